@@ -1,0 +1,53 @@
+"""`labelwise VERB`. A verb's module is imported only when it is called, which keeps `--help` quick."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from labelwise.errors import LabelwiseError
+
+# Each verb has a module here, with `main(parser, arguments) -> exit status`.
+VERBS = {
+    "train": "train a model, or with -m a sweep; takes Hydra overrides",
+    "evaluate": "evaluate a run again, on other data or against OOD sets",
+    "report": "write tables, figures and an HTML page for runs and sweeps",
+    "score": "compute average precision for any model's scores",
+    "check": "show how a label table is read, and what is wrong with it",
+    "predict": "write probabilities and uncertainties for images",
+    "review": "write a page of the predictions, annotations and images to doubt",
+    "select": "choose the images to label next",
+    "export": "write a run's model as ONNX",
+    "cache": "show the size of the caches, or clear them",
+}
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="labelwise",
+        description="Multi-label image classification that says, for each label, how sure it is and why.",
+    )
+    verbs = parser.add_subparsers(dest="verb", metavar="VERB", required=True)
+    for verb, summary in VERBS.items():
+        verbs.add_parser(verb, help=summary, add_help=False)
+    return parser
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    arguments = list(sys.argv[1:] if arguments is None else arguments)
+    verb = _parser().parse_args(arguments[:1]).verb
+    parser = argparse.ArgumentParser(prog=f"labelwise {verb}", description=VERBS[verb])
+    try:
+        status: int = import_module(f"labelwise.cli.{verb}").main(parser, arguments[1:])
+    except LabelwiseError as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        print("Interrupted.", file=sys.stderr)
+        return 130
+    except BrokenPipeError:
+        # The reader, such as `head`, has all it wants; without this Python complains again at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    return status

@@ -1,0 +1,1 @@
+"""Manifests, predictions, run folders, readers and caches. Imports no torch."""

@@ -1,0 +1,73 @@
+"""Results that are costly to compute, kept on disk under a key that covers all their inputs."""
+
+import hashlib
+import json
+import os
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+from zipfile import BadZipFile
+
+import numpy as np
+from numpy.typing import NDArray
+
+from labelwise import atomic, console
+from labelwise.errors import LabelwiseError
+
+# Part of every key: raise it when cached results would change, as after a change in decoding.
+FORMAT_VERSION = 1
+
+# `labelwise cache --clear` removes these folders and nothing else.
+KINDS = ("annotations", "checked", "features", "images", "digits", "extracted")
+
+Arrays = dict[str, NDArray[Any]]
+
+
+def cache_root() -> Path:
+    if chosen := os.environ.get("LABELWISE_CACHE"):
+        return Path(chosen).expanduser()
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "labelwise"
+
+
+def key_of(*parts: Any) -> str:
+    """A digest of plain values."""
+    return hashlib.sha256(json.dumps([FORMAT_VERSION, parts], sort_keys=True).encode()).hexdigest()[:32]
+
+
+def files_identity(paths: Iterable[Path | str]) -> str:
+    """A digest that changes when any of the files does. The change time catches a restored mtime."""
+    digest = hashlib.sha256()
+    for path in paths:
+        stat = os.stat(path)  # noqa: PTH116 - building a Path for each of 270,000 files takes seconds
+        digest.update(os.fsencode(f"{path}\0{stat.st_size}\0{stat.st_mtime_ns}\0{stat.st_ctime_ns}\0"))
+    return digest.hexdigest()
+
+
+def read(kind: str, key: str) -> Arrays | None:
+    """The stored arrays, or None. The archive's checksums find any damage."""
+    path = cache_root() / kind / f"{key}.npz"
+    try:
+        with np.load(path) as stored:
+            return dict(stored)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    except (OSError, ValueError, EOFError, BadZipFile, NotImplementedError):
+        console.warn(f"The cache file {path} is damaged; rebuilding it.")
+        return None
+
+
+def write(kind: str, key: str, arrays: Arrays) -> None:
+    """Store arrays. Writers may race, since each replaces the file whole; a failure only costs time."""
+    try:
+        with atomic.replacing(cache_root() / kind / f"{key}.npz") as partial:
+            np.savez(partial, allow_pickle=False, **arrays)
+    except LabelwiseError as error:
+        console.warn(f"{error} Going on without this cache.")
+
+
+def cached(kind: str, key: str, compute: Callable[[], Arrays]) -> Arrays:
+    arrays = read(kind, key)
+    if arrays is None:
+        arrays = compute()
+        write(kind, key, arrays)
+    return arrays

@@ -1,0 +1,77 @@
+"""What one forward pass leaves for a split, stored as an `.npz` that NumPy opens alone."""
+
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Any, Self
+from zipfile import BadZipFile
+
+import numpy as np
+from numpy.typing import NDArray
+
+from labelwise import atomic
+from labelwise.data.manifest import UNKNOWN, Manifest
+from labelwise.errors import LabelwiseError, require_format
+
+FORMAT_VERSION = 1
+_SCORE_PREFIX = "score_"
+
+Floats = NDArray[np.float32]
+
+
+@dataclass(frozen=True, eq=False)
+class Predictions:
+    root: Path
+    images: NDArray[np.str_]
+    labels: tuple[str, ...]
+    targets: NDArray[np.int8]
+
+    # From the network, as trained.
+    logits: Floats
+    features: Floats
+    a: Floats | None = None
+    b: Floats | None = None
+    hidden: Floats | None = None  # The last layer's input, where that differs from `features`
+
+    # Fitted after training, and cross-fitted on the validation split. The training split has none.
+    estimated_a: Floats | None = None  # The run's estimator's; None if that gives no Beta
+    estimated_b: Floats | None = None
+    calibrated: Floats | None = None
+    predicted: NDArray[np.bool_] | None = None
+    familiarity: Floats | None = None  # A percentile of held-out images, as a fraction
+    scores: dict[str, Floats] = field(default_factory=dict)  # OOD scores by name, one an image
+
+    @property
+    def manifest(self) -> Manifest:
+        return Manifest(self.root, self.images, self.labels, self.targets)
+
+    @property
+    def is_labelled(self) -> bool:
+        return bool((self.targets != UNKNOWN).any())
+
+    def save(self, path: Path) -> None:
+        arrays: dict[str, Any] = {entry.name: getattr(self, entry.name) for entry in fields(self)}
+        arrays |= {_SCORE_PREFIX + name: score for name, score in arrays.pop("scores").items()}
+        arrays |= {"root": str(self.root), "format_version": FORMAT_VERSION}
+        with atomic.replacing(path) as partial:
+            np.savez(partial, **{name: value for name, value in arrays.items() if value is not None})
+
+    @classmethod
+    def load(cls, path: Path, *, features: bool = True) -> Self:
+        """Read a stored split. With `features=False` the largest arrays stay on disk, and have no columns."""
+        skipped = () if features else ("features", "hidden")
+        try:
+            with np.load(path) as stored:
+                require_format(path, stored["format_version"].item(), FORMAT_VERSION)
+                arrays = {name: stored[name] for name in stored if name not in ("format_version", *skipped)}
+            score_names = [name for name in arrays if name.startswith(_SCORE_PREFIX)]
+            arrays["scores"] = {name.removeprefix(_SCORE_PREFIX): arrays.pop(name) for name in score_names}
+            arrays |= {"root": Path(arrays["root"].item()), "labels": tuple(arrays["labels"].tolist())}
+            arrays.setdefault("features", np.empty((len(arrays["images"]), 0), np.float32))
+            return cls(**arrays)
+        except LabelwiseError:
+            raise
+        except (OSError, ValueError, KeyError, TypeError, EOFError, BadZipFile) as error:
+            raise LabelwiseError(f"{path} is missing or damaged ({error}).") from error
+
+    def __len__(self) -> int:
+        return len(self.images)

@@ -1,0 +1,36 @@
+"""Scores of probabilities and decisions, over the known cells."""
+
+import math
+
+import numpy as np
+import torch
+from torchmetrics.functional import mean_squared_error
+from torchmetrics.functional.classification import multilabel_f1_score
+
+from labelwise.metrics.ranking import Array, defined_mean
+
+
+def known_mean(values: Array, targets: Array) -> float:
+    return defined_mean(values[targets >= 0])
+
+
+def negative_log_likelihood(logits: Array, targets: Array) -> float:
+    return known_mean(np.logaddexp(0, np.where(targets == 1, -logits, logits)), targets)
+
+
+def brier_score(probability: Array, targets: Array) -> float:
+    known = targets >= 0
+    if not known.any():
+        return math.nan
+    return float(mean_squared_error(*(torch.from_numpy(x[known]).double() for x in (probability, targets))))
+
+
+def f1_scores(predicted: Array, targets: Array) -> dict[str, float]:
+    """Micro F1, and macro F1 over the labels that have a positive."""
+    decisions, truth = torch.from_numpy(predicted.astype(np.int8)), torch.from_numpy(targets.astype(np.int8))
+    labels = targets.shape[1]
+    micro = multilabel_f1_score(
+        decisions, truth, labels, average="micro", ignore_index=-1, validate_args=False
+    )
+    each = multilabel_f1_score(decisions, truth, labels, average="none", ignore_index=-1, validate_args=False)
+    return {"f1": float(micro), "macro_f1": defined_mean(each.numpy().reshape(-1)[(targets == 1).any(0)])}

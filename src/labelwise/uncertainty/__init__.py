@@ -1,0 +1,1 @@
+"""Beta and Dirichlet value objects, heads, losses and estimators. Imports torch alone."""

@@ -1,0 +1,70 @@
+"""One label an image: the Dirichlet's covariance (Duan et al.) and its entropy form."""
+
+from typing import Any, Literal, get_args
+
+import torch
+from torch import Tensor
+
+from labelwise.errors import LabelwiseError, require_choice
+from labelwise.uncertainty.beta import Beta, as_positive
+
+Part = Literal["total", "aleatoric", "epistemic"]
+
+
+def marginals(log_alpha: Tensor) -> Beta:
+    """Each class against the rest: Beta(α_c, S − α_c)."""
+    # S − α cancels to zero for a class that dominates, so the largest class sums the others afresh.
+    classes = torch.arange(log_alpha.shape[-1], device=log_alpha.device)
+    is_top = classes == log_alpha.argmax(-1, keepdim=True)
+    log_strength = log_alpha.logsumexp(-1, keepdim=True)
+    others = log_alpha.masked_fill(is_top, -torch.inf)
+    log_rest = log_strength + torch.log1p(-(others - log_strength).exp())
+    return Beta.from_log(log_alpha, torch.where(is_top, others.logsumexp(-1, keepdim=True), log_rest))
+
+
+class Dirichlet:
+    """Belief about the probabilities of exclusive classes, which lie along the last axis of `alpha`."""
+
+    def __init__(self, alpha: Any) -> None:
+        self.alpha = as_positive("alpha", alpha)
+        if self.alpha.ndim == 0 or self.alpha.shape[-1] < 2:
+            raise LabelwiseError("alpha needs at least two classes along its last axis.")
+
+    @property
+    def probability(self) -> Tensor:
+        return self.alpha / self.alpha.sum(-1, keepdim=True)
+
+    def classwise(self, part: Part = "total") -> Tensor:
+        """The diagonal of `covariance(part)`, without building the matrix."""
+        require_choice("part", part, get_args(Part))
+        variance: Tensor = getattr(marginals(self.alpha.log()), part)
+        return variance
+
+    def uncertainty(self, part: Part = "total") -> Tensor:
+        """One figure an image: the trace of `covariance(part)`."""
+        return self.classwise(part).sum(-1)
+
+    def covariance(self, part: Part = "total") -> Tensor:
+        """Diag(p) − ppᵀ, of which S / (S + 1) is aleatoric and 1 / (S + 1) epistemic."""
+        variance = self.classwise(part)
+        p, strength = self.probability, self.alpha.sum(-1)[..., None, None]
+        share = {"total": 1, "aleatoric": strength / (strength + 1), "epistemic": 1 / (strength + 1)}[part]
+        return torch.diagonal_scatter(-share * p[..., :, None] * p[..., None, :], variance, 0, -2, -1)
+
+    @property
+    def correlation(self) -> Tensor:
+        """The covariance scaled to a unit diagonal, which is the same for every part."""
+        root_odds = (marginals(self.alpha.log()).logit / 2).exp()
+        products = root_odds[..., :, None] * root_odds[..., None, :]
+        return torch.diagonal_scatter(-products, torch.ones_like(root_odds), 0, -2, -1)
+
+    def entropy(self, part: Part = "total") -> Tensor:
+        """H(p), the expected entropy, or their difference (the mutual information)."""
+        require_choice("part", part, get_args(Part))
+        p, strength = self.probability, self.alpha.sum(-1, keepdim=True)
+        total = -torch.xlogy(p, p).sum(-1)
+        aleatoric = (p * ((strength + 1).digamma() - (self.alpha + 1).digamma())).sum(-1)
+        return {"total": total, "aleatoric": aleatoric, "epistemic": (total - aleatoric).clamp(min=0)}[part]
+
+    def __repr__(self) -> str:
+        return f"Dirichlet(alpha={self.alpha})"

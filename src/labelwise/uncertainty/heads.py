@@ -1,0 +1,80 @@
+"""The last layer, and the links that turn its raw outputs into logits and Betas."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import elu, softplus
+
+from labelwise.errors import LabelwiseError, require_choice
+from labelwise.uncertainty.beta import Beta
+from labelwise.uncertainty.dirichlet import marginals
+
+# Below this, softplus(x) equals exp(x) to float32's precision.
+_SOFTPLUS_TAIL = -20.0
+
+
+def log_softplus(x: Tensor) -> Tensor:
+    return torch.where(x < _SOFTPLUS_TAIL, x, softplus(x.clamp(min=_SOFTPLUS_TAIL)).log())
+
+
+def _pair(log_evidence: Tensor) -> Beta:
+    return Beta.from_log(*log_evidence.unbind(-1))
+
+
+@dataclass(frozen=True)
+class Link:
+    """How a label's `width` raw outputs are read: as a Beta, or as a bare logit."""
+
+    width: int
+    read: Callable[[Tensor], Beta | Tensor]
+
+    def __call__(self, raw: Tensor) -> tuple[Tensor, Beta | None]:
+        """The logits, and the Beta if this link has one. Always in float32 or better."""
+        if raw.shape[-1] != self.width:
+            raise LabelwiseError(
+                f"Expected raw outputs of shape (N, K, {self.width}), not {tuple(raw.shape)}."
+            )
+        value = self.read(raw.to(torch.promote_types(raw.dtype, torch.float32)))
+        return (value.logit, value) if isinstance(value, Beta) else (value, None)
+
+
+# Saved models name their link, so that they load without the code of their loss.
+LINKS = {
+    "softplus": Link(2, lambda raw: _pair(log_softplus(raw))),
+    "softplus_plus_one": Link(2, lambda raw: _pair(softplus(raw).log1p())),
+    "elu_plus_two": Link(2, lambda raw: _pair((elu(raw) + 2).log())),
+    "logit": Link(1, lambda raw: raw[..., 0]),
+    "logit_pair": Link(2, lambda raw: raw[..., 0] - raw[..., 1]),
+    "dirichlet": Link(1, lambda raw: marginals(log_softplus(raw[..., 0]))),
+}
+
+
+def find_link(name: str) -> Link:
+    require_choice("link", name, LINKS)
+    return LINKS[name]
+
+
+class Head(nn.Module):
+    """A linear layer from features (N, D) to the raw outputs (N, K, width) that a `Loss` takes."""
+
+    def __init__(self, features: int, labels: int, link: str = "softplus") -> None:
+        super().__init__()
+        self.link = link
+        self.linear = nn.Linear(features, labels * find_link(link).width)
+
+    def forward(self, features: Tensor) -> Tensor:
+        # The layer is cheap, and half precision would leave its logits three digits.
+        with torch.autocast(features.device.type, enabled=False):
+            raw: Tensor = self.linear(features.to(self.linear.weight.dtype))
+        return raw.reshape(*raw.shape[:-1], -1, LINKS[self.link].width)
+
+    def logits(self, raw: Tensor) -> Tensor:
+        return LINKS[self.link](raw)[0]
+
+    def beta(self, raw: Tensor) -> Beta:
+        beta = LINKS[self.link](raw)[1]
+        if beta is None:
+            raise LabelwiseError(f"The {self.link} link gives a logit and no Beta.")
+        return beta

@@ -1,0 +1,37 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
+settings.load_profile("seeded")
+
+SAMPLE_DATA = os.environ.get("LABELWISE_SAMPLE_DATA")
+
+# One thread each, since tests run side by side; and no test may reach a hub or wandb unasked.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+os.environ["WANDB_MODE"] = "offline"
+os.environ["WANDB_ERROR_REPORTING"] = "false"
+if not SAMPLE_DATA:
+    os.environ["HF_HUB_OFFLINE"] = "1"
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("sample") and not SAMPLE_DATA:
+        pytest.skip("LABELWISE_SAMPLE_DATA is not set")
+    if item.get_closest_marker("gpu"):
+        import torch
+
+        if not torch.cuda.is_available():
+            pytest.skip("no CUDA device")
+
+
+@pytest.fixture(scope="session")
+def sample_data():
+    return Path(SAMPLE_DATA).resolve()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    os.environ["LABELWISE_CACHE"] = str(tmp_path_factory.mktemp("cache"))

@@ -1,0 +1,8 @@
+"""The same as `labelwise train`."""
+
+import sys
+
+from labelwise.cli.main import main
+
+if __name__ == "__main__":
+    sys.exit(main(["train", *sys.argv[1:]]))
