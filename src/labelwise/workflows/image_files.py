@@ -1,0 +1,66 @@
+"""The images that `IMAGES...` names on a command line: files, folders and tables."""
+
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from labelwise.data.images import list_images
+from labelwise.data.manifest import Manifest
+from labelwise.errors import LabelwiseError, listed
+
+TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".lst", ".xlsx", ".xlsm", ".xls", ".parquet", ".pq")
+
+
+@dataclass(frozen=True)
+class ImageFile:
+    name: str  # As results show it: the path as typed, or a table's own name for the image
+    path: Path
+
+    @classmethod
+    def at(cls, path: Path) -> "ImageFile":
+        # A name that is not valid UTF-8 still opens, but no table could hold it unescaped.
+        return cls(os.fsencode(path).decode(errors="backslashreplace"), path)
+
+
+def is_table(path: Path) -> bool:
+    return path.suffix.lower() in TABLE_SUFFIXES and not path.is_dir()
+
+
+class ImageFiles:
+    """Iterable any number of times. Folders are walked afresh each time, so memory stays flat."""
+
+    def __init__(self, sources: Iterable[Path | str | Manifest]) -> None:
+        self._sources = [_opened(source) for source in sources]
+        counts = [sum(1 for _ in _files_of(source)) for source in self._sources]
+        empty = [source for source, count in zip(self._sources, counts, strict=True) if not count]
+        if empty:
+            places = (source.root if isinstance(source, Manifest) else source for source in empty)
+            raise LabelwiseError(f"There are no images in {listed(places)}.")
+        self._count = sum(counts)
+
+    def __iter__(self) -> Iterator[ImageFile]:
+        for source in self._sources:
+            yield from _files_of(source)
+
+    def __len__(self) -> int:
+        return self._count
+
+
+def _opened(source: Path | str | Manifest) -> Path | Manifest:
+    if isinstance(source, Manifest):
+        return source
+    path = Path(source).expanduser()
+    if not os.path.lexists(path):
+        raise LabelwiseError(f"{path} does not exist. Name image files, folders of images or a table.")
+    if is_table(path):
+        from labelwise.data.table import read_image_list
+
+        return read_image_list(path)
+    return path
+
+
+def _files_of(source: Path | Manifest) -> Iterator[ImageFile]:
+    if isinstance(source, Manifest):
+        return (ImageFile(str(name), source.path(row)) for row, name in enumerate(source.images))
+    return map(ImageFile.at, list_images(source) if source.is_dir() else [source])
