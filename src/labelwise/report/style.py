@@ -1,0 +1,78 @@
+"""One look for every figure. Nothing here touches pyplot or changes matplotlib's global settings."""
+
+import textwrap
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import Any
+
+import matplotlib as mpl
+from matplotlib.figure import Figure
+from matplotlib.font_manager import fontManager
+from numpy.typing import NDArray
+
+# The paper's code: blue probabilities, green uncertainties, purple densities.
+BLUE, GREEN, PURPLE = "#2b6cb8", "#2a9d62", "#7d4fb3"
+ORANGE, RED = "#e08a1e", "#c8453b"
+BLACK, GREY, PALE = "#111111", "#8a8f98", "#eceef1"
+SERIES = (BLUE, ORANGE, GREEN, PURPLE, RED, "#22a7bd", "#8c613c", "#d46fb0", "#9a9b1f", "#4a4f58")
+
+PAGE_WIDTH = 7.0  # Inches: both columns of a paper
+
+# For label names in scripts that matplotlib's own font lacks.
+_FALLBACK_FONTS = (
+    "Noto Sans CJK JP",
+    "Noto Sans CJK SC",
+    "WenQuanYi Zen Hei",
+    "Droid Sans Fallback",
+    "Hiragino Sans",
+    "Arial Unicode MS",
+    "Microsoft YaHei",
+)
+
+
+@cache
+def _settings() -> dict[Any, Any]:
+    installed = {font.name for font in fontManager.ttflist}
+    return {
+        "font.family": ["DejaVu Sans", *(name for name in _FALLBACK_FONTS if name in installed)],
+        "font.size": 8,
+        "text.usetex": False,
+        "text.parse_math": True,
+        "axes.titlesize": 8.5,
+        "axes.linewidth": 0.6,
+        "axes.spines.top": False,
+        "axes.spines.right": False,
+        "axes.prop_cycle": mpl.rcsetup.cycler(color=SERIES),
+        "lines.linewidth": 1.4,
+        "lines.markersize": 3.5,
+        "legend.frameon": False,
+        "legend.fontsize": 7,
+        "xtick.labelsize": 7,
+        "ytick.labelsize": 7,
+        "xtick.major.width": 0.6,
+        "ytick.major.width": 0.6,
+        "savefig.dpi": 200,
+        "pdf.fonttype": 42,  # Publishers refuse the default Type 3 fonts.
+    }
+
+
+@contextmanager
+def styled() -> Iterator[None]:
+    """Draw or save inside this, as `with styled():` or `@styled()`. A report's sections already run in it."""
+    with mpl.rc_context(_settings()):
+        yield
+
+
+def new_figure(
+    rows: int = 1, columns: int = 1, *, width: float = PAGE_WIDTH, row_height: float = 2.2, **sharing: Any
+) -> tuple[Figure, NDArray[Any]]:
+    """A figure and its rows × columns array of axes. `sharing` is `sharex` and `sharey`."""
+    figure = Figure(figsize=(width, rows * row_height), layout="constrained")
+    return figure, figure.subplots(rows, columns, squeeze=False, **sharing)
+
+
+def plain(text: object, width: int | None = None) -> str:
+    """A user's text, on one line or wrapped to `width`, which matplotlib will not read as mathematics."""
+    line = " ".join(str(text).split())
+    return (textwrap.fill(line, width) if width else line).replace("$", r"\$")
