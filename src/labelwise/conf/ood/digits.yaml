@@ -1,0 +1,7 @@
+# The digits that data=digits holds out.
+defaults:
+  - scores: all
+
+name: digits
+_target_: labelwise.data.digits.read_held_out_digits
+gradients: true # false leaves out ODIN's and Mahalanobis' input step

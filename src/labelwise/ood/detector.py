@@ -1,0 +1,43 @@
+"""What every OOD detector is: an optional `fit`, and a `score` that is higher in distribution."""
+
+from collections.abc import Callable
+from typing import ClassVar, Literal
+
+import torch
+from torch import Tensor
+
+from labelwise.errors import LabelwiseError
+from labelwise.uncertainty.outputs import Outputs
+
+ROWS_AT_ONCE = 2048
+
+
+class NotApplicableError(LabelwiseError):
+    """This model or these data cannot give the score. The message completes "left out, since …"."""
+
+
+class Detector:
+    """A new score overrides `score`, and `fit` if it learns from in-distribution images.
+
+    A detector that is fitted on "val" is cross-fitted there, so no image is scored by a fit that saw it.
+    """
+
+    fitted_on: ClassVar[Literal["train", "val"]] = "train"
+
+    def fit(self, known: Outputs, seed: int) -> None:
+        """Learn from the split that `fitted_on` names. Its tensors are shared: do not change them."""
+
+    def score(self, outputs: Outputs) -> Tensor:
+        """One number an image, (N,), which depends on that image alone."""
+        raise NotImplementedError
+
+
+def in_chunks(function: Callable[[Outputs], Tensor], outputs: Outputs) -> Tensor:
+    """`function(outputs)`, in memory that does not grow with the number of images."""
+    starts = range(0, max(len(outputs), 1), ROWS_AT_ONCE)
+    return torch.cat([function(outputs[start : start + ROWS_AT_ONCE]) for start in starts])
+
+
+def require_count(option: str, value: object) -> None:
+    if not isinstance(value, int) or value < 1:
+        raise LabelwiseError(f"{option} is a whole number, 1 or more; got {value!r}.")

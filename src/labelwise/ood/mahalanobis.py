@@ -1,0 +1,61 @@
+"""The Mahalanobis score (Lee et al. 2018), for many labels an image. Higher in distribution.
+
+    −min over labels k of (x − μ_k)ᵀ Σ⁻¹ (x − μ_k)
+
+x is the pooled features and Σ is shared by all labels. An image counts towards each of its labels.
+"""
+
+import torch
+from torch import Tensor
+
+from labelwise.ood.detector import ROWS_AT_ONCE, NotApplicableError
+from labelwise.ood.input_step import SteppingDetector
+from labelwise.uncertainty.outputs import Outputs
+
+
+class Mahalanobis(SteppingDetector):
+    def fit(self, known: Outputs, seed: int) -> None:
+        if known.targets is None or not (known.targets == 1).any():
+            raise NotApplicableError("no training image has a label")
+        present = known.targets == 1
+        self.centre = known.features.mean(0)
+        means, covariance = self._moments(known.features, present[:, present.any(0)])
+        if covariance.trace() <= 0:
+            raise NotApplicableError("the training features do not vary within a label")
+        self.factor = torch.linalg.cholesky(_shrunk(covariance, len(known))).to(self.centre.dtype)
+        self.means = self._whitened(means.to(self.centre.dtype))
+
+    def score(self, outputs: Outputs) -> Tensor:
+        whitened = self._whitened(outputs.features - self.centre)
+        nearest = torch.cdist(whitened.detach(), self.means).argmin(1)
+        return -(whitened - self.means[nearest]).square().sum(1)
+
+    def _whitened(self, centred: Tensor) -> Tensor:
+        whitened: Tensor = torch.linalg.solve_triangular(self.factor, centred.T, upper=False)
+        return whitened.T
+
+    def _moments(self, features: Tensor, present: Tensor) -> tuple[Tensor, Tensor]:
+        """The labels' means about the centre, and their shared covariance, in one pass."""
+        sums = torch.zeros(present.shape[1], features.shape[1], dtype=torch.float64)
+        scatter = torch.zeros(features.shape[1], features.shape[1], dtype=torch.float64)
+        for rows, labels in zip(features.split(ROWS_AT_ONCE), present.split(ROWS_AT_ONCE), strict=True):
+            centred, member = rows - self.centre, labels.to(rows.dtype)
+            sums += member.T @ centred
+            scatter += (centred * member.sum(1, keepdim=True)).T @ centred
+        counts = present.sum(0)[:, None]
+        means = sums / counts
+        return means, scatter.sub_(sums.T @ means).div_(counts.sum())
+
+
+def _shrunk(covariance: Tensor, images: int) -> Tensor:
+    """Oracle approximating shrinkage (Chen et al. 2010), in place.
+
+    It vanishes with many images, and keeps Σ invertible with fewer images than features.
+    """
+    width = len(covariance)
+    variance, mean_square = covariance.trace() / width, covariance.square().mean()
+    spread = (images + 1) * (mean_square - variance**2 / width)
+    # The floor outweighs the rounding of the float32 products.
+    share = ((mean_square + variance**2) / spread.clamp(min=0)).clamp(1e-4, 1)
+    covariance.mul_(1 - share).diagonal().add_(share * variance)
+    return covariance
