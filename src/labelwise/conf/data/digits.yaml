@@ -1,0 +1,7 @@
+name: digits
+_target_: labelwise.data.digits.read_digits
+root: null  # a folder to write the pictures and tables into; null is the cache
+train_images: 2000
+val_images: 500
+fraction: 1.0
+missing: error  # or skip

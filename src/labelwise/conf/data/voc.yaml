@@ -1,0 +1,8 @@
+name: voc
+_target_: labelwise.data.voc.read_voc
+root: ${oc.env:LABELWISE_DATA,data}/VOCdevkit  # VOCdevkit, its parent or the year's folder
+year: 2012  # or 2007
+difficult: absent  # what an object marked difficult counts as: absent or present
+download: false
+fraction: 1.0
+missing: error  # or skip

@@ -1,0 +1,166 @@
+"""MS-COCO 2014 and 2017, in the official layout, through pycocotools."""
+
+import io
+import json
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from labelwise.data.download import Archive, fetch_missing
+from labelwise.data.images import image_names
+from labelwise.data.layout import cached_manifest, folder_setting, not_found
+from labelwise.data.manifest import ABSENT, PRESENT, Manifest, Splits
+from labelwise.errors import LabelwiseError, listed, require_choice
+
+_ZIPS = "http://images.cocodataset.org/zips"
+_ANNOTATIONS = "http://images.cocodataset.org/annotations"
+
+# Digests as in LAVIS and PaddlePaddle. Only 2014's test images are fetched: the paper's protocol uses them.
+ARCHIVES = {
+    "2014": (
+        Archive(
+            f"{_ANNOTATIONS}/annotations_trainval2014.zip",
+            "0a379cfc70b0e71301e0f377548639bd",
+            "annotations/instances_train2014.json",
+        ),
+        Archive(f"{_ZIPS}/train2014.zip", "0da8c0bd3d6becc4dcb32757491aca88", "train2014"),
+        Archive(f"{_ZIPS}/val2014.zip", "a3d79f5ed8d289b7a7554ce06a5782b3", "val2014"),
+        Archive(f"{_ZIPS}/test2014.zip", "04127eef689ceac55e3a572c2c92f264", "test2014"),
+    ),
+    "2017": (
+        Archive(
+            f"{_ANNOTATIONS}/annotations_trainval2017.zip",
+            "f4bbac642086de4f52a3fdda2de5fa2c",
+            "annotations/instances_train2017.json",
+        ),
+        Archive(f"{_ZIPS}/train2017.zip", "cced6f7f71b7629ddf16f17bbcfab6b2", "train2017"),
+        Archive(f"{_ZIPS}/val2017.zip", "442b8da7639aecaf257c1dceb8ba8c80", "val2017"),
+    ),
+}
+
+LAYOUT = """\
+    coco/
+      annotations/instances_train{year}.json, instances_val{year}.json
+      train{year}/*.jpg
+      val{year}/*.jpg
+      test{year}/*.jpg (optional)
+"""
+
+# All that is kept of an annotation. Its outline alone would take gigabytes over the whole file.
+_USED_FIELDS = ("id", "image_id", "category_id")
+
+
+def read_coco(root: Path | str, year: int | None = None, download: bool = False) -> Splits:
+    """With no `year`, 2014 unless only 2017 is there. The unlabelled test split is read if it is there."""
+    if year is not None:
+        require_choice("data.year", str(year), ARCHIVES)
+    root = folder_setting("data.root", root)
+    if not (root / "annotations").is_dir() and (root / "coco" / "annotations").is_dir():
+        root /= "coco"
+    there = [known for known in ARCHIVES if _instances(root, f"train{known}").exists()]
+    chosen = str(year or (there or ["2014"])[0])
+    if download:
+        fetch_missing(
+            [archive for archive in ARCHIVES[chosen] if not (root / "images" / archive.holds).is_dir()], root
+        )
+    for split in (f"train{chosen}", f"val{chosen}"):
+        for needed in (_instances(root, split), root / _image_folder(root, split)):
+            if not needed.exists():
+                other = (
+                    f" COCO {there[0]} is there: data.year={there[0]} reads it."
+                    if there and chosen not in there
+                    else ""
+                )
+                raise not_found(
+                    f"COCO {chosen} is not in {root}: there is no {needed}.",
+                    "Name its folder with data.root=DIR, fetch it with data.download=true, or get it from "
+                    f"https://cocodataset.org/#download.{other}",
+                    LAYOUT.format(year=chosen),
+                )
+
+    train, val = _split(root, f"train{chosen}"), _split(root, f"val{chosen}")
+    if train.labels != val.labels:
+        raise LabelwiseError(
+            f"The train and val files in {root / 'annotations'} differ in their categories "
+            f"({listed(sorted({*train.labels} ^ {*val.labels})) or 'in their ids'}). Give both the same list."
+        )
+    reason = " (data.year is not set, and 2014 is not there)" if year is None and chosen != "2014" else ""
+    notes = [f"COCO {chosen} from {root}{reason}."]
+    test = _test_split(root, f"test{chosen}", train.labels)
+    if test is not None:
+        notes.append("The test split has no public labels.")
+    return Splits(train, val, test, tuple(notes))
+
+
+def _instances(root: Path, split: str) -> Path:
+    return root / "annotations" / f"instances_{split}.json"
+
+
+def _image_folder(root: Path, split: str) -> str:
+    """The archives unpack beside `annotations`; the COCO API's instructions put them under `images`."""
+    return f"images/{split}" if (root / "images" / split).is_dir() and not (root / split).is_dir() else split
+
+
+def _split(root: Path, split: str) -> Manifest:
+    return _annotated(root, _image_folder(root, split), _instances(root, split))
+
+
+def _test_split(root: Path, split: str, labels: tuple[str, ...]) -> Manifest | None:
+    folder = _image_folder(root, split)
+    if not (root / folder).is_dir():
+        return None
+    if (info := root / "annotations" / f"image_info_{split}.json").exists():
+        names = _annotated(root, folder, info).images.tolist()
+    else:
+        names = [f"{folder}/{name}" for name in image_names(root / folder)]
+    return Manifest.of(root, names, labels) if names else None
+
+
+def _annotated(root: Path, folder: str, file: Path) -> Manifest:
+    def read() -> Manifest:
+        try:
+            return _manifest(root, folder, _index(file))
+        except OSError as error:
+            raise LabelwiseError(f"Cannot read {file}: {error.strerror}.") from error
+        except (KeyError, TypeError, ValueError) as error:
+            cause = f"an entry lacks {error}" if isinstance(error, KeyError) else error
+            raise LabelwiseError(
+                f"{file} is damaged or not in COCO's format: {cause}. Restore it from the data set's archive."
+            ) from error
+
+    return cached_manifest(root, [file], ["coco", folder], read)
+
+
+def _index(file: Path) -> Any:
+    from pycocotools.coco import COCO
+
+    def slim(entry: dict[str, Any]) -> dict[str, Any]:
+        return {field: entry[field] for field in _USED_FIELDS} if "category_id" in entry else entry
+
+    coco = COCO()
+    coco.dataset = json.loads(file.read_bytes(), object_hook=slim)
+    if not isinstance(coco.dataset, dict) or "images" not in coco.dataset:
+        raise ValueError("it lists no images")
+    with redirect_stdout(io.StringIO()):  # It prints its progress
+        coco.createIndex()
+    return coco
+
+
+def _manifest(root: Path, folder: str, coco: Any) -> Manifest:
+    """One column a category, by id, since the ids have gaps. Images with no annotation are kept."""
+    for kind, used, known in (("category", coco.catToImgs, coco.cats), ("image", coco.imgToAnns, coco.imgs)):
+        if unlisted := used.keys() - known.keys():
+            raise ValueError(
+                f"annotations name the {kind} id {listed(sorted(unlisted))}, which it does not list"
+            )
+    if len(coco.dataset.get("annotations", ())) and not coco.cats:
+        raise ValueError("it lists no categories")
+    row_of = {image_id: row for row, image_id in enumerate(sorted(coco.imgs))}
+    categories = sorted(coco.cats)
+    targets = np.full((len(row_of), len(categories)), ABSENT, np.int8)
+    for column, category in enumerate(categories):
+        targets[[row_of[image_id] for image_id in coco.catToImgs[category]], column] = PRESENT
+    names = [f"{folder}/{coco.imgs[image_id]['file_name']}" for image_id in row_of]
+    return Manifest.of(root, names, [str(coco.cats[category]["name"]) for category in categories], targets)

@@ -1,0 +1,162 @@
+"""The demo's data: scikit-learn's handwritten digits, one to three to a picture, some of them hard to read.
+
+Nothing is downloaded. Two digits never appear in training and make up the OOD set. Training and
+validation draw on different source digits.
+"""
+
+import io
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageFilter
+
+from labelwise import atomic
+from labelwise.data import cache
+from labelwise.data.layout import folder_setting
+from labelwise.data.manifest import PRESENT, Manifest, Splits
+from labelwise.errors import LabelwiseError
+
+# Part of the cache's folder names: raise it when the pictures change.
+DRAWING_VERSION = 1
+
+NAMES = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
+HELD_OUT = (4, 7)
+KNOWN = tuple(digit for digit in range(10) if digit not in HELD_OUT)
+LABELS = tuple(NAMES[digit] for digit in KNOWN)
+
+SIDE = 48
+CELL = SIDE // 2
+BLURRED_SHARE = HIDDEN_SHARE = 0.12
+MAX_IMAGES = 1_000_000
+
+_SEEDS = {"train": 0, "val": 1, "held_out": 2}
+
+
+def read_digits(root: Path | str | None = None, train_images: int = 2000, val_images: int = 500) -> Splits:
+    """Write the pictures, `train.csv` and `val.csv` into the cache, or into `root`, and return them."""
+    counts = {"train": train_images, "val": val_images}
+    for split, count in counts.items():
+        _require_count(f"data.{split}_images", count)
+    folder = (
+        _cache_folder(f"{train_images}-{val_images}") if root is None else folder_setting("data.root", root)
+    )
+    manifests, files = {}, {}
+    for split, count in counts.items():
+        pictures, present = _pictures(split, count)
+        manifests[split] = Manifest.of(folder, list(pictures), LABELS, present[:, KNOWN])
+        files |= pictures | {f"{split}.csv": _table(manifests[split])}
+    _write(folder, files, "data.root" if root is not None else None)
+    return Splits(**manifests, notes=(f"Handwritten digits, one to three a picture, in {folder}.",))
+
+
+def read_held_out_digits(root: Path | str | None = None, images: int = 500) -> dict[str, Manifest]:
+    """One OOD set, of pictures that show only the digits kept out of training."""
+    _require_count("ood.images", images)
+    folder = _cache_folder(f"{images}-held-out") if root is None else folder_setting("ood.root", root)
+    pictures, _ = _pictures("held_out", images)
+    _write(folder, pictures, "ood.root" if root is not None else None)
+    return {"held_out_digits": Manifest.of(folder, list(pictures))}
+
+
+def source_rows(split: str, digits: NDArray[np.integer]) -> NDArray[np.intp]:
+    """The rows of scikit-learn's table that a split may draw on."""
+    if split == "held_out":
+        return np.flatnonzero(np.isin(digits, HELD_OUT))
+    is_val = np.arange(len(digits)) % 4 == 0
+    return np.flatnonzero(np.isin(digits, KNOWN) & (is_val == (split == "val")))
+
+
+def _require_count(option: str, count: object) -> None:
+    if isinstance(count, bool) or not isinstance(count, int) or not 1 <= count <= MAX_IMAGES:
+        raise LabelwiseError(f"{option}={count} must be a whole number from 1 to {MAX_IMAGES:,}.")
+
+
+def _cache_folder(name: str) -> Path:
+    return cache.cache_root() / "digits" / f"v{DRAWING_VERSION}-{name}"
+
+
+def _pictures(split: str, count: int) -> tuple[dict[str, bytes], NDArray[np.bool_]]:
+    """File name → PNG, and which of the ten digits each shows. Kept in the cache, to restore files from."""
+    stored = cache.cached(
+        "digits", cache.key_of(DRAWING_VERSION, split, count), lambda: _draw_all(split, count)
+    )
+    pngs = np.split(stored["bytes"], stored["ends"][:-1])
+    return {f"{split}/{row:05}.png": png.tobytes() for row, png in enumerate(pngs)}, stored["present"]
+
+
+def _draw_all(split: str, count: int) -> cache.Arrays:
+    from sklearn.datasets import load_digits
+
+    source = load_digits()
+    rows = source_rows(split, source.target)
+    glyphs = {
+        digit: source.images[rows[source.target[rows] == digit]] / 16
+        for digit in np.unique(source.target[rows])
+    }
+    random = np.random.default_rng(_SEEDS[split])
+    choices = list(glyphs)
+    pngs, present = [], np.zeros((count, len(NAMES)), bool)
+    for row in range(count):
+        # The first digit goes by turns, so that even a tiny split shows every label.
+        first = choices[row % len(choices)]
+        others = [digit for digit in choices if digit != first] if split != "held_out" else choices
+        digits = [first, *random.choice(others, random.integers(3), replace=False)]
+        present[row, digits] = True
+        png = io.BytesIO()
+        _compose([random.choice(glyphs[digit]) for digit in digits], random).save(png, "PNG")
+        pngs.append(png.getvalue())
+    ends = np.cumsum([len(png) for png in pngs])
+    return {"bytes": np.frombuffer(b"".join(pngs), np.uint8), "ends": ends, "present": present}
+
+
+def _compose(glyphs: list[NDArray[np.float64]], random: np.random.Generator) -> Image.Image:
+    """Each 8×8 glyph, enlarged, in a quarter of its own."""
+    picture = Image.new("L", (SIDE, SIDE))
+    for glyph, quarter in zip(glyphs, random.permutation(4).tolist(), strict=False):
+        size = int(random.integers(CELL - 4, CELL + 1))
+        digit = Image.fromarray((glyph * 255).astype(np.uint8)).resize((size, size), Image.Resampling.BICUBIC)
+        left, top = random.integers(CELL - size + 1, size=2).tolist()
+        picture.paste(_spoil(digit, random), (quarter % 2 * CELL + left, quarter // 2 * CELL + top))
+    return picture
+
+
+def _spoil(digit: Image.Image, random: np.random.Generator) -> Image.Image:
+    """Now and then, blur a digit or cover a band of it, so that some labels are truly ambiguous."""
+    luck = random.random()
+    if luck < BLURRED_SHARE:
+        return digit.filter(ImageFilter.GaussianBlur(random.uniform(2, 4)))
+    if luck < BLURRED_SHARE + HIDDEN_SHARE:
+        height = round(digit.height * random.uniform(0.35, 0.6))
+        top = int(random.integers(digit.height - height + 1))
+        digit.paste(64, (0, top, digit.width, top + height))
+    return digit
+
+
+def _table(manifest: Manifest) -> bytes:
+    labels = np.array(manifest.labels)
+    rows = zip(manifest.images, manifest.targets == PRESENT, strict=True)
+    return "".join(
+        ["image,labels\n", *(f"{image},{'|'.join(labels[row])}\n" for image, row in rows)]
+    ).encode()
+
+
+def _write(folder: Path, files: dict[str, bytes], users_option: str | None) -> None:
+    """Write the files that are missing or, in the cache only, different. Runs that race write the same bytes."""
+    stale = {name: found for name, content in files.items() if (found := _content(folder / name)) != content}
+    if users_option and (others := [name for name, found in stale.items() if found is not None]):
+        raise LabelwiseError(
+            f"{folder / others[0]} exists and is not the file that the demo would write there. "
+            f"Name a new folder with {users_option}=DIR."
+        )
+    for name in stale:
+        atomic.write_bytes(folder / name, files[name])
+
+
+def _content(path: Path) -> bytes | None:
+    try:
+        return path.read_bytes()
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    except OSError as error:
+        raise LabelwiseError(f"Cannot read {path}: {error.strerror}.") from error
