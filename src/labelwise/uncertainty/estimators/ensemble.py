@@ -1,0 +1,70 @@
+"""A Beta from the disagreement of several models: a + b + 1 = m(1 − m) / Var(p), for their mean m."""
+
+import math
+from typing import Any, Self
+
+import torch
+from torch import Tensor
+from torch.nn.functional import logsigmoid
+
+from labelwise.errors import LabelwiseError
+from labelwise.uncertainty.beta import Beta
+from labelwise.uncertainty.estimators.base import Estimator
+from labelwise.uncertainty.logistic import fit_logistic
+from labelwise.uncertainty.outputs import Outputs
+
+MEMBERS = 10
+
+# Members may agree exactly, or spread more widely than any Beta with their mean.
+_LEAST_RELATIVE_VARIANCE = 1e-8
+_LARGEST_SHARE = 0.99
+# Past this, members disagree as much as they can, and float32 would only overflow.
+_LARGEST_SHIFT = 50.0
+
+
+def match_moments(probabilities: Any) -> Beta:
+    """The Beta with the mean and the sample variance of several runs' probabilities, along the first axis."""
+    members = torch.as_tensor(probabilities, dtype=torch.float64)
+    if members.ndim == 0 or len(members) < 2 or not ((members >= 0) & (members <= 1)).all():
+        raise LabelwiseError("Matching moments needs probabilities in [0, 1] from at least two runs.")
+    logits = members.logit(1e-15)
+    mean_logit = logsigmoid(logits).logsumexp(0) - logsigmoid(-logits).logsumexp(0)
+    return Beta.from_logit(mean_logit.float(), _matched_log_strength(logits).float())
+
+
+def _matched_log_strength(logits: Tensor) -> Tensor:
+    # The less likely outcome has the same variance, and keeps its digits in the tails.
+    logits = torch.where(logits.mean(0) > 0, -logits, logits)
+    log_members = logsigmoid(logits)
+    log_sum, log_rest = log_members.logsumexp(0), logsigmoid(-logits).logsumexp(0)
+    relative = (log_members - log_sum).softmax(0) * len(logits)
+    variance = ((relative - 1).square().sum(0) / (len(logits) - 1)).clamp(min=_LEAST_RELATIVE_VARIANCE)
+    log_share = (variance.log() + log_sum - log_rest).clamp(max=math.log(_LARGEST_SHARE))
+    return (1 - log_share.exp()).log() - log_share
+
+
+class Ensemble(Estimator):
+    """Logistic heads fitted to bootstrap resamples. Their spread is laid around the model's own logit."""
+
+    STATE = ("weight", "bias")
+    weight: Tensor  # (members, K, D), less the members' mean
+    bias: Tensor  # (members, K)
+
+    @classmethod
+    def fit(cls, train: Outputs, targets: Tensor, random: torch.Generator) -> Self:
+        inputs, images = train.last_input, len(train)
+        resamples = torch.randint(images, (MEMBERS, images), generator=random).to(inputs.device)
+        heads = [fit_logistic(inputs, targets, counts=rows.bincount(minlength=images)) for rows in resamples]
+        weight, bias = (
+            torch.stack([head.weight for head in heads]),
+            torch.stack([head.bias for head in heads]),
+        )
+        return cls(weight=weight - weight.mean(0), bias=bias - bias.mean(0))
+
+    def log_strength(self, logits: Tensor, inputs: Tensor) -> Tensor:
+        shifts = inputs @ self.weight.mT + self.bias[:, None]
+        return _matched_log_strength(logits + shifts.clamp(-_LARGEST_SHIFT, _LARGEST_SHIFT))
+
+    @property
+    def working_width(self) -> int:
+        return len(self.bias)

@@ -1,0 +1,161 @@
+"""The variance v of a logit from the last layer's curvature, and from v a Beta by the Laplace bridge.
+
+For inputs φ and one label, H = λI + Σ p(1 − p) φφᵀ is the Hessian of the loss with a Gaussian prior,
+and G = Σ (y − p)² φφᵀ is the scatter of its gradients. Both are kept in full on the leading principal
+components of φ and the bias, and as a multiple of the identity on all other directions.
+"""
+
+from typing import Self
+
+import torch
+from torch import Tensor
+from torch.nn.functional import logsigmoid, pad
+
+from labelwise.uncertainty.estimators.base import Estimator
+from labelwise.uncertainty.logistic import DEFAULT_RIDGE
+from labelwise.uncertainty.outputs import Outputs
+from labelwise.uncertainty.standardised import Standardised
+
+COMPONENTS = 96
+
+# The blend's two constants. docs/uncertainty.md says how they were chosen.
+BIAS_ALLOWANCE = 3.0
+ENOUGH_INFORMATION = 17.0
+
+_POWER_STEPS = 3
+_ROWS_AT_ONCE = 1024
+_FARTHEST_INPUT = 1e6
+_LEAST_SANDWICH_SHARE = 1e-3
+# Past 10 the smaller of a and b is under 0.1, where a Beta's central interval narrows again.
+_VARIANCE_RANGE = (1e-8, 10.0)
+
+
+class _LastLayer(Estimator):
+    STATE = ("mean", "scale", "basis", "whitening", "scatter", "rest_variance", "rest_scatter", "information")
+    mean: Tensor  # (D,)
+    scale: Tensor  # (D,)
+    basis: Tensor  # (D, R − 1), orthonormal; the bias is the R-th coordinate
+    whitening: Tensor  # (K, R, R): the T with T H Tᵀ = I and T G Tᵀ diagonal
+    scatter: Tensor  # (K, R): that diagonal
+    rest_variance: Tensor  # (K,): 1 / H outside the basis
+    rest_scatter: Tensor  # (K,): G / H outside the basis
+    information: Tensor  # (K,): Σ p(1 − p), for a rare label about half its positives
+
+    @classmethod
+    def fit(cls, train: Outputs, targets: Tensor, random: torch.Generator) -> Self:
+        inputs = Standardised(train.last_input)
+        basis = _principal_axes(inputs, random)
+        full, rest, totals = _weighted_moments(inputs, basis, train.logits, targets)
+        whitening, scatter = zip(*map(_diagonalise, *full), strict=True)
+        rest_hessian, rest_scatter = rest / max(1, inputs.width - basis.shape[1])
+        rest_variance = 1 / (DEFAULT_RIDGE + rest_hessian)
+        return cls(
+            mean=inputs.mean,
+            scale=inputs.scale,
+            basis=basis,
+            whitening=torch.stack(whitening),
+            scatter=torch.stack(scatter),
+            rest_variance=rest_variance,
+            rest_scatter=rest_scatter * rest_variance,
+            information=totals[0],
+        )
+
+    def variances(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
+        """φᵀH⁻¹φ and φᵀH⁻¹GH⁻¹φ, each (N, K)."""
+        standardised = ((inputs - self.mean) / self.scale).clamp(-_FARTHEST_INPUT, _FARTHEST_INPUT)
+        coordinates, rest = _project(standardised, self.basis)
+        squares = (coordinates @ self.whitening.flatten(0, 1).T).square().unflatten(1, self.scatter.shape)
+        outside = rest[:, None] * self.rest_variance
+        return squares.sum(-1) + outside, (squares * self.scatter).sum(-1) + outside * self.rest_scatter
+
+    def choose(self, laplace: Tensor, sandwich: Tensor) -> Tensor:
+        raise NotImplementedError
+
+    def log_strength(self, logits: Tensor, inputs: Tensor) -> Tensor:
+        # The bridge: a = (1 + e^z) / v and b = (1 + e^−z) / v, so a + b = 1 / (v p (1 − p)).
+        variance = self.choose(*self.variances(inputs)).clamp(*_VARIANCE_RANGE)
+        return -variance.log() - logsigmoid(logits) - logsigmoid(-logits)
+
+    @property
+    def working_width(self) -> int:
+        return self.scatter.shape[1]
+
+
+class Laplace(_LastLayer):
+    """What the training data leave open: v = φᵀH⁻¹φ."""
+
+    def choose(self, laplace: Tensor, sandwich: Tensor) -> Tensor:
+        return laplace
+
+
+class Sandwich(_LastLayer):
+    """What other training data would have changed: v = φᵀH⁻¹GH⁻¹φ."""
+
+    def choose(self, laplace: Tensor, sandwich: Tensor) -> Tensor:
+        return sandwich
+
+
+class Blend(_LastLayer):
+    """The sandwich, widened for what it cannot see, and never wider than Laplace.
+
+    Refits all shrink towards the same prior, so their spread leaves out that shared error; and a label
+    with few informative images has too few residuals to show even their spread.
+    """
+
+    def choose(self, laplace: Tensor, sandwich: Tensor) -> Tensor:
+        scarcity = (ENOUGH_INFORMATION / self.information.clamp(min=1e-3)).square()
+        # The floor hands a network that fits its training labels exactly over to Laplace.
+        spread = torch.maximum(sandwich, _LEAST_SANDWICH_SHARE * laplace)
+        return torch.minimum(laplace, BIAS_ALLOWANCE * (1 + scarcity) * spread)
+
+
+def _principal_axes(inputs: Standardised, random: torch.Generator) -> Tensor:
+    """An orthonormal basis near the leading principal components, by subspace iteration."""
+    basis = torch.randn(inputs.width, min(COMPONENTS, inputs.width), generator=random).to(inputs.mean.device)
+    for _ in range(_POWER_STEPS):
+        image = torch.zeros_like(basis)
+        for _, block in inputs.blocks():
+            image.addmm_(block.T, block @ basis)
+        basis = torch.linalg.qr(image).Q
+    return basis
+
+
+def _project(standardised: Tensor, basis: Tensor) -> tuple[Tensor, Tensor]:
+    """The coordinates in the basis with a 1 for the bias, and the squared norm of what is left."""
+    coordinates = standardised @ basis
+    rest = standardised.square().sum(1) - coordinates.square().sum(1)
+    return pad(coordinates, (0, 1), value=1.0), rest.clamp(min=0)
+
+
+def _weighted_moments(
+    inputs: Standardised, basis: Tensor, logits: Tensor, targets: Tensor
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Sums over the images of φφᵀ in the basis (2, K, R, R), of the rest (2, K), and of 1 (2, K).
+
+    Along the first axis the weights are p(1 − p) and (y − p)². One product serves every label.
+    """
+    size = basis.shape[1] + 1
+    row, column = torch.triu_indices(size, size, device=basis.device)
+    sums = basis.new_zeros(2, logits.shape[1], len(row) + 1)
+    for start in range(0, len(inputs), _ROWS_AT_ONCE):
+        rows = slice(start, start + _ROWS_AT_ONCE)
+        coordinates, rest = _project(inputs[rows], basis)
+        z, y = logits[rows].float(), targets[rows].to(basis.device)
+        residual = torch.where(y == 1, -z, z).sigmoid()
+        weights = torch.stack([z.sigmoid() * (-z).sigmoid(), residual.square()])
+        # Subnormal numbers would slow the product a hundredfold.
+        weights = torch.where((y >= 0) & (weights > 1e-20), weights, 0.0)
+        axes = coordinates.T.contiguous()
+        sums += weights.mT @ torch.cat([axes[row] * axes[column], rest[None]]).T
+    full = sums.new_empty(2, logits.shape[1], size, size)
+    full[..., row, column] = full[..., column, row] = sums[..., :-1]
+    return full, sums[..., -1], full[..., -1, -1].clone()
+
+
+def _diagonalise(curvature: Tensor, scatter: Tensor) -> tuple[Tensor, Tensor]:
+    """The generalised eigenproblem of G and H, so that one matrix a label gives both variances."""
+    identity = torch.eye(len(curvature), dtype=torch.float64)
+    root = torch.linalg.cholesky(curvature.cpu().double() + DEFAULT_RIDGE * identity)
+    inverse_root = torch.linalg.solve_triangular(root, identity, upper=False)
+    values, vectors = torch.linalg.eigh(inverse_root @ scatter.cpu().double() @ inverse_root.T)
+    return (vectors.T @ inverse_root).to(curvature), values.clamp(min=0).to(curvature)
