@@ -6,6 +6,7 @@ import tarfile
 import zipfile
 import zlib
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import IO
 
@@ -13,10 +14,23 @@ from labelwise import atomic, console
 from labelwise.errors import LabelwiseError
 
 
-def unpack(archive: Path, folder: Path, strip: int = 0) -> list[str]:
-    """Unpack what `folder` lacks, less the first `strip` folder levels, and return every file's name.
+@contextmanager
+def alone_in(folder: Path) -> Iterator[None]:
+    """Make the other jobs of a sweep wait while one of them fills a folder."""
+    from filelock import FileLock
 
-    A file that is already there is left as it is, and links and devices are not unpacked.
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with FileLock(folder / ".lock"):
+            yield
+    except OSError as error:
+        raise LabelwiseError(f"Cannot write into {folder}: {error.strerror or error}.") from error
+
+
+def unpack(archive: Path, folder: Path, strip: int = 0, overwrite: bool = False) -> list[str]:
+    """Unpack the files, less their first `strip` folder levels, and return their names.
+
+    Links and devices are left out. A file that is already there stays as it is, unless `overwrite`.
     """
     names = []
     try:
@@ -26,7 +40,7 @@ def unpack(archive: Path, folder: Path, strip: int = 0) -> list[str]:
                 raise LabelwiseError(f"{archive} holds {member}, which would land outside {folder}.")
             if name := "/".join(parts[strip:]):
                 names.append(name)
-                if not os.path.lexists(folder / name):
+                if overwrite or not os.path.lexists(folder / name):
                     with atomic.replacing(folder / name) as partial, partial.open("wb") as file:
                         shutil.copyfileobj(content, file)
     except (tarfile.TarError, zipfile.BadZipFile, zlib.error, EOFError) as error:
@@ -42,6 +56,10 @@ def _files(archive: Path) -> Iterator[tuple[str, IO[bytes]]]:
             for member in console.progress(members := tar.getmembers(), archive.name, len(members)):
                 if member.isfile() and (content := tar.extractfile(member)):
                     yield member.name, content
+            # tarfile takes a file that was cut between two members for a whole one.
+            tar.fileobj.seek(tar.offset)
+            if tar.fileobj.read(tarfile.BLOCKSIZE) != bytes(tarfile.BLOCKSIZE):
+                raise EOFError
         return
     with zipfile.ZipFile(archive) as zipped:
         for entry in console.progress(entries := zipped.infolist(), archive.name, len(entries)):

@@ -1,8 +1,11 @@
 """MS-COCO 2014 and 2017, in the official layout, through pycocotools."""
 
+import gc
 import io
 import json
-from contextlib import redirect_stdout
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +13,7 @@ import numpy as np
 
 from labelwise.data.download import Archive, fetch_missing
 from labelwise.data.images import image_names
-from labelwise.data.layout import cached_manifest, folder_setting, not_found
+from labelwise.data.layout import cached_manifest, folder_setting, not_found, read_bytes
 from labelwise.data.manifest import ABSENT, PRESENT, Manifest, Splits
 from labelwise.errors import LabelwiseError, listed, require_choice
 
@@ -48,8 +51,8 @@ LAYOUT = """\
       test{year}/*.jpg (optional)
 """
 
-# All that is kept of an annotation. Its outline alone would take gigabytes over the whole file.
-_USED_FIELDS = ("id", "image_id", "category_id")
+# An object's outline is most of the file. Cutting it from the text saves parsing millions of numbers.
+_OUTLINE = re.compile(rb'"segmentation": ?\[[^"}]*\]')
 
 
 def read_coco(root: Path | str, year: int | None = None, download: bool = False) -> Splits:
@@ -120,10 +123,9 @@ def _test_split(root: Path, split: str, labels: tuple[str, ...]) -> Manifest | N
 
 def _annotated(root: Path, folder: str, file: Path) -> Manifest:
     def read() -> Manifest:
+        text = read_bytes(file)
         try:
-            return _manifest(root, folder, _index(file))
-        except OSError as error:
-            raise LabelwiseError(f"Cannot read {file}: {error.strerror}.") from error
+            return _manifest(root, folder, _index(text))
         except (KeyError, TypeError, ValueError) as error:
             cause = f"an entry lacks {error}" if isinstance(error, KeyError) else error
             raise LabelwiseError(
@@ -133,19 +135,29 @@ def _annotated(root: Path, folder: str, file: Path) -> Manifest:
     return cached_manifest(root, [file], ["coco", folder], read)
 
 
-def _index(file: Path) -> Any:
+def _index(text: bytes) -> Any:
     from pycocotools.coco import COCO
 
-    def slim(entry: dict[str, Any]) -> dict[str, Any]:
-        return {field: entry[field] for field in _USED_FIELDS} if "category_id" in entry else entry
-
     coco = COCO()
-    coco.dataset = json.loads(file.read_bytes(), object_hook=slim)
-    if not isinstance(coco.dataset, dict) or "images" not in coco.dataset:
-        raise ValueError("it lists no images")
-    with redirect_stdout(io.StringIO()):  # It prints its progress
+    with _collector_paused(), redirect_stdout(io.StringIO()):  # pycocotools prints its progress
+        coco.dataset = json.loads(_OUTLINE.sub(b'"segmentation":0', text))
+        for section in ("images", "categories"):
+            if not isinstance(coco.dataset, dict) or section not in coco.dataset:
+                raise ValueError(f"it lists no {section}")
         coco.createIndex()
     return coco
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """The garbage collector would walk the growing heap again and again, and find nothing."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def _manifest(root: Path, folder: str, coco: Any) -> Manifest:
@@ -155,8 +167,6 @@ def _manifest(root: Path, folder: str, coco: Any) -> Manifest:
             raise ValueError(
                 f"annotations name the {kind} id {listed(sorted(unlisted))}, which it does not list"
             )
-    if len(coco.dataset.get("annotations", ())) and not coco.cats:
-        raise ValueError("it lists no categories")
     row_of = {image_id: row for row, image_id in enumerate(sorted(coco.imgs))}
     categories = sorted(coco.cats)
     targets = np.full((len(row_of), len(categories)), ABSENT, np.int8)

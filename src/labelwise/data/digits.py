@@ -142,7 +142,7 @@ def _table(manifest: Manifest) -> bytes:
 
 
 def _write(folder: Path, files: dict[str, bytes], users_option: str | None) -> None:
-    """Write the files that are missing or, in the cache only, different. Runs that race write the same bytes."""
+    """Write what is missing or, in the cache only, different. Runs that race write the same bytes."""
     stale = {name: found for name, content in files.items() if (found := _content(folder / name)) != content}
     if users_option and (others := [name for name, found in stale.items() if found is not None]):
         raise LabelwiseError(

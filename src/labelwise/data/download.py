@@ -1,15 +1,14 @@
 """Fetching a data set's archives: resumed after a break, checked against a digest, unpacked safely."""
 
 import hashlib
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from dataclasses import dataclass
 from http import HTTPStatus
 from math import ceil
 from pathlib import Path
 
 from labelwise import console
-from labelwise.data.archives import unpack
+from labelwise.data.archives import alone_in, unpack
 from labelwise.errors import LabelwiseError
 
 CHUNK_BYTES = 1 << 20
@@ -31,38 +30,32 @@ class Archive:
 def fetch_missing(archives: Iterable[Archive], folder: Path, strip: int = 0) -> None:
     """Download and unpack each archive that is not unpacked yet, less its first `strip` folder levels."""
     for archive in archives:
-        path, partial = folder / archive.name, folder / f"{archive.name}.part"
-        # The download is removed last, so while it is there, unpacking was cut short.
-        unfinished = folder / f".{archive.name}.unfinished"
-        if (folder / archive.holds).exists() and not unfinished.exists():
-            continue
-        with _alone_in(folder):
-            if (folder / archive.holds).exists() and not unfinished.exists():
-                continue
-            if not path.exists():
-                _download(archive, partial)
-            elif _md5(path) != archive.md5:
-                raise LabelwiseError(
-                    f"{path} does not have the MD5 {archive.md5}. Remove it to fetch it anew."
-                )
-            console.note(f"Unpacking {archive.name} into {folder}")
-            unfinished.touch()
-            unpack(path if path.exists() else partial, folder, strip=strip)
-            unfinished.unlink()
-            partial.unlink(missing_ok=True)
+        if not _is_unpacked(archive, folder):
+            with alone_in(folder):
+                if not _is_unpacked(archive, folder):  # Another job may have done it meanwhile
+                    _fetch(archive, folder, strip)
 
 
-@contextmanager
-def _alone_in(folder: Path) -> Iterator[None]:
-    """Make the other jobs of a sweep wait while one of them downloads."""
-    from filelock import FileLock
+def _unfinished_marker(archive: Archive, folder: Path) -> Path:
+    return folder / f".{archive.name}.unfinished"
 
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        with FileLock(folder / ".download.lock"):
-            yield
-    except OSError as error:
-        raise LabelwiseError(f"Cannot download into {folder}: {error.strerror or error}.") from error
+
+def _is_unpacked(archive: Archive, folder: Path) -> bool:
+    return (folder / archive.holds).exists() and not _unfinished_marker(archive, folder).exists()
+
+
+def _fetch(archive: Archive, folder: Path, strip: int) -> None:
+    """A copy that the user put in the folder is used and kept. A download is removed once unpacked."""
+    source, partial = folder / archive.name, folder / f"{archive.name}.part"
+    if not source.exists():
+        _download(archive, source := partial)
+    elif _md5(source) != archive.md5:
+        raise LabelwiseError(f"{source} does not have the MD5 {archive.md5}. Remove it to fetch it anew.")
+    console.note(f"Unpacking {archive.name} into {folder}")
+    _unfinished_marker(archive, folder).touch()
+    unpack(source, folder, strip=strip)
+    _unfinished_marker(archive, folder).unlink()
+    partial.unlink(missing_ok=True)
 
 
 def _download(archive: Archive, partial: Path) -> None:

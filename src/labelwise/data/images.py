@@ -1,5 +1,6 @@
 """Finding image files, decoding them to the picture that a viewer shows, and naming those that fail."""
 
+import functools
 import hashlib
 import io
 import os
@@ -46,13 +47,8 @@ if Image.MAX_IMAGE_PIXELS is not None:
     Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 
-# Pillow goes by content, not by suffix, and would hand a disguised EPS file to Ghostscript.
-Image.init()
-_DECODERS = [
-    name
-    for name in ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "PPM", "AVIF", "JPEG2000")
-    if name in Image.OPEN
-]
+# Pillow goes by content, not by suffix, and left to itself would hand a disguised EPS file to Ghostscript.
+_DECODERS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "PPM", "AVIF", "JPEG2000")
 
 # Offset and bytes that give away a file whose suffix does not.
 _SIGNATURES = {
@@ -88,7 +84,7 @@ class BrokenImageError(LabelwiseError):
 def open_image(path: Path | str, at_least: int | None = None) -> Image.Image:
     """The whole picture in RGB. With `at_least`, a JPEG may come smaller, with both sides still that long."""
     try:
-        with Image.open(path, formats=_DECODERS) as image:
+        with Image.open(path, formats=_installed_decoders()) as image:
             if image.width * image.height > MAX_PIXELS:
                 raise Image.DecompressionBombError
             if at_least:
@@ -98,6 +94,12 @@ def open_image(path: Path | str, at_least: int | None = None) -> Image.Image:
         raise
     except Exception as error:  # Pillow's decoders raise a dozen types on damaged files
         raise BrokenImageError(path, _reason(Path(path), error)) from error
+
+
+@functools.cache
+def _installed_decoders() -> list[str]:
+    Image.init()
+    return [name for name in _DECODERS if name in Image.OPEN]
 
 
 def as_rgb(image: Image.Image) -> Image.Image:

@@ -23,12 +23,17 @@ def not_found(problem: str, cure: str, layout: str) -> LabelwiseError:
     return LabelwiseError(f"{problem} {cure} The expected layout:\n{indent(dedent(layout).rstrip(), '  ')}")
 
 
+def read_bytes(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise LabelwiseError(f"Cannot read {path}: {error.strerror}.") from error
+
+
 def read_lines(path: Path) -> list[str]:
     """A text list's lines, without blank ones, stray spaces or Windows' line ends."""
     try:
-        lines = path.read_text(encoding="utf-8-sig").splitlines()
-    except OSError as error:
-        raise LabelwiseError(f"Cannot read {path}: {error.strerror}.") from error
+        lines = read_bytes(path).decode("utf-8-sig").splitlines()
     except UnicodeDecodeError as error:
         raise LabelwiseError(f"{path} is not UTF-8 text. Restore it from the data set's archive.") from error
     return [stripped for line in lines if (stripped := line.strip())]

@@ -1,19 +1,20 @@
 """Sets of out-of-distribution images, which have no labels."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 
 from labelwise import console
 from labelwise.data import cache
-from labelwise.data.archives import unpack
+from labelwise.data.archives import alone_in, unpack
 from labelwise.data.images import image_names, is_hidden, is_image_name, visible_entries
 from labelwise.data.layout import folder_setting, not_found
 from labelwise.data.manifest import Manifest
 from labelwise.errors import LabelwiseError, listed
 
-# The 20 classes of Wang et al. 2021, which overlap with neither ImageNet-1K nor the labelled data sets.
+# The 20 classes of Wang et al. 2021.
 IMAGENET22K_CLASSES = (
     "n02069412", "n02431122", "n02392434", "n02508213", "n01970164", "n01937909", "n12641413",
     "n12649317", "n12285512", "n11978713", "n07691650", "n07814390", "n12176953", "n12126084",
@@ -92,34 +93,18 @@ def _class_images(root: Path, name: str) -> list[str]:
 
 
 def _unpacked(archive: Path) -> list[str]:
-    """The archive's images, as absolute paths in the cache. A lost or changed one is unpacked again."""
+    """The archive's images, as absolute paths in the cache. If one is lost or changed, all are renewed."""
     key = cache.key_of(cache.files_identity([archive]))
     folder = (cache.cache_root() / "extracted" / key).absolute()
-    if stored := cache.read("extracted", key):
-        paths: list[str] = stored["paths"].tolist()
-        changed = [
-            path for path, was in zip(paths, stored["identities"], strict=True) if _identity(path) != was
-        ]
-        if not changed:
-            return paths
-        for path in changed:
-            Path(path).unlink(missing_ok=True)
-    names = sorted(set(unpack(archive, folder)))
-    paths = [
-        f"{folder}/{name}"
-        for name in names
-        if is_image_name(name) and not any(map(is_hidden, name.split("/")))
-    ]
-    cache.write(
-        "extracted",
-        key,
-        {"paths": np.array(paths, str), "identities": np.array([*map(_identity, paths)], str)},
-    )
-    return paths
-
-
-def _identity(path: str) -> str:
-    try:
-        return cache.files_identity([path])
-    except OSError:
-        return ""
+    with alone_in(folder):
+        if stored := cache.read("extracted", key):
+            paths = [f"{folder}/{name}" for name in stored["names"].tolist()]
+            with suppress(OSError):
+                if cache.files_identity(paths) == stored["identity"]:
+                    return paths
+        members = sorted(set(unpack(archive, folder, overwrite=True)))
+        names = [name for name in members if is_image_name(name) and not any(map(is_hidden, name.split("/")))]
+        paths = [f"{folder}/{name}" for name in names]
+        identity = cache.files_identity(paths)
+        cache.write("extracted", key, {"names": np.array(names, str), "identity": np.array(identity)})
+        return paths

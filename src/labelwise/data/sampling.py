@@ -1,8 +1,4 @@
-"""Seeded subsets that keep each label's share.
-
-The images are lined up so that those with the same labels stand together, rarest label first. Any
-evenly spaced choice from that line then holds its share of every stretch of it.
-"""
+"""Seeded subsets that keep each label's share."""
 
 from typing import Any
 
@@ -21,13 +17,8 @@ def require_fraction(fraction: object) -> None:
 def nested_subset(targets: NDArray[Any], fraction: float, seed: int) -> NDArray[np.intp]:
     """Sorted rows of a subset. With the same seed, a smaller fraction's rows are among a larger one's."""
     require_fraction(fraction)
-    count = max(1, round(fraction * len(targets)))
-    if count >= len(targets):
-        return np.arange(len(targets))
-    random = _generator(seed)
-    line = _line_up(targets == PRESENT, random)
-    places = np.arange(len(line)) + random.integers(2**31)
-    return np.sort(line[np.argsort(_bits_reversed(places))[:count]])
+    count = min(max(1, round(fraction * len(targets))), len(targets))
+    return np.flatnonzero(_by_halving(targets == PRESENT, count, _generator(seed)))
 
 
 def hold_out(
@@ -45,7 +36,13 @@ def hold_out(
     if len(present) == 0 or group_of.max() == 0:
         unit = "images" if groups is None else "groups"
         raise LabelwiseError(f"Holding out a validation split takes at least two {unit}.")
-    held = _evenly(present, share, random) if groups is None else _by_group(present, share, group_of, random)
+    count = min(max(1, round(share * len(present))), len(present) - 1)
+    if groups is not None:
+        held = _by_group(present, share, group_of, random)
+    elif present.sum(1).max() > 1:
+        held = _by_halving(present, count, random)
+    else:
+        held = _evenly(present, count, random)
     for label in np.flatnonzero(present[held].any(0) & ~present[~held].any(0)):
         kept = held & (group_of != group_of[present[:, label].argmax()])
         if kept.any() and not present[~held, label].any():
@@ -58,24 +55,51 @@ def _generator(seed: int) -> np.random.Generator:
 
 
 def _line_up(present: NDArray[np.bool_], random: np.random.Generator) -> NDArray[np.intp]:
-    rarest_first = present[:, np.argsort(present.sum(0), kind="stable")]
-    # Gray-code order, in which the next label's positives join up across each boundary.
-    keys = np.packbits(np.logical_xor.accumulate(rarest_first, axis=1), axis=1)
+    """An order in which images with the same labels stand together, sorted by the rarest label first."""
+    keys = np.packbits(present[:, np.argsort(present.sum(0), kind="stable")], axis=1)
     return np.lexsort([random.permutation(len(present)), *keys.T[::-1]])
 
 
-def _bits_reversed(numbers: NDArray[Any]) -> NDArray[np.uint32]:
-    """Van der Corput's sequence: the numbers with the least values are evenly spaced, however many."""
-    bits = np.unpackbits(numbers.astype("<u4").view(np.uint8), bitorder="little")
-    return np.packbits(bits).view(">u4").astype(np.uint32)
-
-
-def _evenly(present: NDArray[np.bool_], share: float, random: np.random.Generator) -> NDArray[np.bool_]:
+def _evenly(present: NDArray[np.bool_], count: int, random: np.random.Generator) -> NDArray[np.bool_]:
+    """Evenly spaced images of the line. With one label an image, each class is within one of its share."""
     size = len(present)
-    count = min(max(1, round(share * size)), size - 1)
-    held = np.zeros(size, bool)
-    held[_line_up(present, random)[(np.arange(count) * size + random.integers(size)) // count]] = True
-    return held
+    chosen = np.zeros(size, bool)
+    chosen[_line_up(present, random)[(np.arange(count) * size + random.integers(size)) // count]] = True
+    return chosen
+
+
+def _by_halving(present: NDArray[np.bool_], count: int, random: np.random.Generator) -> NDArray[np.bool_]:
+    """The first `count` images of an order that balanced halving defines, whatever the count."""
+    chosen = np.zeros(len(present), bool)
+    rows = _line_up(present, random)
+    while 0 < count < len(rows):
+        first = _balanced_half(present[rows], random)
+        if count >= first.sum():
+            chosen[rows[first]] = True
+            count, rows = count - int(first.sum()), rows[~first]
+        else:
+            rows = rows[first]
+    chosen[rows[:count]] = True
+    return chosen
+
+
+def _balanced_half(present: NDArray[np.bool_], random: np.random.Generator) -> NDArray[np.bool_]:
+    """Take one of each pair of neighbours: the one that evens out the label counts so far."""
+    places = np.arange(len(present))
+    if len(places) % 2:
+        places = np.delete(places, random.integers(len(places)))
+    taken, left = random.permuted(places.reshape(-1, 2), axis=1).T
+    gains = present[taken].astype(np.int8) - present[left]
+    lead = np.zeros(present.shape[1], np.int32)
+    for pair in np.flatnonzero(gains.any(1)).tolist():
+        if lead.dot(gains[pair]) > 0:
+            taken[pair] = left[pair]
+            lead -= gains[pair]
+        else:
+            lead += gains[pair]
+    half = np.zeros(len(present), bool)
+    half[taken] = True
+    return half
 
 
 def _by_group(

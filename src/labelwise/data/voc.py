@@ -12,8 +12,8 @@ from labelwise.data.manifest import ABSENT, PRESENT, Manifest, Splits
 from labelwise.errors import LabelwiseError, did_you_mean, require_choice
 
 LABELS = (
-    "aeroplane", "bicycle", "bird", "boat", "bottle", "bus", "car", "cat", "chair", "cow",
-    "diningtable", "dog", "horse", "motorbike", "person", "pottedplant", "sheep", "sofa", "train", "tvmonitor",
+    "aeroplane", "bicycle", "bird", "boat", "bottle", "bus", "car", "cat", "chair", "cow", "diningtable",
+    "dog", "horse", "motorbike", "person", "pottedplant", "sheep", "sofa", "train", "tvmonitor",
 )  # fmt: skip
 
 HOME = "https://thor.robots.ox.ac.uk/pascal/VOC"
@@ -127,8 +127,8 @@ def _columns_present(file: str, difficult: str) -> list[int]:
         name = thing.findtext("name", "").strip().lower()
         if name not in LABELS:
             raise LabelwiseError(
-                f"{file} names an object {name!r}, which is none of VOC's 20 labels.{did_you_mean(name, LABELS)} "
-                "For labels of your own, use data=table."
+                f"{file} names an object {name!r}, which is none of VOC's 20 labels."
+                f"{did_you_mean(name, LABELS)} For labels of your own, use data=table."
             )
         if difficult == "present" or thing.findtext("difficult", "").strip() != "1":
             columns.append(LABELS.index(name))

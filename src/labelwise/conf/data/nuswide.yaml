@@ -1,0 +1,6 @@
+name: nuswide
+_target_: labelwise.data.nuswide.read_nuswide
+root: ${oc.env:LABELWISE_DATA,data}/NUS-WIDE
+download: false  # it cannot be fetched; the key is here so that a sweep can set it for every data set
+fraction: 1.0
+missing: error  # or skip; copies of NUS-WIDE often lack images

@@ -1,0 +1,125 @@
+"""Images sorted into one subfolder a class, with or without train, val and test folders above them."""
+
+from pathlib import Path
+
+import numpy as np
+
+from labelwise.data.images import image_names, is_image_name, visible_entries
+from labelwise.data.layout import folder_setting, not_found
+from labelwise.data.manifest import ABSENT, PRESENT, Manifest, Splits
+from labelwise.data.sampling import hold_out
+from labelwise.errors import LabelwiseError, did_you_mean, listed
+
+VAL_SHARE = 0.2
+# Not the run's seed, so that all the runs of a sweep are measured on the same images.
+SPLIT_SEED = 0
+
+SPLIT_OF_NAME = {
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("val", "valid", "validation"), "val"),
+    **dict.fromkeys(("test", "testing"), "test"),
+}
+
+LAYOUT = """\
+    DIR/              or    DIR/
+      cat/*.jpg               train/cat/*.jpg, train/dog/*.jpg
+      dog/*.jpg               val/cat/*.jpg, val/dog/*.jpg (optional)
+                              test/ (optional)
+"""
+
+
+def read_folder(root: Path | str) -> Splits:
+    """With no validation folder, a stratified share of the training images is held out."""
+    root = folder_setting("data.root", root)
+    if not root.is_dir():
+        raise not_found(f"There is no folder {root}.", "Name one with data.root=DIR.", LAYOUT)
+    folders = _split_folders(root)
+    classes = _classes(folders["train"])
+    labels = tuple(classes)
+    if len(labels) < 2 or all(label.lower() in SPLIT_OF_NAME for label in labels):
+        raise not_found(
+            f"{folders['train']} does not have two class folders with images in them.",
+            "If the labels are in a table, use data=table data.train=FILE.",
+            LAYOUT,
+        )
+
+    train = _manifest(root, folders["train"], classes, labels)
+    notes = [f"{len(labels):,} classes, one a folder, from {folders['train']}: {listed(labels)}."]
+    if "val" in folders:
+        val = _manifest(root, folders["val"], _classes(folders["val"]), labels)
+    else:
+        held = hold_out(train.targets, VAL_SHARE, SPLIT_SEED)
+        train, val = train.take(~held), train.take(held)
+        notes.append(f"There is no val folder, so {len(val):,} images are held out, class by class.")
+
+    test = None
+    if "test" in folders:
+        test_classes = _classes(folders["test"])
+        if test_classes.keys() & set(labels):
+            test = _manifest(root, folders["test"], test_classes, labels)
+        elif names := [f"{folders['test'].name}/{name}" for name in image_names(folders["test"])]:
+            test = Manifest.of(root, names, labels)
+            notes.append("The test split has no class folders, and so no labels.")
+
+    splits = Splits(train, val, test)
+    used = {name for split in splits.named().values() for name in split.images.tolist()}
+    if unused := [name for name in image_names(root) if name not in used]:
+        notes.append(f"{len(unused):,} images are in no class folder and are left out: {listed(unused, 3)}.")
+    return Splits(train, val, test, tuple(notes))
+
+
+def _subfolders(folder: Path) -> list[Path]:
+    return [Path(entry.path) for entry in visible_entries(folder) if entry.is_dir()]
+
+
+def _holds_only_folders(folder: Path) -> bool:
+    entries = visible_entries(folder)
+    return any(entry.is_dir() for entry in entries) and not any(
+        is_image_name(entry.name) for entry in entries
+    )
+
+
+def _split_folders(root: Path) -> dict[str, Path]:
+    """Split → its folder. A folder named train is a class, the vehicle, when it looks like its neighbours."""
+    subfolders = _subfolders(root)
+    named = [
+        (SPLIT_OF_NAME[folder.name.lower()], folder)
+        for folder in subfolders
+        if folder.name.lower() in SPLIT_OF_NAME
+    ]
+    folders = dict(named)
+    if "train" not in folders or not _subfolders(folders["train"]):
+        return {"train": root}
+    if len(named) == 1 and len(subfolders) > 1:
+        nested = {_holds_only_folders(folder) for folder in subfolders}
+        if len(nested) == 1:
+            return {"train": root}
+    for split, folder in named:
+        if folder != folders[split]:
+            raise LabelwiseError(
+                f"Both {folder} and {folders[split]} could be the {split} split. Rename one."
+            )
+    return folders
+
+
+def _classes(folder: Path) -> dict[str, list[str]]:
+    """Class → its images, for the subfolders that have any."""
+    found = {subfolder.name: list(image_names(subfolder)) for subfolder in _subfolders(folder)}
+    return {name: images for name, images in found.items() if images}
+
+
+def _manifest(root: Path, folder: Path, classes: dict[str, list[str]], labels: tuple[str, ...]) -> Manifest:
+    if not classes:
+        raise not_found(f"{folder} has no class folder with images.", "Fill it, or move it away.", LAYOUT)
+    column_of = {label: column for column, label in enumerate(labels)}
+    if unknown := [name for name in classes if name not in column_of]:
+        raise LabelwiseError(
+            f"{folder} has classes with no training image: {listed(unknown)}."
+            f"{did_you_mean(unknown[0], labels)} Rename those folders, or add them to the training folder."
+        )
+    prefix = "" if folder == root else f"{folder.name}/"
+    names = [f"{prefix}{label}/{image}" for label, images in classes.items() for image in images]
+    columns = [column_of[label] for label, images in classes.items() for _ in images]
+    targets = np.full((len(names), len(labels)), ABSENT, np.int8)
+    targets[np.arange(len(names)), columns] = PRESENT
+    return Manifest.of(root, names, labels, targets)
