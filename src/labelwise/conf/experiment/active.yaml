@@ -1,0 +1,16 @@
+# @package _global_
+# Active learning with frozen features of COCO: mAP against the number of labelled images.
+defaults:
+  - override /data: coco
+  - override /recipe: probe
+
+experiment_name: active
+study:
+  _target_: labelwise.workflows.studies.active.study
+
+hydra:
+  mode: MULTIRUN
+  sweeper:
+    params:
+      backbone: resnet34,resnet50
+      seed: 0,1,2

@@ -1,0 +1,17 @@
+# @package _global_
+# The estimators against bootstrap refits and generated data, with frozen features of COCO.
+defaults:
+  - override /data: coco
+  - override /recipe: probe
+
+experiment_name: uncertainty
+study:
+  _target_: labelwise.workflows.studies.uncertainty.study
+  refits: 20
+
+hydra:
+  mode: MULTIRUN
+  sweeper:
+    params:
+      backbone: resnet34,resnet50
+      seed: 0,1,2
