@@ -19,6 +19,12 @@ from labelwise.uncertainty.beta import Beta
 
 IMAGES_SHOWN = 8
 
+KEY = (
+    "Blue is the probability, green the model bias (epistemic uncertainty), and purple the Beta density over "
+    "0 to 1. True labels are black, and the others grey."
+)
+SELECTION = "The validation images stand at evenly spaced ranks of total uncertainty, surest first."
+
 # Inches.
 _PICTURE, _NAMES, _BARS, _DENSITY, _HEADING, _GAP = 1.15, 0.9, 0.8, 0.55, 0.34, 0.14
 
@@ -85,6 +91,10 @@ def pictures(predictions: Predictions, rows: Iterable[int]) -> dict[int, Image]:
         except BrokenImageError:
             continue
     return found
+
+
+def images_gone(run: RunFolder, predictions: Predictions) -> str:
+    return f"{run.path} has no pictures here: its images are no longer in {predictions.root}."
 
 
 def split_gallery(predictions: Predictions, a: Array | None, b: Array | None) -> Figure | None:

@@ -13,7 +13,7 @@ from PIL.Image import Image
 from scipy.special import betainc
 
 from labelwise.data.manifest import PRESENT
-from labelwise.report.style import BLACK, GREY, PALE, PURPLE, plain
+from labelwise.report.style import BLACK, GREY, PALE, PURPLE, plain, shortened
 
 Array = NDArray[Any]
 
@@ -65,9 +65,14 @@ class Canvas:
     def names(self, right: float, y: float, names: Sequence[str], targets: Array | None) -> None:
         """True labels are black and the others grey; with no targets, all are black."""
         for row, name in enumerate(names):
-            short = name if len(name) <= _NAME_LENGTH else f"{name[: _NAME_LENGTH - 6]}…{name[-5:]}"
             colour = BLACK if targets is None or targets[row] == PRESENT else GREY
-            self.text(right, y + (row + 0.5) * self.ROW, plain(short), ha="right", color=colour)
+            self.text(
+                right,
+                y + (row + 0.5) * self.ROW,
+                plain(shortened(name, _NAME_LENGTH)),
+                ha="right",
+                color=colour,
+            )
 
     def bars(self, x: float, y: float, width: float, values: Array, scale: float, colour: str) -> None:
         """Bars from 0 to `scale`, each with its value at the right of the `width` that they take."""

@@ -21,7 +21,6 @@ class Number:
     value: float | None
     digits: int = 3
     deviation: float | None = None  # Over seeds
-    remark: str = ""  # Such as "1 of 3 diverged"
 
     @classmethod
     def over_seeds(cls, values: Iterable[float | None], digits: int = 3, scale: float = 1) -> Self:
@@ -36,13 +35,18 @@ class Number:
 
     def __str__(self) -> str:
         text = f"{self.value:z.{self.digits}f}" if self.is_defined else MISSING
-        if self.deviation is not None:
-            text += f" ± {self.deviation:.{self.digits}f}"
-        return f"{text} ({self.remark})" if self.remark else text
+        return text if self.deviation is None else f"{text} ± {self.deviation:.{self.digits}f}"
+
+
+@dataclass(frozen=True)
+class Footnote:
+    """A cell that shows a letter, with its text under the table. The CSV file holds the text itself."""
+
+    text: str
 
 
 # A bare float is shown to three decimals, and None as a dash.
-Cell = str | int | float | Number | None
+Cell = str | int | float | Number | Footnote | None
 
 # A heading, or (group, heading): neighbours with the same group share a heading above their own.
 Column = str | tuple[str, str]
@@ -55,6 +59,7 @@ class Table:
     columns: Sequence[Column]
     rows: Sequence[Sequence[Cell]]
     notes: Sequence[str] = ()
+    rules: Sequence[int] = ()  # The rows that have a line above them
 
 
 @dataclass(frozen=True)

@@ -76,3 +76,8 @@ def plain(text: object, width: int | None = None) -> str:
     """A user's text, on one line or wrapped to `width`, which matplotlib will not read as mathematics."""
     line = " ".join(str(text).split())
     return (textwrap.fill(line, width) if width else line).replace("$", r"\$")
+
+
+def shortened(name: str, length: int) -> str:
+    """A long name without its middle, since names often differ at their ends alone."""
+    return name if len(name) <= length else f"{name[: length - 6]}…{name[-5:]}"

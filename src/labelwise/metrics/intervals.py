@@ -1,0 +1,81 @@
+"""Intervals for a difference that is measured on the same images with several seeds."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import stats
+
+Array = NDArray[Any]
+
+# Takes the chosen rows of each set of images, and returns one figure a seed.
+Statistic = Callable[..., Array]
+
+LEVEL = 0.95
+RESAMPLES = 1000
+
+
+@dataclass(frozen=True)
+class Interval:
+    value: float
+    low: float
+    high: float
+    seeds: int  # With one seed, the interval covers the choice of images alone
+
+
+def paired_interval(statistic: Statistic, sizes: Sequence[int], resamples: int = RESAMPLES) -> Interval:
+    """The mean of `statistic` over seeds, with an interval for other seeds and other images at once.
+
+    The variance over seeds and the bootstrap variance over images are added, and Student's t takes
+    Satterthwaite's degrees of freedom. Resampling three seeds would make the interval far too short.
+    """
+    by_seed = np.asarray(statistic(*(np.arange(size) for size in sizes)), np.float64)
+    random = np.random.default_rng(0)
+    draws = [
+        statistic(*(random.integers(size, size=size) for size in sizes)).mean() for _ in range(resamples)
+    ]
+    seeds, value = len(by_seed), float(by_seed.mean())
+    over_seeds = float(by_seed.var(ddof=1)) / seeds if seeds > 1 else 0.0
+    over_images = float(np.var(draws, ddof=1, dtype=np.float64))
+    variance = over_seeds + over_images
+    if variance == 0:
+        return Interval(value, value, value, seeds)
+    freedom = 1 / (
+        (over_seeds / variance) ** 2 / max(seeds - 1, 1)
+        + (over_images / variance) ** 2 / max(min(sizes) - 1, 1)
+    )
+    reach = float(stats.t.ppf((1 + LEVEL) / 2, freedom)) * math.sqrt(variance)
+    return Interval(value, value - reach, value + reach, seeds)
+
+
+def mean_of(values: Array) -> Statistic:
+    """The mean over images of a seeds × images array."""
+    return lambda rows: values.take(rows, 1).mean(1, dtype=np.float64)
+
+
+def fpr95_of(inside: Array, outside: Array) -> Statistic:
+    """FPR95 from seeds × images arrays of scores."""
+
+    def statistic(inside_rows: Array, outside_rows: Array) -> Array:
+        below = len(inside_rows) // 20
+        threshold = np.partition(inside.take(inside_rows, 1), below, axis=1)[:, below, None]
+        return np.asarray((outside.take(outside_rows, 1) >= threshold).mean(1))
+
+    return statistic
+
+
+def auroc_of(inside: Array, outside: Array) -> Statistic:
+    """AUROC from seeds × images arrays of scores: exact on all the images, and DeLong's form on a resample."""
+    wins = mean_of(np.stack([_share_below(*pair) for pair in zip(inside, outside, strict=True)]))
+    losses = np.stack([_share_below(*pair) for pair in zip(outside, inside, strict=True)])
+    excess_losses = mean_of(losses - losses.mean(1, keepdims=True))
+    return lambda inside_rows, outside_rows: wins(inside_rows) - excess_losses(outside_rows)
+
+
+def _share_below(scores: Array, others: Array) -> Array:
+    """For each score, the share of `others` below it, with ties counting half."""
+    others = np.sort(others)
+    return (others.searchsorted(scores, "left") + others.searchsorted(scores, "right")) / (2 * len(others))

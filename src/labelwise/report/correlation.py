@@ -1,0 +1,83 @@
+"""One label an image: which classes a Dirichlet model trades against each other (Duan et al.)."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from labelwise.data.predictions import Predictions
+from labelwise.metrics.ranking import Array
+from labelwise.report.runs import Group
+from labelwise.report.section import Plot, Section
+from labelwise.report.settings import file_names, titles
+from labelwise.report.style import BLACK, PALE, new_figure, plain, shortened
+from labelwise.uncertainty.dirichlet import Dirichlet
+
+_CLASSES_SHOWN = 24
+_CLASSES_WITH_VALUES = 10
+
+
+def section(groups: Sequence[Group]) -> Section | None:
+    shown = [group for group in groups if group.finished and _is_dirichlet(group)]
+    if not shown:
+        return None
+    settings = [group.settings for group in shown]
+    plots = []
+    for group, name, title in zip(
+        shown, file_names("class_correlation", settings), titles(settings), strict=True
+    ):
+        run = group.finished[0]
+        val = run.val()
+        caption = f"Class correlation from the trained α, seed {run.seed}: {title}."
+        if len(val.labels) > _CLASSES_SHOWN:
+            caption += (
+                f" Of {len(val.labels):,} classes, the {_CLASSES_SHOWN} with the strongest correlations."
+            )
+        plots.append(Plot(name, caption, _figure(val)))
+    paragraph = (
+        "The covariance of an image's one-hot label is Diag(p) − ppᵀ. Scaled to a unit diagonal, it is near −1 "
+        "for two classes that the model confuses with each other, and near 0 for two that it keeps apart."
+    )
+    return Section("Class correlation", [paragraph], plots=plots)
+
+
+def _is_dirichlet(group: Group) -> bool:
+    return group.settings.get("loss.link", group.loss) == "dirichlet"
+
+
+def pooled_correlation(dirichlet: Dirichlet) -> Array:
+    """The mean covariance of the images, scaled to a unit diagonal, without a matrix for each image."""
+    p = dirichlet.probability.double().numpy()
+    deviation = np.sqrt(dirichlet.classwise().double().numpy().mean(0)).clip(min=1e-150)
+    correlation = -(p.T @ p) / len(p) / np.outer(deviation, deviation)
+    np.fill_diagonal(correlation, 1)
+    return np.asarray(correlation)
+
+
+def _figure(val: Predictions) -> Figure:
+    dirichlet = Dirichlet(val.a)
+    doubtful = dirichlet.alpha[dirichlet.uncertainty("total").argmax()]
+    panels = {
+        "(a) Over the validation images": pooled_correlation(dirichlet),
+        "(b) The most uncertain image": Dirichlet(doubtful).correlation.numpy(),
+    }
+    strongest = [np.sort(np.argsort(matrix.min(1))[:_CLASSES_SHOWN]) for matrix in panels.values()]
+    floor = min(-0.01, *(float(matrix.min()) for matrix in panels.values()))
+    figure, grid = new_figure(1, 2, row_height=3.3)
+    for axes, classes, (title, matrix) in zip(grid.flat, strongest, panels.items(), strict=True):
+        cells = np.ma.masked_array(matrix[np.ix_(classes, classes)], np.eye(len(classes), dtype=bool))
+        image = axes.imshow(cells, cmap="Purples_r", vmin=floor, vmax=0, interpolation="nearest")
+        names = [plain(shortened(val.labels[k], 18)) for k in classes]
+        size = 7 if len(classes) <= 16 else 5.5
+        axes.set_xticks(range(len(names)), names, rotation=55, ha="right", rotation_mode="anchor", size=size)
+        axes.set_yticks(range(len(names)), names, size=size)
+        axes.set(title=title, facecolor="#d5d8dd")
+        axes.spines[:].set_visible(False)
+        axes.tick_params(length=0)
+        if len(classes) <= _CLASSES_WITH_VALUES:
+            for (row, column), value in np.ndenumerate(cells.filled(1)):
+                text = "1" if row == column else f"{value:z.2f}".replace("-", "−").replace("0.", ".")
+                colour = PALE if value < 0.55 * floor else BLACK
+                axes.text(column, row, text, ha="center", va="center", fontsize=5.5, color=colour)
+    figure.colorbar(image, ax=grid, shrink=0.6, label="Correlation")
+    return figure

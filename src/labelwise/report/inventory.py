@@ -1,0 +1,47 @@
+"""Which runs a report rests on, and what a reader should know of them."""
+
+from collections.abc import Sequence
+
+from labelwise.report.runs import Group
+from labelwise.report.section import Cell, Footnote, Section, Table
+from labelwise.report.settings import titles
+
+# Two copies of a run differ by less than this in mAP on any hardware, or they are not one run.
+_SAME_RESULT = 1e-3
+
+
+def notes(groups: Sequence[Group]) -> list[str]:
+    """What was counted once, and where that choice matters."""
+    found = []
+    for group in groups:
+        for copy in group.copies:
+            kept = next(run for run in group.runs if run.seed == copy.seed)
+            gap = abs((kept.metric("val", "map") or 0) - (copy.metric("val", "map") or 0))
+            if gap > _SAME_RESULT:
+                found.append(
+                    f"{kept.folder.path} and {copy.folder.path} have the same settings and seed, and different "
+                    "results. Only the first counts."
+                )
+    return found
+
+
+def overview(groups: Sequence[Group]) -> str:
+    runs = [run for group in groups for run in group.runs]
+    text = f"{len(runs):,} run{'s' * (len(runs) > 1)} of {len(groups):,} model{'s' * (len(groups) > 1)}."
+    if diverged := sum(run.diverged for run in runs):
+        text += f" {diverged:,} diverged."
+    if len(runs) > 1:
+        text += " Runs are averaged only where they differ by their seed alone."
+    if copies := sum(len(group.copies) for group in groups):
+        text += f" Repeats of the same settings and seed count once ({copies:,} found)."
+    return text
+
+
+def section(groups: Sequence[Group]) -> Section:
+    rows: list[list[Cell]] = []
+    for group, title in zip(groups, titles([group.settings for group in groups]), strict=True):
+        for run in group.runs:
+            why = Footnote(run.record["message"]) if run.diverged and run.record.get("message") else ""
+            rows.append([title, str(run.seed), run.record["status"], why, str(run.folder.path)])
+    columns = ["Model", "Seed", "Status", "Why", "Folder"]
+    return Section("Runs", tables=[Table("runs", "The runs that this report counts.", columns, rows)])

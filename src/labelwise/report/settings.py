@@ -1,0 +1,96 @@
+"""A run's settings as flat keys, and the shortest honest way to tell several sets of them apart."""
+
+import json
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from fnmatch import fnmatchcase
+from typing import Any, TypeVar
+
+Item = TypeVar("Item")
+Settings = dict[str, Any]
+
+FINGERPRINT = "data.fingerprint"
+NAMES = ("data.name", "backbone.name", "recipe.name", "loss.name")
+
+# What cannot change a trained model. Any other key, known or not, keeps runs apart.
+_INCIDENTAL = (
+    *("seed", "experiment_name", "study", "study.*", "overwrite", "false_alarm_rate", "logger.*", "ood.*"),
+    *("data.missing", "data.download", "*workers"),
+    *(f"trainer.{key}" for key in ("name", "accelerator", "devices", "num_nodes", "strategy", "strategy.*")),
+    *("trainer.checkpoint_seconds", "trainer.enable_*", "trainer.log_every_n_steps"),
+)
+
+
+def flattened(config: Mapping[str, Any], prefix: str = "") -> Settings:
+    flat = {}
+    for key, value in config.items():
+        name = f"{prefix}{key}"
+        flat |= flattened(value, f"{name}.") if isinstance(value, Mapping) else {name: value}
+    return flat
+
+
+def without(settings: Settings, *patterns: str) -> Settings:
+    return {key: value for key, value in settings.items() if not any(fnmatchcase(key, p) for p in patterns)}
+
+
+def training_settings(config: Mapping[str, Any], fingerprint: str | None) -> Settings:
+    settings = without(flattened(config), *_INCIDENTAL) | {FINGERPRINT: fingerprint}
+    # On all the data, the control is the run itself.
+    if settings.get("data.fraction") == 1 and "recipe.equal_steps" in settings:
+        settings["recipe.equal_steps"] = False
+    return settings
+
+
+def as_typed(value: Any) -> str:
+    """A value as it is typed on the command line. 1 and 1.0 come out the same."""
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
+
+
+def identity(settings: Settings) -> tuple[tuple[str, str], ...]:
+    return tuple(sorted((key, as_typed(value)) for key, value in settings.items() if value is not None))
+
+
+def partition(items: Iterable[Item], settings: Callable[[Item], Settings]) -> list[list[Item]]:
+    """The items with equal settings together, in the order of their first appearance."""
+    parts: dict[object, list[Item]] = {}
+    for item in items:
+        parts.setdefault(identity(settings(item)), []).append(item)
+    return list(parts.values())
+
+
+def differences(all_settings: Sequence[Settings]) -> list[str]:
+    """For each, the `key=value` pairs that set it apart beyond the NAMES.
+
+    Two recipes differ in a dozen keys, which their names say already. So a key is given only where it
+    varies under one name.
+    """
+    return [", ".join(_varying(settings, all_settings)) for settings in all_settings]
+
+
+def _varying(settings: Settings, all_settings: Sequence[Settings]) -> Iterator[str]:
+    for key in dict.fromkeys(key for other in all_settings for key in other):
+        if key in NAMES:
+            continue
+        if key == FINGERPRINT:
+            peers = [other for other in all_settings if without(other, key) == without(settings, key)]
+        else:
+            owner = key.partition(".")[0] + ".name"
+            owner = owner if owner in (*NAMES, "ood.name") and owner != key else "recipe.name"
+            peers = [other for other in all_settings if other.get(owner) == settings.get(owner)]
+        if len({as_typed(other.get(key)) for other in peers}) > 1:
+            yield f"{key}={as_typed(settings.get(key))}"
+
+
+def titles(all_settings: Sequence[Settings]) -> list[str]:
+    """Such as "coco, resnet18, probe, typeii, recipe.ridge=3": different for different settings."""
+    return [
+        ", ".join(filter(None, [*(str(settings[key]) for key in NAMES if key in settings), rest]))
+        for settings, rest in zip(all_settings, differences(all_settings), strict=True)
+    ]
+
+
+def file_names(stem: str, all_settings: Sequence[Settings]) -> list[str]:
+    """`stem` for one alone; for several, with the names in which they differ."""
+    varying = [key for key in NAMES if len({settings.get(key) for settings in all_settings}) > 1]
+    return ["-".join([stem, *(str(settings.get(key)) for key in varying)]) for settings in all_settings]

@@ -1,0 +1,65 @@
+"""Writing a report's files into a folder that may hold an earlier report, and the user's own files."""
+
+import hashlib
+from collections.abc import Mapping
+from pathlib import Path
+
+from labelwise import atomic
+from labelwise.data.run_folder import read_json
+from labelwise.errors import LabelwiseError, listed
+
+FORMAT_VERSION = 1
+
+# Lists each file that a report wrote with its digests. A file that was edited since is the user's.
+RECORD = ".labelwise-report.json"
+
+
+def check_folder(folder: Path) -> None:
+    if folder.exists() and not folder.is_dir():
+        raise LabelwiseError(f"{folder} is a file. Name a folder for the report.")
+
+
+def write_report(folder: Path, files: Mapping[str, bytes], *, overwrite: bool) -> None:
+    earlier = _earlier_files(folder, overwrite)
+    taken = [name for name in files if (folder / name).exists() and name not in earlier]
+    if taken and not overwrite:
+        raise LabelwiseError(
+            f"{folder} holds files that no report wrote, or that were edited since: {listed(taken)}. "
+            "Choose another folder, or pass --overwrite to replace them."
+        )
+    digests = {name: [_digest(content)] for name, content in files.items()}
+    # Both versions are on record until the end, so that an interrupted report can be written again.
+    _record(folder, digests | {name: [digest, *digests.get(name, ())] for name, digest in earlier.items()})
+    for name, content in files.items():
+        atomic.write_bytes(folder / name, content)
+    for name in earlier.keys() - files.keys():
+        try:
+            (folder / name).unlink(missing_ok=True)
+        except OSError as error:
+            raise LabelwiseError(f"Cannot remove the stale {folder / name}: {error.strerror}.") from error
+    _record(folder, digests)
+
+
+def _earlier_files(folder: Path, overwrite: bool) -> dict[str, str]:
+    """The files that are still as an earlier report left them, with their digests."""
+    if not (folder / RECORD).is_file():
+        return {}
+    try:
+        recorded = read_json(folder / RECORD, FORMAT_VERSION).get("files", {})
+    except LabelwiseError as error:
+        if overwrite:
+            return {}
+        raise LabelwiseError(f"{error} Choose another folder, or pass --overwrite.") from error
+    # Going by what is in the folder, a record can name nothing outside it.
+    paths = [path for pattern in ("*", "tables/*", "figures/*") for path in folder.glob(pattern)]
+    names = [path.relative_to(folder).as_posix() for path in paths if path.is_file()]
+    present = {name: _digest((folder / name).read_bytes()) for name in names if name in recorded}
+    return {name: digest for name, digest in present.items() if digest in recorded[name]}
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def _record(folder: Path, digests: Mapping[str, list[str]]) -> None:
+    atomic.write_json(folder / RECORD, {"format_version": FORMAT_VERSION, "files": digests})
