@@ -1,0 +1,16 @@
+# Your own images and label table. `labelwise check TABLE` shows how it is read.
+name: table
+_target_: labelwise.data.table.read_table_splits
+train: ???
+val: null # With no table or split column for it, a fifth of the training images is held out
+test: null
+root: null # The folder that holds the images; by default each table's own
+blank: null # What a blank cell means: absent, present or unknown
+uncertain: null # What -1 means: absent, present or unknown
+labels: null # The label columns or labels to use, or a file of names for numbered labels
+ignore: null # Columns or labels to leave out
+group: null # A column, or a regular expression on the path, whose images stay on one side of the split
+image: null # The column of image names
+separator: null # Between the names in a cell: pipe, semicolon, comma, space or none
+fraction: 1.0
+missing: error

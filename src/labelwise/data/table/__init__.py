@@ -1,0 +1,22 @@
+"""Label tables, read as people have them.
+
+    files → sheet → roles → cells → label_table → splits
+
+`files` gives a file's cells as text, `sheet` finds the header and the rows, `roles` tells what each column
+is for, and `cells` turns the label columns into targets. Each step says what it decided in `Remarks`.
+"""
+
+from labelwise.data.table.label_table import LabelTable, read_image_list, read_label_table
+from labelwise.data.table.layout import ColumnPerLabel, NameLists, RowPerLabel, Spelling
+from labelwise.data.table.splits import read_table_splits
+
+__all__ = [
+    "ColumnPerLabel",
+    "LabelTable",
+    "NameLists",
+    "RowPerLabel",
+    "Spelling",
+    "read_image_list",
+    "read_label_table",
+    "read_table_splits",
+]

@@ -1,0 +1,231 @@
+"""A file's cells as text, whichever way it was saved."""
+
+import csv
+import io
+import re
+import zipfile
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import islice
+from json import dumps
+from pathlib import Path
+from sys import intern
+
+from labelwise.data.table.remarks import Remarks
+from labelwise.data.table.text import PICTURE_SUFFIX, clean, is_picture
+from labelwise.errors import LabelwiseError, listed
+
+MAX_BYTES = 2 * 1024**3
+MAX_CELLS = 200_000_000
+
+WHITESPACE = " "
+_DELIMITERS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "pipes", WHITESPACE: "spaces"}
+_SAMPLE_LINES = 300
+_SAVE_AS = "Save it as CSV, TSV, xlsx or Parquet."
+_NOT_TABLES = {
+    b"\xd0\xcf\x11\xe0": "an old or password-protected Excel file",
+    b"\x1f\x8b": "a compressed file",
+    b"\xff\xd8\xff": "an image",
+    b"\x89PNG": "an image",
+    b"%PDF": "a PDF file",
+}
+_LEADING_PATH = re.compile(rf"\s*([^\"]*?{PICTURE_SUFFIX})(?:\s|$)")
+_TOKEN = re.compile(r'"((?:[^"]|"")*)"(?!\S)|(\[.*?\](?!\S)|\S+)')
+
+Row = tuple[str, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    rows: list[Row]  # Every row of the file, empty ones too, each as long as it was written
+    delimiter: str | None  # None for xlsx and Parquet
+    kind: str
+
+
+def read_grid(path: Path, remarks: Remarks) -> Grid:
+    try:
+        if path.is_dir():
+            raise LabelwiseError(f"{path} is a folder. Name the label table, or use data=folder.")
+        _require_size(path, path.stat().st_size)
+        content = path.read_bytes()
+    except OSError as error:
+        raise LabelwiseError(f"Cannot read the table {path}: {error.strerror or error}.") from error
+    for signature, kind in _NOT_TABLES.items():
+        if content.startswith(signature):
+            raise LabelwiseError(f"{path} is {kind}. {_SAVE_AS}")
+    if content.startswith(b"PAR1"):
+        return _read_parquet(path, content)
+    if content.startswith(b"PK\x03\x04"):
+        return _read_workbook(path, content, remarks)
+    return _read_delimited(path, decode(path, content))
+
+
+def decode(path: Path, content: bytes) -> str:
+    try:
+        if b"\0" not in content:
+            return content.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        pass
+    from charset_normalizer import from_bytes
+
+    # Detection cannot tell single-byte encodings apart from a few names, so Windows' usual one leads.
+    matches = from_bytes(content, cp_isolation=["cp1252"]) or from_bytes(content)
+    if (best := matches.best()) is None or "\0" in str(best):
+        raise LabelwiseError(f"{path} is not text. {_SAVE_AS}")
+    return str(best)
+
+
+def _require_size(path: Path, size: int) -> None:
+    if size > MAX_BYTES:
+        raise LabelwiseError(
+            f"{path} holds {size / 1024**3:.1f} GiB, and the limit for a table is {MAX_BYTES // 1024**3} GiB. "
+            "Leave out the columns that are not labels."
+        )
+
+
+def _require_cells(path: Path, cells: int) -> None:
+    if cells > MAX_CELLS:
+        raise LabelwiseError(
+            f"{path} has more than {MAX_CELLS:,} cells, the limit for a table. "
+            "List each image's labels in one column, in place of one column a label."
+        )
+
+
+def _kept(path: Path, rows: Iterable[Iterable[str]]) -> list[Row]:
+    """The rows, with one copy of each distinct text: a label table repeats a few codes millions of times."""
+    kept: list[Row] = []
+    width = 0
+    for row in rows:
+        kept.append(tuple(map(intern, row)))
+        width = max(width, len(kept[-1]))
+        _require_cells(path, width * len(kept))
+    return kept
+
+
+def _read_delimited(path: Path, text: str) -> Grid:
+    if re.match(r'\s*(\{\s*"|\[\s*\{|<[?!a-zA-Z])', text):
+        raise LabelwiseError(f"{path} holds JSON, XML or HTML, not a table. {_SAVE_AS}")
+    sample = list(islice(filter(str.strip, io.StringIO(text[:2_000_000], newline=None)), _SAMPLE_LINES))
+    delimiter = max(_DELIMITERS, key=lambda candidate: _fit(sample, candidate))
+    csv.field_size_limit(max(csv.field_size_limit(), min(len(text), 2**31 - 1)))
+    rows = _kept(path, _split(io.StringIO(text, newline=None), delimiter))
+    if '"' in text:
+        _refuse_open_quote(path, rows, delimiter)
+    return Grid(rows, delimiter, f"text split by {_DELIMITERS[delimiter]}")
+
+
+def _refuse_open_quote(path: Path, rows: list[Row], delimiter: str) -> None:
+    """A quote that is never closed swallows the rows after it."""
+    swallowed = re.compile(rf"\n[^\n{re.escape(delimiter)}]*{PICTURE_SUFFIX}{re.escape(delimiter)}")
+    for number, row in enumerate(rows, 1):
+        for cell in row:
+            runs_to_end = number == len(rows) and cell is row[-1] and cell.endswith("\n")
+            if "\n" in cell and (runs_to_end or swallowed.search(cell)):
+                raise LabelwiseError(
+                    f'{path}, row {number}: a quote (") is opened and not closed. Remove it.'
+                )
+
+
+def _split(lines: Iterable[str], delimiter: str) -> Iterator[list[str]]:
+    if delimiter == WHITESPACE:
+        return map(_split_on_spaces, lines)
+    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+
+
+def _split_on_spaces(line: str) -> list[str]:
+    """Quotes and brackets hold a cell together, and so does a leading path up to its suffix."""
+    cells = line.split()
+    if '"' in line or "[" in line:
+        return [bare or quoted.replace('""', '"') for quoted, bare in _TOKEN.findall(line)]
+    if cells and not (is_picture(cells[0]) or cells[0].isdigit()) and (path := _LEADING_PATH.match(line)):
+        return [path[1], *line[path.end() :].split()]
+    return cells
+
+
+def _fit(sample: list[str], delimiter: str) -> tuple[float, ...]:
+    """How well a delimiter suits the lines. `csv.Sniffer` takes the separator inside label lists for it."""
+    try:
+        rows = list(_split(sample, delimiter)) or [[]]
+    except csv.Error:
+        return (-1,)
+    # An image's name that comes out whole is the surest sign.
+    whole_names = sum(any(is_picture(clean(cell)) for cell in row) for row in rows) / len(rows)
+    widths = Counter(len(row) for row in rows if len(row) > 1)
+    splits_most = widths.total() >= len(rows) / 2
+    if delimiter == WHITESPACE:
+        return whole_names >= 0.5, splits_most / 2, 0, 0
+    return (
+        whole_names >= 0.5,
+        splits_most or 0.25,
+        max(widths.values(), default=0),
+        delimiter == "," and not widths,
+    )
+
+
+def _read_parquet(path: Path, content: bytes) -> Grid:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    try:
+        file = pq.ParquetFile(pa.BufferReader(content))
+        _require_cells(path, file.metadata.num_rows * file.metadata.num_columns)
+        table = file.read()
+    except (pa.ArrowException, OSError) as error:
+        raise LabelwiseError(f"{path} is a damaged Parquet file: {error}") from error
+    columns = []
+    for column in table.columns:
+        if pa.types.is_nested(column.type) or pa.types.is_dictionary(column.type) or column.type == pa.null():
+            columns.append([_as_cell(value) for value in column.to_pylist()])
+        else:
+            coded = column.combine_chunks().dictionary_encode(null_encoding="encode")
+            texts = [_as_cell(value) for value in coded.dictionary.to_pylist()]
+            columns.append([texts[index] for index in coded.indices.to_numpy().tolist()])
+    return Grid([tuple(table.column_names), *zip(*columns, strict=True)], None, "Parquet")
+
+
+def _read_workbook(path: Path, content: bytes, remarks: Remarks) -> Grid:
+    import openpyxl
+
+    try:
+        _require_size(path, sum(member.file_size for member in zipfile.ZipFile(io.BytesIO(content)).filelist))
+        book = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True)
+        sheets = {}
+        for sheet in book.worksheets:
+            if sheet.sheet_state == "visible":
+                sheet.reset_dimensions()  # Some programs record a wrong size, which would cut the rows short
+                sheets[sheet.title] = _kept(path, (map(_as_cell, row) for row in sheet.values))
+    except LabelwiseError:
+        raise
+    except Exception as error:  # openpyxl lets the errors of zipfile and of its XML parser through
+        raise LabelwiseError(
+            f"{path} is not an xlsx workbook, or is damaged ({error}). {_SAVE_AS}"
+        ) from error
+    sheets = {title: rows for title, rows in sheets.items() if any(map(any, rows))} or {"": []}
+    # A cover sheet or a legend often comes first.
+    title = max(sheets, key=lambda title: _sheet_fit(sheets[title]))
+    if others := [name for name in sheets if name != title]:
+        remarks.warnings.append(
+            f"Only the sheet {title} was read, not {listed(others)}. To read another, save it on its own."
+        )
+    return Grid(sheets[title], None, f"the sheet {title}")
+
+
+def _sheet_fit(rows: list[Row]) -> tuple[bool, int]:
+    names_pictures = any(is_picture(clean(cell)) for row in rows[:_SAMPLE_LINES] for cell in row)
+    return names_pictures, sum(sum(map(bool, row)) > 1 for row in rows)
+
+
+def _as_cell(value: object) -> str:
+    match value:
+        case None | bytes():
+            return ""
+        case float() if value != value:
+            return ""
+        case float() if value.is_integer():
+            return str(int(value))
+        case list():
+            return dumps([_as_cell(item) for item in value], ensure_ascii=False)
+        case {"path": str(name)}:  # An image column of Hugging Face's `datasets`
+            return name
+    return str(value)

@@ -1,0 +1,175 @@
+"""Reading one label table, and keeping enough of it to write it back with single labels changed."""
+
+import re
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from labelwise.data.manifest import Manifest
+from labelwise.data.table.cells import CellReader
+from labelwise.data.table.files import decode
+from labelwise.data.table.layout import ColumnPerLabel, Layout
+from labelwise.data.table.locate import locate
+from labelwise.data.table.options import Options
+from labelwise.data.table.remarks import Remarks, counted
+from labelwise.data.table.roles import find_image_column, find_label_columns, find_split
+from labelwise.data.table.sheet import Column, Sheet, read_sheet
+from labelwise.data.table.text import clean, is_picture, label_name, whole_number
+from labelwise.errors import LabelwiseError, listed
+
+
+@dataclass(frozen=True, eq=False)
+class LabelTable:
+    """A manifest with the cells that it came from. Rows for the same image and split are one image."""
+
+    manifest: Manifest
+    sheet: (
+        Sheet  # `sheet.rows` is the whole file as text; `sheet.delimiter` and `sheet.header_row` go with it
+    )
+    layout: Layout
+    image_column: int
+    image_of: NDArray[np.intp]  # For each of `sheet.body`, its row of the manifest
+    splits: NDArray[np.str_] | None  # For each image, train, val or test, if a column says so
+    unused: list[Column]
+    settled: Options  # The options, with the meaning of blanks and of -1 as this table settled them
+    remarks: Remarks
+
+    def rows_of(self, image: int) -> list[int]:
+        """Where in `sheet.rows` an image of the manifest is."""
+        return [self.sheet.body[position] for position in np.flatnonzero(self.image_of == image)]
+
+    @cached_property
+    def first_positions(self) -> NDArray[np.intp]:
+        """For each image, its first position in `sheet.body`."""
+        return np.unique(self.image_of, return_index=True)[1]
+
+
+def read_label_table(
+    path: Path | str, *, like: LabelTable | None = None, find_images: bool = True, **options: Any
+) -> LabelTable:
+    """Read a table, which may have no labels. `options` are those of `Options.of`.
+
+    With `like`, the table is read as that one was. Without `find_images`, names stay as they are written.
+    """
+    path, remarks = Path(str(path)).expanduser(), Remarks()
+    chosen = like.settled if like else Options.of(**options)
+    known = like.manifest.labels if like else ()
+    sheet = read_sheet(path, remarks)
+    remarks.notes.insert(0, f"Read as {sheet.kind}, with {'no' if sheet.header_row is None else 'a'} header.")
+    if like and chosen.image and not sheet.find(chosen.image):
+        chosen = replace(chosen, image=None)
+    image = find_image_column(sheet, chosen)
+    names = image_names(sheet, image)
+    remarks.notes.append(f"Image names in {image.name}.")
+
+    taken = [image, *(sheet.find(name) for name in (*chosen.ignore, chosen.group or ""))]
+    free = [column for column in sheet.columns if column not in taken]
+    named = [sheet.find(name) for name in chosen.labels]
+    split_column, splits = find_split(sheet, [column for column in free if column not in named]) or (
+        None,
+        None,
+    )
+    free = [column for column in free if column is not split_column]
+    if split_column:
+        remarks.notes.append(f"Splits in {split_column.name}.")
+
+    keys = names if splits is None else list(zip(names, splits, strict=True))
+    numbers: dict[object, int] = {}
+    image_of = np.array([numbers.setdefault(key, len(numbers)) for key in keys], np.intp)
+    first = np.unique(image_of, return_index=True)[1]
+
+    given = _label_names(chosen, sheet)
+    reading = replace(chosen, labels=()) if given else chosen
+    columns = find_label_columns(
+        sheet, free, reading, remarks, images_repeat=len(first) < 0.9 * len(names), known=known
+    )
+    cells = CellReader(sheet, image_of, reading, remarks, known).read(columns)
+    if isinstance(cells.layout, ColumnPerLabel) and not like:
+        for option, asked in (("data.labels", reading.labels), ("data.ignore", reading.ignore)):
+            for name in asked:
+                sheet.require(option, name)
+    labels = _renamed(cells.labels, given, sheet) if given and cells.labels else cells.labels
+    if unused := [column for column in free if column not in columns.all()]:
+        remarks.notes.append(f"Columns not used: {listed((column.name for column in unused), 12)}.")
+
+    root = (chosen.root or path.parent).absolute()
+    images = [names[position] for position in first]
+    if find_images:
+        images = locate(images, root, lambda row: sheet.at(first[row]), remarks)
+    return LabelTable(
+        manifest=Manifest.of(root, images, labels, cells.targets),
+        sheet=sheet,
+        layout=cells.layout,
+        image_column=image.index,
+        image_of=image_of,
+        splits=None if splits is None else np.array(splits)[first],
+        unused=unused,
+        settled=replace(cells.settled, labels=chosen.labels),
+        remarks=remarks,
+    )
+
+
+def read_image_list(path: Path | str, root: Path | str | None = None, image: str | None = None) -> Manifest:
+    """The images that a table names, each once. Its other columns are not looked at."""
+    path, options = Path(path), Options.of(root=root, image=image)
+    sheet = read_sheet(path, Remarks())
+    names = image_names(sheet, find_image_column(sheet, options))
+    folder = (options.root or path.parent).absolute()
+    return Manifest.of(folder, list(dict.fromkeys(locate(names, folder, sheet.at, Remarks()))))
+
+
+def image_names(sheet: Sheet, column: Column) -> list[str]:
+    """Each row's image, with forward slashes."""
+    names = [_path(cell) for cell in column.cells]
+    if "" in names:
+        raise LabelwiseError(
+            f"{sheet.at(names.index(''))} has no image name in {column.name}. Fill it in, or remove the row."
+        )
+    if max(map(len, names)) > 4096:
+        position = max(range(len(names)), key=lambda position: len(names[position]))
+        raise LabelwiseError(
+            f"{sheet.at(position)}: {column.name} is too long for a path. Name the right column with data.image=COLUMN."
+        )
+    if (
+        sheet.header_row is None
+        and len(sheet.columns) == 1
+        and column.share(lambda cell: is_picture(cell) or re.search(r"[\d/\\]", cell)) < 0.5
+    ):
+        raise LabelwiseError(
+            f"{sheet.path} is a list of words ({listed(names, 3)}), not of images. "
+            f"If they are the label names for a table that has none, pass data.labels={sheet.path} with that table."
+        )
+    return names
+
+
+def _path(cell: str) -> str:
+    name = whole_number(clean(cell)).replace("\\", "/")
+    return re.sub(r"(?<=[^:/])/{2,}", "/", name).removeprefix("./") if "/" in name else name
+
+
+def _label_names(options: Options, sheet: Sheet) -> list[str]:
+    """The names in a file that `data.labels` gives, one a line."""
+    if len(options.labels) != 1 or sheet.find(options.labels[0]):
+        return []
+    path = Path(options.labels[0]).expanduser()
+    if not (path.suffix and path.is_file()):
+        return []
+    return [name for line in decode(path, path.read_bytes()).splitlines() if (name := label_name(line))]
+
+
+def _renamed(labels: tuple[str, ...], names: list[str], sheet: Sheet) -> tuple[str, ...]:
+    """Names for labels that are numbered from 0, or that are columns with no heading."""
+    if len(set(names)) == len(names):
+        if all(label.isdecimal() and int(label) < len(names) for label in labels):
+            return tuple(names[int(label)] for label in labels)
+        if sheet.header_row is None and len(names) == len(labels):
+            return tuple(names)
+    raise LabelwiseError(
+        f"The {counted(len(names), 'name')} in the file that data.labels gives do not fit the {counted(len(labels), 'label')} "
+        f"of {sheet.path} ({listed(labels)}). It needs one distinct name a line: for each column with no heading, "
+        "or for each label number from 0."
+    )

@@ -1,0 +1,46 @@
+"""Where a table keeps its labels, and how it spells them. Columns count from 0 in `Sheet.rows`."""
+
+import json
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Spelling:
+    """The text that this table has for a present and for an absent label."""
+
+    present: str = "1"
+    absent: str = "0"
+
+
+@dataclass(frozen=True)
+class ColumnPerLabel:
+    """`image,cat,dog`. Label k is in `columns[k]`, written as `spellings[k]`."""
+
+    columns: tuple[int, ...]
+    spellings: tuple[Spelling, ...]
+
+
+@dataclass(frozen=True)
+class NameLists:
+    """`image,labels`. The names are in one column, or spread over several."""
+
+    columns: tuple[int, ...]
+    separator: str | None  # None: one name a cell
+    brackets: bool = False  # Python or JSON lists
+
+    def cell(self, names: list[str]) -> str:
+        if self.brackets:
+            return json.dumps(names, ensure_ascii=False)
+        return (self.separator or "|").join(names)
+
+
+@dataclass(frozen=True)
+class RowPerLabel:
+    """`image,label`, or `image,label,value`. With no value column, a row means present."""
+
+    label_column: int
+    value_column: int | None
+    spelling: Spelling = Spelling()
+
+
+Layout = ColumnPerLabel | NameLists | RowPerLabel

@@ -1,0 +1,59 @@
+"""What a cell's text is, once the marks that editors and spreadsheets leave on it are gone."""
+
+import re
+import unicodedata
+
+from labelwise.data.images import IMAGE_SUFFIXES, UNREAD_FORMATS
+from labelwise.data.table.spreadsheet import from_text
+
+_SUFFIXES = "|".join(re.escape(suffix) for suffix in sorted(IMAGE_SUFFIXES | UNREAD_FORMATS.keys()))
+PICTURE_SUFFIX = rf"(?i:{_SUFFIXES})"
+_ENDS_AS_PICTURE = re.compile(rf"{PICTURE_SUFFIX}$")
+_INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f\u2060"))
+_FORCED_TEXT = re.compile(r'="(.*)"')
+_WHOLE_FLOAT = re.compile(r"(\d+)\.0+")
+
+
+def clean(cell: str) -> str:
+    if not cell.isascii():
+        cell = unicodedata.normalize("NFC", cell).translate(_INVISIBLE)
+    cell = cell.strip()
+    if cell[:1] == "=" and (forced := _FORCED_TEXT.fullmatch(cell)):
+        return forced[1]
+    return from_text(cell)
+
+
+def label_name(cell: str) -> str:
+    return whole_number(" ".join(clean(cell).split()))
+
+
+def whole_number(text: str) -> str:
+    """`7` for `7.0`, which pandas writes once a column of whole numbers has a gap."""
+    return match[1] if text[-1:] == "0" and (match := _WHOLE_FLOAT.fullmatch(text)) else text
+
+
+def words(name: str) -> str:
+    """`patient id` for `PatientID`, `patient_id` and `Patient ID`."""
+    return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold()))
+
+
+def is_picture(name: str) -> bool:
+    return "." in name and _ENDS_AS_PICTURE.search(name[-8:]) is not None
+
+
+def without_suffix(name: str) -> str:
+    """Only a picture's suffix goes: ids such as `1.2.826.0.1` have dots of their own."""
+    return _ENDS_AS_PICTURE.sub("", name)
+
+
+def number(text: str) -> float | None:
+    try:
+        return None if "_" in text else float(text.replace(",", ".").replace("−", "-"))
+    except ValueError:
+        return None
+
+
+def natural_order(name: str) -> list[tuple[int, str]]:
+    """A sort key that puts 2 before 10."""
+    parts = re.split(r"(\d+)", name.casefold())
+    return [(len(part), part) if index % 2 else (0, part) for index, part in enumerate(parts)]
