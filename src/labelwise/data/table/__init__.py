@@ -1,9 +1,9 @@
 """Label tables, read as people have them.
 
-    files → sheet → roles → cells → label_table → splits
+    files → sheet → *_column(s) → cells → label_table → splits
 
-`files` gives a file's cells as text, `sheet` finds the header and the rows, `roles` tells what each column
-is for, and `cells` turns the label columns into targets. Each step says what it decided in `Remarks`.
+`files` gives a file's cells as text, `sheet` finds the header and the rows, the column modules tell what
+each column is for, and `cells` makes the targets. Each step says what it decided in `Remarks`.
 """
 
 from labelwise.data.table.label_table import LabelTable, read_image_list, read_label_table

@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 
 from labelwise.data.manifest import ABSENT, PRESENT, UNKNOWN
 from labelwise.data.table.codes import Code, read_codes, settle, spellings
+from labelwise.data.table.label_columns import LabelColumns
 from labelwise.data.table.layout import ColumnPerLabel, Layout, NameLists, RowPerLabel
 from labelwise.data.table.lists import settle_lists, split_names
 from labelwise.data.table.options import SEPARATORS, Options
 from labelwise.data.table.remarks import Remarks, counted
-from labelwise.data.table.roles import LabelColumns
 from labelwise.data.table.sheet import Column, Sheet
 from labelwise.data.table.text import clean, label_name, natural_order
 from labelwise.errors import LabelwiseError, did_you_mean, listed

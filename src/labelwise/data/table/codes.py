@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from labelwise.data.manifest import ABSENT, PRESENT, UNKNOWN
 from labelwise.data.table.layout import Spelling
-from labelwise.data.table.options import MEANINGS, Options
+from labelwise.data.table.options import MEANINGS, Options, override
 from labelwise.data.table.remarks import Remarks, counted
 from labelwise.data.table.sheet import Column, Sheet
 from labelwise.data.table.text import clean, number
@@ -59,7 +59,7 @@ def read_codes(sheet: Sheet, column: Column) -> NDArray[np.int8]:
         position = next(position for position, cell in enumerate(column.cells) if codes[cell] is None)
         raise LabelwiseError(
             f"{sheet.at(position)}: {column.name} is {clean(column.cells[position])!r}, where 1 or 0 (or yes or no) "
-            f"is expected. Correct it, or if this column is not a label, pass data.ignore='{column.name}'."
+            f"is expected. Correct it, or if this column is not a label, pass {override('ignore', column.name)}."
         )
     return np.frombuffer(bytes(map(codes.__getitem__, column.cells)), np.int8)  # type: ignore[arg-type]
 

@@ -45,3 +45,14 @@ names_fact = Heading(
     r"|notes?|comments?|remarks?|description|caption|title|url|source|license|annotator"
     r"|verified|reviewed|checked"
 )
+
+
+def is_fact(name: str) -> bool:
+    """Whether a column is about the image or the row and not a label, even if it holds only 1 and 0."""
+    spelt = words(name)
+    return (
+        spelt.endswith(" id")
+        or spelt in ("id", "split", "index")
+        or names_fact(name)
+        or names_split_flag(name)
+    )

@@ -1,6 +1,5 @@
 """Reading one label table, and keeping enough of it to write it back with single labels changed."""
 
-import re
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -9,16 +8,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from labelwise.data.manifest import Manifest
+from labelwise.data.manifest import ABSENT, UNKNOWN, Manifest
 from labelwise.data.table.cells import CellReader
 from labelwise.data.table.files import decode
-from labelwise.data.table.layout import ColumnPerLabel, Layout
+from labelwise.data.table.image_column import find_image_column, image_names
+from labelwise.data.table.label_columns import find_label_columns
+from labelwise.data.table.layout import ColumnPerLabel, Layout, RowPerLabel
 from labelwise.data.table.locate import locate
+from labelwise.data.table.matching import match_labels
 from labelwise.data.table.options import Options
 from labelwise.data.table.remarks import Remarks, counted
-from labelwise.data.table.roles import find_image_column, find_label_columns, find_split
 from labelwise.data.table.sheet import Column, Sheet, read_sheet
-from labelwise.data.table.text import clean, is_picture, label_name, whole_number
+from labelwise.data.table.split_column import find_split
+from labelwise.data.table.text import label_name
 from labelwise.errors import LabelwiseError, listed
 
 
@@ -47,6 +49,30 @@ class LabelTable:
         """For each image, its first position in `sheet.body`."""
         return np.unique(self.image_of, return_index=True)[1]
 
+    @property
+    def lists_every_positive(self) -> bool:
+        """Whether a label that the table never mentions is absent. A column that is not there says nothing."""
+        if isinstance(self.layout, RowPerLabel) and self.layout.value_column is not None:
+            return self.settled.blank == "absent"
+        return not isinstance(self.layout, ColumnPerLabel)
+
+    def targets_for(self, labels: tuple[str, ...]) -> NDArray[np.int8]:
+        """The targets for these labels, such as a model's, in their order."""
+        own = self.manifest.targets
+        targets = np.full((len(own), len(labels)), ABSENT if self.lists_every_positive else UNKNOWN, np.int8)
+        targets[(own == UNKNOWN).all(axis=1)] = UNKNOWN
+        for label, source in enumerate(match_labels(labels, self.manifest.labels)):
+            if source is not None:
+                targets[:, label] = own[:, source]
+        return targets
+
+    def require_labels(self) -> None:
+        if not self.manifest.labels:
+            raise LabelwiseError(
+                f"{self.sheet.path} has no labels. It needs a column of label names, or a column of 1s and 0s "
+                f"for each label; its columns are {listed((column.name for column in self.sheet.columns), 12)}."
+            )
+
 
 def read_label_table(
     path: Path | str, *, like: LabelTable | None = None, find_images: bool = True, **options: Any
@@ -69,13 +95,11 @@ def read_label_table(
     taken = [image, *(sheet.find(name) for name in (*chosen.ignore, chosen.group or ""))]
     free = [column for column in sheet.columns if column not in taken]
     named = [sheet.find(name) for name in chosen.labels]
-    split_column, splits = find_split(sheet, [column for column in free if column not in named]) or (
+    split_column, splits = find_split(sheet, [column for column in free if column not in named], remarks) or (
         None,
         None,
     )
     free = [column for column in free if column is not split_column]
-    if split_column:
-        remarks.notes.append(f"Splits in {split_column.name}.")
 
     keys = names if splits is None else list(zip(names, splits, strict=True))
     numbers: dict[object, int] = {}
@@ -85,7 +109,7 @@ def read_label_table(
     given = _label_names(chosen, sheet)
     reading = replace(chosen, labels=()) if given else chosen
     columns = find_label_columns(
-        sheet, free, reading, remarks, images_repeat=len(first) < 0.9 * len(names), known=known
+        sheet, free, reading.labels, remarks, images_repeat=len(first) < 0.9 * len(names), known=known
     )
     cells = CellReader(sheet, image_of, reading, remarks, known).read(columns)
     if isinstance(cells.layout, ColumnPerLabel) and not like:
@@ -120,35 +144,6 @@ def read_image_list(path: Path | str, root: Path | str | None = None, image: str
     names = image_names(sheet, find_image_column(sheet, options))
     folder = (options.root or path.parent).absolute()
     return Manifest.of(folder, list(dict.fromkeys(locate(names, folder, sheet.at, Remarks()))))
-
-
-def image_names(sheet: Sheet, column: Column) -> list[str]:
-    """Each row's image, with forward slashes."""
-    names = [_path(cell) for cell in column.cells]
-    if "" in names:
-        raise LabelwiseError(
-            f"{sheet.at(names.index(''))} has no image name in {column.name}. Fill it in, or remove the row."
-        )
-    if max(map(len, names)) > 4096:
-        position = max(range(len(names)), key=lambda position: len(names[position]))
-        raise LabelwiseError(
-            f"{sheet.at(position)}: {column.name} is too long for a path. Name the right column with data.image=COLUMN."
-        )
-    if (
-        sheet.header_row is None
-        and len(sheet.columns) == 1
-        and column.share(lambda cell: is_picture(cell) or re.search(r"[\d/\\]", cell)) < 0.5
-    ):
-        raise LabelwiseError(
-            f"{sheet.path} is a list of words ({listed(names, 3)}), not of images. "
-            f"If they are the label names for a table that has none, pass data.labels={sheet.path} with that table."
-        )
-    return names
-
-
-def _path(cell: str) -> str:
-    name = whole_number(clean(cell)).replace("\\", "/")
-    return re.sub(r"(?<=[^:/])/{2,}", "/", name).removeprefix("./") if "/" in name else name
 
 
 def _label_names(options: Options, sheet: Sheet) -> list[str]:

@@ -23,7 +23,7 @@ _JOINING_WORDS = frozenset(
 def split_names(cell: str, layout: NameLists) -> list[str]:
     text = clean(cell)
     if layout.brackets and _BRACKETED.fullmatch(text):
-        parts = _bracketed_names(text)
+        parts = bracketed_names(text)
     elif layout.separator == " ":
         parts = text.split()
     elif layout.separator:
@@ -33,7 +33,7 @@ def split_names(cell: str, layout: NameLists) -> list[str]:
     return [name for name in map(label_name, parts) if name]
 
 
-def _bracketed_names(text: str) -> list[str]:
+def bracketed_names(text: str) -> list[str]:
     """Not `ast.literal_eval`, which joins NumPy's `['cat' 'dog']` into one name."""
     inner = "" if text == "set()" else text[1:-1].strip()
     if re.match(r"""(u|np\.str_\()?['"]""", inner):

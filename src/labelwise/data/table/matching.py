@@ -5,7 +5,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 
-from labelwise.data.table.text import is_picture, without_suffix
+from labelwise.data.table.text import is_picture, suffix_of, without_suffix
 
 Parts = tuple[str, ...]
 
@@ -78,7 +78,7 @@ def _pairs(
 
 
 def _format(name: str) -> str:
-    return name[len(without_suffix(name)) :].casefold().replace("jpeg", "jpg").replace("tiff", "tif")
+    return suffix_of(name).casefold().replace("jpeg", "jpg").replace("tiff", "tif")
 
 
 def _same_format(name: str, candidate: str) -> bool:
@@ -88,3 +88,16 @@ def _same_format(name: str, candidate: str) -> bool:
 
 def _spelt_alike(name: str, candidate: str) -> bool:
     return without_suffix(name).rpartition("/")[2] == without_suffix(candidate).rpartition("/")[2]
+
+
+def match_labels(labels: Sequence[str], candidates: Sequence[str]) -> list[int | None]:
+    """For each label, the position of its candidate, or None: as written, or else apart from case and `_`."""
+    matches: list[int | None] = [None] * len(labels)
+    for key in (str, lambda name: name.casefold().replace("_", " ")):
+        taken = set(matches)
+        free = {key(name): position for position, name in enumerate(candidates) if position not in taken}
+        matches = [
+            free.pop(key(label), None) if match is None else match
+            for label, match in zip(labels, matches, strict=True)
+        ]
+    return matches

@@ -1,5 +1,7 @@
 """The choices that settle what a table leaves open."""
 
+import re
+import shlex
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -64,3 +66,10 @@ def _names(names: Names) -> tuple[str, ...]:
     if isinstance(names, str) or not isinstance(names, Iterable):
         return (str(names),)
     return tuple(str(name) for name in names)
+
+
+def override(option: str, value: str) -> str:
+    """`data.OPTION=VALUE`, quoted to pass through a shell and then Hydra as it is."""
+    if not re.fullmatch(r"[\w./ -]+", value, re.ASCII):
+        value = '"' + value.replace('"', '\\"') + '"'
+    return f"data.{option}={shlex.quote(value)}"

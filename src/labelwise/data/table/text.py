@@ -43,7 +43,12 @@ def is_picture(name: str) -> bool:
 
 def without_suffix(name: str) -> str:
     """Only a picture's suffix goes: ids such as `1.2.826.0.1` have dots of their own."""
-    return _ENDS_AS_PICTURE.sub("", name)
+    suffix = _ENDS_AS_PICTURE.search(name, max(len(name) - 8, 0))
+    return name[: suffix.start()] if suffix else name
+
+
+def suffix_of(name: str) -> str:
+    return name[len(without_suffix(name)) :]
 
 
 def number(text: str) -> float | None:

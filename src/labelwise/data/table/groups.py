@@ -1,0 +1,48 @@
+"""Patients, sites and the like, whose images belong on one side of a split."""
+
+import re
+from collections.abc import Iterator
+
+from labelwise.data.table import headings
+from labelwise.data.table.label_table import LabelTable
+from labelwise.data.table.options import override
+from labelwise.data.table.text import clean, whole_number
+from labelwise.errors import LabelwiseError, did_you_mean
+
+_OWNER_IN_PATH = re.compile(r"((?:patient|subject)[-_]?)\d+", re.IGNORECASE)
+
+
+def groups_of(table: LabelTable, group: str) -> list[str]:
+    """Each image's cell in the column `group`, or else what that regular expression finds in its path."""
+    sheet = table.sheet
+    if column := sheet.find(group):
+        return [whole_number(clean(column.cells[position])).casefold() for position in table.first_positions]
+    hint = did_you_mean(group, [column.name for column in sheet.columns])
+    try:
+        pattern = re.compile(group)
+    except re.error as error:
+        raise LabelwiseError(
+            f"data.group={group} is neither a column of {sheet.path} nor a regular expression ({error}).{hint}"
+        ) from None
+    groups = []
+    for position, image in zip(table.first_positions, table.manifest.images.tolist(), strict=True):
+        if not (match := pattern.search(image)):
+            raise LabelwiseError(
+                f"{sheet.at(position)}: data.group={group} is not a column, and as a regular expression "
+                f"it is not found in {image}.{hint}"
+            )
+        groups.append(match[match.lastindex or 0])
+    return groups
+
+
+def unused_groups(table: LabelTable) -> Iterator[str]:
+    """A warning for each sign that several images come from one source."""
+    cure = "to keep each on one side of the validation split."
+    for column in table.unused:
+        ids = [cell for position in table.first_positions if (cell := clean(column.cells[position]))]
+        is_id = headings.names_id(column.heading) and not headings.names_one_loosely(column.heading)
+        if (is_id or headings.names_owner(column.heading)) and 1 < len(set(ids)) < len(ids):
+            yield f"Ids repeat in the column {column.name}. Pass {override('group', column.name)} {cure}"
+    owners = [match for image in table.manifest.images.tolist() if (match := _OWNER_IN_PATH.search(image))]
+    if 1 < len({match[0] for match in owners}) < len(owners):
+        yield f"Ids such as {owners[0][0]} repeat in the paths. Pass {override('group', f'{owners[0][1]}[0-9]+')} {cure}"

@@ -1,0 +1,107 @@
+"""Which column names the images, and the names in it."""
+
+import re
+from collections.abc import Sequence
+from enum import IntEnum, auto
+
+from labelwise.data.table import headings
+from labelwise.data.table.codes import holds_codes
+from labelwise.data.table.options import Options, override
+from labelwise.data.table.sheet import Column, Sheet
+from labelwise.data.table.text import clean, is_picture, whole_number, words
+from labelwise.errors import LabelwiseError, listed
+
+_LONGEST_PATH = 4096
+
+
+class _Sign(IntEnum):
+    """What suggests that a column names the images, from weakest to strongest."""
+
+    SOMETHING_ELSE = auto()
+    ROW_NUMBER = auto()
+    NONE = auto()
+    REPEATING_ID = auto()
+    OWNER_ID = auto()
+    ID = auto()
+    HEADING = auto()
+    SUFFIX_OF_MASK = auto()
+    SUFFIX = auto()
+    SUFFIX_AND_HEADING = auto()
+
+
+def find_image_column(sheet: Sheet, options: Options, besides: Sequence[Column] = ()) -> Column:
+    if options.image:
+        return sheet.require("data.image", options.image)
+    taken = [*besides, *map(sheet.find, options.ignore)]
+    signs = {column: _sign(column) for column in sheet.columns if column.sample and column not in taken}
+    best = max(signs.values(), default=_Sign.SOMETHING_ELSE)
+    tied = [column for column, sign in signs.items() if sign == best]
+    if best == _Sign.SOMETHING_ELSE:
+        raise LabelwiseError(
+            f"{sheet.path} has no column of image names among {listed((column.name for column in sheet.columns), 12)}. "
+            "Name it with data.image=COLUMN."
+        )
+    if best < _Sign.SUFFIX_OF_MASK:
+        return tied[0]
+    if len({tuple(_path(cell).rpartition("/")[2] for cell in column.sample) for column in tied}) > 1:
+        raise LabelwiseError(
+            f"{sheet.path} has several columns of image names: {listed(column.name for column in tied)}. "
+            f"Choose one, as with {override('image', tied[0].name)}."
+        )
+    return max(tied, key=lambda column: len(column.sample[0]))  # The same files: take the fuller path
+
+
+def _sign(column: Column) -> _Sign:
+    heading = column.heading
+    named = headings.names_file(heading) or headings.names_image(heading)
+    if column.share(lambda cell: is_picture(cell) and "://" not in cell) > 0.5:
+        if re.search(r"mask|seg|thumb|depth|annot|label", words(heading)):
+            return _Sign.SUFFIX_OF_MASK
+        return _Sign.SUFFIX_AND_HEADING if named else _Sign.SUFFIX
+    if len(column.cells) > 2 and column.index and holds_codes(column):
+        return _Sign.SOMETHING_ELSE
+    if named:
+        return _Sign.HEADING
+    if headings.names_many(heading) or headings.names_one(heading) or headings.names_fact(heading):
+        return _Sign.SOMETHING_ELSE
+    if counts_rows(column):
+        return _Sign.ROW_NUMBER if len(column.cells) <= 2 or not holds_codes(column) else _Sign.SOMETHING_ELSE
+    if headings.names_id(heading) and not headings.names_one_loosely(heading):
+        if len(column.distinct) < len(column.cells):
+            return _Sign.REPEATING_ID
+        return _Sign.OWNER_ID if headings.names_owner(heading) else _Sign.ID
+    return _Sign.SOMETHING_ELSE if len(column.cells) > 2 and holds_codes(column) else _Sign.NONE
+
+
+def counts_rows(column: Column) -> bool:
+    """Whether it is an index, such as pandas writes."""
+    if not headings.names_row_number(column.heading) or (column.index and not column.heading):
+        return False
+    return column.share(re.compile(r"0|[1-9]\d{0,8}").fullmatch) == 1
+
+
+def image_names(sheet: Sheet, column: Column) -> list[str]:
+    """Each row's image, with forward slashes."""
+    paths = {cell: _path(cell) for cell in column.distinct}
+    names = [paths[cell] for cell in column.cells]
+    if "" in names:
+        raise LabelwiseError(
+            f"{sheet.at(names.index(''))} has no image name in {column.name}. Fill it in, or remove the row."
+        )
+    if len(longest := max(names, key=len)) > _LONGEST_PATH:
+        raise LabelwiseError(
+            f"{sheet.at(names.index(longest))}: {column.name} is too long for a path. "
+            "Name the right column with data.image=COLUMN."
+        )
+    is_list = sheet.header_row is None and len(sheet.columns) == 1
+    if is_list and column.share(lambda cell: is_picture(cell) or re.search(r"[\d/\\]", cell)) < 0.5:
+        raise LabelwiseError(
+            f"{sheet.path} is a list of words ({listed(names, 3)}), not of images. If they are the label names "
+            f"for a table that has none, pass {override('labels', str(sheet.path))} with that table."
+        )
+    return names
+
+
+def _path(cell: str) -> str:
+    name = whole_number(clean(cell)).replace("\\", "/")
+    return re.sub(r"(?<=[^:/])/{2,}", "/", name).removeprefix("./") if "/" in name else name

@@ -1,0 +1,151 @@
+"""What can be wrong with a table that reads well. Each function yields what it finds."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import combinations
+from pathlib import Path
+
+import numpy as np
+
+from labelwise.data.images import MISSING, UNREAD_FORMATS, image_problems
+from labelwise.data.manifest import PRESENT, Manifest
+from labelwise.data.table.label_table import LabelTable
+from labelwise.data.table.layout import RowPerLabel
+from labelwise.data.table.remarks import counted
+from labelwise.data.table.text import suffix_of, words
+
+# With fewer positives, one image moves a label's average precision by tenths.
+FEWEST_TO_EVALUATE = 5
+
+
+@dataclass(frozen=True)
+class Problem:
+    kind: str
+    message: str
+    items: list[str] = field(default_factory=list)
+
+
+def bad_images(manifests: dict[str, Manifest]) -> Iterator[Problem]:
+    missing, broken, roots = [], [], set()
+    for manifest in manifests.values():
+        for row, reason in image_problems(manifest).items():
+            if reason == MISSING:
+                missing.append(str(manifest.images[row]))
+                roots.add(str(manifest.root))
+            else:
+                broken.append(f"{manifest.images[row]} ({reason})")
+    if missing:
+        yield Problem(
+            "missing_images",
+            f"{counted(len(missing), 'image')} not found beneath {' or '.join(sorted(roots))}. "
+            "Name their folder with data.root, or train without them with data.missing=skip.",
+            sorted(missing),
+        )
+    if broken:
+        yield Problem(
+            "broken_images",
+            f"{counted(len(broken), 'image')} cannot be read. Replace them, or train with data.missing=skip.",
+            sorted(broken),
+        )
+
+
+def unread_formats(manifests: dict[str, Manifest]) -> Iterator[Problem]:
+    """What the names alone give away."""
+    by_format = defaultdict(list)
+    for manifest in manifests.values():
+        for image in manifest.images.tolist():
+            if name := UNREAD_FORMATS.get(suffix_of(image).lower()):
+                by_format[name].append(image)
+    for name, images in by_format.items():
+        yield Problem("unread_format", f"{name} files are not read. Convert them to PNG or JPEG.", images)
+
+
+def repeated_rows(table: LabelTable) -> Iterator[Problem]:
+    repeated = np.bincount(table.image_of) > 1
+    if isinstance(table.layout, RowPerLabel) or not repeated.any():
+        return
+    rows = defaultdict(list)
+    for position in np.flatnonzero(repeated[table.image_of]):
+        rows[table.manifest.images[table.image_of[position]]].append(str(table.sheet.body[position] + 1))
+    yield Problem(
+        "duplicate_rows",
+        f"{table.sheet.path} has duplicate rows for {counted(len(rows), 'image')}. They are merged.",
+        [f"{image} (rows {', '.join(numbers)})" for image, numbers in rows.items()],
+    )
+
+
+def identical_files(manifests: dict[str, Manifest]) -> Iterator[Problem]:
+    """Copies of one picture under other names. Only files of equal size are read."""
+    by_size: dict[int, dict[Path, tuple[str, str]]] = defaultdict(dict)
+    for split, manifest in manifests.items():
+        for row, image in enumerate(manifest.images.tolist()):
+            with suppress(OSError, ValueError):
+                by_size[manifest.path(row).stat().st_size][manifest.path(row)] = split, image
+    by_content = defaultdict(list)
+    for size, files in by_size.items():
+        for path, place in files.items() if size and len(files) > 1 else ():
+            with suppress(OSError), path.open("rb") as file:
+                by_content[hashlib.file_digest(file, "sha256").digest()].append(place)
+    within, across = [], []
+    for copies in by_content.values():
+        if len({split for split, _ in copies}) > 1:
+            across.append(" = ".join(f"{image} ({split})" for split, image in copies))
+        elif len(copies) > 1:
+            within.append(" = ".join(image for _, image in copies))
+    if across:
+        message = f"Duplicate files of {counted(len(across), 'image')} are in two splits, which flatters the results."
+        yield Problem("leak", message, across)
+    if within:
+        yield Problem(
+            "duplicate_files", f"There are duplicate files of {counted(len(within), 'image')}.", within
+        )
+
+
+def rare_labels(manifests: dict[str, Manifest]) -> Iterator[Problem]:
+    train = manifests["train"]
+    labels = np.array(train.labels)
+    never = ~(train.targets == PRESENT).any(axis=0)
+    if never.any():
+        message = f"{counted(int(never.sum()), 'label')} in no training image, so nothing is learnt of them."
+        yield Problem("no_positives", message, labels[never].tolist())
+    if (always := (train.targets == PRESENT).all(axis=0)).any():
+        message = (
+            f"{counted(int(always.sum()), 'label')} in every training image, so nothing is learnt of them."
+        )
+        yield Problem("no_negatives", message, labels[always].tolist())
+    if "val" in manifests:
+        counts = (manifests["val"].targets == PRESENT).sum(axis=0)
+        if len(rare := np.flatnonzero((counts < FEWEST_TO_EVALUATE) & ~never)):
+            yield Problem(
+                "rare_labels",
+                f"{counted(len(rare), 'label')} too rare to evaluate, with under {FEWEST_TO_EVALUATE} validation images.",
+                [f"{labels[label]} ({counts[label]})" for label in rare],
+            )
+
+
+def similar_names(labels: list[str]) -> Iterator[Problem]:
+    """Names that differ in punctuation, a plural, or one slip of the hand."""
+    by_key = defaultdict(list)
+    for label in dict.fromkeys(labels):
+        for key in _spellings(label):
+            by_key[key].append(label)
+    pairs = sorted({pair for names in by_key.values() for pair in combinations(sorted(names), 2)})
+    if pairs:
+        yield Problem(
+            "similar_names",
+            "Some label names are nearly identical. If they mean the same, write them the same way.",
+            [f"{one} / {other}" for one, other in pairs],
+        )
+
+
+def _spellings(label: str) -> set[str]:
+    """Keys that two names share if one letter is added, dropped, changed or swapped."""
+    text = words(label).replace(" ", "") or label
+    keys = {text, text.removesuffix("s")} if len(text) > 3 else {text}
+    # Short words differ by one letter and mean other things (cat, car; horse, house), and so do numbered ones.
+    if 6 <= len(text) <= 60 and text.isalpha():
+        keys |= {text[:index] + text[index + 1 :] for index in range(1, len(text))}
+    return keys
