@@ -2,11 +2,13 @@
 
 import os
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from labelwise.data.images import list_images
 from labelwise.data.manifest import Manifest
+from labelwise.data.run_folder import Config
 from labelwise.errors import LabelwiseError, listed
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".lst", ".xlsx", ".xlsm", ".xls", ".parquet", ".pq")
@@ -22,16 +24,23 @@ class ImageFile:
         # A name that is not valid UTF-8 still opens, but no table could hold it unescaped.
         return cls(os.fsencode(path).decode(errors="backslashreplace"), path)
 
+    @classmethod
+    def of(cls, manifest: Manifest, row: int) -> "ImageFile":
+        return cls(str(manifest.images[row]), manifest.path(row))
+
 
 def is_table(path: Path) -> bool:
     return path.suffix.lower() in TABLE_SUFFIXES and not path.is_dir()
 
 
 class ImageFiles:
-    """Iterable any number of times. Folders are walked afresh each time, so memory stays flat."""
+    """Iterable any number of times. Folders are walked afresh each time, so memory stays flat.
 
-    def __init__(self, sources: Iterable[Path | str | Manifest]) -> None:
-        self._sources = [_opened(source) for source in sources]
+    A table's images are looked for beneath the table, and failing that in `root`: the run's `data.root`.
+    """
+
+    def __init__(self, sources: Iterable[Path | str | Manifest], root: Path | None = None) -> None:
+        self._sources = [_opened(source, root) for source in sources]
         counts = [sum(1 for _ in _files_of(source)) for source in self._sources]
         empty = [source for source, count in zip(self._sources, counts, strict=True) if not count]
         if empty:
@@ -47,20 +56,34 @@ class ImageFiles:
         return self._count
 
 
-def _opened(source: Path | str | Manifest) -> Path | Manifest:
+def image_root(config: Config) -> Path | None:
+    """The run's `data.root`, if it has one that is still there."""
+    root = config["data"].get("root")
+    return Path(root) if root and Path(root).is_dir() else None
+
+
+def read_listed_images(table: Path, root: Path | None) -> Manifest:
+    from labelwise.data.table import read_image_list
+
+    if root is None:
+        return read_image_list(table)
+    with suppress(LabelwiseError):
+        beside = read_image_list(table)
+        if any(beside.path(row).is_file() for row in range(len(beside))):
+            return beside
+    return read_image_list(table, root)
+
+
+def _opened(source: Path | str | Manifest, root: Path | None) -> Path | Manifest:
     if isinstance(source, Manifest):
         return source
     path = Path(source).expanduser()
     if not os.path.lexists(path):
         raise LabelwiseError(f"{path} does not exist. Name image files, folders of images or a table.")
-    if is_table(path):
-        from labelwise.data.table import read_image_list
-
-        return read_image_list(path)
-    return path
+    return read_listed_images(path, root) if is_table(path) else path
 
 
 def _files_of(source: Path | Manifest) -> Iterator[ImageFile]:
     if isinstance(source, Manifest):
-        return (ImageFile(str(name), source.path(row)) for row, name in enumerate(source.images))
+        return (ImageFile.of(source, row) for row in range(len(source)))
     return map(ImageFile.at, list_images(source) if source.is_dir() else [source])

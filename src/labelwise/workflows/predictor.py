@@ -12,10 +12,10 @@ from torch import Tensor
 
 from labelwise import console
 from labelwise.data.images import BrokenImageError
-from labelwise.errors import LabelwiseError
 from labelwise.model.classifier import Classifier
 from labelwise.model.inference import for_inference
 from labelwise.model.posthoc import PostHoc
+from labelwise.model.preprocessing import stack_pixels
 from labelwise.uncertainty.outputs import Outputs
 from labelwise.workflows.image_files import ImageFile, ImageFiles
 from labelwise.workflows.pictures import Picture, named_pictures
@@ -33,7 +33,7 @@ class Predictor:
     def __init__(self, classifier: Classifier, posthoc: PostHoc) -> None:
         self._classifier = for_inference(classifier)
         self._posthoc = posthoc
-        self._device = next(self._classifier.parameters()).device
+        self._device = self._classifier.device
         self._batch_size = _CPU_BATCH if self._device.type == "cpu" else _GPU_BATCH
 
     @property
@@ -47,11 +47,10 @@ class Predictor:
         `LabelwiseError`, so that row i of the result is always image i. `false_alarm_rate` is the
         share of ordinary images that `is_ood` flags; by default, the run's.
         """
-        require_rate(false_alarm_rate)
         names, pictures = zip(*named_pictures(images), strict=True)
         pixels = (future.result() for _, future in self._decoded((None, picture) for picture in pictures))
         outputs = joined([self._forward(batch) for batch in _batched(pixels, self._batch_size)])
-        return Result.of(self._assess(outputs, false_alarm_rate), names, self.labels, pictures)
+        return Result.of(self._posthoc.assess(outputs, false_alarm_rate), names, self.labels, pictures)
 
     def outputs(self, files: ImageFiles) -> Iterator[tuple[list[ImageFile], Outputs]]:
         """The network's outputs, a batch at a time. A broken image is named and left out."""
@@ -62,7 +61,7 @@ class Predictor:
         """As `outputs`, with each batch assessed."""
         for batch, outputs in self.outputs(files):
             names, paths = [file.name for file in batch], [file.path for file in batch]
-            yield Result.of(self._assess(outputs, false_alarm_rate), names, self.labels, paths)
+            yield Result.of(self._posthoc.assess(outputs, false_alarm_rate), names, self.labels, paths)
 
     def _readable(self, files: ImageFiles) -> Iterator[tuple[ImageFile, Tensor]]:
         decoded = self._decoded((file, file.path) for file in files)
@@ -84,22 +83,11 @@ class Predictor:
 
     @torch.no_grad()
     def _forward(self, pixels: list[Tensor]) -> Outputs:
-        outputs = self._classifier(torch.stack(pixels).to(self._device))
+        outputs = self._classifier(stack_pixels(pixels))
         return Outputs(**{name: value.float().cpu() for name, value in outputs.tensors().items()})
-
-    @torch.no_grad()
-    def _assess(self, outputs: Outputs, false_alarm_rate: float | None) -> Any:
-        return self._posthoc(outputs, false_alarm_rate)
 
     def __repr__(self) -> str:
         return f"Predictor(labels={len(self.labels)}, device={self._device})"
-
-
-def require_rate(false_alarm_rate: float | None) -> None:
-    if false_alarm_rate is not None and not 0 < false_alarm_rate < 1:
-        raise LabelwiseError(
-            f"The false-alarm rate is a fraction between 0 and 1, such as 0.05; got {false_alarm_rate}."
-        )
 
 
 def joined(batches: list[Outputs]) -> Outputs:

@@ -1,0 +1,1 @@
+"""The review page: one offline HTML file of the predictions, annotations and images to doubt."""

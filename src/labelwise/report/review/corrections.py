@@ -1,0 +1,136 @@
+"""Changing single labels in the rows of a user's table, in that table's own layout and spelling."""
+
+import re
+from collections.abc import Mapping
+from functools import cached_property
+from pathlib import Path
+
+from labelwise.data.table import ColumnPerLabel, LabelTable, NameLists, RowPerLabel
+from labelwise.data.table.files import decode
+from labelwise.data.table.lists import split_names
+from labelwise.data.table.text import label_name
+
+Cells = list[str]
+Changes = Mapping[str, bool]  # Whether each label is present afterwards
+
+
+class TableEditor:
+    def __init__(self, table: LabelTable) -> None:
+        self._table = table
+
+    def can_write(self, label: str) -> bool:
+        """A label needs a column, or a name that the table's separator would not split."""
+        layout = self._table.layout
+        if isinstance(layout, ColumnPerLabel):
+            return label.casefold() in self._columns
+        name = self._written(label)
+        return isinstance(layout, RowPerLabel) or split_names(layout.cell([name]), layout) == [name]
+
+    def corrected(self, image: int, changes: Changes) -> dict[int, list[Cells]]:
+        """For each row of the sheet that changes, the rows that take its place: none, one or several."""
+        sheet, layout = self._table.sheet, self._table.layout
+        before = {index: self._padded(sheet.rows[index]) for index in self._table.rows_of(image)}
+        rows = [list(cells) for cells in before.values()]
+        # Adding first keeps an image's last row from being emptied and then filled again.
+        for label, present in sorted(changes.items(), key=lambda change: not change[1]):
+            if not self.can_write(label):
+                continue
+            if isinstance(layout, ColumnPerLabel):
+                self._set_column(rows, layout, label, present)
+            elif isinstance(layout, NameLists):
+                self._set_in_lists(rows, layout, self._written(label), present)
+            else:
+                self._set_row(rows, layout, self._written(label), present)
+        after = {index: [cells] if cells else [] for index, cells in zip(before, rows, strict=False)}
+        after[max(before)] += rows[len(before) :]
+        return {index: cells for index, cells in after.items() if cells != [before[index]]}
+
+    def _set_column(self, rows: list[Cells], layout: ColumnPerLabel, label: str, present: bool) -> None:
+        labels = self._table.manifest.labels
+        position = labels.index(label) if label in labels else self._columns[label.casefold()]
+        spelling = layout.spellings[position]
+        for cells in rows:
+            cells[layout.columns[position]] = spelling.present if present else spelling.absent
+
+    def _set_in_lists(self, rows: list[Cells], layout: NameLists, name: str, present: bool) -> None:
+        places = [
+            (cells, column, split_names(cells[column], layout)) for cells in rows for column in layout.columns
+        ]
+        holders = [place for place in places if any(_same(name, other) for other in place[2])]
+        if not present:
+            for cells, column, names in holders:
+                cells[column] = self._list_cell(layout, [other for other in names if not _same(name, other)])
+            return
+        if holders:
+            return
+        room = [place for place in places if layout.separator or not place[2]]
+        if not room:
+            rows.append(_another_row(rows, without=layout.columns))
+            room = [(rows[-1], layout.columns[0], [])]
+        cells, column, names = room[0]
+        cells[column] = self._list_cell(layout, [*names, name])
+
+    def _set_row(self, rows: list[Cells], layout: RowPerLabel, name: str, present: bool) -> None:
+        label, value = layout.label_column, layout.value_column
+        kept = [cells for cells in rows if cells]
+        holders = [cells for cells in kept if _same(name, cells[label])]
+        if not holders and (present or value is not None):
+            if not (holders := [cells for cells in kept if not label_name(cells[label])][:1]):
+                rows.append(_another_row(kept, without=(label,)))
+                holders = [rows[-1]]
+            holders[0][label] = name
+        for cells in holders:
+            if value is not None:
+                cells[value] = layout.spelling.present if present else layout.spelling.absent
+            elif not present and sum(map(bool, rows)) > 1:
+                cells.clear()
+            elif not present:
+                cells[label] = ""  # The image stays in the table, with no label
+
+    def _list_cell(self, layout: NameLists, names: list[str]) -> str:
+        """Written as the table's other lists are: with spaces or without, in single quotes or double."""
+        example = self._example_list
+        if layout.brackets and "'" in example[:2]:
+            return repr(names)
+        if layout.brackets and re.fullmatch(r"\[[\d, ]+\]", example) and all(map(str.isdecimal, names)):
+            return f"[{', '.join(names)}]"
+        if not layout.brackets and layout.separator and f"{layout.separator} " in example:
+            return f"{layout.separator} ".join(names)
+        return layout.cell(names)
+
+    def _padded(self, row: tuple[str, ...]) -> Cells:
+        return [*row, *[""] * (self._table.sheet.columns[-1].index + 1 - len(row))]
+
+    def _written(self, label: str) -> str:
+        return self._spellings.get(label.casefold(), label)
+
+    @cached_property
+    def _columns(self) -> dict[str, int]:
+        return {label.casefold(): position for position, label in enumerate(self._table.manifest.labels)}
+
+    @cached_property
+    def _spellings(self) -> dict[str, str]:
+        """The table's text for each label. Where `data.labels` is a file of names, that is a number."""
+        chosen = self._table.settled.labels
+        path = Path(chosen[0]).expanduser() if len(chosen) == 1 else None
+        if path and path.suffix and path.is_file():
+            names = filter(None, map(label_name, decode(path, path.read_bytes()).splitlines()))
+            return {name.casefold(): str(number) for number, name in enumerate(names)}
+        return {label.casefold(): label for label in self._table.manifest.labels}
+
+    @cached_property
+    def _example_list(self) -> str:
+        layout = self._table.layout
+        assert isinstance(layout, NameLists)
+        columns = [column for column in self._table.sheet.columns if column.index in layout.columns]
+        return max(columns[0].sample, key=len, default="")
+
+
+def _same(name: str, cell: str) -> bool:
+    return label_name(cell).casefold() == name.casefold()
+
+
+def _another_row(rows: list[Cells], without: tuple[int, ...]) -> Cells:
+    """A new row for the same image, with the cells that all of its rows share."""
+    shared = [cells[0] if len(set(cells)) == 1 else "" for cells in zip(*rows, strict=False)]
+    return ["" if column in without else cell for column, cell in enumerate(shared)]

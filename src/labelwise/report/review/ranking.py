@@ -1,0 +1,135 @@
+"""The three ranked lists. Each holds its top entries, and each label's own top few for the filter."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import betaincinv
+
+from labelwise.data.manifest import ABSENT, PRESENT, UNKNOWN
+from labelwise.metrics.annotation import error_log_odds
+from labelwise.report.review.evidence import Evidence
+
+# A label is in doubt when its probability lies between 0.1 and 0.9.
+_LEAST_DOUBT = 0.1 * 0.9
+_DOUBTS_AN_IMAGE = 3
+# The model has seen too little when the central 90 % of its belief spans more than this.
+WIDE_BELIEF = 0.5
+# The page carries a corrected row for every combination of an image's fixes.
+_FIXES_AN_IMAGE = 4
+_EXTRAS_A_LABEL = 3
+# Where few images are flagged, the least familiar are still worth a look.
+_FEWEST_UNFAMILIAR = 12
+
+Reason = Literal["ambiguous", "unseen", "unsure"]
+
+
+@dataclass(frozen=True)
+class Doubt:
+    row: int
+    columns: tuple[int, ...]  # The labels in doubt, the most doubtful first
+    reason: Reason  # For the first of them
+
+
+@dataclass(frozen=True)
+class Fix:
+    """A suggested change to one image. Where each image has one label, it both adds and removes."""
+
+    row: int
+    log_odds: float  # That the annotation is wrong
+    add: int | None = None
+    remove: int | None = None
+
+    @property
+    def changes(self) -> dict[int, bool]:
+        """Whether each label is present afterwards."""
+        return {
+            column: present
+            for column, present in ((self.add, True), (self.remove, False))
+            if column is not None
+        }
+
+
+def doubtful(evidence: Evidence, top: int) -> list[Doubt]:
+    """Images by their total uncertainty, summed over the labels."""
+    total = evidence.probability * (1 - evidence.probability)
+    if not evidence.by_stand_in.all():
+        total[evidence.by_stand_in] = 0
+    summed = np.where(total.max(1) >= _LEAST_DOUBT, total.sum(1), -np.inf)
+    leading = total.argmax(1)
+    doubts = []
+    for row in _top_with_extras(summed, leading, top).tolist():
+        columns = [k for k in _top(total[row], _DOUBTS_AN_IMAGE).tolist() if total[row, k] >= _LEAST_DOUBT]
+        doubts.append(Doubt(row, tuple(columns), _reason(evidence, row, columns[0])))
+    return doubts
+
+
+def belief_interval(evidence: Evidence, row: int, column: int) -> tuple[float, float]:
+    low, high = betaincinv(float(evidence.a[row, column]), float(evidence.b[row, column]), [0.05, 0.95])
+    return float(low), float(high)
+
+
+def _reason(evidence: Evidence, row: int, column: int) -> Reason:
+    low, high = belief_interval(evidence, row, column)
+    if evidence.is_ood[row] or high - low > WIDE_BELIEF:
+        return "unseen"
+    return "unsure" if np.isnan(low) else "ambiguous"
+
+
+def likely_errors(evidence: Evidence, top: int) -> list[Fix]:
+    """Annotations that the model contradicts, by the odds that they are wrong."""
+    labelled = (evidence.targets != UNKNOWN).any(1)
+    positives = (evidence.targets[labelled] == PRESENT).sum(1)
+    if len(evidence.labels) > 1 and (positives == 1).all() and (evidence.targets[labelled] != UNKNOWN).all():
+        return _swaps(evidence, labelled, top)
+
+    odds = error_log_odds(evidence.calibrated, evidence.targets)
+    odds[(evidence.probability > 0.5) == (evidence.targets == PRESENT)] = -np.inf
+    columns = np.argsort(-odds, axis=1, kind="stable")[:, :_FIXES_AN_IMAGE]
+    odds = np.take_along_axis(odds, columns, axis=1)
+    fixes = []
+    for cell in _top_with_extras(odds.ravel(), columns.ravel(), top).tolist():
+        row, column, log_odds = cell // odds.shape[1], int(columns.flat[cell]), float(odds.flat[cell])
+        missing = evidence.targets[row, column] == ABSENT
+        fixes.append(Fix(row, log_odds, add=column) if missing else Fix(row, log_odds, remove=column))
+    return fixes
+
+
+def _swaps(evidence: Evidence, labelled: NDArray[np.bool_], top: int) -> list[Fix]:
+    """With one label an image, a wrong label and the missing one are a single error."""
+    rows = np.arange(len(evidence))
+    given, likeliest = evidence.targets.argmax(1), evidence.probability.argmax(1)
+    cells = error_log_odds(evidence.calibrated, evidence.targets)
+    odds = np.where(
+        labelled & (given != likeliest), (cells[rows, given] + cells[rows, likeliest]) / 2, -np.inf
+    )
+    return [
+        Fix(row, float(odds[row]), add=int(likeliest[row]), remove=int(given[row]))
+        for row in _top_with_extras(odds, given, top).tolist()
+    ]
+
+
+def unfamiliar(evidence: Evidence, top: int) -> list[int]:
+    """The rows that are least like the training images."""
+    order = np.argsort(evidence.familiarity, kind="stable")
+    return list(map(int, order[: min(top, max(int(evidence.is_ood.sum()), _FEWEST_UNFAMILIAR))]))
+
+
+def _top(scores: NDArray[Any], count: int) -> NDArray[np.intp]:
+    order = np.argsort(-scores, kind="stable")[:count]
+    return order[scores[order] > -np.inf]
+
+
+def _top_with_extras(scores: NDArray[Any], labels: NDArray[Any], top: int) -> NDArray[np.intp]:
+    """The `top` highest entries, then at most as many again so that each label has a few. In order."""
+    order = _top(scores, len(scores))
+    ranked_labels = labels[order]
+    by_label = np.argsort(ranked_labels, kind="stable")
+    place = np.empty(len(order), np.intp)  # Among the entries of the same label
+    place[by_label] = np.arange(len(order)) - np.searchsorted(
+        ranked_labels[by_label], ranked_labels[by_label]
+    )
+    extras = top + np.flatnonzero(place[top:] < _EXTRAS_A_LABEL)
+    extras = np.sort(extras[np.argsort(place[extras], kind="stable")[:top]])
+    return np.concatenate([order[:top], order[extras]])

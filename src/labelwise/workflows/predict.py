@@ -1,0 +1,52 @@
+"""`labelwise predict`: from images to a file of results, in the same memory for any number of them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from labelwise import atomic, console
+from labelwise.data.run_folder import RunFolder
+from labelwise.errors import LabelwiseError
+from labelwise.model.storage import load_model
+from labelwise.workflows.image_files import ImageFiles, image_root
+from labelwise.workflows.predictor import Predictor
+from labelwise.workflows.result import NO_BETA, Result
+from labelwise.workflows.result_files import writer_for
+
+
+@dataclass
+class Tally:
+    written: int = 0
+    unfamiliar: int = 0
+    skipped: int = 0
+
+
+def predict(
+    run_path: Path,
+    images: Sequence[Path],
+    out: Path,
+    *,
+    false_alarm_rate: float | None = None,
+    overwrite: bool = False,
+) -> Tally:
+    write = writer_for(out)
+    atomic.refuse_overwrite(out, overwrite)
+    run = RunFolder.finished(run_path)
+    files = ImageFiles(images, image_root(run.config()))
+    predictor = Predictor(*load_model(run.path))
+    tally = Tally()
+
+    def counted() -> Iterator[Result]:
+        for result in predictor.results(files, false_alarm_rate):
+            if result.a is None and not tally.written:
+                console.note(NO_BETA)
+            tally.written += len(result)
+            tally.unfamiliar += int(result.is_ood.sum())
+            yield result
+        if not tally.written:
+            raise LabelwiseError(f"No image could be read, so {out} was not written.")
+
+    with atomic.replacing(out) as partial:
+        write(partial, counted())
+    tally.skipped = len(files) - tally.written
+    return tally

@@ -1,0 +1,77 @@
+"""The label tables behind a review: the run's own, or those named on the command line."""
+
+from dataclasses import dataclass, fields, replace
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from labelwise import console
+from labelwise.data.manifest import UNKNOWN, Manifest
+from labelwise.data.run_folder import Config
+from labelwise.data.table import LabelTable, read_label_table
+from labelwise.data.table.options import Options
+from labelwise.data.table.remarks import Remarks
+from labelwise.data.table.splits import with_labels_of
+from labelwise.errors import LabelwiseError, listed
+from labelwise.report.review.corrections import TableEditor
+from labelwise.report.review.evidence import absolute_paths
+
+
+@dataclass(frozen=True, eq=False)
+class Annotations:
+    """A table as it is now, and what it says of the run's labels."""
+
+    table: LabelTable
+    manifest: Manifest
+
+    @classmethod
+    def of(cls, table: LabelTable, labels: tuple[str, ...], remarks: Remarks) -> "Annotations":
+        if {name.casefold() for name in labels}.isdisjoint(name.casefold() for name in table.manifest.labels):
+            raise LabelwiseError(f"{table.sheet.path} has none of the run's labels ({listed(labels)}).")
+        wanted = replace(table, manifest=Manifest.of(table.manifest.root, [], labels))
+        manifest = with_labels_of(wanted, table, remarks)
+        # A fix that the table could not hold is never suggested.
+        editor = TableEditor(table)
+        manifest.targets[:, [not editor.can_write(label) for label in labels]] = UNKNOWN
+        return cls(table, manifest)
+
+    def targets_for(self, paths: NDArray[np.str_]) -> NDArray[np.int8]:
+        """Unknown for an image that the table does not name."""
+        row_of = {path: row for row, path in enumerate(absolute_paths(self.manifest).tolist())}
+        rows = np.array([row_of.get(path, -1) for path in paths.tolist()], np.intp)
+        return np.where(rows[:, None] >= 0, self.manifest.targets[rows], UNKNOWN).astype(np.int8)
+
+
+def run_tables(config: Config, labels: tuple[str, ...]) -> dict[str, Annotations]:
+    """The tables of a `data=table` run, by the split that they were given for."""
+    data = config["data"]
+    if data["name"] != "table":
+        return {}
+    options = {option.name: data.get(option.name) for option in fields(Options)}
+    first = read_label_table(data["train"], **options)
+    others = {
+        split: read_label_table(data[split], like=first) for split in ("val", "test") if data.get(split)
+    }
+    tables = {"train": first} | {split: table for split, table in others.items() if table.manifest.labels}
+    return {split: Annotations.of(table, labels, Remarks()) for split, table in tables.items()}
+
+
+def given_table(
+    path: Path, root: Path, like: LabelTable | None, labels: tuple[str, ...]
+) -> Annotations | None:
+    """A table from the command line, read as the run's training table was. None if it has no labels."""
+    if like is not None:
+        like = replace(like, settled=replace(like.settled, root=root))
+    try:
+        table = read_label_table(path, like=like, root=root)
+        if not table.manifest.labels:
+            return None
+        annotations = Annotations.of(table, labels, table.remarks)
+    except LabelwiseError as error:
+        console.warn(f"{error} Its images are reviewed without their annotations.")
+        return None
+    console.note(f"{path}: {' '.join(table.remarks.notes)}")
+    for warning in table.remarks.warnings:
+        console.warn(warning)
+    return annotations
