@@ -1,5 +1,6 @@
 """Everything that is fitted after training: the Beta's estimator, the calibration and familiarity."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from numbers import Real
@@ -8,6 +9,7 @@ from typing import Any, Self
 import torch
 from torch import Tensor, nn
 
+from labelwise import console
 from labelwise.errors import LabelwiseError
 from labelwise.ood.detector import ROWS_AT_ONCE
 from labelwise.ood.familiarity import Familiarity
@@ -67,6 +69,11 @@ class PostHoc(nn.Module):
         fitted = fit_estimator(estimator, train, seed=seed)
         familiarity, percentile, score = Familiarity.fit(train, val, seed)
         posthoc = cls(estimator, fitted, Calibration.fit(val.logits, targets, exclusive), familiarity, rate)
+        if 0 < rate < 1 / (len(val) + 1):
+            console.warn(
+                f"A false-alarm rate of {rate:g} takes {math.ceil(1 / rate) - 1:,} held-out images to "
+                f"check, and there are {len(val):,}. is_ood rests on an extrapolated threshold."
+            )
         beta = _joined_betas([fitted(chunk) for chunk in _chunks(val)])
         calibrated, predicted = cross_calibrate(val.logits, targets, exclusive, seed)
         assessment = Assessment(

@@ -1,4 +1,4 @@
-"""scikit-learn's outlier detectors on the validation logits, as in Wang et al. 2021. Higher in distribution."""
+"""Outlier detectors on the validation logits, as in Wang et al. 2021. Higher in distribution."""
 
 import torch
 from sklearn import ensemble, neighbors

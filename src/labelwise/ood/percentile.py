@@ -32,7 +32,7 @@ class Percentile(nn.Module):
         scores, count = held_out.sort().values, len(held_out)
         if not count:
             return cls(torch.zeros(1), torch.full((1,), 0.5), torch.tensor([0.0, 1.0]))
-        # Under an exponential tail the weighted gaps, and a new lowest score's own, are alike and independent.
+        # Under an exponential tail, these weighted gaps are distributed as a new lowest score's gap is.
         gaps = scores[: min(_TAIL_GAPS, count // 2) + 1].diff()
         spread = (gaps * torch.arange(2, len(gaps) + 2)).sum().item()
         tail = torch.tensor([len(gaps), spread] if spread > 0 else [0.0, 1.0])

@@ -17,7 +17,7 @@ from labelwise.uncertainty.folds import fold_masks
 # Precisions of the Gaussian priors on (slope, intercept): the pooled fit's around the identity,
 # and each label's around the pooled fit.
 _POOLED_PRIOR = (1.0, 1.0)
-_LABEL_PRIOR = (25.0, 4.0)
+_LABEL_PRIOR = (10.0, 2.0)
 # A label with this many positives has a threshold halfway between its own and the pooled one.
 _THRESHOLD_PRIOR_POSITIVES = 10
 # A positive slope keeps each label's ranking, and so its AP.

@@ -18,6 +18,7 @@ from labelwise.data.predictions import Floats, Predictions
 from labelwise.errors import LabelwiseError
 from labelwise.model.classifier import Classifier
 from labelwise.model.inference import for_inference, image_batches, outputs_of
+from labelwise.model.runtime import Runtime
 from labelwise.ood.detector import Detector, NotApplicableError, in_chunks
 from labelwise.ood.input_step import SteppingDetector
 from labelwise.uncertainty.folds import fold_masks, some_rows
@@ -40,13 +41,14 @@ def score_splits(
     val: Predictions,
     measured: Mapping[str, Predictions],
     seed: int,
+    runtime: Runtime | None = None,
 ) -> tuple[Scores, dict[str, Scores], list[str]]:
     """The validation split's scores by name, those of each split in `measured`, and notes for the reader.
 
     `measured` holds the OOD sets and, under `TEST`, the test split if there is one. With no test split,
     the validation images are the in-distribution side of every comparison.
     """
-    scorer = _Scorer(classifier, train, {_VAL: val, **measured}, ood_config["gradients"], seed)
+    scorer = _Scorer(classifier, train, {_VAL: val, **measured}, ood_config["gradients"], seed, runtime)
     scores: dict[str, Scores] = {split: {} for split in scorer.splits}
     for name, detector in build_detectors(ood_config).items():
         try:
@@ -94,6 +96,7 @@ class _Scorer:
     splits: dict[str, Predictions]
     gradients: bool
     seed: int
+    runtime: Runtime | None
     notes: list[str] = field(default_factory=list)
 
     @torch.no_grad()
@@ -152,16 +155,18 @@ class _Scorer:
     def _pixels(self, images: Manifest, description: str) -> Iterator[Tensor]:
         batches = image_batches(images, self.classifier.preprocessing, _GRADIENT_BATCH)
         for batch in progress(batches, description, total=-(-len(images) // _GRADIENT_BATCH)):
-            yield batch.cpu() / 255
+            yield batch / 255
 
     def _model(self, pixels: Tensor) -> Outputs:
         """The classifier on its device, for detectors that live on the CPU."""
-        outputs = self._network(pixels.to(next(self._network.parameters()).device))
-        return Outputs(**{name: value.float().cpu() for name, value in outputs.tensors().items()})
+        outputs = self._network(pixels)
+        return Outputs(**{name: value.cpu() for name, value in outputs.tensors().items()})
 
     @cached_property
     def _network(self) -> Classifier:
-        return for_inference(self.classifier)
+        network = for_inference(self.classifier, self.runtime)
+        network.half_precision = False  # It would round the smaller steps away.
+        return network
 
     @cached_property
     def _outputs(self) -> dict[str, Outputs]:

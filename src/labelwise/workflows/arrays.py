@@ -1,0 +1,74 @@
+"""A caller's NumPy arrays, tensors, data frames or lists, checked and turned into tensors."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from labelwise.data.manifest import ABSENT, PRESENT, UNKNOWN
+from labelwise.errors import LabelwiseError
+
+
+def read_features(value: Any) -> Tensor:
+    array = _numbers("features", value)
+    if array.ndim != 2 or not array.shape[1]:
+        cure = " Pool or flatten each image's features first." if array.ndim > 2 else ""
+        raise LabelwiseError(f"features must have shape (images, features), not {array.shape}.{cure}")
+    return _finite("features", array, "Drop that image, or compute its features again.")
+
+
+def read_logits(value: Any, shape: tuple[int, int]) -> Tensor:
+    array = _columns(_numbers("logits", value))
+    if array.shape != shape:
+        raise LabelwiseError(f"logits must have shape (images, labels), here {shape}, not {array.shape}.")
+    return _finite("logits", array, "If they come from probabilities, clip those to [1e-7, 1 − 1e-7] first.")
+
+
+def read_targets(value: Any, images: int) -> Tensor:
+    """1 or True is present, 0 or False absent, and −1 or NaN unknown."""
+    array = _columns(_numbers("targets", value))
+    if array.ndim != 2 or len(array) != images or not array.shape[1]:
+        raise LabelwiseError(
+            f"targets must have shape (images, labels), a row for each of the {images:,} images, "
+            f"not {array.shape}."
+        )
+    cells = np.nan_to_num(array, nan=UNKNOWN)
+    wrong = ~np.isin(cells, (PRESENT, ABSENT, UNKNOWN))
+    if wrong.any():
+        row, column = np.unravel_index(wrong.argmax(), wrong.shape)
+        cure = " Give class numbers as one-hot rows." if array.shape[1] == 1 else ""
+        raise LabelwiseError(
+            f"targets[{row}, {column}] is {array[row, column]:g}. "
+            f"A target is 1 for present, 0 for absent, and −1 or NaN for unknown.{cure}"
+        )
+    return torch.from_numpy(cells.astype(np.int8))
+
+
+def _numbers(name: str, value: Any) -> NDArray[np.float32]:
+    try:
+        if isinstance(value, Tensor):
+            value = value.detach().to_dense().cpu().float()
+        elif hasattr(value, "toarray"):  # A SciPy sparse matrix
+            value = value.toarray()
+        elif hasattr(value, "isna"):  # pandas, whose NA is not a number
+            value = value.astype("float32")
+        with np.errstate(over="ignore"):
+            # Torch cannot share the memory of an array that is read-only or reversed.
+            return np.require(np.asarray(value), np.float32, ("C", "W"))
+    except (TypeError, ValueError, RuntimeError) as error:
+        raise LabelwiseError(f"{name} must be a rectangular array of numbers ({error}).") from error
+
+
+def _columns(array: NDArray[np.float32]) -> NDArray[np.float32]:
+    """A vector is one label's column."""
+    return array[:, None] if array.ndim == 1 else array
+
+
+def _finite(name: str, array: NDArray[np.float32], cure: str) -> Tensor:
+    bad = ~np.isfinite(array)
+    if bad.any():
+        row, column = np.unravel_index(bad.argmax(), bad.shape)
+        raise LabelwiseError(f"{name}[{row}, {column}] is {array[row, column]}. {cure}")
+    return torch.from_numpy(array)
