@@ -36,7 +36,7 @@ def unpack(archive: Path, folder: Path, strip: int = 0, overwrite: bool = False)
     try:
         for member, content in _files(archive):
             parts = PurePosixPath(member.replace("\\", "/")).parts
-            if ".." in parts or PureWindowsPath(member).anchor:
+            if ".." in parts or any(PureWindowsPath(part).anchor for part in parts):
                 raise LabelwiseError(f"{archive} holds {member}, which would land outside {folder}.")
             if name := "/".join(parts[strip:]):
                 names.append(name)

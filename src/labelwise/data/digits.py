@@ -41,13 +41,15 @@ def read_digits(root: Path | str | None = None, train_images: int = 2000, val_im
     folder = (
         _cache_folder(f"{train_images}-{val_images}") if root is None else folder_setting("data.root", root)
     )
-    manifests, files = {}, {}
+    manifests: dict[str, Manifest] = {}
+    files: dict[str, bytes] = {}
     for split, count in counts.items():
         pictures, present = _pictures(split, count)
         manifests[split] = Manifest.of(folder, list(pictures), LABELS, present[:, KNOWN])
         files |= pictures | {f"{split}.csv": _table(manifests[split])}
     _write(folder, files, "data.root" if root is not None else None)
-    return Splits(**manifests, notes=(f"Handwritten digits, one to three a picture, in {folder}.",))
+    note = f"Handwritten digits, one to three a picture, in {folder}."
+    return Splits(manifests["train"], manifests["val"], notes=(note,))
 
 
 def read_held_out_digits(root: Path | str | None = None, images: int = 500) -> dict[str, Manifest]:

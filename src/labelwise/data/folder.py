@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from labelwise.data.images import image_names, is_image_name, visible_entries
+from labelwise.data.images import image_names, visible_entries
 from labelwise.data.layout import folder_setting, not_found
 from labelwise.data.manifest import ABSENT, PRESENT, Manifest, Splits
 from labelwise.data.sampling import hold_out
@@ -72,11 +72,10 @@ def _subfolders(folder: Path) -> list[Path]:
     return [Path(entry.path) for entry in visible_entries(folder) if entry.is_dir()]
 
 
-def _holds_only_folders(folder: Path) -> bool:
-    entries = visible_entries(folder)
-    return any(entry.is_dir() for entry in entries) and not any(
-        is_image_name(entry.name) for entry in entries
-    )
+def _is_nested(folder: Path) -> bool:
+    """Whether most of a folder's images lie in its subfolders."""
+    nested = ["/" in name for name in image_names(folder)]
+    return 2 * sum(nested) > len(nested)
 
 
 def _split_folders(root: Path) -> dict[str, Path]:
@@ -88,12 +87,10 @@ def _split_folders(root: Path) -> dict[str, Path]:
         if folder.name.lower() in SPLIT_OF_NAME
     ]
     folders = dict(named)
-    if "train" not in folders or not _subfolders(folders["train"]):
+    if "train" not in folders or not _is_nested(folders["train"]):
         return {"train": root}
-    if len(named) == 1 and len(subfolders) > 1:
-        nested = {_holds_only_folders(folder) for folder in subfolders}
-        if len(nested) == 1:
-            return {"train": root}
+    if len(named) == 1 and len(subfolders) > 1 and all(map(_is_nested, subfolders)):
+        return {"train": root}
     for split, folder in named:
         if folder != folders[split]:
             raise LabelwiseError(

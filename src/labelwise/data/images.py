@@ -85,6 +85,9 @@ def open_image(path: Path | str, at_least: int | None = None) -> Image.Image:
     """The whole picture in RGB. With `at_least`, a JPEG may come smaller, with both sides still that long."""
     try:
         with Image.open(path, formats=_installed_decoders()) as image:
+            # Camera raw and whole-slide files pass for TIFF, and Pillow would return only their thumbnail.
+            if image.format == "TIFF" and _unread_format(Path(path)):
+                raise UnidentifiedImageError
             if image.width * image.height > MAX_PIXELS:
                 raise Image.DecompressionBombError
             if at_least:

@@ -46,7 +46,8 @@ def read_nuswide(root: Path | str, download: bool = False) -> Splits:
     ]
     if stray := sum(int((split.targets == UNKNOWN).sum()) for split in official):
         notes.append(f"Lines of the label files that are neither 0 nor 1, and count as unknown: {stray:,}.")
-    return Splits(*_located([train, rest.take(val_rows), rest.take(test_rows)]), notes=tuple(notes))
+    train, val, test = _located([train, rest.take(val_rows), rest.take(test_rows)])
+    return Splits(train, val, test, tuple(notes))
 
 
 def _find(root: Path, folder: str, name: str) -> Path:
