@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from labelwise.errors import LabelwiseError
+from labelwise.host import keep_freed_memory
 
 # Each verb has a module here, with `main(parser, arguments) -> exit status`.
 VERBS = {
@@ -38,6 +39,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     arguments = list(sys.argv[1:] if arguments is None else arguments)
     verb = _parser().parse_args(arguments[:1]).verb
     parser = argparse.ArgumentParser(prog=f"labelwise {verb}", description=VERBS[verb])
+    keep_freed_memory()
     try:
         status: int = import_module(f"labelwise.cli.{verb}").main(parser, arguments[1:])
     except LabelwiseError as error:

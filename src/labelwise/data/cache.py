@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import shutil
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
@@ -18,7 +19,7 @@ from labelwise.errors import LabelwiseError
 FORMAT_VERSION = 1
 
 # `labelwise cache --clear` removes these folders and nothing else.
-KINDS = ("annotations", "checked", "features", "images", "digits", "extracted")
+KINDS = ("annotations", "checked", "features", "digits", "extracted")
 
 Arrays = dict[str, NDArray[Any]]
 
@@ -71,3 +72,20 @@ def cached(kind: str, key: str, compute: Callable[[], Arrays]) -> Arrays:
         arrays = compute()
         write(kind, key, arrays)
     return arrays
+
+
+def sizes() -> dict[str, int]:
+    """The bytes that each kind of cache takes."""
+    files = {kind: (cache_root() / kind).rglob("*") for kind in KINDS}
+    return {
+        kind: sum(path.lstat().st_size for path in paths if path.is_file()) for kind, paths in files.items()
+    }
+
+
+def clear() -> None:
+    for folder in (cache_root() / kind for kind in KINDS):
+        try:
+            if folder.exists():
+                shutil.rmtree(folder)
+        except OSError as error:
+            raise LabelwiseError(f"Cannot clear {folder}: {error.strerror or error}.") from error

@@ -62,6 +62,15 @@ def defined_mean(values: Array) -> float:
     return float(defined.mean(dtype=np.float64)) if defined.size else math.nan
 
 
+def average_precisions(scores: Array, targets: Array) -> dict[str, float]:
+    """The three APs alone, quickly enough to follow every epoch."""
+    return {
+        "image_ap": defined_mean(row_average_precision(scores, targets)),
+        "map": defined_mean(row_average_precision(scores.T, targets.T)),
+        "micro_ap": float(row_average_precision(scores.reshape(1, -1), targets.reshape(1, -1))[0]),
+    }
+
+
 def ranking_metrics(scores: Array, targets: Array, labels: tuple[str, ...]) -> dict[str, Any]:
     """Per-image AP, mAP and micro AP, with what each had to leave out."""
     image_ap = row_average_precision(scores, targets)

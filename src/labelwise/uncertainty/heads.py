@@ -23,12 +23,26 @@ def _pair(log_evidence: Tensor) -> Beta:
     return Beta.from_log(*log_evidence.unbind(-1))
 
 
+def _inverse_softplus(x: Tensor) -> Tensor:
+    return x + torch.log(-torch.expm1(-x))
+
+
+def _both(p: Tensor) -> Tensor:
+    return torch.stack([p, 1 - p], -1)
+
+
+def _at_least_two(p: Tensor) -> Tensor:
+    """The a and b with probability `p` of which the smaller is 2."""
+    return 2 * _both(p) / torch.minimum(p, 1 - p)[..., None]
+
+
 @dataclass(frozen=True)
 class Link:
     """How a label's `width` raw outputs are read: as a Beta, or as a bare logit."""
 
     width: int
     read: Callable[[Tensor], Beta | Tensor]
+    raw_for: Callable[[Tensor], Tensor]  # Raw outputs that give each label a probability
 
     def __call__(self, raw: Tensor) -> tuple[Tensor, Beta | None]:
         """The logits, and the Beta if this link has one. Always in float32 or better."""
@@ -42,12 +56,18 @@ class Link:
 
 # Saved models name their link, so that they load without the code of their loss.
 LINKS = {
-    "softplus": Link(2, lambda raw: _pair(log_softplus(raw))),
-    "softplus_plus_one": Link(2, lambda raw: _pair(softplus(raw).log1p())),
-    "elu_plus_two": Link(2, lambda raw: _pair((elu(raw) + 2).log())),
-    "logit": Link(1, lambda raw: raw[..., 0]),
-    "logit_pair": Link(2, lambda raw: raw[..., 0] - raw[..., 1]),
-    "dirichlet": Link(1, lambda raw: marginals(log_softplus(raw[..., 0]))),
+    "softplus": Link(2, lambda raw: _pair(log_softplus(raw)), lambda p: _inverse_softplus(2 * _both(p))),
+    "softplus_plus_one": Link(
+        2, lambda raw: _pair(softplus(raw).log1p()), lambda p: _inverse_softplus(_at_least_two(p) - 1)
+    ),
+    "elu_plus_two": Link(2, lambda raw: _pair((elu(raw) + 2).log()), lambda p: _at_least_two(p) - 2),
+    "logit": Link(1, lambda raw: raw[..., 0], lambda p: p.logit()[..., None]),
+    "logit_pair": Link(2, lambda raw: raw[..., 0] - raw[..., 1], lambda p: _both(p).log()),
+    "dirichlet": Link(
+        1,
+        lambda raw: marginals(log_softplus(raw[..., 0])),
+        lambda p: _inverse_softplus(len(p) * p)[..., None],
+    ),
 }
 
 
@@ -69,6 +89,13 @@ class Head(nn.Module):
         with torch.autocast(features.device.type, enabled=False):
             raw: Tensor = self.linear(features.to(self.linear.weight.dtype))
         return raw.reshape(*raw.shape[:-1], -1, LINKS[self.link].width)
+
+    @torch.no_grad()
+    def start_at_prior(self, targets: Tensor) -> None:
+        """Predict each label's share of `targets`, so that training need not first learn how rare it is."""
+        share = ((targets == 1).sum(0) + 0.5) / ((targets >= 0).sum(0) + 1)
+        self.linear.weight.zero_()
+        self.linear.bias.copy_(LINKS[self.link].raw_for(share).flatten())
 
     def logits(self, raw: Tensor) -> Tensor:
         return LINKS[self.link](raw)[0]

@@ -1,0 +1,48 @@
+"""The short table of results that ends `train` and `evaluate`."""
+
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from labelwise import console
+from labelwise.data.run_folder import RunFolder
+from labelwise.errors import listed
+
+_COLUMNS = {
+    "image_ap": "image AP",
+    "map": "mAP",
+    "micro_ap": "micro AP",
+    "f1": "F1",
+    "nll": "NLL",
+    "aleatoric": "aleatoric",
+    "epistemic": "epistemic",
+}
+
+
+def print_results(folder: RunFolder) -> None:
+    metrics = folder.metrics()
+    splits = {name: metrics[name] for name in ("val", "test") if name in metrics}
+    _print_table("split", _COLUMNS, splits)
+    for name, split in splits.items():
+        if absent := split["labels_without_positive"]:
+            console.note(f"No positive in {name}, so left out of mAP: {listed(absent)}.")
+    for name, scores in metrics["ood"].items():
+        sizes = metrics["ood_sizes"][name]
+        title = f"OOD {name} ({sizes['in']:,} in, {sizes['out']:,} out)"
+        _print_table(title, {"fpr95": "FPR95", "auroc": "AUROC", "aupr": "AUPR"}, scores)
+    for note in metrics["ood_notes"]:
+        console.note(note)
+    print(f"Run folder: {folder.path}", flush=True)
+
+
+def _print_table(title: str, columns: dict[str, str], rows: dict[str, dict[str, Any]]) -> None:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    table.add_column(Text(title))
+    for heading in columns.values():
+        table.add_column(heading, justify="right")
+    for name, row in rows.items():
+        table.add_row(Text(name), *("–" if row[key] is None else f"{row[key]:.4f}" for key in columns))
+    Console().print(table, "")

@@ -1,0 +1,59 @@
+"""`labelwise train`: Hydra's entry point."""
+
+import argparse
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+import hydra
+from hydra.core.hydra_config import HydraConfig
+from hydra.types import RunMode
+from omegaconf import DictConfig, OmegaConf
+
+from labelwise import console
+from labelwise.cli.overrides import CONFIG_MODULE, plain, plain_errors, prepared
+from labelwise.cli.summary import print_results
+from labelwise.data.run_folder import RunFolder
+from labelwise.errors import DivergedError
+from labelwise.host import keep_freed_memory
+
+
+def main(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
+    before = sys.argv
+    # Hydra reads the command line itself, and wants its flags ahead of the overrides.
+    sys.argv = [parser.prog, *sorted(prepared(arguments), key=lambda word: "=" in word)]
+    try:
+        with plain_errors():
+            hydra.main(f"pkg://{CONFIG_MODULE}", "config", version_base="1.3")(run_job)()
+    except SystemExit as stop:
+        return int(stop.code or 0)
+    except OSError as error:
+        if error.filename is None:
+            raise
+        parser.exit(2, f"error: Cannot use {error.filename}: {error.strerror}.\n")
+    finally:
+        sys.argv = before
+    return 0
+
+
+def run_job(settings: DictConfig) -> None:
+    from labelwise.training.signals import Stopped, pass_on
+    from labelwise.workflows.train import train
+
+    keep_freed_memory()  # A cluster's job does not start through `labelwise`.
+    job = HydraConfig.get()
+    run = RunFolder(Path(job.runtime.output_dir))
+    try:
+        train(plain(settings), run, list(OmegaConf.to_container(job.overrides.task) or []))  # type: ignore[arg-type]
+    except DivergedError as error:
+        if job.mode != RunMode.MULTIRUN:
+            raise
+        console.warn(f"{run.path.name}: {error} The sweep goes on.")
+    except Stopped as stopped:
+        pass_on(stopped)
+        raise
+    else:
+        print_results(run)
+    finally:
+        with suppress(OSError):  # Hydra made the folder; a job that was refused leaves none behind.
+            run.path.rmdir()

@@ -1,0 +1,4 @@
+# Needs the dinov2 extra.
+name: dinov2_small
+model: facebook/dinov2-small
+weights: pretrained  # pretrained, random, or a folder

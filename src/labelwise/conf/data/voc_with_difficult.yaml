@@ -1,0 +1,6 @@
+# VOC as Table 1 reads it.
+defaults:
+  - voc
+  - _self_
+
+difficult: present

@@ -1,0 +1,17 @@
+# @package _global_
+# Figure 9 on a COCO sample, with frozen features.
+defaults:
+  - override /data: coco
+  - override /recipe: probe
+
+experiment_name: figure9_sample
+estimator: trained
+
+hydra:
+  mode: MULTIRUN
+  sweeper:
+    params:
+      backbone: resnet18,resnet50.a1_in1k
+      data.fraction: 0.25,0.5,0.75,1.0
+      recipe.equal_steps: false,true
+      seed: 0,1,2

@@ -1,0 +1,16 @@
+# @package _global_
+# The gallery on a COCO sample, with frozen features.
+defaults:
+  - override /data: coco
+  - override /recipe: probe
+
+experiment_name: gallery_sample
+estimator: trained
+
+hydra:
+  mode: MULTIRUN
+  sweeper:
+    params:
+      backbone: resnet50.a1_in1k
+      loss: typeii,bce,mule
+      seed: 0,1,2

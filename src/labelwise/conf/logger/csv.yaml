@@ -1,0 +1,2 @@
+# history.csv, which every run writes.
+name: csv

@@ -1,0 +1,4 @@
+# Binary cross-entropy on one logit.
+name: bce
+_target_: labelwise.BCELoss
+link: logit

@@ -1,0 +1,4 @@
+# For data with one label an image.
+name: dirichlet
+_target_: labelwise.DirichletLoss
+kl_weight: 0.0

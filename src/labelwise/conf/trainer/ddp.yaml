@@ -1,0 +1,5 @@
+defaults:
+  - default
+  - _self_
+
+devices: auto  # every GPU, or two processes on a CPU

@@ -1,0 +1,80 @@
+"""The whole network: preprocessing, backbone, an optional hidden layer, and the head."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+from labelwise.model.backbones import Backbone
+from labelwise.model.preprocessing import Preprocessing
+from labelwise.uncertainty.heads import Head, find_link
+from labelwise.uncertainty.outputs import Outputs
+
+
+def read_head(head: Head, features: Tensor, hidden: Tensor | None = None) -> Outputs:
+    logits, beta = find_link(head.link)(head(features if hidden is None else hidden))
+    a, b = (None, None) if beta is None else (beta.a, beta.b)
+    return Outputs(logits, features, a, b, hidden)
+
+
+class Classifier(nn.Module):
+    """Takes pixels as uint8, or as floats in [0, 1]."""
+
+    mean: Tensor
+    std: Tensor
+
+    def __init__(
+        self,
+        backbone: Backbone,
+        labels: Sequence[str],
+        link: str,
+        preprocessing: Preprocessing,
+        hidden: int = 0,
+    ) -> None:
+        super().__init__()
+        self.source, self.labels, self.preprocessing = backbone, tuple(labels), preprocessing
+        self.hidden_width = hidden
+        self.half_precision = False  # For inference; training leaves precision to Lightning
+        self.backbone = backbone.network
+        layers = [nn.Linear(backbone.features, hidden), nn.BatchNorm1d(hidden), nn.ReLU()] if hidden else []
+        self.neck = nn.Sequential(*layers)
+        self.head = Head(hidden or backbone.features, len(labels), link)
+        for name in ("mean", "std"):
+            self.register_buffer(
+                name, torch.tensor(getattr(preprocessing, name))[:, None, None], persistent=False
+            )
+
+    @property
+    def device(self) -> torch.device:
+        return self.mean.device
+
+    def pooled(self, crops: Tensor) -> Tensor:
+        """The backbone's features for images that are already of the training size."""
+        crops = crops.to(self.device, non_blocking=True)
+        full_scale = 255 if crops.dtype == torch.uint8 else 1
+        images = (crops - self.mean * full_scale) / (self.std * full_scale)
+        images = images.contiguous(memory_format=torch.channels_last)
+        # Gradients towards the input, as ODIN takes them, would underflow in half precision.
+        if self.half_precision and not torch.is_grad_enabled():
+            with torch.autocast(self.device.type, torch.float16):
+                features: Tensor = self.backbone(images)
+        else:
+            features = self.backbone(images)
+        return features.float()
+
+    def raw(self, crops: Tensor) -> Tensor:
+        """What a loss takes."""
+        raw: Tensor = self.head(self.neck(self.pooled(crops)))
+        return raw
+
+    def forward(self, pixels: Tensor, five_crop: bool | None = None) -> Outputs:
+        size = self.preprocessing.size
+        corners = self.preprocessing.crop_corners(
+            self.preprocessing.five_crop if five_crop is None else five_crop
+        )
+        each = [self.pooled(pixels[..., top : top + size, left : left + size]) for top, left in corners]
+        # The head is linear, so averaging its inputs over the crops averages its raw outputs.
+        hidden = (
+            torch.stack([self.neck(features) for features in each]).mean(0) if self.hidden_width else None
+        )
+        return read_head(self.head, torch.stack(each).mean(0), hidden)

@@ -1,0 +1,44 @@
+"""From an image to the pixels that a classifier takes."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from PIL import Image
+from torch import Tensor
+
+from labelwise.data.images import as_rgb, open_image
+
+
+def to_pixels(image: Image.Image) -> Tensor:
+    """uint8, 3×H×W, laid out channels last."""
+    return torch.from_numpy(np.array(image)).permute(2, 0, 1)
+
+
+def stack_pixels(images: list[Tensor]) -> Tensor:
+    return torch.stack([image.permute(1, 2, 0) for image in images]).permute(0, 3, 1, 2)
+
+
+@dataclass(frozen=True)
+class Preprocessing:
+    """Squash to `resize`, crop `size` from the centre (and corners, with `five_crop`), normalise."""
+
+    size: int
+    resize: int
+    five_crop: bool
+    mean: tuple[float, ...]
+    std: tuple[float, ...]
+
+    def pixels(self, image: Path | str | Image.Image) -> Tensor:
+        """The squashed image. The classifier crops and normalises, on its own device."""
+        # Twice the size keeps a JPEG's reduced decoding within rounding of the full one.
+        picture = (
+            as_rgb(image) if isinstance(image, Image.Image) else open_image(Path(image), 2 * self.resize)
+        )
+        return to_pixels(picture.resize((self.resize, self.resize), Image.Resampling.BILINEAR))
+
+    def crop_corners(self, five_crop: bool) -> list[tuple[int, int]]:
+        slack = self.resize - self.size
+        corners = [(0, 0), (0, slack), (slack, 0), (slack, slack)] if five_crop and slack else []
+        return [(slack // 2, slack // 2), *corners]

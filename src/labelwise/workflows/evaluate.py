@@ -1,0 +1,124 @@
+"""Measuring a finished run again: with another estimator, against OOD sets, or on other data."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from labelwise import console
+from labelwise.data.cache import key_of
+from labelwise.data.manifest import UNKNOWN, Manifest, Splits
+from labelwise.data.predictions import Predictions
+from labelwise.data.run_folder import Config, RunFolder
+from labelwise.errors import LabelwiseError, listed
+from labelwise.model import ranks
+from labelwise.model.classifier import Classifier
+from labelwise.model.features import cached_features, head_pass
+from labelwise.model.inference import for_inference, forward_pass, outputs_of
+from labelwise.model.runtime import Runtime
+from labelwise.model.storage import load_model, save_model
+from labelwise.training.launch import run_on_devices
+from labelwise.workflows import claiming
+from labelwise.workflows.inputs import check_settings, read_ood_sets, read_splits
+from labelwise.workflows.measuring import Passes, fit_posthoc, measure
+from labelwise.workflows.naming import EVALUATION_KEYS
+
+
+def evaluate(config: Config, run: RunFolder, *, read_data: bool, read_ood: bool) -> RunFolder:
+    """Return the folder with the results: the run itself, or one inside it if the data are not its own.
+
+    What is not read afresh comes from the run's stored predictions, so it needs no images.
+    """
+    check_settings(config)
+    splits, folder = None, run
+    if read_data:
+        splits, fingerprint = read_splits(config)
+        if fingerprint != run.record()["data_fingerprint"]:
+            name = f"{config['data']['name']}-{key_of(fingerprint, [config[key] for key in EVALUATION_KEYS])[:8]}"
+            folder = RunFolder(run.path / "evaluations" / name)
+        for note in splits.notes:
+            console.note(note)
+    ood = read_ood_sets(config) if read_ood else {}
+    run_on_devices(_Evaluation(config, run, folder, splits, ood), config["trainer"])
+    return folder
+
+
+@dataclass
+class _Evaluation:
+    config: Config
+    run: RunFolder
+    folder: RunFolder
+    splits: Splits | None
+    ood: dict[str, Manifest]
+
+    def __call__(self) -> None:
+        with claiming.locked(self.run):
+            classifier, _ = load_model(self.run.path)
+            passes = self._passes(classifier)
+            if ranks.rank() == 0:
+                self._write(classifier, passes)
+
+    def _passes(self, classifier: Classifier) -> Passes:
+        run, splits, predict = self.run, self.splits, self._predictor(classifier)
+        train = run.predictions("train")
+        if splits is None:
+            val = run.predictions("val")
+            test = run.predictions("test") if run.split_path("test").exists() else None
+        else:
+            val = predict(_with_labels(splits.val, classifier.labels))
+            test = None if splits.test is None else predict(_with_labels(splits.test, classifier.labels))
+            train = replace(train, root=splits.train.root) if self.folder == run else train
+        ood = {name: run.ood_predictions(name) for name in run.ood_sets() if name not in self.ood}
+        return Passes(train, val, test, ood | {name: predict(images) for name, images in self.ood.items()})
+
+    def _predictor(self, classifier: Classifier) -> Callable[[Manifest], Predictions]:
+        runtime = Runtime.of(self.config["trainer"])
+        if self.config["recipe"]["frozen"]:
+            return lambda images: head_pass(classifier, images, cached_features(classifier, images, runtime))
+        return partial(forward_pass, for_inference(classifier, runtime), runtime=runtime)
+
+    def _write(self, classifier: Classifier, passes: Passes) -> None:
+        config = _without_steps_if_images_are_gone(self.config, passes)
+        if self.folder != self.run:
+            # Nothing is fitted on the other data: the run's own validation images calibrate, as in use.
+            posthoc, _ = fit_posthoc(config, classifier, replace(passes, val=self.run.predictions("val")))
+            val = posthoc.assess(outputs_of(passes.val))
+            self.folder.write_metrics(measure(config, classifier, posthoc, passes, val, self.folder))
+            self.folder.write_config(self.config)
+            return
+        posthoc, val = fit_posthoc(config, classifier, passes)
+        metrics = measure(config, classifier, posthoc, passes, val, self.run)
+        save_model(self.run.path, classifier, posthoc)
+        if self.splits is not None:  # The images may have moved.
+            passes.train.save(self.run.split_path("train"))
+        self.run.write_metrics(metrics | {"best_epoch": self.run.metrics()["best_epoch"]})
+        stored = self.run.config()
+        data = self.config["data"] | {"fraction": stored["data"]["fraction"]}
+        self.run.write_config(stored | {key: self.config[key] for key in EVALUATION_KEYS} | {"data": data})
+
+
+def _with_labels(manifest: Manifest, labels: tuple[str, ...]) -> Manifest:
+    """The manifest in the model's columns. A label that it does not mention is unknown."""
+    if manifest.labels == labels:
+        return manifest
+    column = {label: k for k, label in enumerate(manifest.labels)}
+    if not column.keys() & set(labels):
+        raise LabelwiseError(
+            f"The data's labels ({listed(column)}) share none with the model's ({listed(labels)})."
+        )
+    if unknown := [label for label in column if label not in labels]:
+        console.warn(f"The model does not know {listed(unknown)}, so these labels are not measured.")
+    padded = np.pad(manifest.targets, ((0, 0), (0, 1)), constant_values=UNKNOWN)
+    return replace(manifest, labels=labels, targets=padded[:, [column.get(label, -1) for label in labels]])
+
+
+def _without_steps_if_images_are_gone(config: Config, passes: Passes) -> Config:
+    splits = [split for split in (passes.train, passes.val, passes.test, *passes.ood.values()) if split]
+    gone = [split.manifest.path(0) for split in splits if not split.manifest.path(0).is_file()]
+    if not (gone and passes.ood and config["ood"]["gradients"]):
+        return config
+    console.warn(
+        f"{gone[0]} is gone, so ODIN and Mahalanobis take no input step. data.root= names a new place."
+    )
+    return config | {"ood": config["ood"] | {"gradients": False}}
