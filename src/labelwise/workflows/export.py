@@ -21,7 +21,7 @@ from labelwise.data.run_folder import RunFolder
 from labelwise.errors import LabelwiseError
 from labelwise.model.classifier import Classifier
 from labelwise.model.posthoc import PostHoc
-from labelwise.model.storage import load_model
+from labelwise.workflows.predictor import image_model
 
 FORMAT_VERSION = 1
 
@@ -61,9 +61,8 @@ def export(run_path: Path, out: Path, *, overwrite: bool = False) -> Exported:
     if out.suffix.lower() != ".onnx":
         raise LabelwiseError(f"{out} does not end in .onnx. Choose a name that does.")
     atomic.refuse_overwrite(out, overwrite)
-    run = RunFolder.finished(run_path)
-    graph = _Graph(*load_model(run.path)).eval().requires_grad_(False)
-    pixels = _trial_pixels(run, graph.classifier)
+    graph = _Graph(*image_model(run_path)).eval().requires_grad_(False)
+    pixels = _trial_pixels(RunFolder(run_path), graph.classifier)
     expected = {name: value.numpy() for name, value in graph(pixels).items()}
     if "epistemic" not in expected:
         console.note(

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from labelwise.data.images import list_images
 from labelwise.data.manifest import Manifest
-from labelwise.data.run_folder import Config
+from labelwise.data.run_folder import RunFolder
 from labelwise.errors import LabelwiseError, listed
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".lst", ".xlsx", ".xlsm", ".xls", ".parquet", ".pq")
@@ -56,9 +56,9 @@ class ImageFiles:
         return self._count
 
 
-def image_root(config: Config) -> Path | None:
+def image_root(run: RunFolder) -> Path | None:
     """The run's `data.root`, if it has one that is still there."""
-    root = config["data"].get("root")
+    root = run.config()["data"].get("root") if run.exists else None
     return Path(root) if root and Path(root).is_dir() else None
 
 

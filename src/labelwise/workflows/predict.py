@@ -7,9 +7,8 @@ from pathlib import Path
 from labelwise import atomic, console
 from labelwise.data.run_folder import RunFolder
 from labelwise.errors import LabelwiseError
-from labelwise.model.storage import load_model
 from labelwise.workflows.image_files import ImageFiles, image_root
-from labelwise.workflows.predictor import Predictor
+from labelwise.workflows.predictor import Predictor, image_model
 from labelwise.workflows.result import NO_BETA, Result
 from labelwise.workflows.result_files import writer_for
 
@@ -31,9 +30,8 @@ def predict(
 ) -> Tally:
     write = writer_for(out)
     atomic.refuse_overwrite(out, overwrite)
-    run = RunFolder.finished(run_path)
-    files = ImageFiles(images, image_root(run.config()))
-    predictor = Predictor(*load_model(run.path))
+    predictor = Predictor(*image_model(run_path))
+    files = ImageFiles(images, image_root(RunFolder(run_path)))
     tally = Tally()
 
     def counted() -> Iterator[Result]:

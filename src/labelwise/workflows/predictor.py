@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import islice
+from pathlib import Path
 from typing import Any, TypeVar
 
 import torch
@@ -12,16 +13,19 @@ from torch import Tensor
 
 from labelwise import console
 from labelwise.data.images import BrokenImageError
+from labelwise.data.run_folder import RunFolder
+from labelwise.errors import LabelwiseError
 from labelwise.model.classifier import Classifier
 from labelwise.model.inference import for_inference
 from labelwise.model.posthoc import PostHoc
 from labelwise.model.preprocessing import stack_pixels
+from labelwise.model.storage import load_model, read_description
 from labelwise.uncertainty.outputs import Outputs
 from labelwise.workflows.image_files import ImageFile, ImageFiles
 from labelwise.workflows.pictures import Picture, named_pictures
 from labelwise.workflows.result import Result
 
-__all__ = ["ImageFile", "ImageFiles", "Predictor", "joined"]
+__all__ = ["ImageFile", "ImageFiles", "Predictor", "image_model"]
 
 Item = TypeVar("Item")
 
@@ -49,7 +53,7 @@ class Predictor:
         """
         names, pictures = zip(*named_pictures(images), strict=True)
         pixels = (future.result() for _, future in self._decoded((None, picture) for picture in pictures))
-        outputs = joined([self._forward(batch) for batch in _batched(pixels, self._batch_size)])
+        outputs = _joined([self._forward(batch) for batch in _batched(pixels, self._batch_size)])
         return Result.of(self._posthoc.assess(outputs, false_alarm_rate), names, self.labels, pictures)
 
     def outputs(self, files: ImageFiles) -> Iterator[tuple[list[ImageFile], Outputs]]:
@@ -90,7 +94,18 @@ class Predictor:
         return f"Predictor(labels={len(self.labels)}, device={self._device})"
 
 
-def joined(batches: list[Outputs]) -> Outputs:
+def image_model(folder: Path) -> tuple[Classifier, PostHoc]:
+    """The model of a finished run, or of a folder with just `model.json` and `model.safetensors`."""
+    if RunFolder(folder).exists or not (folder / "model.json").exists():
+        RunFolder.finished(folder)
+    if read_description(folder).get("kind") == "features":
+        raise LabelwiseError(
+            f"The model in {folder} takes features, not images. Open it in Python with labelwise.load."
+        )
+    return load_model(folder)
+
+
+def _joined(batches: list[Outputs]) -> Outputs:
     parts = [batch.tensors() for batch in batches]
     return Outputs(**{name: torch.cat([part[name] for part in parts]) for name in parts[0]})
 

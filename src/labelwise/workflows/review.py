@@ -45,7 +45,7 @@ def review(
     with atomic.replacing(out) as partial:
         partial.touch()
         evidence, tables, skipped = _given_images(judge, images) if images else (*_own_images(judge), 0)
-        fixes = ranking.likely_errors(evidence, top)
+        fixes = ranking.likely_errors(evidence.probability, evidence.calibrated, evidence.targets, top)
         lists = card_lists(evidence, fixes, top, judge.false_alarm_rate)
         notes = [*judge.notes, *([NO_BETA] if np.isnan(evidence.a[:, 0]).any() else [])]
         folder = judge.run.path.resolve()
@@ -89,7 +89,7 @@ def _own_images(judge: Judge) -> tuple[Evidence, list[LabelTable]]:
 def _given_images(judge: Judge, images: Sequence[Path]) -> tuple[Evidence, list[LabelTable], int]:
     manifests, tables = [], []
     for path in dict.fromkeys(filter(is_table, images)):
-        listed = read_listed_images(path, image_root(judge.config))
+        listed = read_listed_images(path, image_root(judge.run))
         annotations = given_table(path, listed.root, _training_table(judge), judge.labels)
         manifests.append(
             annotations.manifest if annotations else Manifest.of(listed.root, listed.images, judge.labels)

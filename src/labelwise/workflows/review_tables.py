@@ -11,8 +11,6 @@ from labelwise.data.manifest import UNKNOWN, Manifest
 from labelwise.data.run_folder import Config
 from labelwise.data.table import LabelTable, read_label_table
 from labelwise.data.table.options import Options
-from labelwise.data.table.remarks import Remarks
-from labelwise.data.table.splits import with_labels_of
 from labelwise.errors import LabelwiseError, listed
 from labelwise.report.review.corrections import TableEditor
 from labelwise.report.review.evidence import absolute_paths
@@ -26,11 +24,10 @@ class Annotations:
     manifest: Manifest
 
     @classmethod
-    def of(cls, table: LabelTable, labels: tuple[str, ...], remarks: Remarks) -> "Annotations":
+    def of(cls, table: LabelTable, labels: tuple[str, ...]) -> "Annotations":
         if {name.casefold() for name in labels}.isdisjoint(name.casefold() for name in table.manifest.labels):
             raise LabelwiseError(f"{table.sheet.path} has none of the run's labels ({listed(labels)}).")
-        wanted = replace(table, manifest=Manifest.of(table.manifest.root, [], labels))
-        manifest = with_labels_of(wanted, table, remarks)
+        manifest = replace(table.manifest, labels=labels, targets=table.targets_for(labels).copy())
         # A fix that the table could not hold is never suggested.
         editor = TableEditor(table)
         manifest.targets[:, [not editor.can_write(label) for label in labels]] = UNKNOWN
@@ -54,7 +51,7 @@ def run_tables(config: Config, labels: tuple[str, ...]) -> dict[str, Annotations
         split: read_label_table(data[split], like=first) for split in ("val", "test") if data.get(split)
     }
     tables = {"train": first} | {split: table for split, table in others.items() if table.manifest.labels}
-    return {split: Annotations.of(table, labels, Remarks()) for split, table in tables.items()}
+    return {split: Annotations.of(table, labels) for split, table in tables.items()}
 
 
 def given_table(
@@ -67,11 +64,14 @@ def given_table(
         table = read_label_table(path, like=like, root=root)
         if not table.manifest.labels:
             return None
-        annotations = Annotations.of(table, labels, table.remarks)
+        annotations = Annotations.of(table, labels)
     except LabelwiseError as error:
         console.warn(f"{error} Its images are reviewed without their annotations.")
         return None
     console.note(f"{path}: {' '.join(table.remarks.notes)}")
     for warning in table.remarks.warnings:
-        console.warn(warning)
+        console.warn(f"{path}: {warning}")
+    known = {name.casefold() for name in labels}
+    if others := [name for name in table.manifest.labels if name.casefold() not in known]:
+        console.warn(f"{path} has labels that the run lacks, which are kept unreviewed: {listed(others)}.")
     return annotations

@@ -19,11 +19,6 @@ _REASONS = {
     "unseen": "The model has seen too little like it",
     "unsure": "The model is unsure",
 }
-_EVIDENCE_WORDS = (
-    (math.log(4), "Strong evidence"),
-    (-math.log(2), "Fair evidence"),
-    (-math.inf, "Weak evidence"),
-)
 
 
 @dataclass(frozen=True)
@@ -57,7 +52,7 @@ def doubt_card(evidence: Evidence, doubt: Doubt) -> Card:
     elif evidence.is_ood[row]:
         detail = "The image as a whole is unlike the training images."
     elif doubt.reason == "unseen":
-        detail = f"{names[0]} could lie anywhere from {low} to {high}. More examples like this would help."
+        detail = f"It puts {names[0]} anywhere from {low} to {high}. More images like this would help."
     else:
         detail = "This model has no Beta, so it cannot say why."
     title = "Unsure of " + " and ".join(filter(None, (", ".join(names[:-1]), names[-1])))
@@ -71,16 +66,15 @@ def fix_card(evidence: Evidence, fix: Fix) -> Card:
     chances = [_percent(evidence.probability[fix.row, column]) for column in columns]
     if len(columns) == 2:
         kind, tag, title = "swap", "Wrong label", f"Change {names[1]} to {names[0]}?"
-        detail = f"the model gives {names[0]} {chances[0]}, and the annotated label {chances[1]}."
+        detail = f"The model gives {names[0]} {chances[0]}, and the annotated label {chances[1]}."
     elif fix.add is not None:
         kind, tag, title = "add", "Missing label", f"Add {names[0]}?"
-        detail = f"it is not annotated, but the model gives it {chances[0]}."
+        detail = f"It is not annotated, but the model gives it {chances[0]}."
     else:
         kind, tag, title = "remove", "False label", f"Remove {names[0]}?"
-        detail = f"it is annotated, but the model gives it {chances[0]}."
-    strength = next(words for least, words in _EVIDENCE_WORDS if fix.log_odds >= least)
+        detail = f"It is annotated, but the model gives it {chances[0]}."
     bars = _bars(evidence, fix.row, columns)
-    return Card(fix.row, kind, tag, title, f"{strength}: {detail}", bars, columns, fix_name(evidence, fix))
+    return Card(fix.row, kind, tag, title, detail, bars, columns, fix_name(evidence, fix))
 
 
 def fix_name(evidence: Evidence, fix: Fix) -> str:
@@ -95,7 +89,7 @@ def unfamiliar_card(evidence: Evidence, row: int) -> Card:
         kind, tag, detail = "ood", "Unlike the training images", "Do not rely on its predictions."
     else:
         kind, tag, detail = "usual", "Within the usual range", "It is not flagged as unfamiliar."
-    title = f"Less familiar than {_percent(1 - evidence.familiarity[row])} of ordinary images"
+    title = f"{_percent(evidence.familiarity[row]).capitalize()} of ordinary images are this unfamiliar"
     bars = _bars(evidence, row, ())
     likeliest = int(evidence.probability[row].argmax())
     labels = [bar.label for bar in bars if bar.label == likeliest or bar.probability > 0.5]
@@ -118,7 +112,7 @@ def _bars(evidence: Evidence, row: int, highlighted: Sequence[int]) -> list[Bar]
             a=_short(evidence.a[row, k]),
             b=_short(evidence.b[row, k]),
             annotation=int(targets[k]),
-            highlighted=k in highlighted,
+            highlighted=k in highlighted or not highlighted,
         )
         for k in [*highlighted, *others] or order[:1]
     ]
@@ -134,4 +128,6 @@ def _short(value: Any) -> float | None:
 
 def _percent(share: Any) -> str:
     """Never 0 % or 100 %, which no model can know."""
-    return "under 1%" if share < 0.01 else "over 99%" if share > 0.99 else f"{share:.0%}"
+    if 0.01 <= share <= 0.99:
+        return f"{share:.0%}"
+    return "under 0.1%" if share < 0.001 else "over 99.9%" if share > 0.999 else f"{share:.1%}"

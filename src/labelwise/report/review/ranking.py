@@ -9,13 +9,13 @@ from scipy.special import betaincinv
 
 from labelwise.data.manifest import ABSENT, PRESENT, UNKNOWN
 from labelwise.metrics.annotation import error_log_odds
-from labelwise.report.review.evidence import Evidence
+from labelwise.report.review.evidence import Evidence, Floats
 
 # A label is in doubt when its probability lies between 0.1 and 0.9.
 _LEAST_DOUBT = 0.1 * 0.9
 _DOUBTS_AN_IMAGE = 3
 # The model has seen too little when the central 90 % of its belief spans more than this.
-WIDE_BELIEF = 0.5
+_WIDE_BELIEF = 0.5
 # The page carries a corrected row for every combination of an image's fixes.
 _FIXES_AN_IMAGE = 4
 _EXTRAS_A_LABEL = 3
@@ -28,8 +28,8 @@ Reason = Literal["ambiguous", "unseen", "unsure"]
 @dataclass(frozen=True)
 class Doubt:
     row: int
-    columns: tuple[int, ...]  # The labels in doubt, the most doubtful first
-    reason: Reason  # For the first of them
+    columns: tuple[int, ...]  # The most doubtful label, and the next that share its reason
+    reason: Reason
 
 
 @dataclass(frozen=True)
@@ -37,18 +37,14 @@ class Fix:
     """A suggested change to one image. Where each image has one label, it both adds and removes."""
 
     row: int
-    log_odds: float  # That the annotation is wrong
     add: int | None = None
     remove: int | None = None
 
     @property
     def changes(self) -> dict[int, bool]:
         """Whether each label is present afterwards."""
-        return {
-            column: present
-            for column, present in ((self.add, True), (self.remove, False))
-            if column is not None
-        }
+        both = ((self.add, True), (self.remove, False))
+        return {column: present for column, present in both if column is not None}
 
 
 def doubtful(evidence: Evidence, top: int) -> list[Doubt]:
@@ -61,7 +57,8 @@ def doubtful(evidence: Evidence, top: int) -> list[Doubt]:
     doubts = []
     for row in _top_with_extras(summed, leading, top).tolist():
         columns = [k for k in _top(total[row], _DOUBTS_AN_IMAGE).tolist() if total[row, k] >= _LEAST_DOUBT]
-        doubts.append(Doubt(row, tuple(columns), _reason(evidence, row, columns[0])))
+        reason = _reason(evidence, row, columns[0])
+        doubts.append(Doubt(row, tuple(k for k in columns if _reason(evidence, row, k) == reason), reason))
     return doubts
 
 
@@ -72,42 +69,38 @@ def belief_interval(evidence: Evidence, row: int, column: int) -> tuple[float, f
 
 def _reason(evidence: Evidence, row: int, column: int) -> Reason:
     low, high = belief_interval(evidence, row, column)
-    if evidence.is_ood[row] or high - low > WIDE_BELIEF:
+    if evidence.is_ood[row] or high - low > _WIDE_BELIEF:
         return "unseen"
     return "unsure" if np.isnan(low) else "ambiguous"
 
 
-def likely_errors(evidence: Evidence, top: int) -> list[Fix]:
-    """Annotations that the model contradicts, by the odds that they are wrong."""
-    labelled = (evidence.targets != UNKNOWN).any(1)
-    positives = (evidence.targets[labelled] == PRESENT).sum(1)
-    if len(evidence.labels) > 1 and (positives == 1).all() and (evidence.targets[labelled] != UNKNOWN).all():
-        return _swaps(evidence, labelled, top)
-
-    odds = error_log_odds(evidence.calibrated, evidence.targets)
-    odds[(evidence.probability > 0.5) == (evidence.targets == PRESENT)] = -np.inf
+def likely_errors(probability: Floats, calibrated: Floats, targets: NDArray[np.int8], top: int) -> list[Fix]:
+    """Annotations that `probability` contradicts, by the odds under `calibrated` that they are wrong."""
+    odds = error_log_odds(calibrated, targets)
+    if _has_one_label_each(targets):
+        return _swaps(odds, probability.argmax(1), targets.argmax(1), top)
+    odds[(probability > 0.5) == (targets == PRESENT)] = -np.inf
     columns = np.argsort(-odds, axis=1, kind="stable")[:, :_FIXES_AN_IMAGE]
     odds = np.take_along_axis(odds, columns, axis=1)
     fixes = []
     for cell in _top_with_extras(odds.ravel(), columns.ravel(), top).tolist():
-        row, column, log_odds = cell // odds.shape[1], int(columns.flat[cell]), float(odds.flat[cell])
-        missing = evidence.targets[row, column] == ABSENT
-        fixes.append(Fix(row, log_odds, add=column) if missing else Fix(row, log_odds, remove=column))
+        row, column = cell // odds.shape[1], int(columns.flat[cell])
+        fixes.append(Fix(row, add=column) if targets[row, column] == ABSENT else Fix(row, remove=column))
     return fixes
 
 
-def _swaps(evidence: Evidence, labelled: NDArray[np.bool_], top: int) -> list[Fix]:
-    """With one label an image, a wrong label and the missing one are a single error."""
-    rows = np.arange(len(evidence))
-    given, likeliest = evidence.targets.argmax(1), evidence.probability.argmax(1)
-    cells = error_log_odds(evidence.calibrated, evidence.targets)
-    odds = np.where(
-        labelled & (given != likeliest), (cells[rows, given] + cells[rows, likeliest]) / 2, -np.inf
-    )
-    return [
-        Fix(row, float(odds[row]), add=int(likeliest[row]), remove=int(given[row]))
-        for row in _top_with_extras(odds, given, top).tolist()
-    ]
+def _has_one_label_each(targets: NDArray[np.int8]) -> bool:
+    labelled = targets[(targets != UNKNOWN).any(1)]
+    is_whole = targets.shape[1] > 1 and (labelled != UNKNOWN).all()
+    return bool(is_whole and ((labelled == PRESENT).sum(1) == 1).all())
+
+
+def _swaps(odds: Floats, likeliest: NDArray[np.intp], given: NDArray[np.intp], top: int) -> list[Fix]:
+    """With one label an image, a false label and the missing one are a single error."""
+    rows = np.arange(len(odds))
+    both = np.where(given != likeliest, odds[rows, given] + odds[rows, likeliest], -np.inf)
+    chosen = _top_with_extras(both, given, top).tolist()
+    return [Fix(row, add=int(likeliest[row]), remove=int(given[row])) for row in chosen]
 
 
 def unfamiliar(evidence: Evidence, top: int) -> list[int]:
