@@ -151,6 +151,15 @@ def test_voc_is_downloaded_to_where_it_is_read(tmp_path, server, monkeypatch, ro
     assert len(prepare(voc.read_voc(tmp_path / root), 1.0, "error", 0).val) == 6
 
 
+def test_only_true_starts_a_download(tmp_path, server, archive, monkeypatch):
+    monkeypatch.setattr(voc, "ARCHIVES", {"2012": [archive]})
+    with pytest.raises(LabelwiseError, match="Choose true or false"):
+        voc.read_voc(tmp_path, download="no")
+    with pytest.raises(LabelwiseError, match="is not in"):
+        voc.read_voc(tmp_path)
+    assert server.starts == []
+
+
 def test_coco_fetches_only_what_is_lacking(tmp_path, server, monkeypatch):
     files = files_in(layouts.coco(tmp_path / "source"))
     archives = []

@@ -84,6 +84,17 @@ def test_cmyk_keeps_its_colours(tmp_path, profile):
     np.testing.assert_allclose(open_image(path).getpixel((4, 4)), (255, 0, 0), atol=3)
 
 
+def test_cmyk_goes_through_its_profile(tmp_path):
+    # The least ICC profile: any mixture of inks prints as grey of lightness 50, or black with black ink.
+    ramp, identity = bytes(range(256)), struct.pack(">9i", *(65536 * np.eye(3, dtype=int).ravel()))
+    corners = bytes([128, 128, 128, 0, 128, 128]) * 8
+    table = b"mft1\0\0\0\0\4\3\2\0" + identity + ramp * 4 + corners + ramp * 3
+    header = struct.pack(">I4xI12s12x4s88x", 144 + len(table), 0x2100000, b"prtrCMYKLab ", b"acsp")
+    profile = header + struct.pack(">I4sII", 1, b"A2B0", 144, len(table)) + table
+    path = saved(Image.new("CMYK", (8, 8), (0, 255, 255, 0)), tmp_path / "ink.jpg", icc_profile=profile)
+    np.testing.assert_allclose(open_image(path).getpixel((4, 4)), (119, 119, 119), atol=2)
+
+
 def test_palette_and_alpha_are_shown_over_white(tmp_path):
     palette = Image.new("P", (2, 1))
     palette.putpalette([0, 0, 0, 10, 200, 30])

@@ -182,6 +182,7 @@ def test_coco_images_may_lie_under_images_and_the_test_list_may_be_lacking(tmp_p
         ('"category_id": 13', '"category_id": 12', "the category id 12"),
         ('"image_id": 9,', '"image_id": 8,', "the image id 8"),
         ('"file_name"', '"file"', "lacks 'file_name'"),
+        ('"car"', '"person"', "several categories are named person"),
         ('"car"', '"auto"', r"differ in their categories \(auto, car\)"),
     ],
 )

@@ -4,6 +4,7 @@ import gc
 import io
 import json
 import re
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
@@ -11,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from labelwise.data.download import Archive, fetch_missing
+from labelwise.data.download import Archive, fetch_missing, is_asked_for
 from labelwise.data.images import image_names
 from labelwise.data.layout import cached_manifest, folder_setting, not_found, read_bytes
 from labelwise.data.manifest import ABSENT, PRESENT, Manifest, Splits
@@ -64,24 +65,10 @@ def read_coco(root: Path | str, year: int | None = None, download: bool = False)
         root /= "coco"
     there = [known for known in ARCHIVES if _instances(root, f"train{known}").exists()]
     chosen = str(year or (there or ["2014"])[0])
-    if download:
-        fetch_missing(
-            [archive for archive in ARCHIVES[chosen] if not (root / "images" / archive.holds).is_dir()], root
-        )
-    for split in (f"train{chosen}", f"val{chosen}"):
-        for needed in (_instances(root, split), root / _image_folder(root, split)):
-            if not needed.exists():
-                other = (
-                    f" COCO {there[0]} is there: data.year={there[0]} reads it."
-                    if there and chosen not in there
-                    else ""
-                )
-                raise not_found(
-                    f"COCO {chosen} is not in {root}: there is no {needed}.",
-                    "Name its folder with data.root=DIR, fetch it with data.download=true, or get it from "
-                    f"https://cocodataset.org/#download.{other}",
-                    LAYOUT.format(year=chosen),
-                )
+    if is_asked_for(download):
+        lacking = [archive for archive in ARCHIVES[chosen] if not (root / "images" / archive.holds).is_dir()]
+        fetch_missing(lacking, root)
+    _require_layout(root, chosen, there)
 
     train, val = _split(root, f"train{chosen}"), _split(root, f"val{chosen}")
     if train.labels != val.labels:
@@ -95,6 +82,21 @@ def read_coco(root: Path | str, year: int | None = None, download: bool = False)
     if test is not None:
         notes.append("The test split has no public labels.")
     return Splits(train, val, test, tuple(notes))
+
+
+def _require_layout(root: Path, year: str, years_there: list[str]) -> None:
+    cure = (
+        "Name its folder with data.root=DIR, fetch it with data.download=true, or get it from "
+        "https://cocodataset.org/#download."
+    )
+    if years_there and year not in years_there:
+        cure += f" COCO {years_there[0]} is there: data.year={years_there[0]} reads it."
+    for split in (f"train{year}", f"val{year}"):
+        for needed in (_instances(root, split), root / _image_folder(root, split)):
+            if not needed.exists():
+                raise not_found(
+                    f"COCO {year} is not in {root}: there is no {needed}.", cure, LAYOUT.format(year=year)
+                )
 
 
 def _instances(root: Path, split: str) -> Path:
@@ -173,4 +175,7 @@ def _manifest(root: Path, folder: str, coco: Any) -> Manifest:
     for column, category in enumerate(categories):
         targets[[row_of[image_id] for image_id in coco.catToImgs[category]], column] = PRESENT
     names = [f"{folder}/{coco.imgs[image_id]['file_name']}" for image_id in row_of]
-    return Manifest.of(root, names, [str(coco.cats[category]["name"]) for category in categories], targets)
+    labels = [str(coco.cats[category]["name"]) for category in categories]
+    if repeated := [label for label, count in Counter(labels).items() if count > 1]:
+        raise ValueError(f"several categories are named {listed(repeated)}")
+    return Manifest.of(root, names, labels, targets)

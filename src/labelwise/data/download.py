@@ -27,6 +27,13 @@ class Archive:
         return self.url.rpartition("/")[2]
 
 
+def is_asked_for(download: object) -> bool:
+    """`data.download=no` reaches a reader as text, which must not start a download of gigabytes."""
+    if not isinstance(download, bool):
+        raise LabelwiseError(f"data.download={download} is not known. Choose true or false.")
+    return download
+
+
 def fetch_missing(archives: Iterable[Archive], folder: Path, strip: int = 0) -> None:
     """Download and unpack each archive that is not unpacked yet, less its first `strip` folder levels."""
     for archive in archives:

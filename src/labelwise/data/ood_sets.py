@@ -70,11 +70,8 @@ def read_imagenet22k(root: Path | str, classes: Sequence[str] | None = None) -> 
         )
     images = {name: _class_images(root, name) for name in dict.fromkeys(map(str, chosen))}
     if missing := [name for name, found in images.items() if not found]:
-        hint = (
-            " ImageNet-21K-P lacks six of the 20 classes."
-            if NOT_IN_IMAGENET21K_P & {*missing} and len(missing) < len(images)
-            else ""
-        )
+        is_21k_p = len(missing) < len(images) and NOT_IN_IMAGENET21K_P.intersection(missing)
+        hint = " ImageNet-21K-P lacks six of the 20 classes." if is_21k_p else ""
         raise not_found(
             f"{len(missing)} of the {len(images)} ImageNet-22K classes have no image in {root}: "
             f"{', '.join(missing)}.{hint}",

@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 import numpy as np
 
 from labelwise import console
-from labelwise.data.download import Archive, fetch_missing
+from labelwise.data.download import Archive, fetch_missing, is_asked_for
 from labelwise.data.layout import cached_manifest, folder_setting, not_found, read_lines
 from labelwise.data.manifest import ABSENT, PRESENT, Manifest, Splits
 from labelwise.errors import LabelwiseError, did_you_mean, require_choice
@@ -55,7 +55,7 @@ def read_voc(root: Path | str, year: int = 2012, difficult: str = "absent", down
     require_choice("data.difficult", difficult, ("absent", "present"))
     root = folder_setting("data.root", root)
     folder = _year_folder(root, str(year))
-    if download:
+    if is_asked_for(download):
         fetch_missing(ARCHIVES[str(year)], folder, strip=2)
     lists = folder / "ImageSets" / "Main"
     for needed in (lists / "train.txt", lists / "val.txt", folder / "Annotations", folder / "JPEGImages"):
