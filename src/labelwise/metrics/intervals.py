@@ -3,13 +3,12 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import stats
 
-Array = NDArray[Any]
+from labelwise.metrics.ood import fpr95
+from labelwise.metrics.ranking import Array
 
 # Takes the chosen rows of each set of images, and returns one figure a seed.
 Statistic = Callable[..., Array]
@@ -58,17 +57,16 @@ def mean_of(values: Array) -> Statistic:
 
 def fpr95_of(inside: Array, outside: Array) -> Statistic:
     """FPR95 from seeds × images arrays of scores."""
-
-    def statistic(inside_rows: Array, outside_rows: Array) -> Array:
-        below = len(inside_rows) // 20
-        threshold = np.partition(inside.take(inside_rows, 1), below, axis=1)[:, below, None]
-        return np.asarray((outside.take(outside_rows, 1) >= threshold).mean(1))
-
-    return statistic
+    return lambda inside_rows, outside_rows: np.array(
+        [
+            fpr95(*seed)
+            for seed in zip(inside.take(inside_rows, 1), outside.take(outside_rows, 1), strict=True)
+        ]
+    )
 
 
 def auroc_of(inside: Array, outside: Array) -> Statistic:
-    """AUROC from seeds × images arrays of scores: exact on all the images, and DeLong's form on a resample."""
+    """AUROC from the same arrays: exact on all the images, and DeLong's linear form on a resample."""
     wins = mean_of(np.stack([_share_below(*pair) for pair in zip(inside, outside, strict=True)]))
     losses = np.stack([_share_below(*pair) for pair in zip(outside, inside, strict=True)])
     excess_losses = mean_of(losses - losses.mean(1, keepdims=True))

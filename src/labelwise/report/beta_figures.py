@@ -12,6 +12,10 @@ from labelwise.uncertainty.dirichlet import Dirichlet
 _PROBABILITY = 0.8
 _SHAPES = {"U shape": 0.5, "J shape": 2.5, "Bell shape": 10, "Narrow bell": 50}  # a + b
 
+# Figure 7's contours, each with the point (a, b) where its label stands.
+_PROBABILITY_MARKS = {0.1: (0.4, 3.6), 0.3: (1.5, 3.5), 0.5: (2.8, 2.8), 0.7: (3.5, 1.5), 0.9: (3.6, 0.4)}
+_BIAS_MARKS = {0.02: (4, 0.6), 0.03: (3.7, 3.7), 0.05: (2, 2), 0.1: (0.75, 0.75)}
+
 
 def section() -> Section:
     plots = [
@@ -52,19 +56,15 @@ def _heat_maps() -> Figure:
     values = np.linspace(0.025, 4.975, 100)
     beta = Beta(*np.meshgrid(values, values))
     panels = (
-        ("(a) Probability, $a\\,/\\,(a+b)$", beta.probability, "Blues", 1, [0.1, 0.3, 0.5, 0.7, 0.9]),
-        (
-            "(b) Model bias, $ab\\,/\\,((a+b)^2(a+b+1))$",
-            beta.epistemic,
-            "Greens",
-            0.25,
-            [0.02, 0.03, 0.05, 0.1],
-        ),
+        (r"(a) Probability, $a\,/\,(a+b)$", "probability", "Blues", 1, _PROBABILITY_MARKS),
+        (r"(b) Model bias, $ab\,/\,((a+b)^2(a+b+1))$", "epistemic", "Greens", 0.25, _BIAS_MARKS),
     )
-    for axes, (title, heights, colours, top, levels) in zip(grid.flat, panels, strict=True):
+    for axes, (title, quantity, colours, top, marks) in zip(grid.flat, panels, strict=True):
+        heights = getattr(beta, quantity).numpy()
         image = axes.imshow(heights, origin="lower", extent=(0, 5, 0, 5), cmap=colours, vmin=0, vmax=top)
-        lines = axes.contour(values, values, heights, levels, colors=BLACK, linewidths=0.4)
-        axes.clabel(lines, fontsize=6)
+        inks = ["white" if level > 0.75 * top else BLACK for level in marks]
+        lines = axes.contour(values, values, heights, list(marks), colors=inks, linewidths=0.4)
+        axes.clabel(lines, manual=list(marks.values()), fontsize=6)
         axes.set(title=title, xlabel="$a$", ylabel="$b$")
         figure.colorbar(image, ax=axes, shrink=0.9)
     return figure
@@ -86,6 +86,7 @@ def _entropy_and_bias() -> Figure:
     right.view_init(elev=22, azim=20)
     right.set(xlabel="$a$", ylabel="$b$", zticks=[0, 0.1, 0.2])
     right.tick_params(pad=0)
+    right.grid(False)
     for x, title in ((0.26, "(a) Entropy"), (0.74, "(b) Model bias")):
         figure.text(x, 0.93, title, ha="center", fontsize=8.5)
     return figure

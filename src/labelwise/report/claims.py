@@ -10,13 +10,14 @@ import numpy as np
 from labelwise.errors import LabelwiseError
 from labelwise.metrics.intervals import (
     RESAMPLES,
-    Array,
     Interval,
+    Statistic,
     auroc_of,
     fpr95_of,
     mean_of,
     paired_interval,
 )
+from labelwise.metrics.ranking import Array
 from labelwise.report import paper, protocol
 from labelwise.report.classification import on_all_data
 from labelwise.report.data_curves import find_curves, fraction
@@ -90,7 +91,7 @@ def section(groups: Sequence[Group], benchmarks: Sequence[Benchmark]) -> Section
     ]
     table = Table(
         "claims",
-        "The paper's claims, on the last epoch's models and their trained a and b. Points are per cent.",
+        "The paper's claims, on the last epoch's models and their trained a and b. A point is 0.01.",
         [*columns, "Verdict", "Caveat", "Protocol"],
         rows,
         rules=rules[1:],
@@ -98,11 +99,11 @@ def section(groups: Sequence[Group], benchmarks: Sequence[Benchmark]) -> Section
     paragraphs = [
         f'Total uncertainty "settles" if its mean changes by less than ±{SETTLED_WITHIN} % between the two '
         "largest fractions of the data. That margin is fixed, whatever the runs show.",
-        "Runs are paired by seed. Each interval adds the variance of the difference over seeds to its variance "
-        f"over {RESAMPLES:,} resamples of the images, and takes Student's t. A claim holds if the whole interval "
-        "lies where the claim puts it, does not hold if none of it does, and is otherwise undecided. With one "
-        "seed it is always undecided. Intervals are not corrected for the number of comparisons, and a verdict "
-        "speaks only of the runs it names.",
+        "Runs are paired by seed. Each interval adds the variance of the difference over seeds to its "
+        f"variance over {RESAMPLES:,} resamples of the images, and takes Student's t. A claim holds if the "
+        "whole interval lies where the claim puts it, does not hold if none of it does, and is otherwise "
+        "undecided. With one seed it is always undecided. Intervals are not corrected for the number of "
+        "comparisons, and a verdict speaks only of the runs it names.",
     ]
     return Section("The paper's claims, tested", paragraphs, [table])
 
@@ -127,9 +128,7 @@ def _tested(comparison: Comparison) -> list[Cell]:
             numbers = [Number(value, 2) for value in (interval.value, interval.low, interval.high)]
             outcome = verdict(interval, comparison.claimed)
             if len(pairs) == 1:
-                caveats.append(
-                    "One seed: the interval covers the choice of images alone, not training's luck."
-                )
+                caveats.append("One seed: the interval covers the choice of images, and no other seed.")
     caveat = Footnote(" ".join(caveats)) if caveats else ""
     return [comparison.measure, len(pairs), *numbers, outcome, caveat, comparison.protocol.mark(runs)]
 
@@ -189,15 +188,17 @@ def _total_settles(groups: Sequence[Group]) -> Iterator[Comparison]:
 
 
 def _bias_falls(groups: Sequence[Group]) -> Iterator[Comparison]:
-    return _changes(groups, 0, {"epistemic": "Model bias", "epistemic_share": "Its share"}, _BELOW)
+    return _changes(groups, 0, {"epistemic": "Model bias", "epistemic_share": "Epistemic share"}, _BELOW)
 
 
 def _evidence_beats_energy(benchmarks: Sequence[Benchmark]) -> Iterator[Comparison]:
     read = cache(Run.ood_scores)
 
-    def gain(metric: Callable[[Array, Array], Callable[..., Array]], ood_set: str, pairs: Pairs) -> Interval:
+    def gain(metric: Callable[[Array, Array], Statistic], ood_set: str, pairs: Pairs) -> Interval:
         keys = ("evidence2", "jointenergy")
         inside, outside = (_stacked(pairs, partial(read, ood_set=name), keys) for name in (None, ood_set))
+        if np.isnan(inside).any() or np.isnan(outside).any():
+            raise LabelwiseError("Some of the scores are not numbers.")
         ours, theirs = map(metric, inside, outside)
         return paired_interval(
             lambda *rows: 100 * (ours(*rows) - theirs(*rows)), [inside.shape[2], outside.shape[2]]
@@ -214,7 +215,7 @@ def _evidence_beats_energy(benchmarks: Sequence[Benchmark]) -> Iterator[Comparis
             evidence, energy, benchmark.sets, metrics
         ):
             settings = _both(benchmark.settings | ours.group.settings, theirs.group.settings)
-            measure = f"{name} on {ood_set}, points, against the {paper.loss_title(theirs.group.loss)} model"
+            measure = f"{name} on {ood_set}, points, against {paper.loss_title(theirs.group.loss)}"
             difference = partial(gain, metric, ood_set)
             yield Comparison(
                 settings, measure, ours.group, theirs.group, difference, claimed, protocol.TABLE_1

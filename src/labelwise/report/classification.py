@@ -11,7 +11,7 @@ from labelwise.report.settings import differences
 PRECISIONS = {"image_ap": "Per-image AP", "map": "mAP", "micro_ap": "Micro AP"}
 
 _NAMED = {"data.name": "Data", "recipe.name": "Recipe", "backbone.name": "Backbone"}
-_PAPER = "The paper's AP (VOC 2012)"
+_PAPER = "The paper's (VOC 2012)"
 
 
 def on_all_data(groups: Sequence[Group]) -> list[Group]:
@@ -71,7 +71,7 @@ def _left_out(groups: Sequence[Group], split: str) -> list[str]:
         images = run.metric(split, "images_without_positive") or 0
         labels = len(run.metric(split, "labels_without_positive") or ())
         notes.append(
-            f"{run.config.get('data.name')}: {run.metric(split, 'images'):,} images. With no positive, and so "
-            f"left out: {images:,} of them from per-image AP, and {labels:,} of the labels from mAP."
+            f"{run.config.get('data.name')}: {run.metric(split, 'images'):,} images. With no positive, "
+            f"and so left out: {images:,} of them from per-image AP, and {labels:,} of the labels from mAP."
         )
     return list(dict.fromkeys(notes))

@@ -35,8 +35,8 @@ def section(groups: Sequence[Group]) -> Section | None:
             )
         plots.append(Plot(name, caption, _figure(val)))
     paragraph = (
-        "The covariance of an image's one-hot label is Diag(p) − ppᵀ. Scaled to a unit diagonal, it is near −1 "
-        "for two classes that the model confuses with each other, and near 0 for two that it keeps apart."
+        "The covariance of an image's one-hot label is Diag(p) − ppᵀ. Scaled to a unit diagonal, it is near "
+        "−1 for two classes that the model confuses with each other, and near 0 for two that it keeps apart."
     )
     return Section("Class correlation", [paragraph], plots=plots)
 

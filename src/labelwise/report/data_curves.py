@@ -70,9 +70,9 @@ def section(groups: Sequence[Group]) -> Section | None:
         plots.append(Plot(name, f"{caption}are several. {departures}".strip(), _figure(curves)))
         tables.append(_table(name, f"The values of Figure 9: {title}.", curves))
     paragraph = (
-        "Uncertainties are means over the validation images and labels, from the trained a and b. Model bias "
-        "is total uncertainty times the epistemic share, 1 / (a + b + 1), so only the share shows whether the "
-        "Betas narrow at a given probability. More data also means more steps; the control, "
+        "Uncertainties are means over the validation images and labels, from the trained a and b. Model "
+        "bias is total uncertainty times the epistemic share, 1 / (a + b + 1), so only the share shows "
+        "whether the Betas narrow at a given probability. More data also means more steps; the control, "
         "recipe.equal_steps=true, holds the steps equal."
     )
     return Section("More data (Figure 9)", [paragraph], tables, plots)

@@ -9,6 +9,7 @@ from scipy.special import expit
 
 from labelwise.data.predictions import Predictions
 from labelwise.errors import LabelwiseError
+from labelwise.metrics.ranking import Array
 from labelwise.report import protocol
 from labelwise.report.gallery import (
     KEY,
@@ -19,7 +20,7 @@ from labelwise.report.gallery import (
     split_gallery,
     spread_rows,
 )
-from labelwise.report.label_bars import Array, Canvas, round_up, shown_labels
+from labelwise.report.label_bars import Canvas, round_up, shown_labels
 from labelwise.report.runs import Group, Run
 from labelwise.report.section import Plot, Section
 from labelwise.report.settings import file_names, partition, titles, without
@@ -78,20 +79,22 @@ def section(groups: Sequence[Group]) -> Section | None:
         if len(runs) > 1 and found:
             caption = (
                 f"Figures 3–5, 10 and 11. Each model's first seed on the same images: {title}. Blue is the "
-                "probability, and green each method's own uncertainty: the variance of the Beta, softplus of the "
-                f"logit, or 2 / (a + b). True labels are black. {departures}"
+                "probability, and green each method's own uncertainty: the variance of the Beta, softplus "
+                f"of the logit, or 2 / (a + b). True labels are black. {departures}"
             )
             plots.append(Plot(f"comparison{suffix}", caption.strip(), _comparison(runs, val, found)))
     return Section("Examples (Figures 1, 3–5 and 10–12)", paragraphs, plots=plots)
 
 
 def _comparison(runs: dict[str, Run], typeii: Predictions, images: dict[int, Image]) -> Figure:
-    picture, names, bars, heading, gap = 1.15, 0.9, 0.78, 0.52, 0.14
+    picture, names, bars, heading, gap = 1.15, 0.9, 0.8, 0.58, 0.16
     method_width = 2 * bars + gap
-    canvas = Canvas(picture + names + len(runs) * method_width, heading + len(images) * (Canvas.PANEL + gap))
+    width = picture + names + len(runs) * method_width
+    canvas = Canvas(width, heading + len(images) * (Canvas.PANEL + gap))
     shown = {row: shown_labels(typeii.logits[row], typeii.targets[row]) for row in images}
     tops = {row: heading + i * (Canvas.PANEL + gap) for i, row in enumerate(images)}
     for row, cells in shown.items():
+        canvas.rule(gap / 2, tops[row] - gap / 2, width - gap)
         canvas.picture(gap / 2, tops[row], picture, images[row])
         canvas.names(
             picture + names, tops[row], [typeii.labels[k] for k in cells], typeii.targets[row, cells]

@@ -13,7 +13,8 @@ from labelwise.data.images import BrokenImageError, open_image
 from labelwise.data.predictions import Predictions
 from labelwise.data.run_folder import RunFolder
 from labelwise.errors import LabelwiseError
-from labelwise.report.label_bars import Array, Canvas, round_up, shown_labels
+from labelwise.metrics.ranking import Array
+from labelwise.report.label_bars import Canvas, round_up, shown_labels
 from labelwise.report.style import BLUE, GREEN, PURPLE, styled
 from labelwise.uncertainty.beta import Beta
 
@@ -26,7 +27,8 @@ KEY = (
 SELECTION = "The validation images stand at evenly spaced ranks of total uncertainty, surest first."
 
 # Inches.
-_PICTURE, _NAMES, _BARS, _DENSITY, _HEADING, _GAP = 1.15, 0.9, 0.8, 0.55, 0.34, 0.14
+_PICTURE, _NAMES, _BARS, _DENSITY = 1.15, 0.85, 0.8, 0.55
+_HEADING, _GAP, _GUTTER = 0.4, 0.16, 0.3
 
 
 def model_bias(a: Array, b: Array) -> Array:
@@ -54,13 +56,14 @@ def gallery_figure(
         bias = model_bias(*beta)
         scale = round_up(bias.max())
 
-    width = _PICTURE + _NAMES + _BARS + (_BARS + 0.1 + _DENSITY if beta else 0) + _GAP
+    width = _PICTURE + _NAMES + _BARS + (_BARS + 0.1 + _DENSITY if beta else 0) + _GUTTER
     columns = min(len(images), 2)
     canvas = Canvas(columns * width, _HEADING + math.ceil(len(images) / columns) * (Canvas.PANEL + _GAP))
     for i, (image, cells, true) in enumerate(zip(images, shown, truth, strict=True)):
-        left, top = i % columns * width + _GAP / 2, _HEADING + i // columns * (Canvas.PANEL + _GAP)
+        left, top = i % columns * width + _GUTTER / 2, _HEADING + i // columns * (Canvas.PANEL + _GAP)
         blue = left + _PICTURE + _NAMES
         green, purple = blue + _BARS, blue + 2 * _BARS + 0.1
+        canvas.rule(left, top - _GAP / 2, width - _GUTTER)
         canvas.picture(left, top, _PICTURE, image)
         canvas.names(blue - 0.05, top, [labels[k] for k in cells], None if true is None else true[cells])
         canvas.bars(blue, top, _BARS, likely[i, cells], 1, BLUE)
@@ -70,7 +73,7 @@ def gallery_figure(
             canvas.densities(purple, top, _DENSITY, beta[0][i], beta[1][i])
             headings += [(green, f"Model bias\n0 to {scale:g}", GREEN), (purple, "Beta\ndensity", PURPLE)]
         for x, heading, colour in headings if i < columns else ():
-            canvas.text(x, _HEADING / 2, heading, color=colour)
+            canvas.text(x, (_HEADING - _GAP / 2) / 2, heading, color=colour)
     return canvas.figure
 
 

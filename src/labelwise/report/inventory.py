@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 
+from labelwise.report.model_page import MODELS_IN_DETAIL
 from labelwise.report.runs import Group
 from labelwise.report.section import Cell, Footnote, Section, Table
 from labelwise.report.settings import titles
 
-# Two copies of a run differ by less than this in mAP on any hardware, or they are not one run.
+# Copies of a run that differ by more than this in mAP are worth a note.
 _SAME_RESULT = 1e-3
 
 
@@ -19,8 +20,8 @@ def notes(groups: Sequence[Group]) -> list[str]:
             gap = abs((kept.metric("val", "map") or 0) - (copy.metric("val", "map") or 0))
             if gap > _SAME_RESULT:
                 found.append(
-                    f"{kept.folder.path} and {copy.folder.path} have the same settings and seed, and different "
-                    "results. Only the first counts."
+                    f"{kept.folder.path} and {copy.folder.path} have the same settings and seed, and "
+                    "different results. Only the first counts."
                 )
     return found
 
@@ -33,7 +34,7 @@ def overview(groups: Sequence[Group]) -> str:
     if len(runs) > 1:
         text += " Runs are averaged only where they differ by their seed alone."
     if copies := sum(len(group.copies) for group in groups):
-        text += f" Repeats of the same settings and seed count once ({copies:,} found)."
+        text += f" Repeats of the same training and seed count once ({copies:,} found)."
     return text
 
 
@@ -43,5 +44,11 @@ def section(groups: Sequence[Group]) -> Section:
         for run in group.runs:
             why = Footnote(run.record["message"]) if run.diverged and run.record.get("message") else ""
             rows.append([title, str(run.seed), run.record["status"], why, str(run.folder.path)])
+        rows += [[title, str(run.seed), "repeat", "", str(run.folder.path)] for run in group.copies]
     columns = ["Model", "Seed", "Status", "Why", "Folder"]
-    return Section("Runs", tables=[Table("runs", "The runs that this report counts.", columns, rows)])
+    advice = f"Report up to {MODELS_IN_DETAIL} models for the summary, labels and gallery of each."
+    return Section(
+        "Runs",
+        [advice] if len(groups) > MODELS_IN_DETAIL else [],
+        tables=[Table("runs", "The runs that this report read.", columns, rows)],
+    )

@@ -8,14 +8,12 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
-from numpy.typing import NDArray
 from PIL.Image import Image
 from scipy.special import betainc
 
 from labelwise.data.manifest import PRESENT
+from labelwise.metrics.ranking import Array
 from labelwise.report.style import BLACK, GREY, PALE, PURPLE, plain, shortened
-
-Array = NDArray[Any]
 
 LABELS_SHOWN = 5
 _NAME_LENGTH = 16
@@ -50,6 +48,9 @@ class Canvas:
         self.figure = Figure(figsize=(width, height))
         self.axes: Axes = self.figure.add_axes((0, 0, 1, 1), xlim=(0, width), ylim=(height, 0))
         self.axes.set_axis_off()
+
+    def rule(self, x: float, y: float, width: float) -> None:
+        self.axes.plot([x, x + width], [y, y], color=PALE, linewidth=0.8)
 
     def text(self, x: float, y: float, text: str, **style: Any) -> None:
         self.axes.text(x, y, text, **{"va": "center", "fontsize": 6.5} | style)

@@ -1,14 +1,17 @@
 """One model by itself: a summary, each label's results, and a gallery with its own estimator's Betas."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from math import inf
 from statistics import fmean
 
 from labelwise.errors import LabelwiseError
 from labelwise.report.classification import PRECISIONS
 from labelwise.report.gallery import KEY, SELECTION, images_gone, run_gallery
-from labelwise.report.runs import Group
+from labelwise.report.runs import Group, grouped
 from labelwise.report.section import Cell, Number, Plot, Section, Table
+
+# With more models than this, sections for each would bury the comparison.
+MODELS_IN_DETAIL = 3
 
 # The keys under a split in metrics.json, the name, and the decimals.
 _SUMMARY = (
@@ -31,6 +34,12 @@ _PER_LABEL = {
     "noise_bound": ("Noise, at most", 4),
 }
 _FREQUENCIES = {"1 to 9": (1, 10), "10 to 99": (10, 100), "100 or more": (100, inf)}
+
+
+def by_estimator(groups: Sequence[Group]) -> list[Group]:
+    """The finished models, apart by estimator: the figures here depend on it, unlike the paper's."""
+    runs = [run for group in groups for run in (*group.runs, *group.copies) if run.finished]
+    return grouped(runs, lambda run: run.settings | {"estimator": run.config.get("estimator")})
 
 
 def section(group: Group, title: str, suffix: str, *, with_gallery: bool) -> Section:
@@ -60,8 +69,12 @@ def section(group: Group, title: str, suffix: str, *, with_gallery: bool) -> Sec
             paragraphs.append(images_gone(run.folder, run.val()))
     except LabelwiseError as error:
         paragraphs.append(f"No gallery: {error}")
-    tables = [_summary(group, suffix), _by_frequency(group, suffix), _per_label(group, suffix)]
-    return Section(f"Model: {title}", paragraphs, [table for table in tables if table.rows], plots)
+    return Section(f"Model: {title}", paragraphs, [_summary(group, suffix)], plots)
+
+
+def label_section(group: Group, title: str, suffix: str) -> Section:
+    tables = [_by_frequency(group, suffix), _per_label(group, suffix)]
+    return Section(f"Labels: {title}", tables=[table for table in tables if table.rows])
 
 
 def _summary(group: Group, suffix: str) -> Table:

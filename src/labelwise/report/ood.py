@@ -52,9 +52,8 @@ def _table(name: str, title: str, benchmark: Benchmark, sets: Sequence[str]) -> 
     # If every run diverged, no set has a name.
     for ood_set in sets or ["OOD"]:
         for metric, heading in _METRICS.items():
-            keys = [("ood", ood_set, row.score, metric) for row in rows]
             columns[ood_set, heading] = [
-                row.group.mean(*key, digits=2, scale=100) for row, key in zip(rows, keys, strict=True)
+                row.group.mean("ood", ood_set, row.score, metric, digits=2, scale=100) for row in rows
             ]
     data = str(benchmark.settings.get("data.name"))
     if data in paper.DATA_SETS:
@@ -76,7 +75,7 @@ def _table(name: str, title: str, benchmark: Benchmark, sets: Sequence[str]) -> 
     papers_rows = sum(row.key in paper.TABLE_1 for row in rows)
     return Table(
         name,
-        f"Table 1. OOD detection, in per cent: {title}. Mean ± standard deviation over the seeds that finished.",
+        f"Table 1. OOD detection, in per cent: {title}. Mean ± standard deviation over seeds.",
         list(columns),
         list(zip(*columns.values(), strict=True)),
         list(dict.fromkeys(notes)),

@@ -3,20 +3,17 @@
 import math
 from collections.abc import Sequence
 from functools import cache
-from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
-from numpy.typing import NDArray
 from sklearn.metrics import roc_curve
 
 from labelwise.errors import LabelwiseError
+from labelwise.metrics.ranking import Array
 from labelwise.report.ood_results import Benchmark, ScoreRow
 from labelwise.report.runs import Run
 from labelwise.report.section import Plot
 from labelwise.report.style import BLACK, BLUE, GREY, SERIES, new_figure, plain
-
-Array = NDArray[Any]
 
 # For each row's title, its scores in distribution and on each OOD set.
 Scores = dict[str, tuple[Array, dict[str, Array]]]
@@ -34,17 +31,21 @@ def plots(suffix: str, title: str, benchmark: Benchmark) -> list[Plot]:
     scores: Scores = {}
     for row in rows.values():
         run = row.group.finished[0]
-        sets = [name for name in benchmark.sets if run.metric("ood", name, row.score)]
+        sets = [name for name in benchmark.sets if run.metric("ood", name, row.score, "auroc") is not None]
+        if not sets:
+            continue
         if any(row.score not in read(run, name) for name in (None, *sets)):
             raise LabelwiseError(
                 f"{run.folder.path} does not hold its {row.score} scores. Evaluate it again."
             )
         scores[row.title] = read(run, None)[row.score], {name: read(run, name)[row.score] for name in sets}
+    if not scores:
+        return []
     faint = [row.title for row in rows.values() if row.score in _FAINT]
     return [
         Plot(
             f"ood_histograms{suffix}",
-            f"OOD scores of each model's first seed: {title}. The outer bins also hold what lies beyond them.",
+            f"OOD scores of each model's first seed: {title}. The end bins also hold the tails.",
             _histograms(scores, benchmark.sets),
         ),
         Plot(
@@ -55,7 +56,7 @@ def plots(suffix: str, title: str, benchmark: Benchmark) -> list[Plot]:
     ]
 
 
-def _grid(panels: int, columns: int, row_height: float) -> tuple[Figure, NDArray[Any]]:
+def _grid(panels: int, columns: int, row_height: float) -> tuple[Figure, Array]:
     figure, grid = new_figure(math.ceil(panels / columns), columns, row_height=row_height)
     for spare in grid.flat[panels:]:
         spare.remove()

@@ -45,7 +45,8 @@ class Protocol:
             sizes = run.record.get("sizes") or {}
             for split, size in data_set.sizes.items():
                 if sizes and sizes.get(split) != size and (split != "train" or fraction == 1):
-                    yield _instead(f"{sizes.get(split, 0):,} {split} images", [f"{size:,}"])
+                    count = f"{sizes[split]:,}" if sizes.get(split) else "no"
+                    yield _instead(f"{count} {split} images", [f"{size:,}"])
         if fraction != 1 and not self.varies_fraction:
             yield f"data.fraction={as_typed(fraction)}"
         for split, count in (run.record.get("skipped") or {}).items():

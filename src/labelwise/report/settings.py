@@ -13,10 +13,9 @@ NAMES = ("data.name", "backbone.name", "recipe.name", "loss.name")
 
 # What cannot change a trained model. Any other key, known or not, keeps runs apart.
 _INCIDENTAL = (
-    *("seed", "experiment_name", "study", "study.*", "overwrite", "false_alarm_rate", "logger.*", "ood.*"),
-    *("data.missing", "data.download", "*workers"),
-    *(f"trainer.{key}" for key in ("name", "accelerator", "devices", "num_nodes", "strategy", "strategy.*")),
-    *("trainer.checkpoint_seconds", "trainer.enable_*", "trainer.log_every_n_steps"),
+    *("seed", "experiment_name", "overwrite", "logger.*", "data.missing", "data.download"),
+    *("estimator", "false_alarm_rate", "ood.*", "study", "study.*"),
+    *(f"trainer.{key}" for key in ("accelerator", "devices", "num_nodes", "workers", "checkpoint_seconds")),
 )
 
 
@@ -92,5 +91,7 @@ def titles(all_settings: Sequence[Settings]) -> list[str]:
 
 def file_names(stem: str, all_settings: Sequence[Settings]) -> list[str]:
     """`stem` for one alone; for several, with the names in which they differ."""
-    varying = [key for key in NAMES if len({settings.get(key) for settings in all_settings}) > 1]
+    varying = [
+        key for key in (*NAMES, "estimator") if len({settings.get(key) for settings in all_settings}) > 1
+    ]
     return ["-".join([stem, *(str(settings.get(key)) for key in varying)]) for settings in all_settings]

@@ -22,18 +22,15 @@ from labelwise.report.runs import Group, find_runs, grouped
 from labelwise.report.section import Section
 from labelwise.report.settings import file_names, titles
 from labelwise.report.style import styled
-from labelwise.report.writers.files import PAGE, report_files
-from labelwise.report.writers.folder import check_folder, write_report
-
-# With more models than this, a section for each would bury the comparison.
-MODELS_IN_DETAIL = 3
+from labelwise.report.writers.files import MARKDOWN, PAGE, report_files
+from labelwise.report.writers.folder import refuse_taken, write_report
 
 Builders = dict[str, Callable[[], Section | None]]
 
 
 def report(paths: Sequence[Path], out: Path, *, overwrite: bool = False) -> Path:
     """Write the report into the folder `out`, and return the path of its page."""
-    check_folder(out)
+    refuse_taken(out, (PAGE, MARKDOWN), overwrite=overwrite)
     runs, notes = find_runs(paths)
     groups = grouped(runs)
     notes += inventory.notes(groups)
@@ -53,30 +50,36 @@ def report(paths: Sequence[Path], out: Path, *, overwrite: bool = False) -> Path
 
 def _builders(groups: Sequence[Group]) -> Builders:
     benchmarks = find_benchmarks(groups)
-    comparisons: Builders = {
-        "the claims": partial(claims.section, groups, benchmarks),
-        "Table 2": partial(classification.section, groups),
+    verdicts: Builders = {"the claims": partial(claims.section, groups, benchmarks)}
+    tables: Builders = {
         "Table 1": partial(ood.section, benchmarks),
+        "Table 2": partial(classification.section, groups),
         "Figure 9": partial(data_curves.section, groups),
     }
     pictures: Builders = {
         "the examples": partial(examples.section, groups),
         "the class correlation": partial(correlation.section, groups),
     }
-    models = _model_builders(groups)
-    body = models | pictures | comparisons if len(groups) == 1 else comparisons | pictures | models
+    models, labels = _model_builders(groups)
+    # One model's page opens with that model, and a sweep's with what the sweep decides.
+    if len(groups) == 1:
+        body = models | pictures | labels | tables | verdicts
+    else:
+        body = verdicts | tables | pictures | models | labels
     return body | {"Figures 6–8": beta_figures.section, "the runs": partial(inventory.section, groups)}
 
 
-def _model_builders(groups: Sequence[Group]) -> Builders:
-    models = [group for group in groups if group.finished]
-    if len(models) > MODELS_IN_DETAIL:
-        return {}
-    settings = [group.settings for group in models]
-    # With the trained a and b, a model's own gallery would repeat the paper's.
-    shown = [cast["typeii"] for cast in examples.casts(groups)]
-    repeated = [group for group in shown if group.settings.get("estimator") == "trained"]
-    return {
-        title: partial(model_page.section, group, title, suffix, with_gallery=group not in repeated)
-        for group, title, suffix in zip(models, titles(settings), file_names("", settings), strict=True)
-    }
+def _model_builders(groups: Sequence[Group]) -> tuple[Builders, Builders]:
+    if len(groups) > model_page.MODELS_IN_DETAIL:
+        return {}, {}
+    models = model_page.by_estimator(groups)
+    settings = [model.settings for model in models]
+    in_examples = [cast["typeii"].settings | {"estimator": "trained"} for cast in examples.casts(groups)]
+    summaries: Builders = {}
+    labels: Builders = {}
+    for model, title, suffix in zip(models, titles(settings), file_names("", settings), strict=True):
+        # With the trained a and b, a model's own gallery would repeat the paper's.
+        with_gallery = model.settings not in in_examples
+        summaries[title] = partial(model_page.section, model, title, suffix, with_gallery=with_gallery)
+        labels[f"the labels of {title}"] = partial(model_page.label_section, model, title, suffix)
+    return summaries, labels

@@ -16,7 +16,7 @@ from labelwise.report.writers.latex import table_latex
 from labelwise.report.writers.markdown import report_markdown
 from labelwise.report.writers.page import report_page
 
-PAGE = "index.html"
+PAGE, MARKDOWN = "index.html", "report.md"
 _TITLE = "labelwise report"
 
 
@@ -30,7 +30,7 @@ def report_files(preface: Sequence[str], sections: Sequence[Section]) -> dict[st
     for plot in console.progress(plots, "Drawing", len(plots)):
         pngs[plot.name], files[f"figures/{plot.name}.pdf"] = _png_and_pdf(plot.name, plot.figure)
         files[f"figures/{plot.name}.png"] = pngs[plot.name]
-    files["report.md"] = _encoded(report_markdown(_TITLE, preface, sections))
+    files[MARKDOWN] = _encoded(report_markdown(_TITLE, preface, sections))
     files[PAGE] = _encoded(report_page(_TITLE, preface, sections, pngs))
     return files
 

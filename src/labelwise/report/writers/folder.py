@@ -1,7 +1,7 @@
 """Writing a report's files into a folder that may hold an earlier report, and the user's own files."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from labelwise import atomic
@@ -14,19 +14,22 @@ FORMAT_VERSION = 1
 RECORD = ".labelwise-report.json"
 
 
-def check_folder(folder: Path) -> None:
+def refuse_taken(folder: Path, names: Iterable[str], *, overwrite: bool) -> None:
+    """Refuse a folder in which one of these files is the user's."""
     if folder.exists() and not folder.is_dir():
         raise LabelwiseError(f"{folder} is a file. Name a folder for the report.")
-
-
-def write_report(folder: Path, files: Mapping[str, bytes], *, overwrite: bool) -> None:
     earlier = _earlier_files(folder, overwrite)
-    taken = [name for name in files if (folder / name).exists() and name not in earlier]
+    taken = [name for name in names if (folder / name).exists() and name not in earlier]
     if taken and not overwrite:
         raise LabelwiseError(
             f"{folder} holds files that no report wrote, or that were edited since: {listed(taken)}. "
             "Choose another folder, or pass --overwrite to replace them."
         )
+
+
+def write_report(folder: Path, files: Mapping[str, bytes], *, overwrite: bool) -> None:
+    refuse_taken(folder, files, overwrite=overwrite)
+    earlier = _earlier_files(folder, overwrite)
     digests = {name: [_digest(content)] for name, content in files.items()}
     # Both versions are on record until the end, so that an interrupted report can be written again.
     _record(folder, digests | {name: [digest, *digests.get(name, ())] for name, digest in earlier.items()})

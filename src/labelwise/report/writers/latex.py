@@ -15,14 +15,9 @@ _ESCAPES = str.maketrans(
     # After \\ or a rule, these would be read as its options.
     | {"[": "{[}", "]": "{]}", "*": "{*}"}
     | {"–": "--", "…": r"\dots{}"}
-    | {
-        character: f"${command}$"
-        for character, command in {
-            **{"±": r"\pm", "−": "-", "×": r"\times", "≥": r"\geq", "≤": r"\leq", "₁": "_1", "₂": "_2"},
-            **{"↓": r"\downarrow", "↑": r"\uparrow", "→": r"\to", "α": r"\alpha", "ρ": r"\rho"},
-            **{"μ": r"\mu", "σ": r"\sigma", "ε": r"\varepsilon"},
-        }.items()
-    }
+    | {"±": r"$\pm$", "−": "$-$", "×": r"$\times$", "≥": r"$\geq$", "≤": r"$\leq$"}
+    | {"↓": r"$\downarrow$", "↑": r"$\uparrow$", "→": r"$\to$", "₁": "$_1$", "₂": "$_2$"}
+    | {"α": r"$\alpha$", "ρ": r"$\rho$", "μ": r"$\mu$", "σ": r"$\sigma$", "ε": r"$\varepsilon$"}
 )
 
 

@@ -1,0 +1,81 @@
+"""Small run folders with chosen differences between their models, for the report's tests."""
+
+import numpy as np
+from PIL import Image
+from scipy.special import expit
+
+from labelwise.data.predictions import Predictions
+from labelwise.data.run_folder import RunFolder
+from labelwise.metrics.ood import ood_metrics
+from labelwise.metrics.probability import negative_log_likelihood
+from labelwise.metrics.ranking import ranking_metrics
+
+LABELS = ("cat", "dog", "car", "boat", "tree", "sofa")
+IMAGES = 120
+
+
+def write_images(folder):
+    folder.mkdir(parents=True)
+    for i in range(IMAGES):
+        Image.new("RGB", (24, 16), (2 * i, 90, 200)).save(folder / f"{i}.png")
+    return folder
+
+
+def make_run(
+    path,
+    loss="typeii",
+    seed=0,
+    *,
+    skill=1.0,
+    strength=4.0,
+    scores=None,
+    status="finished",
+    labels=LABELS,
+    root=None,
+    settings=None,
+    record=None,
+):
+    """A run with the paper's settings for Table 2. `scores` gives each OOD score its separation."""
+    run = RunFolder(path)
+    config = {
+        "seed": seed,
+        "estimator": "trained",
+        "experiment_name": None,
+        "data": {"name": "voc", "year": 2012, "difficult": "absent", "fraction": 1.0},
+        "backbone": {"name": "resnet34", "model": "resnet34.tv_in1k", "weights": "pretrained"},
+        "loss": {"name": loss},
+        "recipe": {"name": "paper", "equal_steps": False, "batch_size": 16},
+        "trainer": {"max_epochs": 30, "workers": 2},
+        "ood": {"name": "folder", "_target_": "read"} if scores else {"name": "none", "_target_": None},
+        "logger": {"name": "csv"},
+    }
+    for key, value in (settings or {}).items():
+        group, _, name = key.rpartition(".")
+        (config[group] if group else config)[name] = value
+    run.write_config(config)
+    facts = {"status": status, "sizes": {"train": 5717, "val": 5823}, "data_fingerprint": "same"}
+    run.update_record(**facts | (record or {}))
+    if status != "finished":
+        return run
+
+    shape = (IMAGES, len(labels))
+    targets = (np.random.default_rng(0).random(shape) < 0.3).astype(np.int8)
+    random = np.random.default_rng([seed, *loss.encode()])
+    logits = (skill * (targets - 0.5) + random.normal(size=shape)).astype(np.float32)
+
+    def predictions(is_inside):
+        a, b = (None, None) if loss == "bce" else (strength * expit(logits), strength * expit(-logits))
+        found = {name: random.normal(is_inside * gap, size=IMAGES) for name, gap in (scores or {}).items()}
+        images = np.array([f"{i}.png" for i in range(IMAGES)])
+        return Predictions(root or path / "gone", images, labels, targets, logits, logits, a, b, scores=found)
+
+    val, far = predictions(True), predictions(False)
+    val.save(run.split_path("val"))
+    measured = ranking_metrics(logits, targets, labels) | {"nll": negative_log_likelihood(logits, targets)}
+    metrics = {"val": measured, "best_epoch": {"image_ap": 0.991, "map": 0.992, "micro_ap": 0.993}}
+    if scores:
+        far.save(run.ood_path("far"))
+        metrics["ood"] = {"far": {name: ood_metrics(val.scores[name], far.scores[name]) for name in scores}}
+        metrics["ood_sizes"] = {"far": {"in": IMAGES, "out": IMAGES}}
+    run.write_metrics(metrics)
+    return run
