@@ -74,7 +74,7 @@ def _matched_rows(table: LabelTable, scored: ScoreTable, scores_path: Path) -> l
         return match_names(images, scored.images)
     except AmbiguousNameError as error:
         raise LabelwiseError(
-            f"{table.sheet.at(table.first_positions[error.names[-1]])}: cannot tell which row of {scores_path} is meant. "
+            f"{table.sheet.at(table.first_positions[error.names[-1]])}: the image name is ambiguous in {scores_path}. "
             f"{listed(images[row] for row in error.names)} could be {listed(scored.images[row] for row in error.candidates)}. "
             "Write enough of each path, in both tables, to tell the images apart."
         ) from None

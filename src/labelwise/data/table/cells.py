@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 
 import numpy as np
@@ -10,21 +10,25 @@ from numpy.typing import NDArray
 
 from labelwise.data.manifest import ABSENT, PRESENT, UNKNOWN
 from labelwise.data.table.codes import Code, read_codes, settle, spellings
+from labelwise.data.table.files import WHITESPACE
 from labelwise.data.table.label_columns import LabelColumns
 from labelwise.data.table.layout import ColumnPerLabel, Layout, NameLists, RowPerLabel
-from labelwise.data.table.lists import settle_lists, split_names
-from labelwise.data.table.options import SEPARATORS, Options
+from labelwise.data.table.lists import odd_names, separator_name, settle_lists, split_names
+from labelwise.data.table.options import Options
 from labelwise.data.table.remarks import Remarks, counted
 from labelwise.data.table.sheet import Column, Sheet
-from labelwise.data.table.text import clean, label_name, natural_order
+from labelwise.data.table.text import clean, folded, label_name, natural_order
 from labelwise.errors import LabelwiseError, did_you_mean, listed
 
 MAX_LABELS = 30_000
 MAX_TARGETS = 2_000_000_000
 
+Codes = NDArray[np.int8]
+Positions = NDArray[np.intp]
+
 
 @dataclass(frozen=True, eq=False)
-class Cells:
+class Labelled:
     labels: tuple[str, ...]
     targets: NDArray[np.int8]
     layout: Layout
@@ -34,7 +38,7 @@ class Cells:
 @dataclass(frozen=True, eq=False)
 class CellReader:
     sheet: Sheet
-    image_of: NDArray[np.intp]  # For each row of the body, its image
+    image_of: Positions  # For each row of the body, its image
     options: Options
     remarks: Remarks
     known: Collection[str] = ()  # The training table's labels, for a table read like it
@@ -43,203 +47,173 @@ class CellReader:
     def images(self) -> int:
         return int(self.image_of.max()) + 1
 
-    def read(self, columns: LabelColumns) -> Cells:
+    def read(self, columns: LabelColumns) -> Labelled:
         if columns.value:
-            return self._pairs(columns.names[0], columns.value)
-        return self._lists(columns.names) if columns.names else self._flags(columns.flags)
+            return self._chosen(self._pairs(columns.names[0], columns.value))
+        return self._chosen(self._lists(columns.names)) if columns.names else self._flags(columns.flags)
 
-    def _flags(self, columns: tuple[Column, ...]) -> Cells:
+    def _flags(self, columns: tuple[Column, ...]) -> Labelled:
         labels = tuple(column.name for column in columns)
         self._require_size(len(labels))
         if twice := [name for name, count in Counter(labels).items() if count > 1]:
             raise LabelwiseError(
                 f"{self.sheet.path} has two columns named {listed(twice)}. Rename or remove one."
             )
-        self._require_whole_rows(columns)
-        codes = np.empty((len(columns), len(self.image_of)), np.int8)
-        for row, column in zip(codes, columns, strict=True):
-            row[:] = read_codes(self.sheet, column)
+        codes = np.empty((len(self.image_of), len(columns)), np.int8)
+        for label, column in enumerate(columns):
+            codes[:, label] = read_codes(self.sheet, column)
         if columns:
+            self._require_whole_rows(columns, codes)
             self.remarks.notes.append(f"One column a label: {listed(labels, 8)}.")
-        targets, settled = settle(np.ascontiguousarray(codes.T), self.options, self.remarks, "blank cell")
-        if self.images < len(targets):
-            rows, labels_at = np.nonzero(targets != UNKNOWN)
-            targets = self._merged(
-                rows,
-                labels_at,
-                targets[rows, labels_at],
-                np.full((self.images, len(labels)), UNKNOWN, np.int8),
-            )
+        if self.images < len(codes):
+            rows, places = np.nonzero(codes != Code.BLANK)
+            codes = self._merged(rows, places, codes[rows, places], len(labels))
+        targets, settled = settle(codes, self.options, self.remarks, "blank cell")
         layout = ColumnPerLabel(tuple(column.index for column in columns), spellings(columns, settled))
-        return Cells(labels, targets, layout, settled)
+        return Labelled(labels, targets, layout, settled)
 
-    def _require_whole_rows(self, columns: tuple[Column, ...]) -> None:
-        """A cell too many or too few would shift every label after it."""
+    def _require_whole_rows(self, columns: tuple[Column, ...], codes: Codes) -> None:
+        """A cell too many or too few shifts every label after it."""
         sheet = self.sheet
-        if not columns or sheet.delimiter is None:
+        if columns[0].heading and (
+            column := next((column for column in columns if not column.heading), None)
+        ):
+            position = next(position for position, cell in enumerate(column.cells) if clean(cell))
+            raise LabelwiseError(
+                f"{sheet.at(position)} has a value in column {column.index + 1}, which has no heading. "
+                f"Correct the row or the header, or pass data.ignore={column.name}."
+            )
+        if sheet.delimiter is None:
             return
         lengths = np.array([len(sheet.rows[index]) for index in sheet.body])
-        for column in columns:
-            if not column.heading and columns[0].heading:
-                position = next(position for position, cell in enumerate(column.cells) if clean(cell))
-                raise LabelwiseError(
-                    f"{sheet.at(position)} has a value in column {column.index + 1}, which has no heading. "
-                    f"Correct the row or the header, or pass data.ignore={column.name}."
-                )
-        short = np.flatnonzero(lengths <= max(column.index for column in columns))
-        if len(short) and sheet.delimiter == " ":
-            position = short[0] if len(short) <= len(lengths) / 2 else lengths.argmax()
-            raise LabelwiseError(
-                f"{sheet.at(position)} has {counted(lengths[position], 'cell')}, and most rows have "
-                f"{np.bincount(lengths).argmax()}. Correct the row."
+        last = (
+            sheet.columns[-1]
+            if sheet.delimiter == WHITESPACE
+            else max(columns, key=lambda column: column.index)
+        )
+        short = lengths <= last.index
+        # Where blanks are in ordinary use, a row may end at its last value.
+        uses_blanks = (codes[~short] == Code.BLANK).any() or (codes == Code.YES).sum() == (
+            codes != Code.BLANK
+        ).sum()
+        if short.any() and (sheet.delimiter == WHITESPACE or not uses_blanks):
+            position = int(
+                short.argmax() if sheet.header_row is not None or short.mean() <= 0.5 else short.argmin()
             )
-        if len(short):
-            self.remarks.warnings.append(
-                f"{counted(len(short), 'row')} end early, first row {sheet.body[short[0]] + 1}. The rest is read as blank."
+            expected = last.index + 1 if short[position] else np.bincount(lengths).argmax()
+            raise LabelwiseError(
+                f"{sheet.at(position)} has {counted(lengths[position], 'cell')}, where {expected} are expected. "
+                "Correct the row."
             )
 
-    def _lists(self, columns: tuple[Column, ...]) -> Cells:
-        repeat = self.images < 0.9 * len(self.image_of)
-        layout = settle_lists(columns, self.options, self.remarks, images_repeat=repeat, known=self.known)
-        names = {cell: split_names(cell, layout) for column in columns for cell in column.distinct}
-        self._refuse_vectors(columns[0], names)
-        by_row = [
-            list(chain.from_iterable(map(names.__getitem__, cells)))
-            for cells in zip(*(column.cells for column in columns), strict=True)
-        ]
-        mentions = list(chain.from_iterable(by_row))
-        labels, label_of = self._vocabulary(mentions)
+    def _lists(self, columns: tuple[Column, ...]) -> Labelled:
+        first = columns[0]
+        repeat = self.images < 0.9 * len(set(zip(self.image_of.tolist(), first.cells, strict=True)))
+        lists = settle_lists(columns, self.options, self.remarks, images_repeat=repeat, known=self.known)
+        names = {cell: split_names(cell, lists) for column in columns for cell in column.distinct}
+        self._refuse_vectors(first, [parts for parts in names.values() if parts])
+        by_cell = [names[cell] for column in columns for cell in column.cells]
+        labels, places = self._vocabulary(list(chain.from_iterable(by_cell)))
         targets = np.full((self.images, len(labels)), ABSENT, np.int8)
-        targets[np.repeat(self.image_of, list(map(len, by_row))), [label_of[name] for name in mentions]] = (
-            PRESENT
-        )
-        by_rows = repeat and layout.separator is None and len(columns) == 1
-        where = listed(column.name for column in columns)
-        if by_rows:
-            self.remarks.notes.append(f"One row for each image and label, with the names in {where}.")
+        targets[np.repeat(np.tile(self.image_of, len(columns)), list(map(len, by_cell))), places] = PRESENT
+
+        layout: Layout = lists
+        if repeat and lists == NameLists((first.index,), None):
+            layout = RowPerLabel(first.index, None)
+            self.remarks.notes.append(f"One row for each image and label, with the names in {first.name}.")
         else:
-            self.remarks.notes.append(f"Label names in {where}, {_described(layout)}.")
+            self.remarks.notes.append(
+                f"Label names in {listed(column.name for column in columns)}, {_described(lists)}."
+            )
         if (empty := ~targets.any(axis=1)).any():
             meaning = "unknown" if self.options.blank == "unknown" else "absent"
             targets[empty] = UNKNOWN if meaning == "unknown" else ABSENT
             self.remarks.notes.append(
                 f"{counted(int(empty.sum()), 'image')} with no label named: all {meaning} (data.blank)."
             )
-        found = RowPerLabel(columns[0].index, None) if by_rows else layout
-        return self._chosen(Cells(labels, targets, found, self.options))
+        return Labelled(labels, targets, layout, self.options)
 
-    def _refuse_vectors(self, column: Column, names: dict[str, list[str]]) -> None:
-        lists = [parts for parts in names.values() if parts]
+    def _refuse_vectors(self, column: Column, lists: list[list[str]]) -> None:
+        lengths = set(map(len, lists))
         if (
-            len(set(map(len, lists))) == 1
-            and len(lists[0]) > 2
+            len(lengths) == 1
+            and min(lengths) > 1
             and set(chain.from_iterable(lists)) <= {"0", "1", "-1"}
+            and any(len(set(names)) < len(names) for names in lists)
         ):
             raise LabelwiseError(
                 f"{self.sheet.path}: {column.name} holds a row of 1s and 0s in each cell, with no names. "
                 "Give each label a column of its own, or list the names of those present."
             )
 
-    def _pairs(self, label: Column, value: Column) -> Cells:
+    def _pairs(self, label: Column, value: Column) -> Labelled:
         names = {cell: label_name(cell) for cell in label.distinct}
         rows = np.flatnonzero([bool(names[cell]) for cell in label.cells])
-        mentions = [name for cell in label.cells if (name := names[cell])]
-        labels, label_of = self._vocabulary(mentions)
+        labels, places = self._vocabulary([name for cell in label.cells if (name := names[cell])])
         self.remarks.notes.append(
             f"One row for each image and label, with the names in {label.name} and the answers in {value.name}."
         )
-        codes = np.full((self.images, len(labels)), Code.BLANK, np.int8)
-        labels_at = np.array([label_of[name] for name in mentions], np.intp)
-        codes = self._merged(
-            rows,
-            labels_at,
-            read_codes(self.sheet, value)[rows],
-            codes,
-            yes=Code.YES,
-            no=Code.NO,
-            clash=Code.UNSURE,
-        )
+        codes = self._merged(rows, places, read_codes(self.sheet, value)[rows], len(labels))
         targets, settled = settle(codes, self.options, self.remarks, "unanswered pair")
-        spelling = spellings([value], Options(uncertain=settled.uncertain))[0]
-        return self._chosen(Cells(labels, targets, RowPerLabel(label.index, value.index, spelling), settled))
+        spelling = spellings([value], settled)[0]
+        return Labelled(labels, targets, RowPerLabel(label.index, value.index, spelling), settled)
 
-    def _merged(
-        self,
-        rows: NDArray[np.intp],
-        labels: NDArray[np.intp],
-        values: NDArray[np.int8],
-        out: NDArray[np.int8],
-        yes: int = PRESENT,
-        no: int = ABSENT,
-        clash: int = UNKNOWN,
-    ) -> NDArray[np.int8]:
-        """Write the values into `out`. Where an image's rows say both yes and no, neither is believed."""
-        cells = self.image_of[rows] * out.shape[1] + labels
-        out.flat[cells] = values
-        out.flat[cells[values == no]] = no
-        out.flat[cells[values == yes]] = yes
-        clashes = (values == no) & (out.flat[cells] == yes)
-        if clashes.any():
-            out.flat[cells[clashes]] = clash
+    def _merged(self, rows: Positions, places: Positions, codes: Codes, labels: int) -> Codes:
+        """Codes for each image and label. Where an image's rows say both yes and no, neither is believed."""
+        merged = np.full(self.images * labels, Code.BLANK, np.int8)
+        cells = self.image_of[rows] * labels + places
+        for code in (Code.UNSURE, Code.MINUS_ONE, Code.NO, Code.YES):
+            merged[cells[codes == code]] = code
+        no = Code.NO if (codes == Code.NO).any() else Code.MINUS_ONE
+        if (clashes := (codes == no) & (merged[cells] == Code.YES)).any():
+            merged[cells[clashes]] = Code.DISPUTED
             self.remarks.warnings.append(
-                f"Rows for the same image disagree on {counted(len(np.unique(cells[clashes])), 'label')}, "
+                f"Duplicate rows of an image disagree in {counted(len(np.unique(cells[clashes])), 'cell')}, "
                 f"first at row {self.sheet.body[rows[clashes][0]] + 1}. Those cells are unknown."
             )
-        return out
+        return merged.reshape(self.images, labels)
 
-    def _vocabulary(self, mentions: list[str]) -> tuple[tuple[str, ...], dict[str, int]]:
-        """The labels in order, and each spelling's label. The commonest letter case stands for the others."""
-        counts = Counter(mentions)
-        usual: dict[str, str] = {}
-        for name, _ in counts.most_common():
-            usual.setdefault(name.casefold(), name)
+    def _vocabulary(self, mentions: list[str]) -> tuple[tuple[str, ...], Positions]:
+        """The labels in order, and each mention's label. The commonest spelling stands for the others."""
+        keys = {name: folded(name) for name, _ in Counter(mentions).most_common()}
+        usual = {key: name for name, key in reversed(keys.items())}
         self._require_size(len(usual))
-        if merged := [
-            f"{name} as {usual[name.casefold()]}" for name in counts if usual[name.casefold()] != name
-        ]:
-            self.remarks.warnings.append(
-                f"Names that differ only in letter case are one label: {listed(merged)}."
-            )
+        if merged := [f"{name} as {usual[key]}" for name, key in keys.items() if usual[key] != name]:
+            self.remarks.warnings.append(f"Nearly identical names are read as one label: {listed(merged)}.")
         labels = tuple(sorted(usual.values(), key=natural_order))
-        position = {name.casefold(): index for index, name in enumerate(labels)}
-        return labels, {name: position[name.casefold()] for name in counts}
+        place = {keys[name]: index for index, name in enumerate(labels)}
+        return labels, np.array([place[keys[name]] for name in mentions], np.intp)
 
-    def _chosen(self, cells: Cells) -> Cells:
+    def _chosen(self, read: Labelled) -> Labelled:
         """`data.labels` and `data.ignore` may also name labels that are inside the cells."""
-        position = {name.casefold(): index for index, name in enumerate(cells.labels)}
-        picked = {}
-        for option, names in (("data.labels", self.options.labels), ("data.ignore", self.options.ignore)):
-            names = tuple(name for name in names if not self.sheet.find(name))
-            for name in names:
-                if name.casefold() not in position and not self.known:
-                    choices = [*cells.labels, *(column.name for column in self.sheet.columns)]
-                    raise LabelwiseError(
-                        f"{option} names {name}, and {self.sheet.path} has no such column or label.{did_you_mean(name, choices)}"
-                    )
-            picked[option] = [position[name.casefold()] for name in names if name.casefold() in position]
-        kept = [
-            index
-            for index in dict.fromkeys(picked["data.labels"] or range(len(position)))
-            if index not in picked["data.ignore"]
-        ]
-        if kept == list(range(len(position))):
-            return cells
-        return Cells(
-            tuple(cells.labels[index] for index in kept), cells.targets[:, kept], cells.layout, cells.settled
-        )
+        wanted = self._places("data.labels", self.options.labels, read.labels) or range(len(read.labels))
+        ignored = self._places("data.ignore", self.options.ignore, read.labels)
+        kept = [place for place in dict.fromkeys(wanted) if place not in ignored]
+        labels = tuple(read.labels[place] for place in kept)
+        self.remarks.warnings.extend(odd_names(labels))
+        return read if labels == read.labels else replace(read, labels=labels, targets=read.targets[:, kept])
+
+    def _places(self, option: str, asked: tuple[str, ...], labels: tuple[str, ...]) -> list[int]:
+        place = {folded(name): index for index, name in enumerate(labels)}
+        for name in asked:
+            if folded(name) not in place and not self.sheet.find(name) and not self.known:
+                choices = [*labels, *(column.name for column in self.sheet.columns)]
+                raise LabelwiseError(
+                    f"{option} names {name}, and {self.sheet.path} has no such column or label.{did_you_mean(name, choices)}"
+                )
+        return [place[folded(name)] for name in asked if folded(name) in place and not self.sheet.find(name)]
 
     def _require_size(self, labels: int) -> None:
         if labels > MAX_LABELS or labels * self.images > MAX_TARGETS:
             raise LabelwiseError(
-                f"{self.sheet.path} has {labels:,} labels for {self.images:,} images. The limits are {MAX_LABELS:,} labels, "
-                f"and {MAX_TARGETS:,} for labels × images. If the wrong column was read, name the right one with data.labels=COLUMN."
+                f"{self.sheet.path} has {labels:,} labels for {self.images:,} images. The limits are {MAX_LABELS:,} "
+                f"labels, and {MAX_TARGETS:,} for labels × images. If the wrong column was read, "
+                "name the right one with data.labels=COLUMN."
             )
 
 
-def _described(layout: NameLists) -> str:
-    if layout.brackets:
+def _described(lists: NameLists) -> str:
+    if lists.brackets:
         return "as lists in brackets"
-    if layout.separator is None:
-        return "one a cell (data.separator)"
-    name = next((name for name, mark in SEPARATORS.items() if mark == layout.separator), "line")
-    return f"split by {name}s (data.separator)"
+    how = f"split by {separator_name(lists.separator)}s" if lists.separator else "one a cell"
+    return f"{how} (data.separator)"

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from enum import IntEnum
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,6 +24,7 @@ class Code(IntEnum):
     BLANK = 2
     MINUS_ONE = 3
     UNSURE = 4
+    DISPUTED = 5  # By two rows for one image
 
 
 _PAIRS = (
@@ -41,6 +43,7 @@ _WORDS = {
 _NUMBERS = {0.0: Code.NO, 1.0: Code.YES, -1.0: Code.MINUS_ONE}
 
 
+@lru_cache(maxsize=1024)
 def code_of(cell: str) -> Code | None:
     text = clean(cell).casefold()
     if text in _WORDS:
@@ -72,7 +75,7 @@ def settle(
     plus_minus = counts[Code.MINUS_ONE] > 0 and not counts[Code.NO]
     uncertain = options.uncertain or ("absent" if plus_minus else "unknown")
     blank = options.blank or ("unknown" if counts[Code.NO] or counts[Code.MINUS_ONE] else "absent")
-    meanings = np.array([ABSENT, PRESENT, MEANINGS[blank], MEANINGS[uncertain], UNKNOWN], np.int8)
+    meanings = np.array([ABSENT, PRESENT, MEANINGS[blank], MEANINGS[uncertain], UNKNOWN, UNKNOWN], np.int8)
     meanings[Code.UNSURE] = MEANINGS[options.uncertain or "unknown"]
     if count := counts[Code.BLANK]:
         remarks.notes.append(f"{counted(count, blank_noun)}: {blank} (data.blank).")

@@ -6,6 +6,7 @@ import re
 import zipfile
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from json import dumps
@@ -22,6 +23,20 @@ MAX_CELLS = 200_000_000
 WHITESPACE = " "
 _DELIMITERS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "pipes", WHITESPACE: "spaces"}
 _SAMPLE_LINES = 300
+_SAMPLE_BYTES = 2_000_000
+_WIDE_ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be", "utf_32"]
+_WINDOWS_ENCODINGS = [
+    "cp1251",
+    "cp1252",
+    "cp1253",
+    "cp1255",
+    "cp1256",
+    "cp874",
+    "cp932",
+    "gb18030",
+    "cp949",
+    "cp950",
+]
 _SAVE_AS = "Save it as CSV, TSV, xlsx or Parquet."
 _NOT_TABLES = {
     b"\xd0\xcf\x11\xe0": "an old or password-protected Excel file",
@@ -41,6 +56,7 @@ class Grid:
     rows: list[Row]  # Every row of the file, empty ones too, each as long as it was written
     delimiter: str | None  # None for xlsx and Parquet
     kind: str
+    has_header: bool = False  # For certain
 
 
 def read_grid(path: Path, remarks: Remarks) -> Grid:
@@ -58,22 +74,35 @@ def read_grid(path: Path, remarks: Remarks) -> Grid:
         return _read_parquet(path, content)
     if content.startswith(b"PK\x03\x04"):
         return _read_workbook(path, content, remarks)
-    return _read_delimited(path, decode(path, content))
+    return _read_delimited(path, decode(path, content, remarks))
 
 
-def decode(path: Path, content: bytes) -> str:
-    try:
-        if b"\0" not in content:
-            return content.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        pass
+def decode(path: Path, content: bytes, remarks: Remarks) -> str:
+    # A stray NUL is padding; many are UTF-16, or not text.
+    is_narrow = content.count(b"\0") <= len(content) / 10
+    with suppress(UnicodeDecodeError):
+        if is_narrow:
+            return content.decode("utf-8-sig").replace("\0", "")
     from charset_normalizer import from_bytes
 
-    # Detection cannot tell single-byte encodings apart from a few names, so Windows' usual one leads.
-    matches = from_bytes(content, cp_isolation=["cp1252"]) or from_bytes(content)
-    if (best := matches.best()) is None or "\0" in str(best):
+    # Detection needs words to go by. A few accents give it too little, and are Windows' usual encoding.
+    words = b" ".join(dict.fromkeys(re.findall(rb"[\x80-\xff][\x40-\xff]*", content[:_SAMPLE_BYTES])))
+    if not is_narrow:
+        match = from_bytes(content, cp_isolation=_WIDE_ENCODINGS).best()
+        encoding = match and match.encoding
+    elif re.search(rb"[\x80-\xff]{3}", words):
+        match = from_bytes(words, cp_isolation=_WINDOWS_ENCODINGS).best()
+        encoding = match.encoding if match else "cp1252"
+    else:
+        encoding = "cp1252"
+    text = content.decode(encoding or "ascii", errors="replace")
+    if not encoding or re.search(r"[\0-\x08]", text):
         raise LabelwiseError(f"{path} is not text. {_SAVE_AS}")
-    return str(best)
+    if is_narrow and (example := re.search(r"\w{0,20}[^\0-\x7f]\w{0,20}", text)):
+        remarks.warnings.append(
+            f"It is not UTF-8, and is read as {encoding}. If {example[0]!r} is misspelt, save it as UTF-8."
+        )
+    return text.removeprefix("\ufeff")
 
 
 def _require_size(path: Path, size: int) -> None:
@@ -106,7 +135,7 @@ def _kept(path: Path, rows: Iterable[Iterable[str]]) -> list[Row]:
 def _read_delimited(path: Path, text: str) -> Grid:
     if re.match(r'\s*(\{\s*"|\[\s*\{|<[?!a-zA-Z])', text):
         raise LabelwiseError(f"{path} holds JSON, XML or HTML, not a table. {_SAVE_AS}")
-    sample = list(islice(filter(str.strip, io.StringIO(text[:2_000_000], newline=None)), _SAMPLE_LINES))
+    sample = list(islice(filter(str.strip, io.StringIO(text[:_SAMPLE_BYTES], newline=None)), _SAMPLE_LINES))
     delimiter = max(_DELIMITERS, key=lambda candidate: _fit(sample, candidate))
     csv.field_size_limit(max(csv.field_size_limit(), min(len(text), 2**31 - 1)))
     rows = _kept(path, _split(io.StringIO(text, newline=None), delimiter))
@@ -181,7 +210,7 @@ def _read_parquet(path: Path, content: bytes) -> Grid:
             coded = column.combine_chunks().dictionary_encode(null_encoding="encode")
             texts = [_as_cell(value) for value in coded.dictionary.to_pylist()]
             columns.append([texts[index] for index in coded.indices.to_numpy().tolist()])
-    return Grid([tuple(table.column_names), *zip(*columns, strict=True)], None, "Parquet")
+    return Grid([tuple(table.column_names), *zip(*columns, strict=True)], None, "Parquet", has_header=True)
 
 
 def _read_workbook(path: Path, content: bytes, remarks: Remarks) -> Grid:

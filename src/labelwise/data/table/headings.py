@@ -6,6 +6,8 @@ from labelwise.data.table.text import words
 
 
 class Heading:
+    """A space in the pattern is optional, so that `image id` also matches `imageid`."""
+
     def __init__(self, pattern: str) -> None:
         self._pattern = re.compile(pattern.replace(" ", " ?"))
 
@@ -21,7 +23,7 @@ _OWNER = (
 
 names_file = Heading(rf"(({_PICTURE}|rel|relative|full) )?({_FILE})( (name|path))?s?")
 names_image = Heading(rf"({_PICTURE}|{_FILE}|dicom)s?( (name|id|index|uid|no|number|file|path))*")
-names_id = Heading(r"id|ids|id code|name|uid|key|(?!.*(valid|oid)$).* (id|uid)")
+names_id = Heading(r"id|ids|id code|name|uid|key|.*\s(id|uid)")
 names_row_number = Heading(r"|unnamed( \d+)*|index|idx|row|level 0|no|nr")
 
 names_many = Heading(
@@ -31,7 +33,7 @@ names_many = Heading(
 names_one = Heading(r"(label|tag|class|category|genre|finding|attribute|target|concept)( name)?")
 names_one_loosely = Heading(
     r"(label|class|category|tag) (id|index|idx)|diagnosis|dx|breed|species|keywords|annotations?|y|level"
-    r"|\w+ (label|class)"
+    r"|\w+\s(label|class)"
 )
 names_value = Heading(r"value|confidence|conf|present|presence|is present|positive|answer|flag|status|truth")
 names_score = Heading(r"probability|prob|score|logit|confidence|prediction|pred|value|p")
@@ -39,20 +41,18 @@ names_score = Heading(r"probability|prob|score|logit|confidence|prediction|pred|
 names_split = Heading(r"(data |image )?(split|set|subset|partition|phase|usage|dataset|fold|stage|mode)")
 names_split_flag = Heading(r"is (train|training|val|valid|validation|test)")
 names_owner = Heading(rf"({_OWNER})( (id|uid|no|number|instance uid))?")
-names_fact = Heading(
-    rf"((patient|{_PICTURE}|file|original) )?(age|sex|gender|width|height|size|channels|depth)"
-    r"|(k |cv )?fold|year|date|time|timestamp|version|batch|follow up|count|total|sum|(num|n) \w+s"
-    r"|notes?|comments?|remarks?|description|caption|title|url|source|license|annotator"
-    r"|verified|reviewed|checked"
+_OF = rf"((patient|{_PICTURE}|file|original) )?"
+# These may hold only 1s and 0s and still not be labels.
+names_record = Heading(
+    rf"{_OF}(age|sex|gender|width|height|size|channels)|(.*\s)?id|split|index|(k |cv )?fold|version|batch"
+    r"|follow up|count|total|sum|num\s\w+|n\s\w+s|\w+\scount|verified|reviewed|checked"
+    r"|is (train|training|val|valid|validation|test)"
+)
+names_prose = Heading(
+    r"year|date|time|timestamp|notes?|comments?|remarks?|description|caption|title|url|source|license|annotator"
 )
 
 
 def is_fact(name: str) -> bool:
-    """Whether a column is about the image or the row and not a label, even if it holds only 1 and 0."""
-    spelt = words(name)
-    return (
-        spelt.endswith(" id")
-        or spelt in ("id", "split", "index")
-        or names_fact(name)
-        or names_split_flag(name)
-    )
+    """Whether a column is about the image or the row, and not about what the image shows."""
+    return names_record(name) or names_prose(name)

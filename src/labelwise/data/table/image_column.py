@@ -62,14 +62,14 @@ def _sign(column: Column) -> _Sign:
         return _Sign.SOMETHING_ELSE
     if named:
         return _Sign.HEADING
-    if headings.names_many(heading) or headings.names_one(heading) or headings.names_fact(heading):
-        return _Sign.SOMETHING_ELSE
     if counts_rows(column):
         return _Sign.ROW_NUMBER if len(column.cells) <= 2 or not holds_codes(column) else _Sign.SOMETHING_ELSE
     if headings.names_id(heading) and not headings.names_one_loosely(heading):
         if len(column.distinct) < len(column.cells):
             return _Sign.REPEATING_ID
         return _Sign.OWNER_ID if headings.names_owner(heading) else _Sign.ID
+    if headings.names_many(heading) or headings.names_one(heading) or headings.is_fact(heading):
+        return _Sign.SOMETHING_ELSE
     return _Sign.SOMETHING_ELSE if len(column.cells) > 2 and holds_codes(column) else _Sign.NONE
 
 

@@ -67,20 +67,18 @@ def find_label_columns(
     flags = _flag_columns([column for column in free if column not in names], remarks)
     if names and flags:
         return _either(sheet, names, flags, remarks)
-    if (
-        images_repeat
-        and len(flags) == 1
-        and len(free) == 2
-        and not free[0].share(number)
-        and flags[0] is free[1]
-    ):
-        if not headings.is_fact(free[0].heading) and (
-            not flags[0].heading or headings.names_value(flags[0].heading)
-        ):
-            return LabelColumns(names=(free[0],), value=flags[0])
+    if images_repeat and _is_triple(free, flags):
+        return LabelColumns(names=(free[0],), value=flags[0])
     return (
         LabelColumns(flags=flags) if flags else LabelColumns(names=names or _only_other_column(sheet, free))
     )
+
+
+def _is_triple(free: list[Column], flags: tuple[Column, ...]) -> bool:
+    """Whether the rows are image, name and answer, under headings that do not say so."""
+    if len(free) != 2 or flags != (free[1],) or headings.is_fact(free[0].heading):
+        return False
+    return not free[1].heading or headings.names_value(free[1].heading)
 
 
 def _nearly_codes(column: Column) -> bool:
@@ -104,12 +102,20 @@ def _is_flag(column: Column) -> bool:
     return holds_codes(column) and not _is_blank(column)
 
 
+def _is_fact(column: Column) -> bool:
+    """A column called `title` or `date` that holds only 1s and 0s is a label after all."""
+    return headings.names_record(column.heading) or (
+        headings.names_prose(column.heading) and not _is_flag(column)
+    )
+
+
 def _flag_columns(free: list[Column], remarks: Remarks) -> tuple[Column, ...]:
     """The columns of 1s and 0s, with those among them that have a slip or are empty."""
-    candidates = [column for column in free if not headings.is_fact(column.heading)]
+    candidates = [column for column in free if not _is_fact(column)]
     sure = [column for column in candidates if _is_flag(column)]
     if not sure:
-        return ()
+        nearly = tuple(column for column in candidates if _nearly_codes(column) and not _is_blank(column))
+        return nearly if len(nearly) > 1 else ()
     has_blanks = any(code_of(cell) is Code.BLANK for column in sure for cell in column.distinct)
     flags, doubted = [], []
     for column in free:
@@ -120,6 +126,8 @@ def _flag_columns(free: list[Column], remarks: Remarks) -> tuple[Column, ...]:
         elif _is_blank(column):
             if between or has_blanks:
                 flags.append(column)
+            else:
+                remarks.warnings.append(f"The column {column.name} is empty, so it is not taken for a label.")
         elif _nearly_codes(column) or (
             (coded := column.share(lambda cell: code_of(cell) is not None)) >= 0.8 and between
         ):
@@ -136,7 +144,7 @@ def _flag_columns(free: list[Column], remarks: Remarks) -> tuple[Column, ...]:
 
 def _sign(column: Column) -> _Sign:
     heading = column.heading
-    if headings.names_fact(heading):
+    if headings.is_fact(heading) and not headings.names_one_loosely(heading):
         return _Sign.NONE
     if headings.names_many(heading):
         return _Sign.PLURAL
@@ -164,7 +172,7 @@ def _name_columns(free: list[Column]) -> tuple[Column, ...]:
     best = max(signs, key=signs.__getitem__, default=None)
     if best is None or not signs[best]:
         return ()
-    # Unquoted commas spill a list into columns that have no heading.
+    # A spreadsheet may continue a list in columns that have no heading.
     after = [column for column in free if column.index > best.index]
     return (best,) if any(column.heading for column in after) else (best, *after)
 

@@ -85,7 +85,6 @@ def read_label_table(
     chosen = like.settled if like else Options.of(**options)
     known = like.manifest.labels if like else ()
     sheet = read_sheet(path, remarks)
-    remarks.notes.insert(0, f"Read as {sheet.kind}, with {'no' if sheet.header_row is None else 'a'} header.")
     if like and chosen.image and not sheet.find(chosen.image):
         chosen = replace(chosen, image=None)
     image = find_image_column(sheet, chosen)
@@ -153,7 +152,9 @@ def _label_names(options: Options, sheet: Sheet) -> list[str]:
     path = Path(options.labels[0]).expanduser()
     if not (path.suffix and path.is_file()):
         return []
-    return [name for line in decode(path, path.read_bytes()).splitlines() if (name := label_name(line))]
+    return [
+        name for line in decode(path, path.read_bytes(), Remarks()).splitlines() if (name := label_name(line))
+    ]
 
 
 def _renamed(labels: tuple[str, ...], names: list[str], sheet: Sheet) -> tuple[str, ...]:

@@ -1,20 +1,23 @@
 """Cells that list names: `cat dog`, `cat|hot dog`, `['cat', 'hot dog']`."""
 
+import json
 import re
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
-from json import loads
+from itertools import chain
 
 from labelwise.data.table import headings
+from labelwise.data.table.codes import Code, code_of
 from labelwise.data.table.layout import NameLists
-from labelwise.data.table.options import SEPARATORS, Options
+from labelwise.data.table.options import SEPARATORS, Options, override
 from labelwise.data.table.remarks import Remarks
 from labelwise.data.table.sheet import Column
-from labelwise.data.table.text import clean, label_name, number
+from labelwise.data.table.text import clean, folded, label_name, number
+from labelwise.errors import listed
 
 _BRACKETED = re.compile(r"\[.*\]|\{.*\}|\(\s*(['\"\d].*)?\)|set\(\)", re.DOTALL)
-_QUOTED = re.compile(r"""'((?:[^'\\]|\\.)*)'|"((?:[^"\\]|\\.)*)\"""")
+_ITEM = re.compile(r"""(?:u|np\.str_\()?(?:'((?:[^'\\]|\\.)*)'|"((?:[^"\\]|\\.)*)")\)?|([^,\s][^,]*)""")
 _JOINING_WORDS = frozenset(
     {"no", "not", "non", "of", "and", "or", "with", "without", "the", "in", "on", "&", "-"}
 )
@@ -24,6 +27,8 @@ def split_names(cell: str, layout: NameLists) -> list[str]:
     text = clean(cell)
     if layout.brackets and _BRACKETED.fullmatch(text):
         parts = bracketed_names(text)
+    elif layout.brackets and code_of(text) is Code.BLANK:
+        parts = []
     elif layout.separator == " ":
         parts = text.split()
     elif layout.separator:
@@ -36,17 +41,15 @@ def split_names(cell: str, layout: NameLists) -> list[str]:
 def bracketed_names(text: str) -> list[str]:
     """Not `ast.literal_eval`, which joins NumPy's `['cat' 'dog']` into one name."""
     inner = "" if text == "set()" else text[1:-1].strip()
-    if re.match(r"""(u|np\.str_\()?['"]""", inner):
-        return [_unescaped(single or double) for single, double in _QUOTED.findall(inner)]
     if all(number(part) is not None for part in inner.split()):
         return inner.replace(",", " ").split()
-    return inner.split(",")
+    return [bare.strip() or _unescaped(single or double) for single, double, bare in _ITEM.findall(inner)]
 
 
 def _unescaped(text: str) -> str:
     with suppress(ValueError):
         if "\\" in text:
-            return str(loads('"' + re.sub(r'(?<!\\)"', r"\"", text.replace("\\'", "'")) + '"'))
+            return str(json.loads('"' + re.sub(r'(?<!\\)"', r"\"", text.replace("\\'", "'")) + '"'))
     return text
 
 
@@ -65,52 +68,74 @@ def settle_lists(
 ) -> NameLists:
     """One way to split all the cells. `known` holds the training table's labels, for a table read like it."""
     indices = tuple(column.index for column in columns)
-    cells: Counter[str] = Counter()
-    for column in columns:
-        for cell, count in Counter(column.cells).items():
-            cells[clean(cell)] += count
-    del cells[""]
+    cells = Counter(filter(None, map(clean, chain.from_iterable(column.cells for column in columns))))
     if sum(count for cell, count in cells.items() if _BRACKETED.fullmatch(cell)) > cells.total() / 2:
         return NameLists(indices, ",", brackets=True)
     if options.separator:
         return NameLists(indices, SEPARATORS[options.separator])
     marks = [mark for mark in "|;,\n" if any(mark in cell for cell in cells)]
     if known:
-        folded = {name.casefold() for name in known}
+        spellings = set(map(folded, known))
 
-        def recognised(layout: NameLists) -> int:
-            return sum(name.casefold() in folded for cell in cells for name in split_names(cell, layout))
+        def fit(layout: NameLists) -> tuple[int, int]:
+            found = [folded(name) in spellings for cell in cells for name in split_names(cell, layout)]
+            return sum(found), len(found) if layout.separator != " " else 0
 
-        return max((NameLists(indices, mark) for mark in (*marks, None, " ")), key=recognised)
-    if marks:
-        return NameLists(indices, marks[0])
-    on_spaces = len(columns) == 1 and not images_repeat and _splits_on_spaces(columns[0], cells, remarks)
-    return NameLists(indices, " " if on_spaces else None)
+        return max((NameLists(indices, mark) for mark in (*marks, None, " ")), key=fit)
+    # With a column for each name, or a row for each, a space is part of the name, and a comma may be.
+    one_a_cell = len(columns) > 1 or (images_repeat and not headings.names_many(columns[0].heading))
+    mark = next(iter(marks), None if one_a_cell else " ")
+    splits = mark and (mark in "|\n" or _separates(mark, columns[0], cells, remarks, one_a_cell))
+    return NameLists(indices, mark if splits else None)
 
 
-def _splits_on_spaces(column: Column, cells: Counter[str], remarks: Remarks) -> bool:
+def _separates(mark: str, column: Column, cells: Counter[str], remarks: Remarks, one_a_cell: bool) -> bool:
     """Is `haze primary` two names, and `golden retriever` one? Names in lists turn up in other company."""
-    parts = {cell: cell.casefold().split() for cell in cells}
-    phrases = {cell: words for cell, words in parts.items() if len(words) > 1}
+    parts = {cell: tuple(filter(None, map(str.strip, cell.casefold().split(mark)))) for cell in cells}
+    phrases = {cell: names for cell, names in parts.items() if len(names) > 1}
     if not phrases:
-        return False
-    company = Counter(word for words in {tuple(words) for words in parts.values()} for word in set(words))
-    if all(number(word) is not None for word in company):
+        return mark != " "
+    company = Counter(name for names in set(parts.values()) for name in set(names))
+    if all(number(name) is not None for name in company):
         return True
-    recombined = sum(all(company[word] > 1 for word in words) for words in phrases.values()) / len(phrases)
-    joined = sum(not _JOINING_WORDS.isdisjoint(words) for words in phrases.values()) / len(phrases)
+
+    def share(test: Callable[[tuple[str, ...]], bool]) -> float:
+        return sum(map(test, phrases.values())) / len(phrases)
+
+    recombined = share(lambda names: all(company[name] > 1 for name in names))
     plural = headings.names_many(column.heading)
-    repeated = cells.total() >= 3 * len(cells)
-    if joined >= 0.5:
-        split = False
-    elif recombined >= 0.5 or any("_" in word for words in phrases.values() for word in words):
-        split = True
+    # In a table of a few rows, nothing has had the chance to recombine.
+    large = cells.total() >= 3 * len(cells)
+    if mark != " ":
+        if plural or recombined >= 0.5 or not (large or one_a_cell):
+            return True
+        split, sure = False, False
+    elif share(lambda names: not _JOINING_WORDS.isdisjoint(names)) >= 0.5:
+        split, sure = False, recombined < 0.2
+    elif recombined >= 0.5 or share(lambda names: any("_" in name for name in names)) >= 0.5:
+        split, sure = True, recombined >= 0.8 and len(phrases) >= 10
     else:
-        split = plural and not repeated
-    if not (len(phrases) >= 10 and recombined >= 0.8 if split else repeated and recombined < 0.2):
+        split, sure = (plural or not column.heading) and not large, large and recombined < 0.2
+    if not sure:
         example = next(iter(phrases))
-        reading, other = (f"{len(phrases[example])} labels", "none") if split else ("one label", "space")
+        reading, other = (
+            (f"{len(phrases[example])} labels", "none") if split else ("one label", separator_name(mark))
+        )
         remarks.warnings.append(
             f"{example!r} in {column.name} is read as {reading}. If that is wrong, pass data.separator={other}."
         )
     return split
+
+
+def separator_name(mark: str) -> str:
+    return next((name for name, known in SEPARATORS.items() if known == mark), "line")
+
+
+def odd_names(labels: Sequence[str]) -> Iterator[str]:
+    """A warning for names that are more likely a slip in the table than a label."""
+    names = set(labels)
+    parts = {name: re.split(r"\s*[|;,]\s*", name) for name in labels}
+    if joined := [name for name in labels if len(parts[name]) > 1 and names.issuperset(parts[name])]:
+        yield f"Each of these is read as one label: {listed(map(repr, joined))}. Use one separator throughout."
+    if blanks := [name for name in labels if code_of(name) is Code.BLANK]:
+        yield f"{blanks[0]!r} is read as a label. If it means no label, pass {override('ignore', blanks[0])}."

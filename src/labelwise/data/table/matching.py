@@ -5,7 +5,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 
-from labelwise.data.table.text import is_picture, suffix_of, without_suffix
+from labelwise.data.table.text import folded, is_picture, suffix_of, without_suffix
 
 Parts = tuple[str, ...]
 
@@ -93,7 +93,7 @@ def _spelt_alike(name: str, candidate: str) -> bool:
 def match_labels(labels: Sequence[str], candidates: Sequence[str]) -> list[int | None]:
     """For each label, the position of its candidate, or None: as written, or else apart from case and `_`."""
     matches: list[int | None] = [None] * len(labels)
-    for key in (str, lambda name: name.casefold().replace("_", " ")):
+    for key in (str, lambda name: folded(name).replace("_", " ")):
         taken = set(matches)
         free = {key(name): position for position, name in enumerate(candidates) if position not in taken}
         matches = [

@@ -52,7 +52,7 @@ def _is_number(cell: str) -> bool:
 
 def _holds_scores(column: Column) -> bool:
     return (
-        not column.share(str.isdigit) == 1
+        column.share(str.isdigit) < 1
         and column.share(_is_number) > 0.5
         and not headings.is_fact(column.heading)
     )

@@ -27,6 +27,11 @@ def label_name(cell: str) -> str:
     return whole_number(" ".join(clean(cell).split()))
 
 
+def folded(name: str) -> str:
+    """What spellings of one label share: all but letter case, letter width and a full stop."""
+    return unicodedata.normalize("NFKC", name).casefold().removesuffix(".")
+
+
 def whole_number(text: str) -> str:
     """`7` for `7.0`, which pandas writes once a column of whole numbers has a gap."""
     return match[1] if text[-1:] == "0" and (match := _WHOLE_FLOAT.fullmatch(text)) else text
@@ -52,6 +57,7 @@ def suffix_of(name: str) -> str:
 
 
 def number(text: str) -> float | None:
+    text = unicodedata.normalize("NFKC", text)
     try:
         return None if "_" in text else float(text.replace(",", ".").replace("−", "-"))
     except ValueError:
