@@ -35,3 +35,16 @@ def sample_data():
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
     os.environ["LABELWISE_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(scope="session")
+def digits_run(tmp_path_factory, private_cache):
+    """A finished run with OOD sets. Copy it before changing it."""
+    from commands import SMALL_DEMO
+
+    from labelwise.cli.main import main
+
+    run = tmp_path_factory.mktemp("digits") / "run"
+    settings = ["data.train_images=400", "data.val_images=101", "trainer.max_epochs=8", "+ood.images=51"]
+    assert main(["train", *SMALL_DEMO, *settings, f"hydra.run.dir={run}"]) == 0
+    return run

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.resources import files
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, cast
 
@@ -31,7 +32,7 @@ def prepared(arguments: list[str]) -> list[str]:
         sys.path.append(str(Path.cwd()))
     own_folders = [
         Path(after)
-        for flag, after in zip(arguments, arguments[1:], strict=False)
+        for flag, after in pairwise(arguments)
         if flag in ("-cd", "--config-dir")
     ]
     result = []

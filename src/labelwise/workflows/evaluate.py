@@ -35,8 +35,8 @@ def evaluate(config: Config, run: RunFolder, *, read_data: bool, read_ood: bool)
     if read_data:
         splits, fingerprint = read_splits(config)
         if fingerprint != run.record()["data_fingerprint"]:
-            name = f"{config['data']['name']}-{key_of(fingerprint, [config[key] for key in EVALUATION_KEYS])[:8]}"
-            folder = RunFolder(run.path / "evaluations" / name)
+            digest = key_of(fingerprint, [config[key] for key in EVALUATION_KEYS])[:8]
+            folder = RunFolder(run.path / "evaluations" / f"{config['data']['name']}-{digest}")
         for note in splits.notes:
             console.note(note)
     ood = read_ood_sets(config) if read_ood else {}

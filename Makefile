@@ -1,0 +1,34 @@
+PYTHON ?= python3
+BIN := .venv/bin
+EXPERIMENTS := table1 table2 figure9 gallery uncertainty active
+SWEEPS := $(EXPERIMENTS) $(addsuffix _sample,$(EXPERIMENTS))
+
+.PHONY: install demo test lint bench $(SWEEPS)
+
+install: .venv/installed
+
+.venv/installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable '.[dev]'
+	touch $@
+
+demo: install
+	$(BIN)/python train.py experiment=demo hydra.run.dir=outputs/demo overwrite=true
+	$(BIN)/labelwise report outputs/demo --out outputs/demo-report
+
+test: install
+	$(BIN)/pytest --numprocesses 2 --dist worksteal $(ARGS)
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: install
+	$(BIN)/python scripts/bench $(ARGS)
+
+# Overrides go in ARGS: make table2 ARGS='data.download=true trainer=ddp'
+$(SWEEPS): install
+	$(BIN)/python train.py experiment=$@ $(ARGS)
+	$(BIN)/labelwise report outputs/$@ --out outputs/$@-report
