@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -72,7 +73,7 @@ def _bias_for(shares: Tensor, logits: Tensor) -> Tensor:
 
 
 # The benchmark's worlds: few features of equal variance, and many with a spectrum like a backbone's.
-WORLDS = {
+WORLDS: dict[str, dict[str, Any]] = {
     "narrow": {"features": 32, "decay": 0.0},
     "wide": {"features": 512, "decay": 1.0},
 }

@@ -1,16 +1,17 @@
 """Ridge logistic regression for all labels at once, by Newton's method with conjugate gradients."""
 
 import math
-from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import softplus
+from torch.nn.functional import pad, softplus
 
 from labelwise.errors import LabelwiseError
 from labelwise.uncertainty.standardised import Standardised
 
-DEFAULT_RIDGE = 0.3
+# 1 / ridge is the prior variance of a logit.
+USUAL_RIDGE = 0.3
+_RIDGE_RANGE = (0.05, 3.0)
 
 # A weak prior on the bias keeps it finite for a label that is always, or never, present.
 _BIAS_RIDGE = 0.01
@@ -21,23 +22,31 @@ _HALVINGS = 12
 # Newton's decrement, in nats: the squared distance to the optimum, in posterior deviations.
 _TOLERANCE = 1e-2
 
+# The ridge is chosen on this many columns, which repeat the labels where there are fewer.
+_EVIDENCE_COLUMNS = 16
+_EVIDENCE_STEPS = 4
+# The usual ridge counts for as much as this many well-determined weights.
+_USUAL_RIDGE_WEIGHT = 10.0
+
 
 @torch.no_grad()
 def fit_logistic(
-    features: Tensor, targets: Tensor, ridge: float = DEFAULT_RIDGE, counts: Tensor | None = None
+    features: Tensor, targets: Tensor, ridge: float | None = None, counts: Tensor | None = None
 ) -> nn.Linear:
     """The layer, on the raw features, that minimises the summed cross-entropy + `ridge`/2 ‖W‖².
 
     W acts on the features as `Standardised` scales them. Unknown targets (−1 or NaN) count for nothing,
-    and image i counts `counts[i]` times.
+    and image i counts `counts[i]` times. With no `ridge`, the one that makes the targets most likely.
     """
-    if not ridge > 0:
+    if ridge is not None and not ridge > 0:
         raise LabelwiseError(f"The ridge must be positive; got {ridge}.")
     inputs = Standardised(features)
     counts = torch.ones(len(features), device=features.device) if counts is None else counts.float()
+    targets = targets.to(features.device)
+    ridge = ridge or _likeliest_ridge(inputs, targets, counts)
     blocks = [
         _newton(inputs, (block >= 0) * counts[:, None], (block == 1).float(), ridge)
-        for block in targets.to(features.device).split(_LABELS_AT_ONCE, dim=1)
+        for block in targets.split(_LABELS_AT_ONCE, dim=1)
     ]
     solution = torch.cat(blocks, dim=1)
     layer = nn.Linear(features.shape[1], targets.shape[1], device="meta")
@@ -48,12 +57,37 @@ def fit_logistic(
     return layer.requires_grad_(False)
 
 
+def _likeliest_ridge(inputs: Standardised, targets: Tensor, counts: Tensor) -> float:
+    """MacKay's evidence update: the number of well-determined weights, over their squared norm."""
+    labels = targets.shape[1]
+    columns = targets[:, torch.arange(_EVIDENCE_COLUMNS) * labels // _EVIDENCE_COLUMNS]
+    counts, present = (columns >= 0) * counts[:, None], (columns == 1).float()
+    usual = _USUAL_RIDGE_WEIGHT * max(1, _EVIDENCE_COLUMNS / labels)
+    # Hutchinson's estimate of a trace, from one vector of random signs a column.
+    draws = torch.randn(inputs.width, _EVIDENCE_COLUMNS, generator=torch.Generator().manual_seed(0))
+    signs = pad(draws.sign(), (0, 0, 0, 1)).to(counts.device)
+    ridge = USUAL_RIDGE
+    for _ in range(_EVIDENCE_STEPS):
+        solution = _newton(inputs, counts, present, ridge)
+        probability = _logits(inputs, solution).sigmoid()
+        curvature = counts * probability * (1 - probability)
+        pulled = _pull_back(inputs, curvature * _logits(inputs, signs))
+        determined = (signs * _solve(inputs, curvature, ridge, pulled, 0.01)).sum() + usual
+        norm = solution[:-1].square().sum() + usual / USUAL_RIDGE
+        previous, ridge = ridge, float((determined / norm).clamp(*_RIDGE_RANGE))
+        if abs(math.log(ridge / previous)) < 0.1:
+            break
+    return ridge
+
+
+def _penalty(inputs: Standardised, ridge: float) -> Tensor:
+    return inputs.mean.new_tensor([ridge] * inputs.width + [_BIAS_RIDGE])[:, None]
+
+
 def _newton(inputs: Standardised, counts: Tensor, present: Tensor, ridge: float) -> Tensor:
     """The weights of each label as a column, with the bias in the last row."""
-    width = inputs.width
-    penalty = counts.new_tensor([ridge] * width + [_BIAS_RIDGE])[:, None]
-    mean_square = counts.new_tensor([1 / width] * width + [1.0])[:, None]
-    prior = counts.new_zeros(width + 1, counts.shape[1])
+    penalty = _penalty(inputs, ridge)
+    prior = counts.new_zeros(len(penalty), counts.shape[1])
     prior[-1] = (((counts * present).sum(0) + 0.5) / (counts.sum(0) + 1)).logit(1e-6)
     sign = 1 - 2 * present
 
@@ -66,9 +100,7 @@ def _newton(inputs: Standardised, counts: Tensor, present: Tensor, ridge: float)
         probability = logits.sigmoid()
         curvature = counts * probability * (1 - probability)
         descent = _pull_back(inputs, counts * (present - probability)) - penalty * (solution - prior)
-        step = _conjugate_gradients(
-            _hessian_product(inputs, curvature, penalty), descent, penalty + mean_square * curvature.sum(0)
-        )
+        step = _solve(inputs, curvature, ridge, descent, 0.1)
         change, before = _logits(inputs, step), loss(logits, solution)
         rate = torch.ones_like(prior[-1])
         for _ in range(_HALVINGS):
@@ -94,21 +126,34 @@ def _pull_back(inputs: Standardised, cells: Tensor) -> Tensor:
     return torch.cat([total, cells.sum(0, keepdim=True)])
 
 
-def _hessian_product(inputs: Standardised, curvature: Tensor, penalty: Tensor) -> Callable[[Tensor], Tensor]:
-    return lambda direction: _pull_back(inputs, curvature * _logits(inputs, direction)) + penalty * direction
-
-
-def _conjugate_gradients(multiply: Callable[[Tensor], Tensor], wanted: Tensor, diagonal: Tensor) -> Tensor:
-    """For each column, an x with `multiply(x)` within a tenth of `wanted`, which is enough for one step."""
+def _solve(inputs: Standardised, curvature: Tensor, ridge: float, wanted: Tensor, tolerance: float) -> Tensor:
+    """H⁻¹ `wanted` for each column's Hessian, by conjugate gradients, to a relative `tolerance`."""
+    penalty = _penalty(inputs, ridge)
+    mean_squares = wanted.new_tensor([1 / inputs.width] * inputs.width + [1.0])[:, None]
+    diagonal = penalty + mean_squares * curvature.sum(0)
     tiny = math.sqrt(torch.finfo(wanted.dtype).tiny)
     x, residual, direction = torch.zeros_like(wanted), wanted, wanted / diagonal
     first = error = (residual * direction).sum(0)
     for _ in range(_CONJUGATE_STEPS):
-        product = multiply(direction)
+        product = _pull_back(inputs, curvature * _logits(inputs, direction)) + penalty * direction
         rate = error / (direction * product).sum(0).clamp(min=tiny)
         x, residual = x + rate * direction, residual - rate * product
         previous, error = error, (residual.square() / diagonal).sum(0)
-        if (error <= 0.1**2 * first + tiny).all():
+        if (error <= tolerance**2 * first + tiny).all():
             break
         direction = residual / diagonal + error / previous.clamp(min=tiny) * direction
     return x
+
+
+def implied_ridge(inputs: Standardised, logits: Tensor, targets: Tensor) -> float:
+    """The ridge under which these training logits would be the optimum: the median over some labels.
+
+    At the optimum the residuals r give Xᵀr = λw, so λ = ‖Xᵀr‖² / rᵀXw, and Xw is the centred logits.
+    """
+    stride = math.ceil(logits.shape[1] / _LABELS_AT_ONCE)
+    logits, targets = logits[:, ::stride].float(), targets[:, ::stride].to(logits.device)
+    residuals = torch.where(targets >= 0, targets - logits.sigmoid(), 0.0)
+    gradient = _pull_back(inputs, residuals)[:-1]
+    ridges = gradient.square().sum(0) / (residuals * (logits - logits.mean(0))).sum(0)
+    ridges = ridges[(ridges > 0) & ridges.isfinite()]
+    return float(ridges.median()) if len(ridges) else USUAL_RIDGE

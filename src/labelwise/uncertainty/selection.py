@@ -4,10 +4,20 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
+from labelwise.uncertainty.beta import Beta
+
 # The cosine of centred features from which two images count as near-duplicates.
 NEAR_DUPLICATE = 0.9
 
 _SKETCH_WIDTH = 256
+
+
+def priority(beta: Beta) -> Tensor:
+    """Each image's epistemic shares, summed over its labels: about twice the nats that labelling it gains.
+
+    The summed variances would favour common labels, which the model knows best.
+    """
+    return beta.epistemic_share.sum(-1)
 
 
 class Sketch:

@@ -15,7 +15,7 @@ from labelwise.errors import LabelwiseError
 from labelwise.model.inference import outputs_of
 from labelwise.model.storage import load_model
 from labelwise.uncertainty.estimators import DEFAULT_ESTIMATOR, Estimator
-from labelwise.uncertainty.selection import Sketch, distinct_first
+from labelwise.uncertainty.selection import Sketch, distinct_first, priority
 from labelwise.workflows.predictor import ImageFile, ImageFiles, Predictor
 
 
@@ -28,7 +28,7 @@ class Selection:
 @dataclass(frozen=True)
 class _Pool:
     files: list[ImageFile]
-    epistemic: Tensor  # Summed over each image's labels
+    priorities: Tensor
     sketches: Tensor
 
 
@@ -46,7 +46,7 @@ def select(run: Path, images: Sequence[Path], count: int) -> Selection:
 
     known = _labelled_files(RunFolder(run))
     is_labelled = torch.tensor([file.path.resolve() in known for file in pool.files])
-    ranking = pool.epistemic.argsort(descending=True, stable=True)
+    ranking = pool.priorities.argsort(descending=True, stable=True)
     ranking = ranking[is_labelled[ranking].argsort(stable=True)]
     centre = _centre(RunFolder(run), sketch, pool)
     chosen, duplicates = distinct_first(ranking, pool.sketches - centre, count)
@@ -70,17 +70,17 @@ def _assess(
     predictor: Predictor, estimator: Estimator, sketch: Sketch, files: ImageFiles, cure: str
 ) -> _Pool:
     read: list[ImageFile] = []
-    epistemic, sketches = torch.empty(len(files)), torch.empty(len(files), sketch.width)
+    priorities, sketches = torch.empty(len(files)), torch.empty(len(files), sketch.width)
     for batch, outputs in predictor.outputs(files):
         beta = estimator(outputs)
         if beta is None:
             raise LabelwiseError(f"This run's estimator gives no Beta, so no epistemic uncertainty. {cure}")
         rows = slice(len(read), len(read) + len(batch))
-        epistemic[rows], sketches[rows] = beta.epistemic.sum(1), sketch(outputs.last_input)
+        priorities[rows], sketches[rows] = priority(beta), sketch(outputs.last_input)
         read += batch
     if not read:
         raise LabelwiseError("No image could be read, so there is nothing to choose from.")
-    return _Pool(read, epistemic[: len(read)], sketches[: len(read)])
+    return _Pool(read, priorities[: len(read)], sketches[: len(read)])
 
 
 def _labelled_files(run: RunFolder) -> set[Path]:

@@ -10,7 +10,7 @@ from torch.nn.functional import logsigmoid
 from labelwise.errors import LabelwiseError
 from labelwise.uncertainty.beta import Beta
 from labelwise.uncertainty.estimators.base import Estimator
-from labelwise.uncertainty.logistic import fit_logistic
+from labelwise.uncertainty.logistic import USUAL_RIDGE, fit_logistic
 from labelwise.uncertainty.outputs import Outputs
 
 MEMBERS = 10
@@ -54,7 +54,9 @@ class Ensemble(Estimator):
     def fit(cls, train: Outputs, targets: Tensor, random: torch.Generator) -> Self:
         inputs, images = train.last_input, len(train)
         resamples = torch.randint(images, (MEMBERS, images), generator=random).to(inputs.device)
-        heads = [fit_logistic(inputs, targets, counts=rows.bincount(minlength=images)) for rows in resamples]
+        heads = [
+            fit_logistic(inputs, targets, USUAL_RIDGE, rows.bincount(minlength=images)) for rows in resamples
+        ]
         weight, bias = (
             torch.stack([head.weight for head in heads]),
             torch.stack([head.bias for head in heads]),

@@ -5,6 +5,7 @@ and G = Σ (y − p)² φφᵀ is the scatter of its gradients. Both are kept in
 components of φ and the bias, and as a multiple of the identity on all other directions.
 """
 
+from functools import partial
 from typing import Self
 
 import torch
@@ -12,7 +13,7 @@ from torch import Tensor
 from torch.nn.functional import logsigmoid, pad
 
 from labelwise.uncertainty.estimators.base import Estimator
-from labelwise.uncertainty.logistic import DEFAULT_RIDGE
+from labelwise.uncertainty.logistic import USUAL_RIDGE, implied_ridge
 from labelwise.uncertainty.outputs import Outputs
 from labelwise.uncertainty.standardised import Standardised
 
@@ -22,6 +23,7 @@ COMPONENTS = 96
 BIAS_ALLOWANCE = 3.0
 ENOUGH_INFORMATION = 17.0
 
+_LEAST_RIDGE = 0.1
 _POWER_STEPS = 3
 _ROWS_AT_ONCE = 1024
 _FARTHEST_INPUT = 1e6
@@ -46,9 +48,10 @@ class _LastLayer(Estimator):
         inputs = Standardised(train.last_input)
         basis = _principal_axes(inputs, random)
         full, rest, totals = _weighted_moments(inputs, basis, train.logits, targets)
-        whitening, scatter = zip(*map(_diagonalise, *full), strict=True)
+        ridge = _prior_ridge(implied_ridge(inputs, train.logits, targets))
+        whitening, scatter = zip(*map(partial(_diagonalise, ridge), *full), strict=True)
         rest_hessian, rest_scatter = rest / max(1, inputs.width - basis.shape[1])
-        rest_variance = 1 / (DEFAULT_RIDGE + rest_hessian)
+        rest_variance = 1 / (ridge + rest_hessian)
         return cls(
             mean=inputs.mean,
             scale=inputs.scale,
@@ -109,6 +112,14 @@ class Blend(_LastLayer):
         return torch.minimum(laplace, BIAS_ALLOWANCE * (1 + scarcity) * spread)
 
 
+def _prior_ridge(implied: float) -> float:
+    """The usual ridge, unless the head was fitted under less than half of it.
+
+    A larger implied ridge is not believed: a head that stopped early looks the same, and knows no more.
+    """
+    return min(max(2 * implied, _LEAST_RIDGE), USUAL_RIDGE)
+
+
 def _principal_axes(inputs: Standardised, random: torch.Generator) -> Tensor:
     """An orthonormal basis near the leading principal components, by subspace iteration."""
     basis = torch.randn(inputs.width, min(COMPONENTS, inputs.width), generator=random).to(inputs.mean.device)
@@ -152,10 +163,10 @@ def _weighted_moments(
     return full, sums[..., -1], full[..., -1, -1].clone()
 
 
-def _diagonalise(curvature: Tensor, scatter: Tensor) -> tuple[Tensor, Tensor]:
+def _diagonalise(ridge: float, curvature: Tensor, scatter: Tensor) -> tuple[Tensor, Tensor]:
     """The generalised eigenproblem of G and H, so that one matrix a label gives both variances."""
     identity = torch.eye(len(curvature), dtype=torch.float64)
-    root = torch.linalg.cholesky(curvature.cpu().double() + DEFAULT_RIDGE * identity)
+    root = torch.linalg.cholesky(curvature.cpu().double() + ridge * identity)
     inverse_root = torch.linalg.solve_triangular(root, identity, upper=False)
     values, vectors = torch.linalg.eigh(inverse_root @ scatter.cpu().double() @ inverse_root.T)
     return (vectors.T @ inverse_root).to(curvature), values.clamp(min=0).to(curvature)

@@ -13,7 +13,7 @@ from labelwise.metrics.ranking import Array, defined_mean, row_average_precision
 from labelwise.model.inference import outputs_of
 from labelwise.uncertainty.estimators import fit_estimator
 from labelwise.uncertainty.outputs import Outputs
-from labelwise.uncertainty.selection import Sketch, distinct_first
+from labelwise.uncertainty.selection import Sketch, distinct_first, priority
 from labelwise.workflows.studies.refits import refit
 
 # The share of the training images that is labelled after each round. The first are drawn at random.
@@ -35,7 +35,7 @@ def study(run: RunFolder) -> None:
         beta = fit_estimator(config["estimator"], labelled, seed)(pool)
         if beta is None:
             raise LabelwiseError("Active learning needs an estimator that gives a Beta; use estimator=blend.")
-        return torch.as_tensor(beta.epistemic.sum(1))
+        return priority(beta)
 
     def total(labelled: Outputs, pool: Outputs) -> Tensor:
         return (pool.logits.sigmoid() * (-pool.logits).sigmoid()).sum(1)

@@ -21,7 +21,7 @@ MASS = 0.9
 
 def generated_findings(config: Config, seed: int) -> Findings:
     return {
-        name: _in_world(World(int(shape["features"]), LABELS, shape["decay"], seed), config, seed)
+        name: _in_world(World(labels=LABELS, seed=seed, **shape), config, seed)
         for name, shape in WORLDS.items()
     }
 
