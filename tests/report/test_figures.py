@@ -38,6 +38,12 @@ def test_the_gallery_takes_one_label_of_any_name_and_any_beta(evidence):
     assert r"\$\nope\$" in texts(gallery_figure([PICTURE], [r"$\nope$"], [[0.5]], evidence, evidence))
 
 
+def test_a_long_name_does_not_run_into_the_picture():
+    figure = gallery_figure([PICTURE], ["W" * 30], [[0.5]], None, None)
+    name = next(text for text in figure.findobj(Text) if text.get_text() == "W" * 30)
+    assert name.get_window_extent().x0 > figure.axes[0].images[0].get_window_extent().x1
+
+
 def test_a_runs_gallery_uses_the_estimated_betas_and_the_papers_the_trained(tmp_path):
     run = make_run(tmp_path / "run", root=write_images(tmp_path / "images"), strength=1)
     val = run.predictions("val")

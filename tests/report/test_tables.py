@@ -85,6 +85,12 @@ def test_a_run_in_two_sweeps_counts_once_and_keeps_its_ood_results(tmp_path):
     assert inventory.notes(groups_in(tmp_path)) == []
 
 
+def test_seeds_on_two_copies_of_the_data_are_averaged(tmp_path):
+    for seed, root in enumerate(["/here", "/there"]):
+        make_run(tmp_path / str(seed), seed=seed, settings={"data.root": root})
+    assert [row["Seeds"] for row in table2(tmp_path)] == ["2"]
+
+
 def test_copies_with_different_results_are_noted(tmp_path):
     make_run(tmp_path / "old")
     make_run(tmp_path / "new", skill=3)

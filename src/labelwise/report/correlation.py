@@ -67,7 +67,7 @@ def _figure(val: Predictions) -> Figure:
     for axes, classes, (title, matrix) in zip(grid.flat, strongest, panels.items(), strict=True):
         cells = np.ma.masked_array(matrix[np.ix_(classes, classes)], np.eye(len(classes), dtype=bool))
         image = axes.imshow(cells, cmap="Purples_r", vmin=floor, vmax=0, interpolation="nearest")
-        names = [plain(shortened(val.labels[k], 18)) for k in classes]
+        names = [plain(shortened(val.labels[k], 24)) for k in classes]
         size = 7 if len(classes) <= 16 else 5.5
         axes.set_xticks(range(len(names)), names, rotation=55, ha="right", rotation_mode="anchor", size=size)
         axes.set_yticks(range(len(names)), names, size=size)
@@ -77,7 +77,7 @@ def _figure(val: Predictions) -> Figure:
         if len(classes) <= _CLASSES_WITH_VALUES:
             for (row, column), value in np.ndenumerate(cells.filled(1)):
                 text = "1" if row == column else f"{value:z.2f}".replace("-", "−").replace("0.", ".")
-                colour = PALE if value < 0.55 * floor else BLACK
+                colour = PALE if value < 0.62 * floor else BLACK
                 axes.text(column, row, text, ha="center", va="center", fontsize=5.5, color=colour)
     figure.colorbar(image, ax=grid, shrink=0.6, label="Correlation")
     return figure

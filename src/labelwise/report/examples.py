@@ -20,7 +20,7 @@ from labelwise.report.gallery import (
     split_gallery,
     spread_rows,
 )
-from labelwise.report.label_bars import Canvas, round_up, shown_labels
+from labelwise.report.label_bars import Canvas, names_width, round_up, shown_labels
 from labelwise.report.runs import Group, Run
 from labelwise.report.section import Plot, Section
 from labelwise.report.settings import file_names, partition, titles, without
@@ -87,11 +87,12 @@ def section(groups: Sequence[Group]) -> Section | None:
 
 
 def _comparison(runs: dict[str, Run], typeii: Predictions, images: dict[int, Image]) -> Figure:
-    picture, names, bars, heading, gap = 1.15, 0.9, 0.8, 0.58, 0.16
+    picture, bars, heading, gap = 1.15, 0.8, 0.58, 0.16
+    shown = {row: shown_labels(typeii.logits[row], typeii.targets[row]) for row in images}
+    names = gap / 2 + names_width(typeii.labels[k] for cells in shown.values() for k in cells)
     method_width = 2 * bars + gap
     width = picture + names + len(runs) * method_width
     canvas = Canvas(width, heading + len(images) * (Canvas.PANEL + gap))
-    shown = {row: shown_labels(typeii.logits[row], typeii.targets[row]) for row in images}
     tops = {row: heading + i * (Canvas.PANEL + gap) for i, row in enumerate(images)}
     for row, cells in shown.items():
         canvas.rule(gap / 2, tops[row] - gap / 2, width - gap)

@@ -14,7 +14,7 @@ from labelwise.data.predictions import Predictions
 from labelwise.data.run_folder import RunFolder
 from labelwise.errors import LabelwiseError
 from labelwise.metrics.ranking import Array
-from labelwise.report.label_bars import Canvas, round_up, shown_labels
+from labelwise.report.label_bars import Canvas, names_width, round_up, shown_labels
 from labelwise.report.style import BLUE, GREEN, PURPLE, styled
 from labelwise.uncertainty.beta import Beta
 
@@ -27,7 +27,7 @@ KEY = (
 SELECTION = "The validation images stand at evenly spaced ranks of total uncertainty, surest first."
 
 # Inches.
-_PICTURE, _NAMES, _BARS, _DENSITY = 1.15, 0.85, 0.8, 0.55
+_PICTURE, _BARS, _DENSITY = 1.15, 0.8, 0.55
 _HEADING, _GAP, _GUTTER = 0.4, 0.16, 0.3
 
 
@@ -56,12 +56,13 @@ def gallery_figure(
         bias = model_bias(*beta)
         scale = round_up(bias.max())
 
-    width = _PICTURE + _NAMES + _BARS + (_BARS + 0.1 + _DENSITY if beta else 0) + _GUTTER
+    names = names_width(labels[k] for k in np.unique(shown))
+    width = _PICTURE + names + _BARS + (_BARS + 0.1 + _DENSITY if beta else 0) + _GUTTER
     columns = min(len(images), 2)
     canvas = Canvas(columns * width, _HEADING + math.ceil(len(images) / columns) * (Canvas.PANEL + _GAP))
     for i, (image, cells, true) in enumerate(zip(images, shown, truth, strict=True)):
         left, top = i % columns * width + _GUTTER / 2, _HEADING + i // columns * (Canvas.PANEL + _GAP)
-        blue = left + _PICTURE + _NAMES
+        blue = left + _PICTURE + names
         green, purple = blue + _BARS, blue + 2 * _BARS + 0.1
         canvas.rule(left, top - _GAP / 2, width - _GUTTER)
         canvas.picture(left, top, _PICTURE, image)

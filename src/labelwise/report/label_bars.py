@@ -1,13 +1,16 @@
 """The panel that the gallery and the comparison share: a picture, then a row of bars for each label."""
 
 import math
-from collections.abc import Sequence
+import warnings
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties
+from matplotlib.textpath import text_to_path
 from PIL.Image import Image
 from scipy.special import betainc
 
@@ -16,7 +19,8 @@ from labelwise.metrics.ranking import Array
 from labelwise.report.style import BLACK, GREY, PALE, PURPLE, plain, shortened
 
 LABELS_SHOWN = 5
-_NAME_LENGTH = 16
+_NAME_LENGTH = 32
+_FONT_SIZE = 6.5
 _BINS = 80
 _PICTURE_PIXELS = 400
 
@@ -38,6 +42,18 @@ def round_up(value: float) -> float:
     return next(step * power for step in (1, 2.5, 5, 10) if step * power >= value * (1 - 1e-6))
 
 
+def names_width(names: Iterable[str]) -> float:
+    """The inches that a column of these names needs."""
+    font = FontProperties(size=_FONT_SIZE)
+    with warnings.catch_warnings(action="ignore"):  # A missing glyph is reported once, when it is drawn.
+        points = [text_to_path.get_text_width_height_descent(_short(name), font, False)[0] for name in names]
+    return max(points) / 72 + 0.18
+
+
+def _short(name: str) -> str:
+    return shortened(" ".join(name.split()), _NAME_LENGTH)
+
+
 class Canvas:
     """A figure that is drawn on in inches from its top left corner. Far quicker than an axes a bar."""
 
@@ -53,7 +69,7 @@ class Canvas:
         self.axes.plot([x, x + width], [y, y], color=PALE, linewidth=0.8)
 
     def text(self, x: float, y: float, text: str, **style: Any) -> None:
-        self.axes.text(x, y, text, **{"va": "center", "fontsize": 6.5} | style)
+        self.axes.text(x, y, text, **{"va": "center", "fontsize": _FONT_SIZE} | style)
 
     def picture(self, x: float, y: float, width: float, image: Image) -> None:
         small = image.convert("RGB")
@@ -70,7 +86,7 @@ class Canvas:
             self.text(
                 right,
                 y + (row + 0.5) * self.ROW,
-                plain(shortened(name, _NAME_LENGTH)),
+                plain(_short(name)),
                 ha="right",
                 color=colour,
             )

@@ -71,7 +71,10 @@ def _table(name: str, title: str, benchmark: Benchmark, sets: Sequence[str]) -> 
         for run in benchmark.runs
         if (sizes := run.metric("ood_sizes", ood_set))
     ]
-    notes += [note for run in benchmark.runs for note in run.metric("ood_notes") or ()]
+    # Each seed has its own notes on tuning, which together would outgrow the table.
+    for row in rows:
+        for run in row.group.finished[:1]:
+            notes += [f"{row.model}, seed {run.seed}. {note}" for note in run.metric("ood_notes") or ()]
     papers_rows = sum(row.key in paper.TABLE_1 for row in rows)
     return Table(
         name,

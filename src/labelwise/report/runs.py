@@ -1,7 +1,7 @@
 """Reading any mixture of runs and sweeps, and gathering the runs that differ by their seed alone."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -14,12 +14,14 @@ from labelwise.errors import LabelwiseError, listed
 from labelwise.metrics.ranking import Array, row_average_precision
 from labelwise.report import paper
 from labelwise.report.section import Cell, Number
-from labelwise.report.settings import NAMES, Settings, flattened, partition, training_settings
+from labelwise.report.settings import FINGERPRINT, NAMES, Settings, flattened, partition, training_settings
 from labelwise.uncertainty.beta import Beta
 
 DIVERGED = "diverged"
 IMAGE_IDS = "image ids"
 UNCERTAINTIES = ("total", "epistemic", "epistemic_share")
+
+_DATA_PATHS = ("data.root", "data.train", "data.val", "data.test")
 
 
 @dataclass(frozen=True, eq=False)
@@ -161,4 +163,16 @@ def find_runs(paths: Sequence[Path]) -> tuple[list[Run], list[str]]:
         )
     if not runs:
         raise LabelwiseError(" ".join(["There is no finished run to report.", *notes]))
-    return runs, notes
+    return _with_shared_paths(runs), notes
+
+
+def _with_shared_paths(runs: Sequence[Run]) -> list[Run]:
+    """Copies of one data set, as on two machines, all go by the paths of the first."""
+    first: dict[object, Settings] = {}
+    shared = []
+    for run in runs:
+        paths = {key: run.settings[key] for key in _DATA_PATHS if key in run.settings}
+        if run.settings[FINGERPRINT]:
+            paths = first.setdefault((run.settings.get("data.name"), run.settings[FINGERPRINT]), paths)
+        shared.append(replace(run, settings=run.settings | paths))
+    return shared

@@ -7,6 +7,7 @@ from pathlib import Path
 from labelwise import console
 from labelwise.errors import LabelwiseError
 from labelwise.report import (
+    active,
     beta_figures,
     claims,
     classification,
@@ -16,6 +17,7 @@ from labelwise.report import (
     inventory,
     model_page,
     ood,
+    uncertainty,
 )
 from labelwise.report.ood_results import find_benchmarks
 from labelwise.report.runs import Group, find_runs, grouped
@@ -55,6 +57,8 @@ def _builders(groups: Sequence[Group]) -> Builders:
         "Table 1": partial(ood.section, benchmarks),
         "Table 2": partial(classification.section, groups),
         "Figure 9": partial(data_curves.section, groups),
+        "the benchmark for uncertainty": partial(uncertainty.section, groups),
+        "active learning": partial(active.section, groups),
     }
     pictures: Builders = {
         "the examples": partial(examples.section, groups),
