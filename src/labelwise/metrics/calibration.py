@@ -16,7 +16,7 @@ class ReliabilityCurve(NamedTuple):
 
     probability: Array  # The mean probability
     frequency: Array  # The share of cells whose label is present
-    count: Array
+    count: Array  # type: ignore[assignment]  # It hides tuple.count, which has no use here.
 
 
 def reliability_curve(probability: Array, targets: Array, bins: int = BINS) -> ReliabilityCurve:

@@ -1,4 +1,10 @@
-"""Familiarity, the default OOD score. Higher in distribution."""
+"""Familiarity, the default OOD score. Higher in distribution.
+
+    standardised log JointEnergy + standardised similarity to the nearest training images
+
+The first is low when the model sees none of its labels, the second when the features are unlike any
+that it was trained on. Both are standardised on held-out images, and no OOD image is ever used.
+"""
 
 from collections.abc import Mapping
 from typing import Self
@@ -7,61 +13,91 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 
-from labelwise.ood.detector import in_chunks
+from labelwise.ood.detector import ROWS_AT_ONCE, in_chunks
 from labelwise.ood.percentile import Percentile
-from labelwise.uncertainty.folds import fold_masks, some_rows
+from labelwise.uncertainty.folds import fold_masks, shuffled_rows
 from labelwise.uncertainty.heads import log_softplus
 from labelwise.uncertainty.outputs import Outputs
+from labelwise.uncertainty.standardised import Standardised
 
 STORED_IMAGES = 4096
-NEIGHBOURS = 10
+NEIGHBOURS = 3
+
+# At most this many training images are averaged into the stored ones.
+_SUMMARISED_IMAGES = 8 * STORED_IMAGES
+_LEAST_DEVIATION = 1e-6
 
 
 class Familiarity(nn.Module):
-    stored: Tensor
-    centre: Tensor
-    weight: Tensor
+    scale: Tensor  # (D,), by which the features are divided
+    stored: Tensor  # (at most STORED_IMAGES, D), of unit length
+    centre: Tensor  # (2,), of the two parts
+    deviation: Tensor  # (2,)
 
-    def __init__(self, stored: Tensor, centre: Tensor, weight: Tensor, percentile: Percentile) -> None:
+    def __init__(
+        self, scale: Tensor, stored: Tensor, centre: Tensor, deviation: Tensor, percentile: Percentile
+    ) -> None:
         super().__init__()
+        self.register_buffer("scale", scale)
         self.register_buffer("stored", stored)
         self.register_buffer("centre", centre)
-        self.register_buffer("weight", weight)
+        self.register_buffer("deviation", deviation)
         self.percentile = percentile
 
     @classmethod
-    def fit(cls, train: Outputs, val: Outputs, seed: int) -> tuple[Self, Tensor, Tensor]:
+    def fit(cls, train: Outputs, val: Outputs, seed: int) -> tuple["Familiarity", Tensor, Tensor]:
         """The fitted score, and the validation images' cross-fitted percentiles and raw scores."""
-        stored = normalize(train.features[some_rows(len(train), STORED_IMAGES, seed)])
-        parts = in_chunks(lambda outputs: _parts(outputs, stored), val)
-        scores, percentiles = torch.empty(len(val)), torch.empty(len(val))
-        folds = fold_masks(len(val), seed)
-        for held_out in folds:
-            centre, weight = _standardisation(parts[~held_out])
-            scores[held_out] = (parts[held_out] - centre) @ weight
-        for held_out in folds:
-            percentiles[held_out] = Percentile.fit(scores[~held_out])(scores[held_out])
-        return cls(stored, *_standardisation(parts), Percentile.fit(scores)), percentiles, scores
+        scale, stored = _summarise(train.features, seed)
+        parts = in_chunks(lambda outputs: _parts(outputs, scale, stored), val)
+
+        def ranked_among(held_out: Tensor) -> "Familiarity":
+            centre, deviation = _moments(held_out)
+            return cls(scale, stored, centre, deviation, Percentile.fit(_sum(held_out, centre, deviation)))
+
+        percentiles, scores = torch.empty(len(val)), torch.empty(len(val))
+        for fold in fold_masks(len(val), seed):
+            percentiles[fold], scores[fold] = ranked_among(parts[~fold])._ranked(parts[fold])
+        return ranked_among(parts), percentiles, scores
 
     @classmethod
     def from_state(cls, state: Mapping[str, Tensor]) -> Self:
         percentile = Percentile(*(state[f"percentile.{name}"] for name in ("scores", "levels", "tail")))
-        return cls(state["stored"], state["centre"], state["weight"], percentile)
+        return cls(state["scale"], state["stored"], state["centre"], state["deviation"], percentile)
 
     def forward(self, outputs: Outputs) -> tuple[Tensor, Tensor]:
         """The percentile, as a fraction, and the raw score."""
-        score = ((_parts(outputs, self.stored) - self.centre) * self.weight).sum(1)
+        return self._ranked(_parts(outputs, self.scale, self.stored))
+
+    def _ranked(self, parts: Tensor) -> tuple[Tensor, Tensor]:
+        score = _sum(parts, self.centre, self.deviation)
         return self.percentile(score), score
 
 
-def _parts(outputs: Outputs, stored: Tensor) -> Tensor:
-    similarity = normalize(outputs.features) @ stored.T
+def _summarise(features: Tensor, seed: int) -> tuple[Tensor, Tensor]:
+    """The features' scale, and the directions to search: the images' own, or one step of k-means on them."""
+    rows = shuffled_rows(len(features), seed)
+    drawn = features[rows[:STORED_IMAGES].sort().values]
+    scale = Standardised(drawn).scale
+    seeds = normalize(drawn / scale)
+    sums = seeds.clone()
+    for chunk in rows[STORED_IMAGES:_SUMMARISED_IMAGES].split(ROWS_AT_ONCE):
+        directions = normalize(features[chunk] / scale)
+        sums.index_add_(0, (directions @ seeds.T).argmax(1), directions)
+    return scale, normalize(sums)
+
+
+def _parts(outputs: Outputs, scale: Tensor, stored: Tensor) -> Tensor:
+    similarity = normalize(outputs.features / scale) @ stored.T
     nearness = similarity.topk(min(NEIGHBOURS, len(stored))).values.mean(1)
     return torch.stack([log_softplus(outputs.logits).logsumexp(1), nearness], 1)
 
 
-def _standardisation(parts: Tensor) -> tuple[Tensor, Tensor]:
+def _moments(parts: Tensor) -> tuple[Tensor, Tensor]:
     if len(parts) < 2:
         return torch.zeros(parts.shape[1]), torch.ones(parts.shape[1])
     deviation = parts.std(0)
-    return parts.mean(0), torch.where(deviation > 1e-6, 1 / deviation, 1.0)
+    return parts.mean(0), torch.where(deviation > _LEAST_DEVIATION, deviation, 1.0)
+
+
+def _sum(parts: Tensor, centre: Tensor, deviation: Tensor) -> Tensor:
+    return ((parts - centre) / deviation).sum(1)

@@ -158,4 +158,4 @@ def _thresholds(calibrated: Tensor, targets: Tensor) -> Tensor:
 def _best_f1(hits: Tensor, known: Tensor) -> Tensor:
     """From each column's counts of positives and of known cells, in bins of rising probability."""
     true_positives, predicted = hits.flip(0).cumsum(0), known.flip(0).cumsum(0)
-    return (2 * true_positives / (predicted + hits.sum(0)).clamp(min=1)).amax(0)
+    return torch.amax(2 * true_positives / (predicted + hits.sum(0)).clamp(min=1), 0)
