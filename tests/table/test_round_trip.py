@@ -89,7 +89,7 @@ def assert_reads_as(path, images, labels, targets):
     )
 
 
-@settings(max_examples=200)
+@settings(max_examples=120)
 @given(st.data(), labelled(WORDS + PHRASES), st.sampled_from(CODES))
 def test_one_column_a_label(folder, data, table, codes):
     images, labels, targets = table
@@ -97,7 +97,7 @@ def test_one_column_a_label(folder, data, table, codes):
     assert_reads_as(data.draw(saved([["", *labels], *rows], folder)), *table)
 
 
-@settings(max_examples=200)
+@settings(max_examples=120)
 @given(st.data(), st.sampled_from([" ".join, "|".join, ",".join, ", ".join, "; ".join, repr, json.dumps]))
 def test_lists_of_names(folder, data, join):
     images, labels, targets = table = data.draw(

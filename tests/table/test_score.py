@@ -5,7 +5,7 @@ from sklearn.metrics import average_precision_score
 
 from labelwise.cli.main import main
 
-LABELS = ["cat", "hot dog", "=sum", "7"]
+LABELS = ["cat", "hot dog", "=top", "7"]
 IMAGES = [f"patient{row}/view.jpg" for row in range(30)]
 _random = np.random.default_rng(0)
 TARGETS = (_random.random((30, 4)) < 0.4) | np.eye(4, dtype=bool)[np.arange(30) % 4]
@@ -48,7 +48,7 @@ def test_rows_and_columns_in_any_order_from_another_machine(labels, scores, writ
 
 def test_long_scores_as_predict_writes_them(labels, scores, write, run_json):
     rows = (
-        scores.rename(columns={"=sum": "'=sum"})
+        scores.rename(columns={"=top": "'=top"})
         .reset_index()
         .melt("image", var_name="label", value_name="probability")
     )

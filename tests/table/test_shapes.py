@@ -47,10 +47,12 @@ PETS = {"a1.jpg": ["cat", "hot dog"], "a2.jpg": ["cat"], "a3.jpg": []}
         ",image,cat,hot dog\n0,a1.jpg,True,yes\n1,a2.jpg,True,no\n2,a3.jpg,False,no\n",
         '"image","cat","hot dog"\n"1","a1.jpg",1,1\n"2","a2.jpg",1,0\n"3","a3.jpg",0,0\n',
         '"cat" "hot dog"\n"a1.jpg" +1 +1\n"a2.jpg" +1 -1\n"a3.jpg" -1 -1\n',
-        "Pets\nExported,2024-05-01\n\nimage,cat,hot dog\na1.jpg,1,1\n\na2.jpg,1,0\na3.jpg,0,0\nTotal,2,1\n,,\n",
+        "Pets\nExported,2024-05-01\n\nimage,cat,hot dog\n"
+        "a1.jpg,1,1\n\na2.jpg,1,0\na3.jpg,0,0\nTotal,2,1\n,,\n",
         "# image,cat,hot dog\na1.jpg,1,1\n# checked\na2.jpg,1,0\na3.jpg,0,0\n",
         "image,cat,hot dog\na1.jpg,1,1\nimage,cat,hot dog\na2.jpg,1,0\na3.jpg,0,0\na1.jpg,1,1\n",
-        "cat,age,sex,hot dog,width,file,notes\n1,31,0,1,640,a1.jpg,\n1,52,1,0,640,a2.jpg,ok\n0,8,1,0,480,a3.jpg,\n",
+        "cat,age,sex,hot dog,width,file,notes\n"
+        "1,31,0,1,640,a1.jpg,\n1,52,1,0,640,a2.jpg,ok\n0,8,1,0,480,a3.jpg,\n",
         "| image | cat | hot dog |\n| a1.jpg | 1 | 1 |\n| a2.jpg | 1 | 0 |\n| a3.jpg | 0 | 0 |\n",
     ],
 )
@@ -82,7 +84,7 @@ def test_blanks_and_minus_one_beside_zero(read, options, targets):
 
 def test_findings_among_other_facts(read):
     table = read("""
-        Image Index,Finding Labels,Follow-up #,Patient ID,Patient Age,Patient Gender,OriginalImage[Width,Height],
+        Image Index,Finding Labels,Follow-up #,Patient ID,Patient Age,Gender,OriginalImage[Width,Height],
         01_000.png,Mass|Effusion,0,1,58,M,2682,2749,
         01_001.png,No Finding,1,1,58,M,2894,2729,
         02_000.png,Mass,0,2,81,F,2500,2048,

@@ -78,6 +78,13 @@ def test_validation_is_read_as_training_was(write, train, val, targets):
     assert splits.val.targets.tolist() == targets
 
 
+def test_a_file_of_names_serves_both_tables(write):
+    names = str(write("ant\nbee\ncow\n", "names.txt"))
+    train, val = write("id,Target\na1,0 1\na2,2\n"), write("id,Target\nv1,2 1\n", "val.csv")
+    splits = read_table_splits(train, val, labels=names)
+    assert (splits.val.labels, splits.val.targets.tolist()) == (("ant", "bee", "cow"), [[0, 1, 1]])
+
+
 def test_what_the_tables_do_not_share_is_said(write):
     train = write("image,labels\na.jpg,cat\nb.jpg,dog\n")
     splits = read_table_splits(

@@ -39,27 +39,11 @@ def score(labels_path: Path, scores_path: Path, **options: Any) -> dict[str, Any
         columns = match_labels(labels, scored.labels)
 
     left_out = {
-        "images_without_scores": [image for image, row in zip(images, rows, strict=True) if row is None],
-        "images_without_labels": _unmatched(scored.images, rows),
-        "labels_without_scores": [
-            label for label, column in zip(labels, columns, strict=True) if column is None
-        ],
-        "scores_without_labels": _unmatched(scored.labels, columns),
+        "images_without_scores": _lone("image", _unscored(images, rows), labels_path),
+        "images_without_labels": _lone("image", _unmatched(scored.images, rows), scores_path),
+        "labels_without_scores": _lone("label", _unscored(labels, columns), labels_path),
+        "scores_without_labels": _lone("label", _unmatched(scored.labels, columns), scores_path),
     }
-    for (noun, here, there), names in zip(
-        [
-            (noun, *paths)
-            for noun in ("image", "label")
-            for paths in ((labels_path, scores_path), (scores_path, labels_path))
-        ],
-        left_out.values(),
-        strict=True,
-    ):
-        if names:
-            console.warn(
-                f"Left out {counted(len(names), noun)} in {here} and not in {there}: {listed(names)}."
-            )
-
     kept = tuple(label for label, column in zip(labels, columns, strict=True) if column is not None)
     targets = table.targets_for(kept)[[row is not None for row in rows]]
     if not (targets == PRESENT).any():
@@ -74,8 +58,9 @@ def _matched_rows(table: LabelTable, scored: ScoreTable, scores_path: Path) -> l
         return match_names(images, scored.images)
     except AmbiguousNameError as error:
         raise LabelwiseError(
-            f"{table.sheet.at(table.first_positions[error.names[-1]])}: the image name is ambiguous in {scores_path}. "
-            f"{listed(images[row] for row in error.names)} could be {listed(scored.images[row] for row in error.candidates)}. "
+            f"{table.sheet.at(table.first_positions[error.names[-1]])}: the image name is ambiguous. "
+            f"{listed(images[row] for row in error.names)} could be "
+            f"{listed(scored.images[row] for row in error.candidates)} in {scores_path}. "
             "Write enough of each path, in both tables, to tell the images apart."
         ) from None
 
@@ -85,9 +70,19 @@ def _require_some(
 ) -> None:
     if not _found(matches):
         raise LabelwiseError(
-            f"The tables have no {what} in common: {one} has {listed(own, 3)}, and {other} has {listed(theirs, 3)}. "
-            "Name them the same way in both."
+            f"The tables have no {what} in common: {one} has {listed(own, 3)}, "
+            f"and {other} has {listed(theirs, 3)}. Name them the same way in both."
         )
+
+
+def _lone(noun: str, names: list[str], path: Path) -> list[str]:
+    if names:
+        console.warn(f"Left out {counted(len(names), noun)} that only {path} has: {listed(names)}.")
+    return names
+
+
+def _unscored(names: list[str], matches: list[int | None]) -> list[str]:
+    return [name for name, match in zip(names, matches, strict=True) if match is None]
 
 
 def _found(matches: list[int | None]) -> list[int]:

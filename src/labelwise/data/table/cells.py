@@ -1,9 +1,10 @@
 """From the label columns to the matrix of targets, for each of the three layouts."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,8 +24,16 @@ from labelwise.errors import LabelwiseError, did_you_mean, listed
 MAX_LABELS = 30_000
 MAX_TARGETS = 2_000_000_000
 
+Key = TypeVar("Key")
 Codes = NDArray[np.int8]
 Positions = NDArray[np.intp]
+
+
+def numbered(keys: Sequence[Key]) -> tuple[list[Key], Positions]:
+    """The distinct keys in order of appearance, and each key's place among them."""
+    places: dict[Key, int] = {}
+    place_of = np.array([places.setdefault(key, len(places)) for key in keys], np.intp)
+    return list(places), place_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,7 +111,7 @@ class CellReader:
             )
             expected = last.index + 1 if short[position] else np.bincount(lengths).argmax()
             raise LabelwiseError(
-                f"{sheet.at(position)} has {counted(lengths[position], 'cell')}, where {expected} are expected. "
+                f"{sheet.at(position)} has {counted(lengths[position], 'cell')}, not {expected}. "
                 "Correct the row."
             )
 
@@ -134,13 +143,8 @@ class CellReader:
         return Labelled(labels, targets, layout, self.options)
 
     def _refuse_vectors(self, column: Column, lists: list[list[str]]) -> None:
-        lengths = set(map(len, lists))
-        if (
-            len(lengths) == 1
-            and min(lengths) > 1
-            and set(chain.from_iterable(lists)) <= {"0", "1", "-1"}
-            and any(len(set(names)) < len(names) for names in lists)
-        ):
+        only_codes = set(chain.from_iterable(lists)) <= {"0", "1", "-1"}
+        if only_codes and any(len(set(names)) < len(names) for names in lists):
             raise LabelwiseError(
                 f"{self.sheet.path}: {column.name} holds a row of 1s and 0s in each cell, with no names. "
                 "Give each label a column of its own, or list the names of those present."
@@ -151,7 +155,7 @@ class CellReader:
         rows = np.flatnonzero([bool(names[cell]) for cell in label.cells])
         labels, places = self._vocabulary([name for cell in label.cells if (name := names[cell])])
         self.remarks.notes.append(
-            f"One row for each image and label, with the names in {label.name} and the answers in {value.name}."
+            f"One row for each image and label, with names in {label.name} and answers in {value.name}."
         )
         codes = self._merged(rows, places, read_codes(self.sheet, value)[rows], len(labels))
         targets, settled = settle(codes, self.options, self.remarks, "unanswered pair")
@@ -199,16 +203,17 @@ class CellReader:
             if folded(name) not in place and not self.sheet.find(name) and not self.known:
                 choices = [*labels, *(column.name for column in self.sheet.columns)]
                 raise LabelwiseError(
-                    f"{option} names {name}, and {self.sheet.path} has no such column or label.{did_you_mean(name, choices)}"
+                    f"{option} names {name}, and {self.sheet.path} has no such column or label."
+                    f"{did_you_mean(name, choices)}"
                 )
         return [place[folded(name)] for name in asked if folded(name) in place and not self.sheet.find(name)]
 
     def _require_size(self, labels: int) -> None:
         if labels > MAX_LABELS or labels * self.images > MAX_TARGETS:
             raise LabelwiseError(
-                f"{self.sheet.path} has {labels:,} labels for {self.images:,} images. The limits are {MAX_LABELS:,} "
-                f"labels, and {MAX_TARGETS:,} for labels × images. If the wrong column was read, "
-                "name the right one with data.labels=COLUMN."
+                f"{self.sheet.path} has {labels:,} labels for {self.images:,} images. The limits are "
+                f"{MAX_LABELS:,} labels, and {MAX_TARGETS:,} for labels × images. If the wrong column "
+                "was read, name the right one with data.labels=COLUMN."
             )
 
 

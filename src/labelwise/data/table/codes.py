@@ -61,8 +61,8 @@ def read_codes(sheet: Sheet, column: Column) -> NDArray[np.int8]:
     if None in codes.values():
         position = next(position for position, cell in enumerate(column.cells) if codes[cell] is None)
         raise LabelwiseError(
-            f"{sheet.at(position)}: {column.name} is {clean(column.cells[position])!r}, where 1 or 0 (or yes or no) "
-            f"is expected. Correct it, or if this column is not a label, pass {override('ignore', column.name)}."
+            f"{sheet.at(position)}: {column.name} is {clean(column.cells[position])!r}, where 1 or 0 is "
+            f"expected. Correct it, or if this column is not a label, pass {override('ignore', column.name)}."
         )
     return np.frombuffer(bytes(map(codes.__getitem__, column.cells)), np.int8)  # type: ignore[arg-type]
 
@@ -87,7 +87,8 @@ def settle(
         remarks.notes.append(f"{counted(count, 'cell')} of -1: {uncertain} (data.uncertain).")
         if not options.uncertain and not plus_minus and count > 2 * (counts[Code.NO] + counts[Code.YES]):
             remarks.warnings.append(
-                "Most cells are -1, which beside 0 and 1 is read as unknown. If it means absent, pass data.uncertain=absent."
+                "Most cells are -1, which beside 0 and 1 is read as unknown. "
+                "If it means absent, pass data.uncertain=absent."
             )
     settled = replace(
         options,

@@ -77,7 +77,7 @@ def read_grid(path: Path, remarks: Remarks) -> Grid:
     return _read_delimited(path, decode(path, content, remarks))
 
 
-def decode(path: Path, content: bytes, remarks: Remarks) -> str:
+def decode(path: Path, content: bytes, remarks: Remarks | None = None) -> str:
     # A stray NUL is padding; many are UTF-16, or not text.
     is_narrow = content.count(b"\0") <= len(content) / 10
     with suppress(UnicodeDecodeError):
@@ -98,7 +98,7 @@ def decode(path: Path, content: bytes, remarks: Remarks) -> str:
     text = content.decode(encoding or "ascii", errors="replace")
     if not encoding or re.search(r"[\0-\x08]", text):
         raise LabelwiseError(f"{path} is not text. {_SAVE_AS}")
-    if is_narrow and (example := re.search(r"\w{0,20}[^\0-\x7f]\w{0,20}", text)):
+    if remarks and is_narrow and (example := re.search(r"\w{0,20}[^\0-\x7f]\w{0,20}", text)):
         remarks.warnings.append(
             f"It is not UTF-8, and is read as {encoding}. If {example[0]!r} is misspelt, save it as UTF-8."
         )
@@ -108,7 +108,7 @@ def decode(path: Path, content: bytes, remarks: Remarks) -> str:
 def _require_size(path: Path, size: int) -> None:
     if size > MAX_BYTES:
         raise LabelwiseError(
-            f"{path} holds {size / 1024**3:.1f} GiB, and the limit for a table is {MAX_BYTES // 1024**3} GiB. "
+            f"{path} holds {size / 1024**3:.1f} GiB, and the limit is {MAX_BYTES // 1024**3} GiB. "
             "Leave out the columns that are not labels."
         )
 
@@ -135,10 +135,13 @@ def _kept(path: Path, rows: Iterable[Iterable[str]]) -> list[Row]:
 def _read_delimited(path: Path, text: str) -> Grid:
     if re.match(r'\s*(\{\s*"|\[\s*\{|<[?!a-zA-Z])', text):
         raise LabelwiseError(f"{path} holds JSON, XML or HTML, not a table. {_SAVE_AS}")
-    sample = list(islice(filter(str.strip, io.StringIO(text[:_SAMPLE_BYTES], newline=None)), _SAMPLE_LINES))
+    if "\r" in text:
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
+    lines = text.removesuffix("\n").split("\n")
+    sample = list(islice(filter(str.strip, lines), _SAMPLE_LINES))
+    csv.field_size_limit(max(csv.field_size_limit(), min(len(text) + 1, 2**31 - 1)))
     delimiter = max(_DELIMITERS, key=lambda candidate: _fit(sample, candidate))
-    csv.field_size_limit(max(csv.field_size_limit(), min(len(text), 2**31 - 1)))
-    rows = _kept(path, _split(io.StringIO(text, newline=None), delimiter))
+    rows = _kept(path, _split(lines, delimiter))
     if '"' in text:
         _refuse_open_quote(path, rows, delimiter)
     return Grid(rows, delimiter, f"text split by {_DELIMITERS[delimiter]}")
@@ -156,10 +159,12 @@ def _refuse_open_quote(path: Path, rows: list[Row], delimiter: str) -> None:
                 )
 
 
-def _split(lines: Iterable[str], delimiter: str) -> Iterator[list[str]]:
+def _split(lines: list[str], delimiter: str) -> Iterator[list[str]]:
     if delimiter == WHITESPACE:
         return map(_split_on_spaces, lines)
-    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    if not any('"' in line for line in lines):
+        return (line.split(delimiter) for line in lines)  # Twice as fast
+    return csv.reader((f"{line}\n" for line in lines), delimiter=delimiter, skipinitialspace=True)
 
 
 def _split_on_spaces(line: str) -> list[str]:
@@ -172,24 +177,18 @@ def _split_on_spaces(line: str) -> list[str]:
     return cells
 
 
-def _fit(sample: list[str], delimiter: str) -> tuple[float, ...]:
+def _fit(sample: list[str], delimiter: str) -> tuple[bool, int, int, bool]:
     """How well a delimiter suits the lines. `csv.Sniffer` takes the separator inside label lists for it."""
-    try:
-        rows = list(_split(sample, delimiter)) or [[]]
-    except csv.Error:
-        return (-1,)
+    rows = list(_split(sample, delimiter))
     # An image's name that comes out whole is the surest sign.
-    whole_names = sum(any(is_picture(clean(cell)) for cell in row) for row in rows) / len(rows)
+    whole_names = sum(any(is_picture(clean(cell)) for cell in row) for row in rows) >= len(rows) / 2
     widths = Counter(len(row) for row in rows if len(row) > 1)
-    splits_most = widths.total() >= len(rows) / 2
-    if delimiter == WHITESPACE:
-        return whole_names >= 0.5, splits_most / 2, 0, 0
-    return (
-        whole_names >= 0.5,
-        splits_most or 0.25,
-        max(widths.values(), default=0),
-        delimiter == "," and not widths,
-    )
+    # Spaces are also in titles and names, so they are taken only if they split the rows and no mark does.
+    if widths.total() >= len(rows) / 2:
+        strength = 2 if delimiter == WHITESPACE else 3
+    else:
+        strength = 0 if delimiter == WHITESPACE else 1
+    return whole_names, strength, max(widths.values(), default=0), delimiter == "," and not widths
 
 
 def _read_parquet(path: Path, content: bytes) -> Grid:

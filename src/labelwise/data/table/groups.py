@@ -22,7 +22,8 @@ def groups_of(table: LabelTable, group: str) -> list[str]:
         pattern = re.compile(group)
     except re.error as error:
         raise LabelwiseError(
-            f"data.group={group} is neither a column of {sheet.path} nor a regular expression ({error}).{hint}"
+            f"data.group={group} is neither a column of {sheet.path} nor a regular expression "
+            f"({error}).{hint}"
         ) from None
     groups = []
     for position, image in zip(table.first_positions, table.manifest.images.tolist(), strict=True):
@@ -45,4 +46,5 @@ def unused_groups(table: LabelTable) -> Iterator[str]:
             yield f"Ids repeat in the column {column.name}. Pass {override('group', column.name)} {cure}"
     owners = [match for image in table.manifest.images.tolist() if (match := _OWNER_IN_PATH.search(image))]
     if 1 < len({match[0] for match in owners}) < len(owners):
-        yield f"Ids such as {owners[0][0]} repeat in the paths. Pass {override('group', f'{owners[0][1]}[0-9]+')} {cure}"
+        option = override("group", f"{owners[0][1]}[0-9]+")
+        yield f"Ids such as {owners[0][0]} repeat in the paths. Pass {option} {cure}"

@@ -37,9 +37,9 @@ def find_image_column(sheet: Sheet, options: Options, besides: Sequence[Column] 
     best = max(signs.values(), default=_Sign.SOMETHING_ELSE)
     tied = [column for column, sign in signs.items() if sign == best]
     if best == _Sign.SOMETHING_ELSE:
+        names = listed((column.name for column in sheet.columns), 12)
         raise LabelwiseError(
-            f"{sheet.path} has no column of image names among {listed((column.name for column in sheet.columns), 12)}. "
-            "Name it with data.image=COLUMN."
+            f"{sheet.path} has no column of image names among {names}. Name it with data.image=COLUMN."
         )
     if best < _Sign.SUFFIX_OF_MASK:
         return tied[0]
@@ -96,12 +96,12 @@ def image_names(sheet: Sheet, column: Column) -> list[str]:
     is_list = sheet.header_row is None and len(sheet.columns) == 1
     if is_list and column.share(lambda cell: is_picture(cell) or re.search(r"[\d/\\]", cell)) < 0.5:
         raise LabelwiseError(
-            f"{sheet.path} is a list of words ({listed(names, 3)}), not of images. If they are the label names "
-            f"for a table that has none, pass {override('labels', str(sheet.path))} with that table."
+            f"{sheet.path} is a list of words ({listed(names, 3)}), not of images. If they are the label "
+            f"names for a table that has none, pass {override('labels', str(sheet.path))} with that table."
         )
     return names
 
 
 def _path(cell: str) -> str:
     name = whole_number(clean(cell)).replace("\\", "/")
-    return re.sub(r"(?<=[^:/])/{2,}", "/", name).removeprefix("./") if "/" in name else name
+    return (re.sub(r"(?<=[^:/])/{2,}", "/", name) if "//" in name else name).removeprefix("./")

@@ -12,7 +12,7 @@ from labelwise.data.table.lists import has_lists
 from labelwise.data.table.options import override
 from labelwise.data.table.remarks import Remarks
 from labelwise.data.table.sheet import Column, Sheet
-from labelwise.data.table.text import is_picture, number, words
+from labelwise.data.table.text import folded, is_picture, number, words
 from labelwise.errors import LabelwiseError, listed
 
 
@@ -55,10 +55,18 @@ def find_label_columns(
         if coded and not (len(chosen) == 1 and headings.names_many(chosen[0].heading)):
             return LabelColumns(flags=chosen)
         return LabelColumns(names=chosen, value=_value_column(chosen, free, images_repeat))
-    folded = {name.casefold() for name in known}
-    if same := [column for column in free if column.name.casefold() in folded and _nearly_codes(column)]:
+    spellings = set(map(folded, known))
+    if same := [column for column in free if folded(column.name) in spellings and _nearly_codes(column)]:
         others = _flag_columns(free, Remarks())
         return LabelColumns(flags=tuple(column for column in free if column in same or column in others))
+    for column in free if known else ():
+        # Labels that are numbered may happen to be only 0 and 1 here.
+        if (
+            headings.names_one(column.heading)
+            and holds_codes(column)
+            and column.share(spellings.__contains__) == 1
+        ):
+            return LabelColumns(names=(column,))
 
     free = [column for column in free if not counts_rows(column)]
     names = _name_columns(free)
@@ -203,7 +211,7 @@ def _either(
     others = listed(flag.name for flag in flags)
     if sign == _Sign.PLURAL and len(flags) > 3:
         raise LabelwiseError(
-            f"{sheet.path} has labels both in the column {column.name} and in columns of 1s and 0s ({others}). "
+            f"{sheet.path} has labels both in {column.name} and in columns of 1s and 0s ({others}). "
             f"Pass {take} for the first, or {leave} for the second."
         )
     if len(flags) <= (3 if sign == _Sign.PLURAL or has_lists(column) else 1 if sign > _Sign.HINT else 0):

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from labelwise import console
 from labelwise.data.manifest import ABSENT, UNKNOWN, Manifest
-from labelwise.data.table.cells import CellReader
+from labelwise.data.table.cells import CellReader, Labelled, numbered
 from labelwise.data.table.files import decode
 from labelwise.data.table.image_column import find_image_column, image_names
 from labelwise.data.table.label_columns import find_label_columns
@@ -51,7 +52,7 @@ class LabelTable:
 
     @property
     def lists_every_positive(self) -> bool:
-        """Whether a label that the table never mentions is absent. A column that is not there says nothing."""
+        """Whether a label that the table never mentions is absent. A missing column says nothing."""
         if isinstance(self.layout, RowPerLabel) and self.layout.value_column is not None:
             return self.settled.blank == "absent"
         return not isinstance(self.layout, ColumnPerLabel)
@@ -68,93 +69,105 @@ class LabelTable:
 
     def require_labels(self) -> None:
         if not self.manifest.labels:
+            names = listed((column.name for column in self.sheet.columns), 12)
             raise LabelwiseError(
-                f"{self.sheet.path} has no labels. It needs a column of label names, or a column of 1s and 0s "
-                f"for each label; its columns are {listed((column.name for column in self.sheet.columns), 12)}."
+                f"{self.sheet.path} has no labels. It needs a column of label names, or a column of "
+                f"1s and 0s for each label; its columns are {names}."
             )
 
 
 def read_label_table(
-    path: Path | str, *, like: LabelTable | None = None, find_images: bool = True, **options: Any
+    path: Path | str, *, like: LabelTable | None = None, find_images: bool = True, **given: Any
 ) -> LabelTable:
-    """Read a table, which may have no labels. `options` are those of `Options.of`.
+    """Read a table, which may have no labels. The other arguments are those of `Options.of`.
 
     With `like`, the table is read as that one was. Without `find_images`, names stay as they are written.
     """
     path, remarks = Path(str(path)).expanduser(), Remarks()
-    chosen = like.settled if like else Options.of(**options)
-    known = like.manifest.labels if like else ()
+    options = like.settled if like else Options.of(**given)
     sheet = read_sheet(path, remarks)
-    if like and chosen.image and not sheet.find(chosen.image):
-        chosen = replace(chosen, image=None)
-    image = find_image_column(sheet, chosen)
+    if like and options.image and not sheet.find(options.image):
+        options = replace(options, image=None)
+    image = find_image_column(sheet, options)
     names = image_names(sheet, image)
     remarks.notes.append(f"Image names in {image.name}.")
 
-    taken = [image, *(sheet.find(name) for name in (*chosen.ignore, chosen.group or ""))]
+    taken = [image, *map(sheet.find, (*options.ignore, options.group or ""))]
     free = [column for column in sheet.columns if column not in taken]
-    named = [sheet.find(name) for name in chosen.labels]
-    split_column, splits = find_split(sheet, [column for column in free if column not in named], remarks) or (
-        None,
-        None,
-    )
+    asked = set(map(sheet.find, options.labels))
+    split = find_split(sheet, [column for column in free if column not in asked], remarks)
+    split_column, splits = split or (None, None)
     free = [column for column in free if column is not split_column]
 
-    keys = names if splits is None else list(zip(names, splits, strict=True))
-    numbers: dict[object, int] = {}
-    image_of = np.array([numbers.setdefault(key, len(numbers)) for key in keys], np.intp)
+    image_of = numbered(names if splits is None else list(zip(names, splits, strict=True)))[1]
     first = np.unique(image_of, return_index=True)[1]
+    labelled, unused = _read_labels(sheet, free, image_of, options, remarks, like)
 
-    given = _label_names(chosen, sheet)
-    reading = replace(chosen, labels=()) if given else chosen
-    columns = find_label_columns(
-        sheet, free, reading.labels, remarks, images_repeat=len(first) < 0.9 * len(names), known=known
-    )
-    cells = CellReader(sheet, image_of, reading, remarks, known).read(columns)
-    if isinstance(cells.layout, ColumnPerLabel) and not like:
-        for option, asked in (("data.labels", reading.labels), ("data.ignore", reading.ignore)):
-            for name in asked:
-                sheet.require(option, name)
-    labels = _renamed(cells.labels, given, sheet) if given and cells.labels else cells.labels
-    if unused := [column for column in free if column not in columns.all()]:
-        remarks.notes.append(f"Columns not used: {listed((column.name for column in unused), 12)}.")
-
-    root = (chosen.root or path.parent).absolute()
-    images = [names[position] for position in first]
+    root = (options.root or path.parent).absolute()
+    images = [names[position] for position in first.tolist()]
     if find_images:
         images = locate(images, root, lambda row: sheet.at(first[row]), remarks)
     return LabelTable(
-        manifest=Manifest.of(root, images, labels, cells.targets),
+        manifest=Manifest.of(root, images, labelled.labels, labelled.targets),
         sheet=sheet,
-        layout=cells.layout,
+        layout=labelled.layout,
         image_column=image.index,
         image_of=image_of,
         splits=None if splits is None else np.array(splits)[first],
         unused=unused,
-        settled=replace(cells.settled, labels=chosen.labels),
+        settled=replace(labelled.settled, labels=options.labels),
         remarks=remarks,
     )
 
 
 def read_image_list(path: Path | str, root: Path | str | None = None, image: str | None = None) -> Manifest:
     """The images that a table names, each once. Its other columns are not looked at."""
-    path, options = Path(path), Options.of(root=root, image=image)
-    sheet = read_sheet(path, Remarks())
+    path, options, remarks = Path(path), Options.of(root=root, image=image), Remarks()
+    sheet = read_sheet(path, remarks)
     names = image_names(sheet, find_image_column(sheet, options))
     folder = (options.root or path.parent).absolute()
-    return Manifest.of(folder, list(dict.fromkeys(locate(names, folder, sheet.at, Remarks()))))
+    images = list(dict.fromkeys(locate(names, folder, sheet.at, remarks)))
+    for warning in remarks.warnings:
+        console.warn(f"{path}: {warning}")
+    return Manifest.of(folder, images)
 
 
-def _label_names(options: Options, sheet: Sheet) -> list[str]:
-    """The names in a file that `data.labels` gives, one a line."""
+def _read_labels(
+    sheet: Sheet,
+    free: list[Column],
+    image_of: NDArray[np.intp],
+    options: Options,
+    remarks: Remarks,
+    like: LabelTable | None,
+) -> tuple[Labelled, list[Column]]:
+    """The labels in the `free` columns, and the columns that are left over."""
+    known = like.manifest.labels if like else ()
+    if names := _names_in_file(options, sheet):
+        options = replace(options, labels=())
+        known = tuple(str(names.index(label)) for label in known if label in names)
+    repeat = image_of.max() + 1 < 0.9 * len(image_of)
+    columns = find_label_columns(sheet, free, options.labels, remarks, images_repeat=repeat, known=known)
+    labelled = CellReader(sheet, image_of, options, remarks, known).read(columns)
+    if isinstance(labelled.layout, ColumnPerLabel) and not like:
+        for option, asked in (("data.labels", options.labels), ("data.ignore", options.ignore)):
+            for name in asked:
+                sheet.require(option, name)
+    if names and labelled.labels:
+        labelled = replace(labelled, labels=_renamed(labelled.labels, names, sheet))
+    used = set(columns.all())
+    if unused := [column for column in free if column not in used]:
+        remarks.notes.append(f"Columns not used: {listed((column.name for column in unused), 12)}.")
+    return labelled, unused
+
+
+def _names_in_file(options: Options, sheet: Sheet) -> list[str]:
+    """The label names, one a line, if `data.labels` is a file."""
     if len(options.labels) != 1 or sheet.find(options.labels[0]):
         return []
     path = Path(options.labels[0]).expanduser()
     if not (path.suffix and path.is_file()):
         return []
-    return [
-        name for line in decode(path, path.read_bytes(), Remarks()).splitlines() if (name := label_name(line))
-    ]
+    return list(filter(None, map(label_name, decode(path, path.read_bytes()).splitlines())))
 
 
 def _renamed(labels: tuple[str, ...], names: list[str], sheet: Sheet) -> tuple[str, ...]:
@@ -162,10 +175,10 @@ def _renamed(labels: tuple[str, ...], names: list[str], sheet: Sheet) -> tuple[s
     if len(set(names)) == len(names):
         if all(label.isdecimal() and int(label) < len(names) for label in labels):
             return tuple(names[int(label)] for label in labels)
-        if sheet.header_row is None and len(names) == len(labels):
+        if len(names) == len(labels) and all(label.startswith("column_") for label in labels):
             return tuple(names)
     raise LabelwiseError(
-        f"The {counted(len(names), 'name')} in the file that data.labels gives do not fit the {counted(len(labels), 'label')} "
-        f"of {sheet.path} ({listed(labels)}). It needs one distinct name a line: for each column with no heading, "
-        "or for each label number from 0."
+        f"The file that data.labels gives has {counted(len(names), 'name')}, which do not fit the "
+        f"{counted(len(labels), 'label')} of {sheet.path} ({listed(labels)}). It needs one distinct name "
+        "a line: for each column with no heading, or for each label number from 0."
     )

@@ -13,7 +13,7 @@ from labelwise.data.table.layout import NameLists
 from labelwise.data.table.options import SEPARATORS, Options, override
 from labelwise.data.table.remarks import Remarks
 from labelwise.data.table.sheet import Column
-from labelwise.data.table.text import clean, folded, label_name, number
+from labelwise.data.table.text import clean, folded, is_picture, label_name, number
 from labelwise.errors import listed
 
 _BRACKETED = re.compile(r"\[.*\]|\{.*\}|\(\s*(['\"\d].*)?\)|set\(\)", re.DOTALL)
@@ -122,7 +122,7 @@ def _separates(mark: str, column: Column, cells: Counter[str], remarks: Remarks,
             (f"{len(phrases[example])} labels", "none") if split else ("one label", separator_name(mark))
         )
         remarks.warnings.append(
-            f"{example!r} in {column.name} is read as {reading}. If that is wrong, pass data.separator={other}."
+            f"{example!r} in {column.name} is read as {reading}. If not, pass data.separator={other}."
         )
     return split
 
@@ -136,6 +136,8 @@ def odd_names(labels: Sequence[str]) -> Iterator[str]:
     names = set(labels)
     parts = {name: re.split(r"\s*[|;,]\s*", name) for name in labels}
     if joined := [name for name in labels if len(parts[name]) > 1 and names.issuperset(parts[name])]:
-        yield f"Each of these is read as one label: {listed(map(repr, joined))}. Use one separator throughout."
+        yield f"Read as one label each: {listed(map(repr, joined))}. Use one separator throughout."
+    if files := [name for name in labels if is_picture(name)]:
+        yield f"Some labels are file names: {listed(files)}. Put quotes around a name that has a comma."
     if blanks := [name for name in labels if code_of(name) is Code.BLANK]:
         yield f"{blanks[0]!r} is read as a label. If it means no label, pass {override('ignore', blanks[0])}."

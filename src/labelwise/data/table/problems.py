@@ -96,7 +96,7 @@ def identical_files(manifests: dict[str, Manifest]) -> Iterator[Problem]:
         elif len(copies) > 1:
             within.append(" = ".join(image for _, image in copies))
     if across:
-        message = f"Duplicate files of {counted(len(across), 'image')} are in two splits, which flatters the results."
+        message = f"Two splits hold copies of {counted(len(across), 'image')}, which flatters the results."
         yield Problem("leak", message, across)
     if within:
         yield Problem(
@@ -121,7 +121,8 @@ def rare_labels(manifests: dict[str, Manifest]) -> Iterator[Problem]:
         if len(rare := np.flatnonzero((counts < FEWEST_TO_EVALUATE) & ~never)):
             yield Problem(
                 "rare_labels",
-                f"{counted(len(rare), 'label')} too rare to evaluate, with under {FEWEST_TO_EVALUATE} validation images.",
+                f"{counted(len(rare), 'label')} too rare to evaluate, "
+                f"with under {FEWEST_TO_EVALUATE} validation images.",
                 [f"{labels[label]} ({counts[label]})" for label in rare],
             )
 
@@ -145,7 +146,7 @@ def _spellings(label: str) -> set[str]:
     """Keys that two names share if one letter is added, dropped, changed or swapped."""
     text = words(label).replace(" ", "") or label
     keys = {text, text.removesuffix("s")} if len(text) > 3 else {text}
-    # Short words differ by one letter and mean other things (cat, car; horse, house), and so do numbered ones.
+    # Short words that differ by one letter mean other things (horse, house), and so do numbered ones.
     if 6 <= len(text) <= 60 and text.isalpha():
         keys |= {text[:index] + text[index + 1 :] for index in range(1, len(text))}
     return keys

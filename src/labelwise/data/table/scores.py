@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from labelwise.data.table import headings
+from labelwise.data.table.cells import numbered
 from labelwise.data.table.image_column import find_image_column, image_names
 from labelwise.data.table.options import Options
 from labelwise.data.table.remarks import Remarks
@@ -27,7 +28,8 @@ def read_scores(path: Path, labels: tuple[str, ...]) -> ScoreTable:
     """`labels` are those expected. A column of that name is read as scores, whatever it looks like."""
     remarks = Remarks()
     sheet = read_sheet(path, remarks)
-    expected = [column for column in map(sheet.find, labels) if column and column.share(_is_number) > 0.5]
+    named = filter(None, map(sheet.find, labels))
+    expected = [column for column in named if column.share(_is_number) > 0.5 or not column.sample]
     image = find_image_column(sheet, Options(), besides=expected if sheet.header_row is not None else ())
     names = image_names(sheet, image)
     others = [column for column in sheet.columns if column is not image]
@@ -51,31 +53,29 @@ def _is_number(cell: str) -> bool:
 
 
 def _holds_scores(column: Column) -> bool:
-    return (
-        column.share(str.isdigit) < 1
-        and column.share(_is_number) > 0.5
-        and not headings.is_fact(column.heading)
-    )
+    """Whole numbers under a heading that is no label's are an id or a count."""
+    is_numeric = column.share(_is_number) > 0.5 and column.share(str.isdigit) < 1
+    return is_numeric and not headings.names_record(column.heading)
 
 
 def _by_columns(sheet: Sheet, names: list[str], columns: list[Column], remarks: Remarks) -> ScoreTable:
     if not columns:
         raise LabelwiseError(
-            f"{sheet.path} has no scores among its columns ({listed(column.name for column in sheet.columns)}). "
+            f"{sheet.path} has no scores among {listed(column.name for column in sheet.columns)}. "
             "It needs a column of numbers for each label, or the columns image, label and probability."
         )
     labels = [column.name for column in columns]
     if twice := sorted({name for name in labels if labels.count(name) > 1}):
         raise LabelwiseError(f"{sheet.path} has two columns named {listed(twice)}. Rename or remove one.")
     scores = np.stack([_numbers(sheet, column) for column in columns], axis=1)
-    images, image_of = _numbered(names)
+    images, image_of = numbered(names)
     return ScoreTable(images, labels, _placed(sheet, names, image_of, scores, len(images)), remarks)
 
 
 def _by_rows(sheet: Sheet, names: list[str], label: Column, value: Column, remarks: Remarks) -> ScoreTable:
-    images, image_of = _numbered(names)
+    images, image_of = numbered(names)
     spelt = {cell: label_name(cell) for cell in label.distinct}
-    labels, label_of = _numbered([spelt[cell] for cell in label.cells])
+    labels, label_of = numbered([spelt[cell] for cell in label.cells])
     cells = image_of * len(labels) + label_of
     if len(given := np.unique(cells)) < len(images) * len(labels):
         gap = int(np.searchsorted(given - np.arange(len(given)), 1))
@@ -85,12 +85,6 @@ def _by_rows(sheet: Sheet, names: list[str], label: Column, value: Column, remar
         )
     scores = _placed(sheet, names, cells, _numbers(sheet, value)[:, None], len(given))
     return ScoreTable(images, labels, scores.reshape(len(images), len(labels)), remarks)
-
-
-def _numbered(names: list[str]) -> tuple[list[str], NDArray[np.intp]]:
-    numbers: dict[str, int] = {}
-    positions = np.array([numbers.setdefault(name, len(numbers)) for name in names], np.intp)
-    return list(numbers), positions
 
 
 def _placed(
@@ -119,7 +113,7 @@ def _numbers(sheet: Sheet, column: Column) -> NDArray[np.float64]:
         values = np.array([_score(cell) for cell in column.cells], np.float64)
     for position in np.flatnonzero(np.isnan(values))[:1]:
         raise LabelwiseError(
-            f"{sheet.at(position)}: {column.name} is {clean(column.cells[position])!r}, where a score is expected. "
+            f"{sheet.at(position)}: {column.name} is {clean(column.cells[position])!r}, not a score. "
             "Fill it in, or remove the row."
         )
     return values

@@ -121,18 +121,14 @@ def _spilt_column(header: Cells, sample: list[Cells], delimiter: str) -> int | N
         is_flag = all(len(row) == len(header) and number(row[-1]) in (0, 1) for row in sample)
         return len(header) - 1 if lists and not is_flag else None
     tails = [row[1 : width(row)] for row in sample]
+    cells = [cell for tail in tails for cell in tail]
+    if any(map(is_picture, cells)):
+        return None
+    has_marks = delimiter == WHITESPACE and any(re.search(r"[|;]|,(?!\d)", cell) for cell in cells)
     # Rows of 1s and 0s have one length and repeat their values; lists of names do neither.
-    is_ragged = (
-        len(set(map(len, sample))) > 1 and sum(len(set(tail)) == len(tail) for tail in tails) > len(tails) / 2
-    )
-    has_marks = delimiter == WHITESPACE and any(
-        re.search(r"[|;]|,(?!\d)", cell) for tail in tails for cell in tail
-    )
-    return (
-        1
-        if (is_ragged or has_marks) and not any(is_picture(cell) for tail in tails for cell in tail)
-        else None
-    )
+    is_ragged = len(set(map(len, sample))) > 1
+    no_repeats = sum(len(set(tail)) == len(tail) for tail in tails) > len(tails) / 2
+    return 1 if has_marks or (is_ragged and no_repeats) else None
 
 
 def _without_asides(rows: list[Row], body: list[int], header: Cells, remarks: Remarks) -> list[int]:
@@ -165,6 +161,5 @@ def _is_footer(row: Row, top: list[Cells]) -> bool:
     if _FOOTER.fullmatch(words(first)):
         return True
     is_sentence = " " in first and not any(" " in cells[0] for cells in top)
-    return not others and (
-        is_sentence or not words(first) or all(any(map(is_picture, cells)) for cells in top)
-    )
+    lacks_suffix = all(len(cells) > 1 and any(map(is_picture, cells)) for cells in top)
+    return not others and (is_sentence or lacks_suffix or not words(first))

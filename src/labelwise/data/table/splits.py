@@ -108,8 +108,8 @@ class Tables:
         count = len(whole if groups is None else set(groups))
         if count < 2:
             raise LabelwiseError(
-                f"{self.first.sheet.path} has only one {'group' if group else 'image'} to train on, so none can be "
-                "held out for validation. Add more, or pass data.val=TABLE."
+                f"{self.first.sheet.path} has only one {'group' if group else 'image'} to train on, "
+                "so none can be held out for validation. Add more, or pass data.val=TABLE."
             )
         held = hold_out(whole.targets, VALIDATION_SHARE, VALIDATION_SEED, groups)
         remarks.notes.append(
@@ -155,8 +155,8 @@ def _with_labels_of(first: LabelTable, table: LabelTable, remarks: Remarks) -> M
     found = set(source) - {None}
     if own and not found:
         raise LabelwiseError(
-            f"{path} has none of the labels of {first.sheet.path}: it has {listed(own)}, not {listed(labels)}. "
-            "Write both tables the same way."
+            f"{path} has none of the labels of {first.sheet.path}: it has {listed(own)}, "
+            f"not {listed(labels)}. Write both tables the same way."
         )
     if extra := [name for index, name in enumerate(own) if index not in found]:
         remarks.warnings.append(
@@ -176,6 +176,6 @@ def lacks_negatives(table: LabelTable, train: Manifest) -> str | None:
     options = [name for name in ("blank", "uncertain") if getattr(table.settled, name) == "unknown"]
     return (
         f"{table.sheet.path}: no training image is known to lack {listed(np.array(train.labels)[lacking])}, "
-        f"since the other cells are read as unknown. Pass data.{next(iter(options), 'uncertain')}=absent if that is "
-        "what they mean, or leave those labels out with data.ignore."
+        f"since the other cells are read as unknown. Pass data.{next(iter(options), 'uncertain')}=absent "
+        "if that is what they mean, or leave those labels out with data.ignore."
     )

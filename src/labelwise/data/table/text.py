@@ -18,9 +18,9 @@ def clean(cell: str) -> str:
     if not cell.isascii():
         cell = unicodedata.normalize("NFC", cell).translate(_INVISIBLE)
     cell = cell.strip()
-    if cell[:1] == "=" and (forced := _FORCED_TEXT.fullmatch(cell)):
-        return forced[1]
-    return from_text(cell)
+    if cell[:1] not in "='":
+        return cell
+    return forced[1] if (forced := _FORCED_TEXT.fullmatch(cell)) else from_text(cell)
 
 
 def label_name(cell: str) -> str:
