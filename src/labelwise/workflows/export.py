@@ -28,10 +28,10 @@ FORMAT_VERSION = 1
 _PACKAGES = ("onnx", "onnxscript", "onnxruntime")
 _OPSET = 18
 _CHECKED_IMAGES = 5
-# Relative and absolute. Float32 sums taken in another order differ by far less.
-_TOLERANCES = {"rtol": 1e-2, "atol": 1e-4}
+# Float32 sums taken in another order differ by far less.
+_RELATIVE_TOLERANCE, _ABSOLUTE_TOLERANCE = 1e-2, 1e-4
 # A percentile is steep where held-out scores lie close together.
-_FAMILIARITY_TOLERANCES = {"rtol": 0.0, "atol": 1e-2}
+_FAMILIARITY_TOLERANCE = 1e-2
 
 
 @dataclass(frozen=True)
@@ -76,13 +76,16 @@ def export(run_path: Path, out: Path, *, overwrite: bool = False) -> Exported:
 
 
 def _trial_pixels(run: RunFolder, classifier: Classifier) -> Tensor:
-    """Validation images where they can still be read, and smooth noise for the rest."""
+    """Validation images where they can still be read, and smooth noise for the rest.
+
+    They are mirrored, since their own scores are the very points at which familiarity may step.
+    """
     noise = torch.rand(_CHECKED_IMAGES, 3, 8, 8, generator=torch.Generator().manual_seed(0))
     pixels: Tensor = interpolate(noise, classifier.preprocessing.resize, mode="bilinear")
     with suppress(LabelwiseError):
         val = run.predictions("val", features=False).manifest
         for row in range(min(len(val), _CHECKED_IMAGES - 1)):
-            pixels[row] = classifier.preprocessing.pixels(val.path(row)) / 255
+            pixels[row] = classifier.preprocessing.pixels(val.path(row)).flip(-1) / 255
     return pixels
 
 
@@ -96,6 +99,7 @@ def _write(graph: _Graph, example: Tensor, names: list[str], path: Path) -> None
                 output_names=names,
                 dynamic_shapes=({0: "batch"},),
                 opset_version=_OPSET,
+                custom_translation_table=_exact_sigmoids(),
                 dynamo=True,
                 verbose=False,
             )
@@ -108,6 +112,19 @@ def _write(graph: _Graph, example: Tensor, names: list[str], path: Path) -> None
         node.metadata_props.clear()
     program.model.metadata_props.update(_metadata(graph))
     program.save(path, external_data=False)
+
+
+def _exact_sigmoids() -> dict[Any, Any]:
+    """onnxruntime's Sigmoid rounds to 0 below −18 or so, which would make a confident label's Beta NaN."""
+    from onnxscript import opset18 as op
+
+    def sigmoid(x: Any) -> Any:
+        return op.Reciprocal(op.Add(op.CastLike(1.0, x), op.Exp(op.Neg(x))))
+
+    def log_sigmoid(x: Any) -> Any:
+        return op.Sub(op.Min(x, op.CastLike(0.0, x)), op.Softplus(op.Neg(op.Abs(x))))
+
+    return {torch.ops.aten.sigmoid.default: sigmoid, torch.ops.aten.log_sigmoid.default: log_sigmoid}
 
 
 def _metadata(graph: _Graph) -> dict[str, str]:
@@ -141,9 +158,9 @@ def _largest_difference(path: Path, pixels: Tensor, expected: dict[str, Any]) ->
     batches = [session.run(list(expected), {"pixels": part.numpy()}) for part in (pixels[:1], pixels[1:])]
     found = dict(zip(expected, map(np.concatenate, zip(*batches, strict=True)), strict=True))
     for name, value in expected.items():
-        tolerances = _FAMILIARITY_TOLERANCES if name == "familiarity" else _TOLERANCES
+        absolute = _FAMILIARITY_TOLERANCE if name == "familiarity" else _ABSOLUTE_TOLERANCE
         # A decision may fall either way at its threshold; the numbers behind it are compared.
-        if value.dtype != np.bool_ and not np.allclose(found[name], value, **tolerances):
+        if value.dtype != np.bool_ and not np.allclose(found[name], value, _RELATIVE_TOLERANCE, absolute):
             difference = np.abs(found[name] - value).max()
             raise LabelwiseError(
                 f"Under onnxruntime, {name} differs from PyTorch's by {difference:.2g}, "

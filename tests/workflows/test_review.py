@@ -1,0 +1,177 @@
+"""`labelwise review` on real runs. tests/report/test_review_page.py has the page in a browser."""
+
+import base64
+import gzip
+import json
+import re
+import shutil
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+from safetensors.torch import save_file
+from sklearn.metrics import roc_auc_score
+
+from labelwise.cli.main import main
+from labelwise.data.run_folder import RunFolder
+from labelwise.data.table import read_table_splits
+from labelwise.model.preprocessing import Preprocessing
+from labelwise.workflows.cross_fit import cross_fit, unbiased_features
+
+LABELS = ("red", "green", "blue")
+TRUTH = np.array([[row >> bit & 1 for bit in range(3)] for row in range(120)])
+PLANTED = {(9, 0), (20, 1), (34, 2), (47, 1)}
+PLANTED_CARDS = {
+    (f"{row}.png", f"{'Add' if TRUTH[row, k] else 'Remove'} “{LABELS[k]}”?") for row, k in PLANTED
+}
+
+
+def write_table(path, errors):
+    cells = TRUTH.copy()
+    for cell in errors:
+        cells[cell] ^= 1
+    path.write_text(
+        "image,red,green,blue\n" + "".join(f"{i}.png,{r},{g},{b}\n" for i, (r, g, b) in enumerate(cells))
+    )
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    """Noisy patches of colour, a table with four wrong cells, and a probe trained on it in `run`."""
+    folder, random = tmp_path_factory.mktemp("colours"), np.random.default_rng(0)
+    (folder / "data").mkdir()
+    for row, colour in enumerate(TRUTH):
+        pixels = 40 + 160 * colour + random.integers(0, 40, (16, 16, 3))
+        Image.fromarray(pixels.astype(np.uint8)).save(folder / f"data/{row}.png")
+    write_table(folder / "data/labels.csv", PLANTED)
+    settings = ["data=table", f"data.train={folder}/data/labels.csv", "backbone=tiny", "recipe=probe"]
+    assert (
+        main(["train", *settings, "recipe.size=16", "trainer.max_epochs=60", f"hydra.run.dir={folder}/run"])
+        == 0
+    )
+    return folder
+
+
+@pytest.fixture
+def review(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def page_data(*arguments, status=0):
+        assert main(["review", *map(str, arguments)]) == status
+        html = (tmp_path / "review.html").read_text()
+        return json.loads(re.search(r'<script id="data"[^>]*>(.*?)</script>', html)[1])
+
+    return page_data
+
+
+def cards(data, key):
+    (found,) = (each["cards"] for each in data["lists"] if each["key"] == key)
+    return [card | data["images"][str(card["row"])] for card in found]
+
+
+def suggestions(data):
+    return [(card["name"], card["title"]) for card in cards(data, "errors")]
+
+
+def table_text(download):
+    return "".join(json.loads(gzip.decompress(base64.b64decode(download["packed"]))))
+
+
+def test_planted_errors_lead_the_list(folder, review):
+    data = review(folder / "run")
+    assert set(suggestions(data)[:4]) == PLANTED_CARDS
+    assert all(image["thumbnail"].startswith("data:image/") for image in data["images"].values())
+    assert [table_text(download) for download in data["downloads"]] == [
+        (folder / "data/labels.csv").read_text()
+    ]
+
+
+def test_training_images_are_known_by_path_and_after_a_move(folder, review, tmp_path):
+    shutil.copytree(folder / "data", tmp_path / "moved")
+    own = cards(review(folder / "run"), "errors")
+    for table in (folder / "data/labels.csv", tmp_path / "moved/labels.csv"):
+        given = cards(review(folder / "run", table, "--overwrite"), "errors")
+        trained_on = [
+            {c["name"]: c["bars"] for c in found if c["split"] == "train"} for found in (own, given)
+        ]
+        assert trained_on[0]
+        assert trained_on[0] == trained_on[1]
+
+
+def test_a_table_is_reviewed_as_it_is_now(folder, review, tmp_path):
+    run = RunFolder(shutil.copytree(folder / "run", tmp_path / "run"))
+    write_table(folder / "data/corrected.csv", [(9, 0)])
+    config = run.config()
+    config["data"]["train"] = str(folder / "data/corrected.csv")
+    run.write_config(config)
+    assert PLANTED_CARDS & set(suggestions(review(run.path))) == {("9.png", "Add “red”?")}
+
+
+def test_without_its_table_a_run_offers_a_fresh_one(folder, review, tmp_path, capsys):
+    run = RunFolder(shutil.copytree(folder / "run", tmp_path / "run"))
+    config = run.config()
+    config["data"]["train"] = str(tmp_path / "gone.csv")
+    run.write_config(config)
+    (tmp_path / "fresh.csv").write_text(table_text(review(run.path)["downloads"][0]))
+    assert "gone.csv" in capsys.readouterr().err
+    for split, manifest in read_table_splits(tmp_path / "fresh.csv").named().items():
+        stored = run.predictions(split)
+        assert [manifest.path(row).name for row in range(len(manifest))] == stored.images.tolist()
+        np.testing.assert_array_equal(manifest.targets, stored.targets[:, ::-1])
+
+
+def test_new_images_have_no_annotations_and_a_broken_one_is_skipped(folder, review, tmp_path, capsys):
+    (tmp_path / "new").mkdir()
+    Image.fromarray(np.uint8(np.indices((16, 16)).sum(0) % 2 * 255)).save(tmp_path / "new/chequered.png")
+    shutil.copy(RunFolder(folder / "run").predictions("val").manifest.path(0), tmp_path / "new/ordinary.png")
+    (tmp_path / "new/broken.png").write_text("not a picture")
+    data = review(folder / "run", "new", status=1)
+    assert "broken.png" in capsys.readouterr().err
+    assert not cards(data, "errors")
+    assert not data["downloads"]
+    assert [card["name"] for card in cards(data, "unfamiliar")] == ["new/chequered.png", "new/ordinary.png"]
+
+
+def test_only_the_top_is_embedded_and_a_page_is_not_overwritten(digits_run, review, tmp_path, capsys):
+    data = review(digits_run, "--top", 2)
+    assert 0 < len(data["images"]) <= 2 * 2 + 2 * 2 + 2
+    assert "began from random weights" in (tmp_path / "review.html").read_text()
+    assert review(digits_run, status=2) == data
+    assert "--overwrite" in capsys.readouterr().err
+
+
+def test_a_fine_tuned_run_is_judged_on_the_original_backbone(folder, tmp_path):
+    from labelwise.model.tiny import TinyNet
+
+    original = TinyNet().eval()
+    save_file(original.state_dict(), tmp_path / "original.safetensors")
+    train = RunFolder(folder / "run").predictions("train")
+    backbone = {"name": "tiny", "model": "tiny", "weights": str(tmp_path / "original.safetensors")}
+    preprocessing = Preprocessing(16, 16, False, (0.0,) * 3, (1.0,) * 3)
+    features, note = unbiased_features(
+        {"recipe": {"frozen": False}, "backbone": backbone}, preprocessing, train
+    )
+    pixels = torch.stack([preprocessing.pixels(train.manifest.path(row)) for row in range(len(train))])
+    np.testing.assert_allclose(features, original(pixels / 255).detach(), atol=1e-5)
+    assert "before fine-tuning" in note
+
+
+def test_cross_fitted_heads_cannot_learn_their_own_labels_by_heart():
+    random = np.random.default_rng(0)
+    features, targets = (
+        random.normal(size=(200, 300)).astype(np.float32),
+        random.integers(0, 2, (200, 4), np.int8),
+    )
+    targets[:, 0] = features[:, :150].sum(1) > 0
+    features[:, :150] += targets[:, :1] / 2
+    probability = cross_fit(features, targets, seed=0).probability
+    assert roc_auc_score(targets[:, 0], probability[:, 0]) > 0.95
+    assert roc_auc_score(targets[:, 1:].ravel(), probability[:, 1:].ravel()) == pytest.approx(0.5, abs=0.08)
+
+
+@pytest.mark.parametrize("count", [2, 3, 7])
+def test_a_handful_of_images_gives_finite_results(count):
+    features = np.random.default_rng(0).normal(size=(count, 5)).astype(np.float32)
+    judged = cross_fit(features, TRUTH[:count].astype(np.int8), seed=0)
+    assert all(np.isfinite(values).all() for values in vars(judged).values())
