@@ -30,11 +30,7 @@ def prepared(arguments: list[str]) -> list[str]:
     _register_resolvers()
     if str(Path.cwd()) not in sys.path:  # So that `_target_` finds the user's own file.
         sys.path.append(str(Path.cwd()))
-    own_folders = [
-        Path(after)
-        for flag, after in pairwise(arguments)
-        if flag in ("-cd", "--config-dir")
-    ]
+    own_folders = [Path(after) for flag, after in pairwise(arguments) if flag in ("-cd", "--config-dir")]
     result = []
     for argument in arguments:
         key, is_override, value = argument.partition("=")

@@ -88,8 +88,8 @@ class GibbsLoss(Loss):
 class DirichletLoss(Loss):
     """log Σα − log α_y for one label an image, plus `kl_weight` × KL(wrong classes ‖ flat Dirichlet)."""
 
-    def __init__(self, kl_weight: float = 0.0) -> None:
-        super().__init__("dirichlet")
+    def __init__(self, link: str = "dirichlet", kl_weight: float = 0.0) -> None:
+        super().__init__(link)
         self.kl_weight = kl_weight
 
     def terms(self, targets: Tensor) -> Tensor:

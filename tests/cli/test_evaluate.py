@@ -1,0 +1,63 @@
+import shutil
+
+import layouts
+import numpy as np
+import pytest
+from commands import refusal, train
+
+import labelwise
+from labelwise.cli.main import main
+from labelwise.data.run_folder import RunFolder
+from labelwise.workflows.naming import flat
+
+
+@pytest.fixture
+def run(digits_run, tmp_path):
+    return RunFolder(shutil.copytree(digits_run, tmp_path / "run"))
+
+
+def test_with_no_override_nothing_changes(run):
+    before = flat(run.metrics())
+    assert main(["evaluate", str(run.path)]) == 0
+    assert flat(run.metrics()) == pytest.approx(before)
+
+
+def test_another_estimator_changes_the_beta_and_not_the_ranking(run):
+    before = run.metrics()["val"]
+    assert main(["evaluate", str(run.path), "estimator=trained"]) == 0
+    val, after = run.predictions("val"), run.metrics()["val"]
+    assert after["map"] == before["map"]
+    assert after["epistemic"] != before["epistemic"]
+    np.testing.assert_allclose(labelwise.load(run.path).predict(val.manifest.path(0)).a, val.a[:1], rtol=1e-3)
+
+
+def test_new_ood_sets_join_the_old_ones(run, tmp_path):
+    layouts.class_folders(tmp_path / "ood", classes=["noise"])
+    assert (
+        main(["evaluate", str(run.path), "ood=folder", f"ood.root={tmp_path / 'ood'}", "ood.gradients=false"])
+        == 0
+    )
+    assert run.metrics()["ood_sizes"] == {
+        "held_out_digits": {"in": 101, "out": 51},
+        "noise": {"in": 101, "out": 6},
+    }
+
+
+def test_other_data_leave_the_runs_own_results_alone(run):
+    before = run.metrics()
+    assert main(["evaluate", str(run.path), "data.val_images=33"]) == 0
+    (other,) = (run.path / "evaluations").iterdir()
+    assert RunFolder(other).metrics()["val"]["images"] == 33
+    assert run.metrics() == before
+
+
+def test_a_run_is_evaluated_after_its_images_moved(tmp_path):
+    run = train(tmp_path / "run", f"data.root={tmp_path / 'here'}")
+    (tmp_path / "here").rename(tmp_path / "there")
+    assert main(["evaluate", str(run.path), "estimator=laplace"]) == 0
+    assert main(["evaluate", str(run.path), f"data.root={tmp_path / 'there'}"]) == 0
+    assert all(run.predictions(split).manifest.path(0).is_file() for split in ("train", "val"))
+
+
+def test_training_settings_are_refused(run, capsys):
+    assert "cannot change loss" in refusal(capsys, "evaluate", run.path, "loss=bce")

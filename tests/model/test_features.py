@@ -1,0 +1,86 @@
+import os
+from dataclasses import replace
+
+import layouts
+import numpy as np
+import pytest
+import torch
+from commands import TINY, assert_same_weights, finish, start
+
+from labelwise.cli.main import main
+from labelwise.data.manifest import Manifest
+from labelwise.model import backbones
+from labelwise.model.classifier import Classifier
+from labelwise.model.features import cached_features
+from labelwise.model.inference import forward_pass
+from labelwise.model.preprocessing import Preprocessing
+from labelwise.model.runtime import Runtime
+
+STEPS = Preprocessing(32, 32, False, (0.5,) * 3, (0.2,) * 3)
+CPU = Runtime.choose("cpu")
+
+
+@pytest.fixture
+def images(tmp_path, monkeypatch):
+    monkeypatch.setenv("LABELWISE_CACHE", str(tmp_path / "cache"))
+    names = [f"{row}.jpg" for row in range(35)]
+    layouts.write_images(tmp_path, names)
+    return Manifest.of(tmp_path, names)
+
+
+def assert_fresh(images, seed=0, steps=STEPS):
+    torch.manual_seed(seed)
+    backbone = backbones.create({"model": "tiny", "weights": "random"}, 32)
+    classifier = Classifier(backbone, "a", "logit", steps).eval()
+    fresh = forward_pass(classifier, images, replace(CPU, workers=2)).features
+    np.testing.assert_allclose(cached_features(classifier, images, CPU), fresh, atol=1e-6)
+
+
+def entries(images):
+    return {path: path.stat().st_ino for path in (images.root / "cache" / "features").iterdir()}
+
+
+def test_a_second_call_reads_the_cache(images):
+    assert_fresh(images)
+    first = entries(images)
+    assert_fresh(images)
+    assert len(first) == 1
+    assert entries(images) == first
+
+
+def test_a_changed_image_weights_or_transform_is_never_served_stale(images):
+    assert_fresh(images)
+    assert_fresh(images, seed=1)
+    assert_fresh(images, steps=replace(STEPS, mean=(0.1,) * 3))
+    before = images.path(3).stat()
+    images.path(3).write_bytes(layouts.jpeg("another"))
+    os.utime(images.path(3), ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert_fresh(images)
+    assert len(entries(images)) == 4
+
+
+@pytest.mark.parametrize("damage", [lambda data: data[:100], lambda data: data[:999] + b"oops" + data[1003:]])
+def test_a_damaged_cache_is_rebuilt(images, capsys, damage):
+    assert_fresh(images)
+    (path,) = entries(images)
+    path.write_bytes(damage(path.read_bytes()))
+    assert_fresh(images)
+    assert "damaged" in capsys.readouterr().err
+
+
+def test_the_cache_command_shows_the_size_and_clears_only_its_own(images, capsys):
+    assert_fresh(images)
+    layouts.write(images.root / "cache" / "features" / "large.npz", bytes(2_500_000))
+    mine = layouts.write(images.root / "cache" / "notes.txt", "mine")
+    assert main(["cache", "--clear"]) == 0
+    assert "2.5 MB" in capsys.readouterr().out
+    assert list(mine.parent.iterdir()) == [mine]
+
+
+def test_two_runs_share_a_cold_cache_at_the_same_time(images):
+    folders = [images.root / name for name in ("first", "second")]
+    for process in [
+        start("train", *TINY, "recipe=probe", "recipe.size=48", f"hydra.run.dir={f}") for f in folders
+    ]:
+        finish(process)
+    assert_same_weights(*folders)

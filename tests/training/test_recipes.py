@@ -1,0 +1,109 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from commands import assert_same_weights, train
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn.linear_model import LogisticRegression
+
+from labelwise import TypeIILoss
+from labelwise.model import backbones
+from labelwise.model.classifier import Classifier
+from labelwise.model.preprocessing import Preprocessing
+from labelwise.model.probe import Probe
+from labelwise.model.storage import read_tensors
+from labelwise.training.module import Learner
+from labelwise.training.plan import Plan
+from labelwise.training.recipe import packaged_config, recipe_of
+from labelwise.training.refit import refit_head
+
+PAPER = recipe_of(packaged_config("paper"))
+
+
+@given(st.integers(2, 200), st.integers(2, 64), st.integers(0, 50))
+def test_each_epoch_shows_every_image_once_and_a_plan_resumes_anywhere(images, batch_size, first):
+    plan = Plan(replace(PAPER, batch_size=batch_size, epochs=2), images, images, seed=0)
+    steps = list(plan.steps())
+    assert sorted(np.concatenate([step.rows for step in steps[: plan.steps_per_epoch]])) == list(
+        range(images)
+    )
+    assert min(len(step.rows) for step in steps) >= 2
+    assert [step.rows.tolist() for step in plan.steps(first)] == [
+        step.rows.tolist() for step in steps[first:]
+    ]
+
+
+def test_the_papers_schedule_is_torchs_cosine_annealing():
+    optimizer = torch.optim.SGD([torch.zeros(1, requires_grad=True)], lr=1)
+    scheduler, plan = (
+        torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, T_max=12),
+        Plan(PAPER, 160, 160, 0),
+    )
+    for epoch in range(30):
+        assert plan.rate_factor(10 * epoch + 7) == pytest.approx(scheduler.get_last_lr()[0], abs=1e-9)
+        optimizer.step()
+        scheduler.step()
+
+
+@pytest.mark.parametrize(("name", "fast"), [("paper", ["weight", "bias"]), ("paper_summed", ["bias"])])
+def test_the_two_readings_of_the_paper_differ_in_what_gets_the_high_rate(name, fast):
+    backbone = backbones.create({"model": "tiny", "weights": "random"}, 32)
+    classifier = Classifier(
+        backbone, "ab", "softplus", Preprocessing(32, 32, False, backbone.mean, backbone.std)
+    )
+    learner = Learner(classifier, TypeIILoss(), Plan(recipe_of(packaged_config(name)), 16, 16, 0))
+    rates = {
+        id(p): group["lr"] for group in learner.configure_optimizers().param_groups for p in group["params"]
+    }
+    expected = {id(getattr(classifier.head.linear, part)): 5e-2 for part in fast}
+    assert rates == {id(parameter): 1.5e-4 for parameter in classifier.parameters()} | expected
+
+
+def test_a_probe_reaches_scikit_learns_ridge_solution():
+    random = np.random.default_rng(0)
+    features = torch.tensor(random.normal(3, [1, 2, 5, 9], (256, 4)), dtype=torch.float32)
+    targets = torch.tensor(random.random((256, 1)) < (features[:, :1] - 4).sigmoid().numpy()).to(torch.int8)
+    config = packaged_config("probe") | {
+        "loss": {"_target_": "labelwise.BCELoss"},
+        "trainer": {"max_epochs": 300},
+    }
+    head, probe = refit_head(config, features, targets, seed=0), Probe(features, 1, "logit")
+    scaled = (features - probe.centre) / probe.scale
+    reference = LogisticRegression(C=1 / config["recipe"]["ridge"], tol=1e-8).fit(scaled, targets[:, 0])
+    np.testing.assert_allclose(
+        head.logits(head(features))[:, 0], reference.decision_function(scaled), atol=0.01
+    )
+
+
+def batches_seen_by_batch_norm(run):
+    return read_tensors(run.path)[0]["backbone.layers.1.num_batches_tracked"].item()
+
+
+def test_batch_norm_trains_in_every_epoch_unless_the_recipe_freezes_it(tmp_path):
+    assert batches_seen_by_batch_norm(train(tmp_path / "trains")) == 8
+    assert batches_seen_by_batch_norm(train(tmp_path / "frozen", "recipe.freeze_batch_norm_after=1")) == 4
+
+
+def test_equal_steps_give_a_subset_as_many_steps_as_the_whole(tmp_path):
+    assert batches_seen_by_batch_norm(train(tmp_path, "data.fraction=0.25", "recipe.equal_steps=true")) == 8
+
+
+def test_the_seed_decides_the_result_and_workers_do_not(tmp_path):
+    settings = ["recipe=finetune", "recipe.size=32", "loss=gibbs", "loss.samples=2"]
+    train(tmp_path / "first", *settings)
+    train(tmp_path / "again", *settings, "trainer.workers=2")
+    train(tmp_path / "other", *settings, "seed=1")
+    assert_same_weights(tmp_path / "first", tmp_path / "again")
+    with pytest.raises(AssertionError):
+        assert_same_weights(tmp_path / "first", tmp_path / "other", tolerance=1e-3)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("precision", ["auto", "16-mixed"])
+def test_the_demo_learns_in_mixed_precision_on_a_gpu(tmp_path, precision):
+    size = ["data.train_images=1000", "trainer.max_epochs=8", "ood=digits"]
+    run = train(tmp_path, *size, "trainer.accelerator=cuda", f"trainer.precision={precision}")
+    assert "mixed" in run.record()["device"]
+    assert run.metrics()["val"]["map"] > 0.85
