@@ -8,6 +8,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from labelwise.data.manifest import Manifest, Splits
     from labelwise.errors import LabelwiseError
     from labelwise.uncertainty.beta import Beta
     from labelwise.uncertainty.dirichlet import Dirichlet
@@ -25,6 +26,8 @@ __all__ = [
     "Head",
     "LabelwiseError",
     "Loss",
+    "Manifest",
+    "Splits",
     "TypeIILoss",
     "fit",
     "load",
@@ -39,6 +42,8 @@ _MODULES = {
     "Head": "uncertainty.heads",
     "LabelwiseError": "errors",
     "Loss": "uncertainty.losses",
+    "Manifest": "data.manifest",
+    "Splits": "data.manifest",
     "TypeIILoss": "uncertainty.losses",
     "fit": "workflows.fit",
     "load": "workflows.load",

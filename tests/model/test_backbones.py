@@ -74,7 +74,7 @@ def test_a_local_weights_file_is_loaded(tmp_path, suffix):
 
 
 def test_weights_that_cannot_be_had_are_an_error():
-    with pytest.raises(LabelwiseError, match="backbone.weights=random"):
+    with pytest.raises(LabelwiseError, match="weights=random"):
         backbones.create({"model": "resnet200", "weights": "pretrained"}, 64)  # timm has none for it
 
 

@@ -1,0 +1,56 @@
+"""Measure labelwise beside its baselines, and print a Markdown table. Linux only."""
+
+import argparse
+import os
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import scale
+import speed
+import torch
+from harness import Setting, apart
+from photos import write_photos
+
+from labelwise.host import usable_cores
+
+PARTS = {
+    part.__name__: part
+    for part in (
+        *(speed.training, speed.probes, speed.prediction, speed.large_photos, speed.scores, speed.losses),
+        *(speed.start_up, scale.annotations, scale.workers, scale.evaluation, scale.growth),
+    )
+}
+NEED_A_PROBE = {"prediction", "large_photos", "scores"}
+
+
+def gpu_name() -> str | None:
+    return torch.cuda.get_device_name() if torch.cuda.is_available() else None
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--table", type=Path, help="a label table; by default, generated photos")
+    parser.add_argument("--val", type=Path, help="its validation table")
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))
+    parser.add_argument("--repeats", type=int, default=3, help="rates are medians over this many turns")
+    options = parser.parse_args()
+    wanted = set(options.only) | ({"probes"} if NEED_A_PROBE & set(options.only) else set())
+
+    gpu = apart(gpu_name)
+    backbone, batch_size, steps = ("resnet50.a1_in1k", 128, 100) if gpu else ("resnet18.a1_in1k", 16, 15)
+    print(
+        f"{gpu or 'CPU'}, {usable_cores()} cores, torch {torch.__version__}, {backbone}, batch {batch_size}\n"
+    )
+    print("| Work | labelwise | Baseline | Result | Target | |\n|---|---|---|---|---|---|", flush=True)
+    with TemporaryDirectory() as folder:
+        scratch = Path(folder)
+        os.environ["LABELWISE_CACHE"] = str(scratch / "cache")
+        table = options.table or write_photos(scratch / "photos", 2600, (300, 224))
+        setting = Setting(table, options.val, backbone, batch_size, steps, options.repeats, scratch)
+        for part in (part for name, part in PARTS.items() if name in wanted):
+            for row in part(setting):
+                print(row, flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,144 @@
+"""Time and memory on generated data of NUS-WIDE's size."""
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import torch
+import yaml
+from harness import Row, Setting, apart, command, seconds
+from speed import SCORES
+from torch.utils.data import Dataset
+
+from labelwise.data.manifest import Manifest
+from labelwise.data.nuswide import read_nuswide
+from labelwise.data.predictions import Predictions
+from labelwise.data.run_folder import RunFolder
+from labelwise.host import keep_freed_memory
+from labelwise.model import backbones
+from labelwise.model.classifier import Classifier
+from labelwise.model.features import head_pass
+from labelwise.model.loading import PackedPaths, batch_loader
+from labelwise.model.preprocessing import Preprocessing
+from labelwise.model.runtime import Runtime
+from labelwise.workflows.measuring import Passes, fit_posthoc, measure
+
+LABELS = tuple(f"concept{k}" for k in range(81))
+TRAIN, TEST = 162_000, 108_000
+DIGITS = ["data=digits", "backbone=tiny", "recipe=demo", "trainer.max_epochs=1"]
+
+
+def _memory(name: str, file: str = "status") -> float:
+    """One of Linux's figures for this process, in GB."""
+    return int(re.findall(rf"{name}:\s+(\d+) kB", Path("/proc/self", file).read_text())[0]) * 1024 / 1e9
+
+
+def annotations(setting: Setting) -> Iterator[Row]:
+    root, random = setting.scratch / "NUS-WIDE", np.random.default_rng(0)
+    for folder in ("ConceptsList", "ImageList", "Groundtruth/TrainTestLabels", "Flickr/photos"):
+        (root / folder).mkdir(parents=True)
+    (root / "ConceptsList/Concepts81.txt").write_text("\r\n".join(LABELS))
+    for split, images in (("Train", TRAIN), ("Test", TEST)):
+        names = (f"photos\\{split}_{row}.jpg" for row in range(images))
+        (root / f"ImageList/{split}Imagelist.txt").write_text("\r\n".join(names))
+        for label in LABELS:
+            cells = "\r\n".join(np.where(random.random(images) < 0.03, "1", "0").tolist())
+            (root / f"Groundtruth/TrainTestLabels/Labels_{label}_{split}.txt").write_text(cells)
+    first, again = (seconds(lambda: read_nuswide(root)) for _ in range(2))
+    yield Row("Reading 270,000 × 81 annotations", f"{first:.1f} s", f"cached: {again:.2f} s", first, "≤ 10 s")
+
+
+class _Walk(Dataset[float]):
+    def __init__(self, manifest: Manifest) -> None:
+        self.paths, self.length = PackedPaths(manifest), len(manifest)
+
+    def __getitem__(self, _: int) -> float:
+        before = _memory("Private_Dirty", "smaps_rollup")
+        for row in range(self.length):
+            self.paths[row]
+        return _memory("Private_Dirty", "smaps_rollup") - before
+
+
+def _worker_growth() -> tuple[float, float]:
+    manifest = Manifest.of(
+        "/photos", [f"some_folder/{row % 999:04}_{row % 997:010}.jpg" for row in range(TRAIN + TEST)]
+    )
+    (growth,) = batch_loader(_Walk(manifest), [0], Runtime.choose("cpu"), workers=1)
+    return 1e3 * growth, manifest.images.nbytes / 1e6
+
+
+def workers(setting: Setting) -> Iterator[Row]:
+    growth, size = apart(_worker_growth)
+    work = "What a worker copies to visit 270,000 paths"
+    yield Row(work, f"{growth:.1f} MB", f"the paths: {size:.0f} MB", growth / size, "≤ 0.1 ×")
+
+
+def _evaluation(setting: Setting, share: float) -> tuple[float, float]:
+    keep_freed_memory()
+    torch.manual_seed(0)
+    backbone = backbones.create({"model": "resnet50", "weights": "random"}, 32)
+    classifier = Classifier(
+        backbone, LABELS, "softplus", Preprocessing(32, 32, False, backbone.mean, backbone.std)
+    )
+
+    def generated(images: int) -> Predictions:
+        count = round(share * images)
+        features = torch.randn(count, backbone.features).relu_().numpy()
+        targets = torch.rand(count, len(LABELS)) < 0.03
+        return head_pass(
+            classifier,
+            Manifest.of("/", [f"{row}.jpg" for row in range(count)], LABELS, targets.numpy()),
+            features,
+        )
+
+    passes = Passes(
+        generated(TRAIN), generated(TEST // 2), generated(TEST // 2), {"other": generated(18_000)}
+    )
+    scores = {"gradients": False, "scores": yaml.safe_load(SCORES.read_text())}
+    config = {"estimator": "blend", "false_alarm_rate": 0.05, "seed": 0, "ood": scores}
+
+    def evaluate() -> None:
+        posthoc, val = fit_posthoc(config, classifier, passes)
+        measure(config, classifier, posthoc, passes, val, RunFolder(setting.scratch / "evaluated"))
+
+    return seconds(evaluate), _memory("VmHWM")
+
+
+def evaluation(setting: Setting) -> Iterator[Row]:
+    (tenth, _), (whole, peak) = (apart(_evaluation, setting, share) for share in (0.1, 1.0))
+    work = "Evaluating 270,000 + 18,000 OOD images on 2,048 features"
+    yield Row(f"{work}: time", f"{whole:.0f} s", f"a tenth: {tenth:.0f} s", whole / tenth, "≤ 11 ×")
+    yield Row(f"{work}: peak memory", f"{peak:.2f} GB", "the features: 2.36 GB", peak, "≤ 4 GB")
+
+
+def _job_seconds(setting: Setting, times: int) -> float:
+    size = [f"data.train_images={1921 * times}", f"data.val_images={676 * times}"]
+    return seconds(
+        lambda: command("train", *DIGITS, *size, f"hydra.run.dir={setting.scratch / f'digits{times}'}")
+    )
+
+
+def _predict_peak(setting: Setting, images: int) -> float:
+    run, folder = RunFolder(setting.scratch / "digits1"), setting.scratch / f"predict{images}"
+    source = run.predictions("train", features=False).manifest
+    folder.mkdir()
+    for row in range(images):
+        os.link(source.path(row % len(source)), folder / f"{row}.png")
+    command("predict", run.path, folder, "--out", folder.with_suffix(".parquet"))
+    return _memory("VmHWM")
+
+
+def growth(setting: Setting) -> Iterator[Row]:
+    once, tenfold = (apart(_job_seconds, setting, times) for times in (1, 10))
+    work = "A whole job on 25,970 generated images"
+    yield Row(work, f"{tenfold:.0f} s", f"on 2,597: {once:.0f} s", tenfold / once, "≤ 11 ×")
+    few, many = (apart(_predict_peak, setting, images) for images in (1_000, 100_000))
+    yield Row(
+        "`predict` on 100,000 images: peak memory",
+        f"{many:.2f} GB",
+        f"on 1,000: {few:.2f} GB",
+        many / few,
+        "≤ 1.1 ×",
+    )

@@ -1,0 +1,211 @@
+"""labelwise's side of each timing, and the rows that set it beside its baseline."""
+
+import statistics
+import subprocess
+import sys
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import plain
+import pytorch_lightning as pl
+import torch
+import yaml
+from harness import Row, Setting, apart, command, now, seconds
+from photos import write_photos
+
+from labelwise import BCELoss, TypeIILoss
+from labelwise.data.manifest import Manifest
+from labelwise.data.run_folder import RunFolder
+from labelwise.data.table import read_label_table
+from labelwise.host import keep_freed_memory
+from labelwise.model import backbones
+from labelwise.model.classifier import Classifier
+from labelwise.model.inference import for_inference, forward_pass, on_device, outputs_of
+from labelwise.model.preprocessing import Preprocessing
+from labelwise.model.runtime import Runtime
+from labelwise.model.storage import load_model
+from labelwise.training.data import AugmentedImages
+from labelwise.training.module import Learner
+from labelwise.training.plan import Plan
+from labelwise.training.recipe import packaged_config, recipe_of
+from labelwise.training.trainer import run_steps
+from labelwise.workflows import train as _preloaded  # noqa: F401 - or the first probe would pay for the imports
+from labelwise.workflows.ood_scores import score_splits
+from labelwise.workflows.predictor import Predictor
+
+SCORES = Path(__file__).parents[2] / "conf/ood/scores/all.yaml"
+
+
+def _images(table: Path, count: int) -> Manifest:
+    manifest = read_label_table(table).manifest
+    return manifest.take(np.arange(count) % len(manifest))
+
+
+def _medians(setting: Setting, *sides: Callable[[], float]) -> list[float]:
+    """The sides take turns, so that a busy moment does not fall on one of them."""
+    turns = [[apart(side) for side in sides] for _ in range(setting.repeats)]
+    return [statistics.median(rates) for rates in zip(*turns, strict=True)]
+
+
+def _against(work: str, ours: float, baseline: float, name: str, target: float) -> Row:
+    return Row(work, f"{ours:,.1f} images/s", f"{name}: {baseline:,.1f}", ours / baseline, f"≥ {target} ×")
+
+
+def _classifier(setting: Setting, labels: tuple[str, ...], link: str) -> Classifier:
+    backbone = backbones.create({"model": setting.backbone, "weights": "pretrained"}, plain.SIZE)
+    steps = Preprocessing(plain.SIZE, plain.SIZE, False, backbone.mean, backbone.std)
+    return on_device(Classifier(backbone, labels, link, steps), Runtime.choose())
+
+
+class _Stopwatch(pl.Callback):
+    def on_train_batch_end(self, trainer: pl.Trainer, learner: Any, *_: Any) -> None:
+        if learner.steps_done == learner.plan.total_steps // 5:
+            self.first_step, self.started = learner.steps_done, now()
+        self.steps = learner.steps_done
+
+    def on_train_end(self, *_: Any) -> None:
+        self.steps_a_second = (self.steps - self.first_step) / (now() - self.started)
+
+
+def _training_rate(setting: Setting, images: Manifest) -> float:
+    keep_freed_memory()
+    recipe = recipe_of(packaged_config("paper") or {})
+    augment = replace(recipe.augment, crop_area=0.5, flip=0.5, rotation=0, brightness=0, greyscale=0)
+    recipe = replace(recipe, size=plain.SIZE, epochs=1, batch_size=setting.batch_size, augment=augment)
+    plan, stopwatch = Plan(recipe, len(images), len(images), seed=0), _Stopwatch()
+    learner = Learner(_classifier(setting, images.labels, "softplus"), TypeIILoss(), plan)
+    targets = torch.from_numpy(images.targets)
+    run_steps(learner, AugmentedImages(images, recipe, 0), targets, Runtime.choose(), [stopwatch])
+    return stopwatch.steps_a_second * setting.batch_size
+
+
+def training(setting: Setting) -> Iterator[Row]:
+    images = _images(setting.table, setting.steps * setting.batch_size)
+    baselines = [partial(plain.rate, setting, images, True, limit) for limit in (False, True)]
+    ours, loop, limit = _medians(setting, partial(_training_rate, setting, images), *baselines)
+    yield _against("Fine-tuning", ours, loop, "plain", 2 if apart(torch.cuda.is_available) else 1.5)
+    yield _against("Fine-tuning", ours, limit, "limit", 0.9)
+
+
+def _probe_seconds(setting: Setting) -> list[float]:
+    data = ["data=table", f"data.train={setting.table}", f"data.val={setting.val or 'null'}"]
+    common = ["train", *data, f"backbone={setting.backbone}", "recipe=probe"]
+    runs = [[f"seed={seed}", f"hydra.run.dir={setting.scratch / f'probe{seed}'}"] for seed in range(4)]
+    return [seconds(partial(command, *common, *run)) for run in runs]
+
+
+def probes(setting: Setting) -> Iterator[Row]:
+    first, *further = apart(_probe_seconds, setting)
+    again = statistics.median(further)
+    yield Row(
+        "A further `probe` run", f"{again:.2f} s", f"first: {first:.1f} s", 100 * again / first, "≤ 5 %"
+    )
+
+
+def _feature_rate(setting: Setting, images: Manifest) -> float:
+    keep_freed_memory()
+    fast = for_inference(load_model(setting.scratch / "probe0")[0])
+    forward_pass(fast, images.take(slice(Runtime.choose().inference_batch_size)))
+    return len(images) / seconds(lambda: forward_pass(fast, images))
+
+
+def _prediction_rate(setting: Setting, images: Manifest) -> float:
+    keep_freed_memory()
+    predictor = Predictor(*load_model(setting.scratch / "probe0"))
+    paths = [images.path(row) for row in range(len(images))]
+    predictor.predict(paths[: setting.batch_size])
+    return len(images) / seconds(lambda: predictor.predict(paths))
+
+
+def prediction(setting: Setting) -> Iterator[Row]:
+    images = _images(setting.table, 2 * setting.steps * setting.batch_size)
+    baselines = [partial(plain.rate, setting, images, False, limit) for limit in (False, True)]
+    sides = [partial(rate, setting, images) for rate in (_feature_rate, _prediction_rate)]
+    features, predicted, loop, limit = _medians(setting, *sides, *baselines)
+    for work, ours in (("Feature extraction", features), ("Prediction", predicted)):
+        yield _against(work, ours, loop, "plain", 1.5)
+        yield _against(work, ours, limit, "limit", 0.85)
+
+
+def large_photos(setting: Setting) -> Iterator[Row]:
+    photos = _images(write_photos(setting.scratch / "large", 8, (4000, 3000)), 4 * setting.batch_size)
+    sides = [partial(rate, setting, photos) for rate in (_feature_rate, _prediction_rate)]
+    features, predicted, loop = _medians(setting, *sides, partial(plain.rate, setting, photos, False, False))
+    yield _against("Feature extraction, 12 megapixels", features, loop, "plain", 3)
+    yield _against("Prediction, 12 megapixels", predicted, loop, "plain", 3)
+
+
+def _after_the_pass(setting: Setting) -> tuple[float, float, float]:
+    """Seconds for a pass over the validation images, for all the scores of them, and for their Betas."""
+    keep_freed_memory()
+    run = RunFolder(setting.scratch / "probe0")
+    classifier, posthoc = load_model(run.path)
+    train, val, fast = run.predictions("train"), run.predictions("val"), for_inference(classifier)
+    config = {"gradients": False, "scores": yaml.safe_load(SCORES.read_text())}
+
+    def scores() -> None:
+        score_splits(config, classifier, train, val, {}, 0)
+        posthoc.familiarity(outputs_of(val))
+
+    scores()  # Imports scikit-learn
+    works = (lambda: forward_pass(fast, val.manifest), scores, lambda: posthoc.estimator(outputs_of(val)))
+    one_pass, scoring, betas = map(seconds, works)
+    return one_pass, scoring, betas
+
+
+def scores(setting: Setting) -> Iterator[Row]:
+    one_pass, scoring, betas = apart(_after_the_pass, setting)
+    baseline = f"a pass: {one_pass:.2f} s"
+    both = one_pass + scoring
+    yield Row(
+        "A pass and every gradient-free OOD score", f"{both:.2f} s", baseline, both / one_pass, "≤ 1.15 ×"
+    )
+    yield Row("The default estimator's Betas", f"{betas:.3f} s", baseline, 100 * betas / one_pass, "≤ 5 %")
+
+
+def _step_seconds(setting: Setting) -> list[float]:
+    keep_freed_memory()
+    images = _images(setting.table, setting.batch_size)
+    runtime, losses = Runtime.choose(), (TypeIILoss(), BCELoss())
+    pixels = torch.rand(setting.batch_size, 3, plain.SIZE, plain.SIZE, device=runtime.device)
+    targets = torch.from_numpy(images.targets).to(runtime.device)
+    models = [_classifier(setting, images.labels, loss.link).train() for loss in losses]
+    optimizers = [torch.optim.SGD(model.parameters(), lr=1e-4, momentum=0.9) for model in models]
+
+    def step(side: int) -> None:
+        optimizers[side].zero_grad()
+        with torch.autocast("cuda", torch.bfloat16, enabled=runtime.is_cuda):
+            loss = losses[side](models[side].raw(pixels), targets)
+        loss.backward()
+        optimizers[side].step()
+
+    turns = [[seconds(partial(step, side)) for side in (0, 1)] for _ in range(setting.steps)]
+    return [statistics.median(times) for times in zip(*turns, strict=True)]
+
+
+def losses(setting: Setting) -> Iterator[Row]:
+    ours, bce = apart(_step_seconds, setting)
+    yield Row(
+        "A Type II training step", f"{1e3 * ours:.1f} ms", f"BCE: {1e3 * bce:.1f} ms", ours / bce, "≤ 1.02 ×"
+    )
+
+
+def start_up(setting: Setting) -> Iterator[Row]:
+    def took(*arguments: object) -> float:
+        run = partial(subprocess.run, [sys.executable, *map(str, arguments)], capture_output=True, check=True)
+        return statistics.median(seconds(run) for _ in range(7))
+
+    small, baseline = (
+        write_photos(setting.scratch / "small", 40, (300, 224)),
+        f"Python alone: {took('-c', ''):.2f} s",
+    )
+    for work, arguments in (
+        ("`labelwise --help`", ["--help"]),
+        ("`labelwise check`, 40 images", ["check", small]),
+    ):
+        time = took("-m", "labelwise", *arguments)
+        yield Row(work, f"{time:.2f} s", baseline, time, "≤ 0.3 s")

@@ -1,0 +1,65 @@
+"""The guides' own commands and code, run in order on the demo's digits."""
+
+import re
+import shlex
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+from commands import REPOSITORY
+
+from labelwise.cli.main import main
+from labelwise.data.digits import read_digits
+
+FEWER_DIGITS = ["data.train_images=100", "data.val_images=40"]
+
+
+def quick(arguments):
+    """The same command with no weights to download, and on fewer images."""
+    arguments = ["backbone=tiny" if word == "backbone=resnet18" else word for word in arguments]
+    if "experiment=demo" in arguments and "ood=none" not in arguments:
+        arguments += ["ood.images=20"]
+    return arguments + FEWER_DIGITS * ("experiment=demo" in arguments)
+
+
+@pytest.mark.parametrize(
+    ("guide", "results"),
+    [
+        (
+            "your-images.md",
+            ["review.html", "new-images.html", "predictions.csv", "first-two.png", "model.onnx"],
+        ),
+        ("extending.md", ["losses-report/index.html", "run/metrics.json"]),
+    ],
+)
+def test_a_guide_runs(guide, results, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    digits = read_digits(root=tmp_path, train_images=100, val_images=12)
+    shutil.copy("train.csv", "labels.csv")
+    shutil.copytree(digits.val.path(0).parent, "new-images")
+
+    blocks = re.findall(
+        r"^```(bash|python|yaml)\n(.*?)^```", (REPOSITORY / "docs" / guide).read_text(), re.M | re.S
+    )
+    for language, code in blocks:
+        if file := re.match(r"# (\S+\.(?:py|yaml))\n", code):
+            Path(file[1]).parent.mkdir(parents=True, exist_ok=True)
+            Path(file[1]).write_text(code)
+        elif language == "python":
+            exec(code, {})
+        else:
+            for program, *arguments in map(shlex.split, code.splitlines()):
+                assert program == "labelwise"
+                assert main(quick(arguments)) == 0, arguments
+    assert [name for name in results if not Path(name).is_file()] == []
+
+
+def test_every_link_between_the_pages_leads_somewhere():
+    for page in [REPOSITORY / "README.md", *(REPOSITORY / "docs").glob("*.md")]:
+        for target, anchor in re.findall(r"\]\((?!http)([^)#]+)#?([^)]*)\)", page.read_text()):
+            assert (page.parent / target).exists(), f"{page.name}: {target}"
+            if anchor:
+                headings = re.findall(r"^#+ (.*)", (page.parent / target).read_text().lower(), re.M)
+                assert anchor in [re.sub(r"[^\w -]", "", text).replace(" ", "-") for text in headings]
