@@ -7,6 +7,7 @@ from made_up_runs import LABELS, make_run, write_images
 from PIL import Image
 
 from labelwise.cli.main import main
+from labelwise.data.run_folder import RunFolder
 
 ODD_LABELS = ("<i>cat</i>", r"$\dog$", *LABELS[2:])
 
@@ -64,6 +65,14 @@ def test_a_sweep_gets_every_table_and_figure_and_a_later_report_leaves_none_stal
     assert "its images are no longer in" in page
     assert html.escape(ODD_LABELS[0]) in page
     assert "<i>" not in page
+
+
+def test_a_trained_run_gets_its_own_page(digits_run, tmp_path):
+    run = RunFolder(digits_run)
+    page = report(digits_run, tmp_path)
+    assert f">{run.metrics()['val']['map']:.3f}<" in page
+    assert f"a and b from estimator={run.config()['estimator']}" in page
+    assert {"model_gallery", "gallery", "ood_roc"} <= names(tmp_path / "figures", ".png")
 
 
 def test_runs_without_their_predictions_keep_their_tables(tmp_path):

@@ -10,7 +10,7 @@ from PIL import Image
 from scipy import stats
 
 from labelwise import Dirichlet
-from labelwise.report import correlation, examples
+from labelwise.report import correlation, data_curves, examples
 from labelwise.report.gallery import gallery_figure, run_gallery
 from labelwise.report.runs import find_runs, grouped
 from labelwise.report.style import BLACK, GREY
@@ -52,6 +52,14 @@ def test_a_runs_gallery_uses_the_estimated_betas_and_the_papers_the_trained(tmp_
     assert "Model bias\n0 to 0.25" in texts(
         examples.section(grouped(find_runs([run.path])[0])).plots[0].figure
     )
+
+
+def test_figure9_of_a_model_with_no_beta_says_why_its_panels_are_empty(tmp_path):
+    for fraction in (0.5, 1):
+        make_run(tmp_path / str(fraction), "bce", settings={"data.fraction": fraction})
+    (plot,) = data_curves.section(grouped(find_runs([tmp_path])[0])).plots
+    assert [len(axes.texts) for axes in plot.figure.axes] == [0, 1, 0, 1, 1, 0]
+    assert "No trained a and b" in texts(plot.figure)
 
 
 def test_pooled_correlation_is_that_of_sampled_labels():

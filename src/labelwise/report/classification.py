@@ -50,7 +50,7 @@ def _table(groups: Sequence[Group], name: str, caption: str, split: str = "val")
     epochs = {"Last epoch": split} | ({"Best epoch": "best_epoch"} if split == "val" else {})
     for epoch, key in epochs.items():
         for metric, heading in PRECISIONS.items():
-            columns[epoch, heading] = [group.mean(key, metric) for group in groups]
+            columns[epoch, heading] = [group.mean(key, metric, digits=4) for group in groups]
     if split == "val":
         for i, backbone in enumerate(("ResNet-34", "ResNet-50")):
             columns[_PAPER, backbone] = [paper.TABLE_2.get(group.loss, (None, None))[i] for group in groups]

@@ -11,7 +11,7 @@ from labelwise.report import paper, protocol
 from labelwise.report.runs import DIVERGED, UNCERTAINTIES, Group
 from labelwise.report.section import Cell, Number, Plot, Section, Table
 from labelwise.report.settings import Settings, differences, file_names, partition, titles, without
-from labelwise.report.style import SERIES, new_figure, plain
+from labelwise.report.style import GREY, SERIES, new_figure, plain
 
 _FRACTION, _CONTROL = "data.fraction", "recipe.equal_steps"
 
@@ -132,6 +132,9 @@ def _figure(curves: Sequence[Curve]) -> Figure:
                     elinewidth=0.8,
                 )
             )
+        if not np.isfinite(axes.dataLim.intervaly).all():
+            axes.set_yticks([])
+            axes.text(0.5, 0.5, "No trained a and b", ha="center", color=GREY, transform=axes.transAxes)
         axes.set_title(f"({letter}) {heading}", loc="left")
         axes.ticklabel_format(axis="y", useOffset=False)
         axes.grid(alpha=0.25, linewidth=0.5)

@@ -64,14 +64,17 @@ class Protocol:
             yield _instead(f"recipe={config.get('recipe.name')}", self.recipes)
         if self.ood and config.get("ood.name") != self.ood:
             yield _instead(f"ood={config.get('ood.name')}", [self.ood])
+        if self.ood and config.get("ood.classes"):
+            yield "ood.classes changed"
+        if self.ood and config.get("ood.gradients") is False:
+            yield "no input step for ODIN and Mahalanobis (ood.gradients=false)"
 
-        changed = [key if "." in key else f"recipe.{key}" for key in run.record.get("recipe_changes") or {}]
+        changed = list(run.record.get("recipe_changes") or {})
         overridden = [
             override.lstrip("+~").partition("=")[0] for override in run.record.get("overrides") or ()
         ]
-        watched = ("loss.", "trainer.limit_", "trainer.max_steps")
-        watched_too = ("ood.classes", "ood.gradients", "ood.scores.") if self.ood else ()
-        for key in changed + [key for key in overridden if key.startswith(watched + watched_too)]:
+        watched = ("loss.", "ood.scores.") if self.ood else ("loss.",)
+        for key in changed + [key for key in overridden if key.startswith(watched)]:
             if key == "recipe.equal_steps" and not run.settings.get(key):
                 continue
             yield f"{key}={as_typed(config[key])}" if key in config else f"{key} changed"
