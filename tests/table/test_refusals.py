@@ -5,7 +5,7 @@ import pytest
 from labelwise.data.table import cells, files, read_label_table
 from labelwise.errors import LabelwiseError
 
-ROWS = "".join(f"{row}.jpg,1,0\n" for row in range(5))
+ROWS = "".join(f"{row}.jpg,{row % 2},0\n" for row in range(5))
 
 
 @pytest.mark.parametrize(
@@ -23,6 +23,7 @@ ROWS = "".join(f"{row}.jpg,1,0\n" for row in range(5))
         (f"image,cat,cat\n{ROWS}", {}, "two columns named cat"),
         ('image,labels\na.jpg,"cat\nb.jpg,dog\n', {}, "row 2: a quote"),
         ("image,cat,dog\na.jpg,0.9,0.2\nb.jpg,0.1,0.7\n", {}, "holds only 1 and 0"),
+        ("image,label,confidence\na.jpg,cat,1\na.jpg,dog,0.1\nb.jpg,cat,0.5\n", {}, "row 3: confidence"),
         ("image,colour,shape\na.jpg,red,round\n", {}, r"data\.labels=COLUMN"),
         ("image,tags,p,q,r,s\na.jpg,cat|dog,1,0,0,1\n", {}, r"data\.labels=tags.*data\.ignore=tags"),
         ('image,labels\na.jpg,"[1, 0, 0]"\nb.jpg,"[0, 1, 1]"\n', {}, "a row of 1s and 0s"),

@@ -11,6 +11,6 @@ labels: null # The label columns or labels to use, or a file of names for number
 ignore: null # Columns or labels to leave out
 group: null # A column, or a regular expression on the path, whose images stay on one side of the split
 image: null # The column of image names
-separator: null # Between the names in a cell: pipe, semicolon, comma, space or none
+separator: null # Between the names in a cell: pipe, semicolon, comma, space, slash, plus or none
 fraction: 1.0
 missing: error

@@ -62,7 +62,7 @@ def read_codes(sheet: Sheet, column: Column) -> NDArray[np.int8]:
         position = next(position for position, cell in enumerate(column.cells) if codes[cell] is None)
         raise LabelwiseError(
             f"{sheet.at(position)}: {column.name} is {clean(column.cells[position])!r}, where 1 or 0 is "
-            f"expected. Correct it, or if this column is not a label, pass {override('ignore', column.name)}."
+            f"expected. Correct it, or to leave the column out, pass {override('ignore', column.name)}."
         )
     return np.frombuffer(bytes(map(codes.__getitem__, column.cells)), np.int8)  # type: ignore[arg-type]
 

@@ -46,6 +46,7 @@ _NOT_TABLES = {
     b"%PDF": "a PDF file",
 }
 _LEADING_PATH = re.compile(rf"\s*([^\"]*?{PICTURE_SUFFIX})(?:\s|$)")
+_CODES = re.compile(r"\s*-?[01](\s+-?[01])+\s*")
 _TOKEN = re.compile(r'"((?:[^"]|"")*)"(?!\S)|(\[.*?\](?!\S)|\S+)')
 
 Row = tuple[str, ...]
@@ -184,7 +185,8 @@ def _fit(sample: list[str], delimiter: str) -> tuple[bool, int, int, bool]:
     whole_names = sum(any(is_picture(clean(cell)) for cell in row) for row in rows) >= len(rows) / 2
     widths = Counter(len(row) for row in rows if len(row) > 1)
     # Spaces are also in titles and names, so they are taken only if they split the rows and no mark does.
-    if widths.total() >= len(rows) / 2:
+    spaced_codes = delimiter == "\t" and sum(bool(_CODES.fullmatch(row[-1])) for row in rows) >= len(rows) / 2
+    if widths.total() >= len(rows) / 2 and not spaced_codes:
         strength = 2 if delimiter == WHITESPACE else 3
     else:
         strength = 0 if delimiter == WHITESPACE else 1

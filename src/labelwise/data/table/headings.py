@@ -28,7 +28,7 @@ names_row_number = Heading(r"|unnamed( \d+)*|index|idx|row|level 0|no|nr")
 
 names_many = Heading(
     r"(\w+ )?(labels|tags|classes|categories|genres|findings|attributes|attribute ids|targets|concepts"
-    r"|diagnoses|objects|label names|class names|label ids|class ids)"
+    r"|choices?|diagnoses|objects|label names|class names|label ids|class ids)"
 )
 names_one = Heading(r"(label|tag|class|category|genre|finding|attribute|target|concept)( name)?")
 names_one_loosely = Heading(
@@ -38,7 +38,7 @@ names_one_loosely = Heading(
 names_value = Heading(r"value|confidence|conf|present|presence|is present|positive|answer|flag|status|truth")
 names_score = Heading(r"probability|prob|score|logit|confidence|prediction|pred|value|p")
 
-names_split = Heading(r"(data |image )?(split|set|subset|partition|phase|usage|dataset|fold|stage|mode)")
+names_split = Heading(r"(data |image )?(split|set|subset|partition|phase|usage|dataset|fold|stage)")
 names_split_flag = Heading(r"is (train|training|val|valid|validation|test)")
 names_owner = Heading(rf"({_OWNER})( (id|uid|no|number|instance uid))?")
 _OF = rf"((patient|{_PICTURE}|file|original) )?"
@@ -46,10 +46,11 @@ _OF = rf"((patient|{_PICTURE}|file|original) )?"
 names_record = Heading(
     rf"{_OF}(age|sex|gender|width|height|size|channels)|(.*\s)?id|split|index|(k |cv )?fold|version|batch"
     r"|follow up|count|total|sum|num\s\w+|n\s\w+s|\w+\scount|verified|reviewed|checked"
+    r"|annotator|(sample )?weight|[xy] (min|max)"
     r"|is (train|training|val|valid|validation|test)"
 )
 names_prose = Heading(
-    r"year|date|time|timestamp|notes?|comments?|remarks?|description|caption|title|url|source|license|annotator"
+    r"year|date|time|timestamp|notes?|comments?|remarks?|description|caption|title|url|source|license"
 )
 
 

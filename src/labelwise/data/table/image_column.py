@@ -18,8 +18,9 @@ class _Sign(IntEnum):
     """What suggests that a column names the images, from weakest to strongest."""
 
     SOMETHING_ELSE = auto()
-    ROW_NUMBER = auto()
     NONE = auto()
+    ROW_NUMBER = auto()
+    LEADING = auto()
     REPEATING_ID = auto()
     OWNER_ID = auto()
     ID = auto()
@@ -39,7 +40,7 @@ def find_image_column(sheet: Sheet, options: Options, besides: Sequence[Column] 
     if best == _Sign.SOMETHING_ELSE:
         names = listed((column.name for column in sheet.columns), 12)
         raise LabelwiseError(
-            f"{sheet.path} has no column of image names among {names}. Name it with data.image=COLUMN."
+            f"{sheet.path} has no image names in any of {names}. Name their column with data.image=COLUMN."
         )
     if best < _Sign.SUFFIX_OF_MASK:
         return tied[0]
@@ -70,7 +71,12 @@ def _sign(column: Column) -> _Sign:
         return _Sign.OWNER_ID if headings.names_owner(heading) else _Sign.ID
     if headings.names_many(heading) or headings.names_one(heading) or headings.is_fact(heading):
         return _Sign.SOMETHING_ELSE
-    return _Sign.SOMETHING_ELSE if len(column.cells) > 2 and holds_codes(column) else _Sign.NONE
+    if len(column.cells) > 2 and holds_codes(column):
+        return _Sign.SOMETHING_ELSE
+    # The first column, or the one after an index if it looks like ids itself.
+    has_ids = len(column.distinct) == len(column.cells) and column.share(re.compile(r"\d").search) > 0.9
+    follows = column.index == 1 and has_ids and (heading or column.share(re.compile(r"[^\d\s,;|]").search))
+    return _Sign.LEADING if column.index == 0 or follows else _Sign.NONE
 
 
 def counts_rows(column: Column) -> bool:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from enum import IntEnum, auto
+from itertools import pairwise
 
 from labelwise.data.table import headings
 from labelwise.data.table.codes import Code, code_of, holds_codes
@@ -69,24 +70,26 @@ def find_label_columns(
             return LabelColumns(names=(column,))
 
     free = [column for column in free if not counts_rows(column)]
-    names = _name_columns(free)
+    names = _name_columns(free, remarks)
     if names and (value := _value_column(names, free, images_repeat)):
         return LabelColumns(names=names, value=value)
+    if images_repeat and not names and (answered := _answered_names(free)):
+        return answered
     flags = _flag_columns([column for column in free if column not in names], remarks)
     if names and flags:
-        return _either(sheet, names, flags, remarks)
-    if images_repeat and _is_triple(free, flags):
-        return LabelColumns(names=(free[0],), value=flags[0])
-    return (
-        LabelColumns(flags=flags) if flags else LabelColumns(names=names or _only_other_column(sheet, free))
-    )
+        return _either(sheet, names, flags, remarks, images_repeat)
+    if flags:
+        return LabelColumns(flags=flags)
+    return LabelColumns(names=names or _only_other_column(sheet, free))
 
 
-def _is_triple(free: list[Column], flags: tuple[Column, ...]) -> bool:
-    """Whether the rows are image, name and answer, under headings that do not say so."""
-    if len(free) != 2 or flags != (free[1],) or headings.is_fact(free[0].heading):
-        return False
-    return not free[1].heading or headings.names_value(free[1].heading)
+def _answered_names(free: list[Column]) -> LabelColumns | None:
+    """Rows of image, name and answer, where no heading says which column has the names."""
+    for names, value in pairwise(free):
+        is_answer = headings.names_value(value.heading) or (len(free) == 2 and not value.heading)
+        if is_answer and _is_flag(value) and not holds_codes(names) and not headings.is_fact(names.heading):
+            return LabelColumns(names=(names,), value=value)
+    return None
 
 
 def _nearly_codes(column: Column) -> bool:
@@ -104,6 +107,18 @@ def _nearly_codes(column: Column) -> bool:
 
 def _is_blank(column: Column) -> bool:
     return all(code_of(cell) is Code.BLANK for cell in column.distinct)
+
+
+def _is_code(cell: str) -> bool:
+    return code_of(cell) is not None
+
+
+def _is_slipped(column: Column, between_flags: bool, blanks_are_used: bool) -> bool:
+    """Whether a column that is not all codes is a label's with slips in it, and not a count or a grade."""
+    if between_flags and column.share(_is_code) >= 0.8:
+        return True
+    says_no = any(code_of(cell) in (Code.NO, Code.MINUS_ONE) for cell in column.distinct)
+    return _nearly_codes(column) and (says_no or between_flags or blanks_are_used)
 
 
 def _is_flag(column: Column) -> bool:
@@ -136,11 +151,9 @@ def _flag_columns(free: list[Column], remarks: Remarks) -> tuple[Column, ...]:
                 flags.append(column)
             else:
                 remarks.warnings.append(f"The column {column.name} is empty, so it is not taken for a label.")
-        elif _nearly_codes(column) or (
-            (coded := column.share(lambda cell: code_of(cell) is not None)) >= 0.8 and between
-        ):
+        elif _is_flag(column) or _is_slipped(column, between, has_blanks):
             flags.append(column)
-        elif coded >= 0.5 or (between and column.share(number)):
+        elif column.share(_is_code) >= 0.5 or (between and column.share(number)):
             doubted.append(column)
     if doubted:
         remarks.warnings.append(
@@ -166,7 +179,7 @@ def _sign(column: Column) -> _Sign:
     )
 
 
-def _name_columns(free: list[Column]) -> tuple[Column, ...]:
+def _name_columns(free: list[Column], remarks: Remarks) -> tuple[Column, ...]:
     """The column whose heading says that it names labels, with those that continue it."""
     series = [column for column in free if headings.names_one(re.sub(r"[\s._]*\d+$", "", column.heading))]
     is_series = (
@@ -177,9 +190,15 @@ def _name_columns(free: list[Column]) -> tuple[Column, ...]:
     # A wide table may have a label called `objects` or `tags`.
     several_flags = sum(map(_is_flag, free)) > 1
     signs = {column: _sign(column) for column in free if not (several_flags and holds_codes(column))}
-    best = max(signs, key=signs.__getitem__, default=None)
-    if best is None or not signs[best]:
+    if not (strongest := max(signs.values(), default=_Sign.NONE)):
         return ()
+    tied = [column for column, sign in signs.items() if sign == strongest]
+    best, *others = sorted(tied, key=lambda column: len(words(column.heading).split()))
+    if others:
+        remarks.warnings.append(
+            f"Labels are read from {best.name}, not from {listed(column.name for column in others)}. "
+            "data.labels chooses another."
+        )
     # A spreadsheet may continue a list in columns that have no heading.
     after = [column for column in free if column.index > best.index]
     return (best,) if any(column.heading for column in after) else (best, *after)
@@ -193,13 +212,17 @@ def _value_column(names: tuple[Column, ...], free: list[Column], images_repeat: 
     named = [column for column in others if headings.names_value(column.heading) and _nearly_codes(column)]
     if named and (images_repeat or _sign(names[0]) < _Sign.PLURAL):
         return named[0]
+    if not images_repeat:
+        return None
     coded = [column for column in others if _is_flag(column) and not headings.is_fact(column.heading)]
     answers = [column for column in coded if headings.names_one(column.heading) or len(others) == 1]
-    return answers[0] if images_repeat and answers else None
+    # A row with a confidence of 0.1 does not say "present". Reading such a column refuses it by name.
+    graded = [column for column in others if headings.names_score(column.heading) and column.share(number)]
+    return next(iter(answers or graded), None)
 
 
 def _either(
-    sheet: Sheet, names: tuple[Column, ...], flags: tuple[Column, ...], remarks: Remarks
+    sheet: Sheet, names: tuple[Column, ...], flags: tuple[Column, ...], remarks: Remarks, images_repeat: bool
 ) -> LabelColumns:
     """For a table that has both a column of names and columns of 1s and 0s."""
     column, sign = names[0], _sign(names[0])
@@ -214,7 +237,12 @@ def _either(
             f"{sheet.path} has labels both in {column.name} and in columns of 1s and 0s ({others}). "
             f"Pass {take} for the first, or {leave} for the second."
         )
-    if len(flags) <= (3 if sign == _Sign.PLURAL or has_lists(column) else 1 if sign > _Sign.HINT else 0):
+    # How many columns of 1s and 0s can be mere facts, such as `is_blurry`, beside these names.
+    if sign == _Sign.PLURAL or has_lists(column) or words(column.heading) == "label":
+        facts = 3
+    else:
+        facts = int(sign > _Sign.HINT)
+    if len(flags) <= facts or (images_repeat and sign > _Sign.HINT):  # Or there is a row for each box
         remarks.warnings.append(
             f"Labels are read from {column.name}, not from {others}. For those, pass {leave}."
         )
@@ -240,7 +268,8 @@ def _only_other_column(sheet: Sheet, free: list[Column]) -> tuple[Column, ...]:
     has_fractions = any(
         column.share(re.compile(r"-?\d*\.\d*[1-9]\d*(e-?\d+)?").fullmatch) for column in columns
     )
-    if not has_fractions and not any(column.heading for column in columns[1:]):
+    is_mixed = len({column.share(str.isdigit) == 1 for column in columns}) > 1
+    if not has_fractions and not is_mixed and not any(column.heading for column in columns[1:]):
         return columns
     raise LabelwiseError(
         f"{sheet.path}: cannot tell which of {listed((column.name for column in columns), 12)} holds labels. "

@@ -18,6 +18,8 @@ from labelwise.errors import listed
 
 _BRACKETED = re.compile(r"\[.*\]|\{.*\}|\(\s*(['\"\d].*)?\)|set\(\)", re.DOTALL)
 _ITEM = re.compile(r"""(?:u|np\.str_\()?(?:'((?:[^'\\]|\\.)*)'|"((?:[^"\\]|\\.)*)")\)?|([^,\s][^,]*)""")
+_NAMED_ITEM = re.compile(rf"""['"](?:name|label)['"]\s*:\s*(?:{_ITEM.pattern})""")
+_QUOTED_LIST = re.compile(r"""[\[{]\s*['"{].*[\]}]""", re.DOTALL)
 _JOINING_WORDS = frozenset(
     {"no", "not", "non", "of", "and", "or", "with", "without", "the", "in", "on", "&", "-"}
 )
@@ -35,11 +37,17 @@ def split_names(cell: str, layout: NameLists) -> list[str]:
         parts = re.split(rf"[{re.escape(layout.separator)}\n]", text)
     else:
         parts = [text]
-    return [name for name in map(label_name, parts) if name]
+    names = (label_name(re.sub(r"""^\s*(['"])(.+)\1\s*$""", r"\2", part)) for part in parts)
+    return [name for name in names if name]
 
 
 def bracketed_names(text: str) -> list[str]:
     """Not `ast.literal_eval`, which joins NumPy's `['cat' 'dog']` into one name."""
+    if re.match(r"""\[?\s*\{\s*(['"])\w+\1\s*:""", text):
+        # Objects: Label Studio's `{"choices": […]}`, or TMDB's `[{'id': 16, 'name': 'Animation'}]`.
+        if text[0] == "{" and (inside := re.search(r"\[.*\]", text)):
+            return bracketed_names(inside[0])
+        return [_unescaped(single or double or bare) for single, double, bare in _NAMED_ITEM.findall(text)]
     inner = "" if text == "set()" else text[1:-1].strip()
     if all(number(part) is not None for part in inner.split()):
         return inner.replace(",", " ").split()
@@ -69,7 +77,8 @@ def settle_lists(
     """One way to split all the cells. `known` holds the training table's labels, for a table read like it."""
     indices = tuple(column.index for column in columns)
     cells = Counter(filter(None, map(clean, chain.from_iterable(column.cells for column in columns))))
-    if sum(count for cell, count in cells.items() if _BRACKETED.fullmatch(cell)) > cells.total() / 2:
+    bracketed = sum(count for cell, count in cells.items() if _BRACKETED.fullmatch(cell))
+    if bracketed > cells.total() / 2 or any(map(_QUOTED_LIST.fullmatch, cells)):
         return NameLists(indices, ",", brackets=True)
     if options.separator:
         return NameLists(indices, SEPARATORS[options.separator])
@@ -105,9 +114,9 @@ def _separates(mark: str, column: Column, cells: Counter[str], remarks: Remarks,
     recombined = share(lambda names: all(company[name] > 1 for name in names))
     plural = headings.names_many(column.heading)
     # In a table of a few rows, nothing has had the chance to recombine.
-    large = cells.total() >= 3 * len(cells)
+    large = cells.total() >= 3 * len(cells) or (len(cells) >= 8 and len(phrases) < len(cells) / 2)
     if mark != " ":
-        if plural or recombined >= 0.5 or not (large or one_a_cell):
+        if plural or recombined >= 0.2 or not (cells.total() >= 3 * len(cells) or one_a_cell):
             return True
         split, sure = False, False
     elif share(lambda names: not _JOINING_WORDS.isdisjoint(names)) >= 0.5:
@@ -115,7 +124,9 @@ def _separates(mark: str, column: Column, cells: Counter[str], remarks: Remarks,
     elif recombined >= 0.5 or share(lambda names: any("_" in name for name in names)) >= 0.5:
         split, sure = True, recombined >= 0.8 and len(phrases) >= 10
     else:
-        split, sure = (plural or not column.heading) and not large, large and recombined < 0.2
+        always_together = not recombined and any(cells[cell] > 1 for cell in phrases)
+        split = (plural or not column.heading) and not (large or always_together)
+        sure = large and recombined < 0.2
     if not sure:
         example = next(iter(phrases))
         reading, other = (
@@ -134,9 +145,9 @@ def separator_name(mark: str) -> str:
 def odd_names(labels: Sequence[str]) -> Iterator[str]:
     """A warning for names that are more likely a slip in the table than a label."""
     names = set(labels)
-    parts = {name: re.split(r"\s*[|;,]\s*", name) for name in labels}
+    parts = {name: re.split(r"\s*[|;,/+]\s*", name) for name in labels}
     if joined := [name for name in labels if len(parts[name]) > 1 and names.issuperset(parts[name])]:
-        yield f"Read as one label each: {listed(map(repr, joined))}. Use one separator throughout."
+        yield f"Read as one label each: {listed(map(repr, joined))}. data.separator says what splits them."
     if files := [name for name in labels if is_picture(name)]:
         yield f"Some labels are file names: {listed(files)}. Put quotes around a name that has a comma."
     if blanks := [name for name in labels if code_of(name) is Code.BLANK]:

@@ -11,7 +11,15 @@ from labelwise.data.manifest import ABSENT, PRESENT, UNKNOWN
 from labelwise.errors import require_choice
 
 MEANINGS = {"absent": ABSENT, "present": PRESENT, "unknown": UNKNOWN}
-SEPARATORS = {"pipe": "|", "semicolon": ";", "comma": ",", "space": " ", "none": None}
+SEPARATORS = {
+    "pipe": "|",
+    "semicolon": ";",
+    "comma": ",",
+    "space": " ",
+    "slash": "/",
+    "plus": "+",
+    "none": None,
+}
 
 Names = str | Iterable[object] | None
 
