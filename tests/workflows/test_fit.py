@@ -66,7 +66,7 @@ def test_a_saved_model_predicts_the_same(tmp_path, with_logits):
     logits = logits if with_logits else None
     model = labelwise.fit(features, targets, logits, labels=["猫", "a,b", "$x$"], false_alarm_rate=0.3)
     model.save(tmp_path / "model")
-    assert_same(load_fitted(tmp_path / "model").predict(features, logits), model.predict(features, logits))
+    assert_same(labelwise.load(tmp_path / "model").predict(features, logits), model.predict(features, logits))
     description = json.loads((tmp_path / "model/model.json").read_text())
     assert (description["format_version"], description["kind"]) == (1, "features")
     with pytest.raises(LabelwiseError, match="overwrite=True"):

@@ -20,9 +20,10 @@ class Mahalanobis(SteppingDetector):
         present = known.targets == 1
         self.centre = known.features.mean(0)
         means, covariance = self._moments(known.features, present[:, present.any(0)])
-        if covariance.trace() <= 0:
+        factor, failed = torch.linalg.cholesky_ex(_shrunk(covariance, len(known)))
+        if failed or not factor.isfinite().all():
             raise NotApplicableError("the training features do not vary within a label")
-        self.factor = torch.linalg.cholesky(_shrunk(covariance, len(known))).to(self.centre.dtype)
+        self.factor = factor.to(self.centre.dtype)
         self.means = self._whitened(means.to(self.centre.dtype))
 
     def score(self, outputs: Outputs) -> Tensor:
