@@ -126,7 +126,7 @@ def _minimise(expand: Callable[[Tensor], tuple[Tensor, Tensor, Tensor]], start: 
     point, (loss, gradient, hessian) = start, expand(start)
     length = torch.ones_like(loss)
     for _ in range(_NEWTON_STEPS):
-        step = torch.linalg.solve(hessian, gradient) * length[:, None]
+        step: Tensor = torch.linalg.solve(hessian, gradient) * length[:, None]
         # What is left to gain is below what float32 sums can tell apart.
         if ((step * gradient).sum(1) < 1e-6 * (1 + loss)).all():
             return point - step
