@@ -90,6 +90,15 @@ def test_a_mistake_writes_nothing(digits_run, images, tmp_path, capsys, argument
     assert (tmp_path / "kept.csv").read_text() == "mine"
 
 
+def test_a_table_far_from_its_images_is_read_as_in_training(digits_run, images, tmp_path):
+    run = RunFolder(shutil.copytree(digits_run, tmp_path / "run"))
+    run.write_config({"data": {"root": str(tmp_path / "images"), "image": "photo"}})
+    (tmp_path / "tables").mkdir()
+    (tmp_path / "tables/list.csv").write_text("image,photo\n00.png,03.png\n01.png,04.png\n")
+    assert main(["predict", "run", "tables/list.csv", "--out", "out.csv"]) == 0
+    assert pd.read_csv("out.csv").image.unique().tolist() == ["03.png", "04.png"]
+
+
 def test_the_false_alarm_rate_moves_the_flag(digits_run, images):
     main(["predict", str(digits_run), "images", "--out", "out.csv", "--false-alarm-rate", "0.5"])
     rows = pd.read_csv("out.csv")

@@ -121,6 +121,13 @@ def test_without_its_table_a_run_offers_a_fresh_one(folder, review, tmp_path, ca
         np.testing.assert_array_equal(manifest.targets, stored.targets[:, ::-1])
 
 
+def test_unlabelled_test_rows_get_no_suggestions(folder, review):
+    names = ["|".join(np.array(LABELS)[row == 1]) for row in TRUTH[:80]]
+    rows = [f"{i}.png,train,{names[i]}" if i < 80 else f"{i}.png,test," for i in range(len(TRUTH))]
+    (folder / "data/split.csv").write_text("\n".join(["image,split,labels", *rows]))
+    assert not suggestions(review(folder / "run", folder / "data/split.csv"))
+
+
 def test_new_images_have_no_annotations_and_a_broken_one_is_skipped(folder, review, tmp_path, capsys):
     (tmp_path / "new").mkdir()
     Image.fromarray(np.uint8(np.indices((16, 16)).sum(0) % 2 * 255)).save(tmp_path / "new/chequered.png")

@@ -4,11 +4,13 @@ import os
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 
 from labelwise.data.images import list_images
 from labelwise.data.manifest import Manifest
 from labelwise.data.run_folder import RunFolder
+from labelwise.data.table import read_image_list
 from labelwise.errors import LabelwiseError, listed
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".lst", ".xlsx", ".xlsm", ".xls", ".parquet", ".pq")
@@ -34,13 +36,10 @@ def is_table(path: Path) -> bool:
 
 
 class ImageFiles:
-    """Iterable any number of times. Folders are walked afresh each time, so memory stays flat.
+    """Iterable any number of times. Folders are walked afresh each time, so memory stays flat."""
 
-    A table's images are looked for beneath the table, and failing that in `root`: the run's `data.root`.
-    """
-
-    def __init__(self, sources: Iterable[Path | str | Manifest], root: Path | None = None) -> None:
-        self._sources = [_opened(source, root) for source in sources]
+    def __init__(self, sources: Iterable[Path | str | Manifest], run: RunFolder | None = None) -> None:
+        self._sources = [_opened(source, run) for source in sources]
         counts = [sum(1 for _ in _files_of(source)) for source in self._sources]
         empty = [source for source, count in zip(self._sources, counts, strict=True) if not count]
         if empty:
@@ -56,31 +55,26 @@ class ImageFiles:
         return self._count
 
 
-def image_root(run: RunFolder) -> Path | None:
-    """The run's `data.root`, if it has one that is still there."""
-    root = run.config()["data"].get("root") if run.exists else None
-    return Path(root) if root and Path(root).is_dir() else None
+def read_listed_images(table: Path, run: RunFolder | None) -> Manifest:
+    """A table's images, beside it or in the run's `data.root`, from the run's `data.image` if it has that."""
+    data = run.config()["data"] if run and run.exists else {}
+    roots, columns = dict.fromkeys((None, data.get("root"))), dict.fromkeys((data.get("image"), None))
+    for root, column in product(roots, columns):
+        with suppress(LabelwiseError):
+            manifest = read_image_list(table, root, column)
+            if any(os.path.lexists(manifest.path(row)) for row in range(len(manifest))):
+                return manifest
+    # No reading leads to a file. The plainest says best what is wrong.
+    return read_image_list(table)
 
 
-def read_listed_images(table: Path, root: Path | None) -> Manifest:
-    from labelwise.data.table import read_image_list
-
-    if root is None:
-        return read_image_list(table)
-    with suppress(LabelwiseError):
-        beside = read_image_list(table)
-        if any(beside.path(row).is_file() for row in range(len(beside))):
-            return beside
-    return read_image_list(table, root)
-
-
-def _opened(source: Path | str | Manifest, root: Path | None) -> Path | Manifest:
+def _opened(source: Path | str | Manifest, run: RunFolder | None) -> Path | Manifest:
     if isinstance(source, Manifest):
         return source
     path = Path(source).expanduser()
     if not os.path.lexists(path):
         raise LabelwiseError(f"{path} does not exist. Name image files, folders of images or a table.")
-    return read_listed_images(path, root) if is_table(path) else path
+    return read_listed_images(path, run) if is_table(path) else path
 
 
 def _files_of(source: Path | Manifest) -> Iterator[ImageFile]:

@@ -7,7 +7,7 @@ from pathlib import Path
 from labelwise import atomic, console
 from labelwise.data.run_folder import RunFolder
 from labelwise.errors import LabelwiseError
-from labelwise.workflows.image_files import ImageFiles, image_root
+from labelwise.workflows.image_files import ImageFiles
 from labelwise.workflows.predictor import Predictor, image_model
 from labelwise.workflows.result import NO_BETA, Result
 from labelwise.workflows.result_files import writer_for
@@ -31,7 +31,7 @@ def predict(
     write = writer_for(out)
     atomic.refuse_overwrite(out, overwrite)
     predictor = Predictor(*image_model(run_path))
-    files = ImageFiles(images, image_root(RunFolder(run_path)))
+    files = ImageFiles(images, RunFolder(run_path))
     tally = Tally()
 
     def counted() -> Iterator[Result]:

@@ -17,7 +17,7 @@ from labelwise.errors import LabelwiseError
 from labelwise.report.review import download, page, ranking
 from labelwise.report.review.evidence import Evidence, absolute_paths
 from labelwise.report.review.lists import card_lists
-from labelwise.workflows.image_files import ImageFiles, image_root, is_table, read_listed_images
+from labelwise.workflows.image_files import ImageFiles, is_table, read_listed_images
 from labelwise.workflows.result import NO_BETA
 from labelwise.workflows.review_evidence import Judge
 from labelwise.workflows.review_tables import given_table, run_tables
@@ -89,7 +89,7 @@ def _own_images(judge: Judge) -> tuple[Evidence, list[LabelTable]]:
 def _given_images(judge: Judge, images: Sequence[Path]) -> tuple[Evidence, list[LabelTable], int]:
     manifests, tables = [], []
     for path in dict.fromkeys(filter(is_table, images)):
-        listed = read_listed_images(path, image_root(judge.run))
+        listed = read_listed_images(path, judge.run)
         annotations = given_table(path, listed.root, _training_table(judge), judge.labels)
         manifests.append(
             annotations.manifest if annotations else Manifest.of(listed.root, listed.images, judge.labels)

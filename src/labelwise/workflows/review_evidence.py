@@ -82,7 +82,7 @@ class Judge:
             result = Result.of(self._posthoc.assess(outputs), batch.images.tolist(), self.labels)
             beta = (result.a, result.b)
             evidence = self._evidence(
-                batch, "new", result.probability, result.calibrated, *beta, result.familiarity
+                batch, "not trained on", result.probability, result.calibrated, *beta, result.familiarity
             )
             yield evidence, self._copies(outputs.features)
 

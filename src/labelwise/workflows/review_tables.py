@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from labelwise import console
-from labelwise.data.manifest import UNKNOWN, Manifest
+from labelwise.data.manifest import PRESENT, UNKNOWN, Manifest
 from labelwise.data.run_folder import Config
 from labelwise.data.table import LabelTable, read_label_table
 from labelwise.data.table.options import Options
@@ -31,6 +31,9 @@ class Annotations:
         # A fix that the table could not hold is never suggested.
         editor = TableEditor(table)
         manifest.targets[:, [not editor.can_write(label) for label in labels]] = UNKNOWN
+        # As in training, test rows that name no label at all are unlabelled.
+        if table.splits is not None and not (manifest.targets[table.splits == "test"] == PRESENT).any():
+            manifest.targets[table.splits == "test"] = UNKNOWN
         return cls(table, manifest)
 
     def targets_for(self, paths: NDArray[np.str_]) -> NDArray[np.int8]:
@@ -50,7 +53,7 @@ def run_tables(config: Config, labels: tuple[str, ...]) -> dict[str, Annotations
     others = {
         split: read_label_table(data[split], like=first) for split in ("val", "test") if data.get(split)
     }
-    tables = {"train": first} | {split: table for split, table in others.items() if table.manifest.labels}
+    tables = {"train": first} | {split: table for split, table in others.items() if _has_positives(table)}
     return {split: Annotations.of(table, labels) for split, table in tables.items()}
 
 
@@ -62,7 +65,7 @@ def given_table(
         like = replace(like, settled=replace(like.settled, root=root))
     try:
         table = read_label_table(path, like=like, root=root)
-        if not table.manifest.labels:
+        if not _has_positives(table):
             return None
         annotations = Annotations.of(table, labels)
     except LabelwiseError as error:
@@ -75,3 +78,8 @@ def given_table(
     if others := [name for name in table.manifest.labels if name.casefold() not in known]:
         console.warn(f"{path} has labels that the run lacks, which are kept unreviewed: {listed(others)}.")
     return annotations
+
+
+def _has_positives(table: LabelTable) -> bool:
+    """A table of nothing but zeros is a form to be filled in, not a set of annotations."""
+    return bool((table.manifest.targets == PRESENT).any())

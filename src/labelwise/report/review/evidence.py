@@ -22,7 +22,9 @@ class Evidence:
 
     names: NDArray[np.str_]  # As the page shows them
     paths: NDArray[np.str_]  # Absolute
-    splits: NDArray[np.str_]  # train, val, test or new
+    splits: NDArray[
+        np.str_
+    ]  # train, val or test; for images that were named to review, train or "not trained on"
     targets: NDArray[np.int8]
 
     probability: Floats
