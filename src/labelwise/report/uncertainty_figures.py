@@ -64,7 +64,9 @@ def _estimators(model: Studied) -> Figure:
 
 def _reliability(model: Studied) -> Figure:
     groups = model.names("labels")
-    figure, grid = new_figure(1, len(groups), row_height=2.2, sharex=True, sharey=True)
+    figure, grid = new_figure(
+        1, len(groups), width=1.75 * len(groups), row_height=2.2, sharex=True, sharey=True
+    )
     for axes, group in zip(grid[0], groups, strict=True):
         _diagram(axes, model, group)
     grid[0, 0].set_ylabel("Share present")
@@ -77,7 +79,7 @@ def _diagram(axes: Axes, model: Studied, group: str) -> None:
     for kind, name, colour in (("probability", "As trained", GREY), ("calibrated", "Calibrated", BLUE)):
         axes.plot(*_pooled(model, group, kind), "o-", color=colour, label=name, markersize=2.5, linewidth=1)
     axes.set_title(f"{group.capitalize()} labels", loc="left")
-    axes.set(xlabel="Probability", aspect="equal", xticks=[0, 0.5, 1], yticks=[0, 0.5, 1])
+    axes.set(xlabel="Probability", xticks=[0, 0.5, 1], yticks=[0, 0.5, 1])
 
 
 def _pooled(model: Studied, group: str, kind: str) -> tuple[Array, Array]:

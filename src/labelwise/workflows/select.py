@@ -13,10 +13,9 @@ from labelwise.data.manifest import UNKNOWN
 from labelwise.data.run_folder import RunFolder
 from labelwise.errors import LabelwiseError
 from labelwise.model.inference import outputs_of
-from labelwise.model.storage import load_model
 from labelwise.uncertainty.estimators import DEFAULT_ESTIMATOR, Estimator
 from labelwise.uncertainty.selection import Sketch, distinct_first, priority
-from labelwise.workflows.predictor import ImageFile, ImageFiles, Predictor
+from labelwise.workflows.predictor import ImageFile, ImageFiles, Predictor, image_model
 
 
 @dataclass(frozen=True)
@@ -36,7 +35,7 @@ def select(run: Path, images: Sequence[Path], count: int) -> Selection:
     """Rank by epistemic uncertainty. Images that are labelled already, then near-duplicates, come last."""
     if count < 1:
         raise LabelwiseError(f"--count is the number of images to choose, at least 1; got {count}.")
-    classifier, posthoc = load_model(run)
+    classifier, posthoc = image_model(run)
     files = ImageFiles(images)
     cure = f"Fit another with: labelwise evaluate RUN estimator={DEFAULT_ESTIMATOR}"
     sketch = Sketch(classifier.head.linear.in_features)

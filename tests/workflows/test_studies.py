@@ -1,0 +1,73 @@
+import csv
+
+import pytest
+from commands import TINY
+
+from labelwise.cli.main import main
+from labelwise.data.run_folder import RunFolder
+from labelwise.data.studies import read_study
+from labelwise.errors import LabelwiseError
+from labelwise.uncertainty.estimators import ensemble
+from labelwise.workflows.studies import active, generated, uncertainty
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    """A small probe that `experiment=uncertainty` trained, with the other study added."""
+    sweep = tmp_path_factory.mktemp("studies")
+    settings = [setting for setting in TINY if not setting.startswith(("recipe", "data.", "trainer.max"))]
+    settings += ["data.train_images=200", "data.val_images=101", "recipe.size=32", "seed=0", "study.refits=6"]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(ensemble, "MEMBERS", 3)
+        patch.setattr(generated, "WORLDS", {"narrow": {"features": 8}})
+        patch.setattr(generated, "LABELS", 6)
+        assert main(["train", "experiment=uncertainty_sample", *settings, f"hydra.sweep.dir={sweep}"]) == 0
+    (run,) = RunFolder.below(sweep)
+    active.study(run)
+    return run
+
+
+def test_the_benchmark_tells_the_estimators_from_the_control(run):
+    findings = read_study(run, "uncertainty")
+    sizes = {name: entry["all"]["size"] for name, entry in findings["refits"]["estimators"].items()}
+    assert 0.3 < sizes["sandwich"] < sizes["blend"] <= sizes["laplace"] < sizes["trained"] < sizes["control"]
+    share = run.metrics()["val"]["epistemic_share"]
+    assert findings["epistemic_share"]["1.0"]["blend"] == pytest.approx(share, rel=1e-3)
+    errors = findings["errors"]
+    assert all(entry["risk"][-1] == pytest.approx(errors["rate"]) for entry in errors["estimators"].values())
+    assert errors["estimators"]["control"]["aupr"]["all"] > errors["rate"]
+    ece = findings["calibration"]["groups"]["all"]["calibrated"]["ece"]
+    assert ece == pytest.approx(run.metrics()["val"]["calibrated"]["ece"])
+
+
+def test_generated_data_shows_the_noise_and_the_gap(run):
+    world = read_study(run, "uncertainty")["generated"]["narrow"]
+    blend = world["estimators"]["blend"]
+    assert blend["flipped"]["aleatoric"] > 1.5
+    assert blend["region_removed"]["inside"] > blend["region_removed"]["outside"] > 1
+    assert blend["coverage"]["rare"] > world["estimators"]["trained"]["coverage"]["rare"]
+    assert world["noise"]["common"]["bound"] == pytest.approx(world["noise"]["common"]["true"], rel=0.1)
+
+
+def test_the_active_curves_share_their_start_and_then_part(run):
+    findings = read_study(run, "active")
+    curves = findings["map"].values()
+    assert findings["images"] == [20, 30, 40, 50, 60, 80, 100, 140]
+    assert len({curve[0] for curve in curves}) == 1
+    assert len({curve[1] for curve in curves}) == 3
+    assert findings["all_labelled"]["map"] == pytest.approx(run.metrics()["val"]["map"], abs=1e-6)
+
+
+def test_the_report_shows_both_studies(run, tmp_path):
+    assert main(["report", str(run.path), "--out", str(tmp_path)]) == 0
+    (table,) = tmp_path.rglob("uncertainty-refits.csv")
+    (blend,) = [row for row in csv.reader(table.read_text().splitlines()) if row[0] == "blend"]
+    expected = read_study(run, "uncertainty")["refits"]["estimators"]["blend"]["all"]["rank_correlation"]
+    assert float(blend[1]) == pytest.approx(expected)
+    figures = {path.stem for path in tmp_path.rglob("*.png")}
+    assert {"active", "uncertainty-estimators", "uncertainty-reliability"} <= figures
+
+
+def test_too_few_refits_are_refused(run):
+    with pytest.raises(LabelwiseError, match=r"study\.refits=3"):
+        uncertainty.study(run, refits=3)
