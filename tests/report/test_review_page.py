@@ -1,15 +1,12 @@
 """The review page in a real browser."""
 
-import csv
-import io
-import json
 import shutil
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 import pytest
 from PIL import Image
+from review_tables import FORMATS, LABELS, SHAPES
 from scipy import stats
 
 from labelwise.data.manifest import Manifest
@@ -21,7 +18,6 @@ from labelwise.report.review.lists import card_lists
 CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
 pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="no chromium on PATH")
 
-LABELS = ("bird", "cat", "dog")
 TRUTH = np.array([[1, 0, 0], [0, 1, 1], [1, 1, 0], [0, 0, 1], [0, 1, 0], [1, 0, 1]] * 3, np.int8)
 NAMES = [f"img{row:02}.png" for row in range(len(TRUTH))]
 # Most doubted first: a false label and a missing one on one image, an image's only label, and so on.
@@ -205,7 +201,7 @@ def test_filters_and_sorting(tab, fixes):
     assert sorted(texts(tab, "h3")) == ["Add “dog”?", "Add “dog”?", "Remove “dog”?"]
     tab.select_option("#sort", "familiarity")
     assert texts(tab, ".file") == ["img08.png", "img04.png", "img03.png"]
-    tab.select_option("#kind", "Missing label")
+    tab.select_option("#kind", "A label may be missing")
     tab.select_option("#split", "val")
     assert tab.inner_text("#empty") == "No card passes these filters."
     tab.get_by_role("tab", name="Unfamiliar").click()
@@ -255,54 +251,6 @@ def test_one_label_an_image_is_changed_in_one_step(tab, tmp_path):
     assert read_label_table(downloaded(tab, tmp_path)).manifest.targets[4].tolist() == [0, 0, 1]
 
 
-def _names(row):
-    return [label for label, present in zip(LABELS, row, strict=True) if present]
-
-
-def _wide(no, yes):
-    return ["image", *LABELS], lambda name, row: [[name, *(yes if cell else no for cell in row)]]
-
-
-def _lists(join):
-    return ["image", "labels"], lambda name, row: [[name, join(_names(row))]]
-
-
-SHAPES = {
-    "0 and 1": _wide("0", "1"),
-    "-1 and 1": _wide("-1", "1"),
-    "yes and no": _wide("No", "Yes"),
-    "ticks": _wide("", "x"),
-    "pipes": _lists("|".join),
-    "commas": _lists(", ".join),
-    "spaces": _lists(" ".join),
-    "python": _lists(repr),
-    "json": _lists(json.dumps),
-    "spread": (["image", "label1", "label2"], lambda name, row: [[name, *[*_names(row), ""][:2]]]),
-    "long": (["image", "label"], lambda name, row: [[name, label] for label in _names(row)]),
-    "answers": (
-        ["image", "label", "value"],
-        lambda name, row: [[name, label, str(cell)] for label, cell in zip(LABELS, row, strict=True)],
-    ),
-}
-
-
-def _delimited(delimiter=",", ending="\n", encoding="utf-8", above=""):
-    def save(path, rows):
-        text = io.StringIO()
-        csv.writer(text, delimiter=delimiter, lineterminator=ending).writerows(rows)
-        path.write_bytes((above + text.getvalue()).encode(encoding))
-
-    return save
-
-
-FORMATS = {
-    "labels.csv": _delimited(),
-    "windows.csv": _delimited(";", "\r\n", "cp1252", above="Sightings\r\n\r\n"),
-    "labels.tsv": _delimited("\t", encoding="utf-16"),
-    "labels.txt": _delimited(" "),
-    "labels.xlsx": lambda path, rows: pd.DataFrame(rows[1:], columns=rows[0]).to_excel(path, index=False),
-    "labels.parquet": lambda path, rows: pd.DataFrame(rows[1:], columns=rows[0]).to_parquet(path),
-}
 CASES = [(shape, "labels.csv") for shape in SHAPES] + [
     ("0 and 1", "windows.csv"),
     ("commas", "labels.tsv"),
@@ -350,3 +298,13 @@ def test_a_download_holds_no_formula(tab, tmp_path):
         "'=img00.png,1,-1,-1,'@SUM(img00.png)",
     ]
     assert read_label_table(path).manifest.labels == ("+a", "-b", "=c")
+
+
+def test_a_reason_that_the_top_lacks_still_has_cards(tmp_path):
+    evidence = evidence_for(Manifest.of(tmp_path, NAMES, LABELS, TRUTH))
+    probability = np.tile(np.linspace(0.5, 0.2, len(NAMES), dtype=np.float32)[:, None], 3)
+    strength = np.where(np.arange(len(NAMES)) < 15, 2, 200)[:, None]
+    a, b = probability * strength, (1 - probability) * strength
+    doubts = ranking.doubtful(replace(evidence, probability=probability, a=a, b=b), top=4)
+    assert [doubt.row for doubt in doubts] == [0, 1, 2, 3, 15]
+    assert [doubt.reason for doubt in doubts] == ["unseen"] * 4 + ["ambiguous"]

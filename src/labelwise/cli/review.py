@@ -28,7 +28,7 @@ def main(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
     from labelwise.workflows.review import review
 
     summary = review(options.run, options.images, options.out, top=options.top, overwrite=options.overwrite)
-    print(f"Wrote {options.out}. Images: {summary.images:,}.")
+    print(f"Wrote {options.out}. Images: {summary.images:,}. On the page:")
     for title, count in summary.cards.items():
         print(f"  {title}: {count:,}")
     if summary.skipped:

@@ -119,10 +119,10 @@ def _exact_sigmoids() -> dict[Any, Any]:
     from onnxscript import opset18 as op
 
     def sigmoid(x: Any) -> Any:
-        return op.Reciprocal(op.Add(op.CastLike(1.0, x), op.Exp(op.Neg(x))))
+        return op.Reciprocal(op.Add(op.Constant(value_float=1.0), op.Exp(op.Neg(x))))
 
     def log_sigmoid(x: Any) -> Any:
-        return op.Sub(op.Min(x, op.CastLike(0.0, x)), op.Softplus(op.Neg(op.Abs(x))))
+        return op.Sub(op.Min(x, op.Constant(value_float=0.0)), op.Softplus(op.Neg(op.Abs(x))))
 
     return {torch.ops.aten.sigmoid.default: sigmoid, torch.ops.aten.log_sigmoid.default: log_sigmoid}
 

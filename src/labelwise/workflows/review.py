@@ -55,7 +55,7 @@ def review(
         partial.write_text(html, encoding="utf-8", errors="backslashreplace", newline="\n")
     for note in notes:
         console.note(note)
-    return Summary(len(evidence), skipped, {cards.title: len(cards.cards) for cards in lists})
+    return Summary(len(evidence), skipped, {cards.title: cards.count for cards in lists})
 
 
 def _own_images(judge: Judge) -> tuple[Evidence, list[LabelTable]]:

@@ -48,7 +48,7 @@ def doubt_card(evidence: Evidence, doubt: Doubt) -> Card:
     names = [_quoted(evidence, column) for column in doubt.columns]
     low, high = (_percent(end) if math.isfinite(end) else "" for end in belief_interval(evidence, row, first))
     if doubt.reason == "ambiguous":
-        detail = f"It puts {names[0]} between {low} and {high}. More training images would change little."
+        detail = f"The model has seen enough like it, and still puts {names[0]} between {low} and {high}."
     elif evidence.is_ood[row]:
         detail = "The image as a whole is unlike the training images."
     elif doubt.reason == "unseen":
@@ -65,13 +65,13 @@ def fix_card(evidence: Evidence, fix: Fix) -> Card:
     names = [_quoted(evidence, column) for column in columns]
     chances = [_percent(evidence.probability[fix.row, column]) for column in columns]
     if len(columns) == 2:
-        kind, tag, title = "swap", "Wrong label", f"Change {names[1]} to {names[0]}?"
+        kind, tag, title = "swap", "The label may be wrong", f"Change {names[1]} to {names[0]}?"
         detail = f"The model gives {names[0]} {chances[0]}, and the annotated label {chances[1]}."
     elif fix.add is not None:
-        kind, tag, title = "add", "Missing label", f"Add {names[0]}?"
+        kind, tag, title = "add", "A label may be missing", f"Add {names[0]}?"
         detail = f"It is not annotated, but the model gives it {chances[0]}."
     else:
-        kind, tag, title = "remove", "False label", f"Remove {names[0]}?"
+        kind, tag, title = "remove", "A label may be false", f"Remove {names[0]}?"
         detail = f"It is annotated, but the model gives it {chances[0]}."
     bars = _bars(evidence, fix.row, columns)
     return Card(fix.row, kind, tag, title, detail, bars, columns, fix_name(evidence, fix))

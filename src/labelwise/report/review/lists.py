@@ -16,6 +16,11 @@ class CardList:
     when_empty: str
     cards: list[Card]
 
+    @property
+    def count(self) -> int:
+        """Without the ordinary images that fill up a short list of unfamiliar ones."""
+        return sum(card.kind != "usual" for card in self.cards)
+
 
 def card_lists(
     evidence: Evidence, fixes: list[ranking.Fix], top: int, false_alarm_rate: float

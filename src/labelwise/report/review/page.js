@@ -5,6 +5,7 @@ const all = (selector) => [...document.querySelectorAll(selector)];
 const alphabetically = new Intl.Collator(undefined, { numeric: true }).compare;
 
 const CARDS_AT_ONCE = 48;
+const DECISIONS = ["accepted", "rejected", "undecided"];
 const data = JSON.parse(byId("data").textContent);
 const decisions = new Decisions(data.storageKey);
 const [grid, enlarged] = [byId("cards"), byId("enlarged")];
@@ -48,18 +49,21 @@ function openList(key) {
 }
 
 function fillFilter(id) {
-  const counts = new Map(id === "decision" ? ["accepted", "rejected", "undecided"].map((name) => [name, 0]) : []);
+  const counts = new Map(id === "decision" ? DECISIONS.map((name) => [name, 0]) : []);
   const values = list.cards.flatMap(FILTERS[id]);
   for (const value of values) counts.set(value, (counts.get(value) ?? 0) + 1);
   const [select, chosen] = [byId(id), byId(id).value];
-  const options = [...counts.keys()].sort(alphabetically).map((value) => new Option(`${value} (${counts.get(value)})`, value));
+  const options = [...counts.keys()]
+    .sort(alphabetically)
+    .map((value) => new Option(`${value} (${counts.get(value)})`, value));
   select.replaceChildren(new Option("All", ""), ...options);
   select.parentElement.hidden = !values.length || (counts.size < 2 && id !== "label");
   select.value = counts.has(chosen) && !select.parentElement.hidden ? chosen : "";
 }
 
 function showCards() {
-  const passes = (card) => Object.keys(FILTERS).every((id) => !byId(id).value || FILTERS[id](card).includes(byId(id).value));
+  const active = Object.keys(FILTERS).filter((id) => byId(id).value);
+  const passes = (card) => active.every((id) => FILTERS[id](card).includes(byId(id).value));
   shown = list.cards.filter(passes).sort(ORDERS[byId("sort").value]);
   byId("shown").value = `${shown.length} of ${list.cards.length}`;
   byId("empty").hidden = shown.length > 0;
@@ -83,7 +87,7 @@ function showDecisions() {
   [...grid.children].forEach((drawn, i) => showDecision(drawn, decisions.get(shown[i].fix)));
   if (enlarged.open) showDecision(enlarged.firstChild, decisions.get(shown[current].fix));
   const count = (decision) => fixCards.filter((card) => decisions.get(card.fix) === decision).length;
-  const [accepted, rejected, left] = ["accepted", "rejected", "undecided"].map(count);
+  const [accepted, rejected, left] = DECISIONS.map(count);
   Object.assign(byId("progress"), { max: fixCards.length || 1, value: accepted + rejected });
   byId("tally").value = `${accepted} accepted · ${rejected} rejected · ${left} left`;
   all(".download").forEach((button, i) => {
@@ -121,7 +125,7 @@ function decide(decision) {
   if (!fix) return;
   decisions.set(fix, decision);
   showDecisions();
-  if (!decisions.isStored) say("This browser does not keep your decisions. Download the table before you leave.");
+  if (!decisions.isStored) say("This browser does not keep your decisions. Download before you leave.");
 }
 
 function decideAndMoveOn(decision) {
@@ -202,7 +206,8 @@ all(".download").forEach((button, i) => button.addEventListener("click", () => s
 grid.addEventListener("click", onCardClick);
 enlarged.addEventListener("click", onCardClick);
 byId("more").addEventListener("click", drawMore);
-new IntersectionObserver((seen) => seen.at(-1).isIntersecting && drawMore(), { rootMargin: "800px" }).observe(byId("more"));
+const onNearingEnd = (entries) => entries.at(-1).isIntersecting && drawMore();
+new IntersectionObserver(onNearingEnd, { rootMargin: "800px" }).observe(byId("more"));
 addEventListener("storage", () => (decisions.refresh(), showDecisions()));
 addEventListener("hashchange", () => openList(location.hash.slice(1)));
 

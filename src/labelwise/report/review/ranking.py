@@ -23,6 +23,7 @@ _EXTRAS_A_LABEL = 3
 _FEWEST_UNFAMILIAR = 12
 
 Reason = Literal["ambiguous", "unseen", "unsure"]
+Index = int | NDArray[np.intp]
 
 
 @dataclass(frozen=True)
@@ -54,24 +55,29 @@ def doubtful(evidence: Evidence, top: int) -> list[Doubt]:
         total[evidence.by_stand_in] = 0
     summed = np.where(total.max(1) >= _LEAST_DOUBT, total.sum(1), -np.inf)
     leading = total.argmax(1)
+    reasons = _reasons(evidence, np.arange(len(evidence)), leading)
+    rows = set(_top_with_extras(summed, leading, top).tolist())
+    # One reason often fills the top, so each has some places of its own.
+    for reason in np.unique(reasons):
+        rows.update(_top(np.where(reasons == reason, summed, -np.inf), top // 4).tolist())
     doubts = []
-    for row in _top_with_extras(summed, leading, top).tolist():
-        columns = [k for k in _top(total[row], _DOUBTS_AN_IMAGE).tolist() if total[row, k] >= _LEAST_DOUBT]
-        reason = _reason(evidence, row, columns[0])
-        doubts.append(Doubt(row, tuple(k for k in columns if _reason(evidence, row, k) == reason), reason))
+    for row in sorted(rows, key=lambda row: (-summed[row], row)):
+        columns = _top(total[row], _DOUBTS_AN_IMAGE)
+        alike = (total[row, columns] >= _LEAST_DOUBT) & (_reasons(evidence, row, columns) == reasons[row])
+        doubts.append(Doubt(row, tuple(columns[alike].tolist()), reasons[row].item()))
     return doubts
 
 
-def belief_interval(evidence: Evidence, row: int, column: int) -> tuple[float, float]:
-    low, high = betaincinv(float(evidence.a[row, column]), float(evidence.b[row, column]), [0.05, 0.95])
-    return float(low), float(high)
+def belief_interval(evidence: Evidence, rows: Index, columns: Index) -> tuple[Any, Any]:
+    """The ends of the Beta's central 90 %; NaN where there is no Beta."""
+    a, b = np.float64(evidence.a[rows, columns]), np.float64(evidence.b[rows, columns])
+    return betaincinv(a, b, 0.05), betaincinv(a, b, 0.95)
 
 
-def _reason(evidence: Evidence, row: int, column: int) -> Reason:
-    low, high = belief_interval(evidence, row, column)
-    if evidence.is_ood[row] or high - low > _WIDE_BELIEF:
-        return "unseen"
-    return "unsure" if np.isnan(low) else "ambiguous"
+def _reasons(evidence: Evidence, rows: Index, columns: Index) -> NDArray[np.str_]:
+    low, high = belief_interval(evidence, rows, columns)
+    unseen = evidence.is_ood[rows] | (high - low > _WIDE_BELIEF)
+    return np.select([unseen, np.isnan(low)], ["unseen", "unsure"], "ambiguous")
 
 
 def likely_errors(probability: Floats, calibrated: Floats, targets: NDArray[np.int8], top: int) -> list[Fix]:
