@@ -10,6 +10,7 @@ import torch
 from labelwise.cli.main import main
 from labelwise.data.run_folder import RunFolder
 from labelwise.model.storage import read_tensors
+from labelwise.workflows.naming import flat
 
 REPOSITORY = Path(__file__).parent.parent
 SMALL_DEMO = ["experiment=demo", "ood.gradients=false", "trainer.accelerator=cpu"]
@@ -28,6 +29,10 @@ TINY = [
 def train(folder, *overrides):
     assert main(["train", *TINY, *overrides, f"hydra.run.dir={folder}"]) == 0
     return RunFolder(Path(folder))
+
+
+def figures(run):
+    return {key: value for key, value in flat(run.metrics()).items() if not isinstance(value, list)}
 
 
 def refusal(capsys, *arguments):

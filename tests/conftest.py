@@ -45,6 +45,6 @@ def digits_run(tmp_path_factory, private_cache):
     from labelwise.cli.main import main
 
     run = tmp_path_factory.mktemp("digits") / "run"
-    settings = ["data.train_images=400", "data.val_images=101", "trainer.max_epochs=8", "ood.images=51"]
+    settings = ["data.train_images=400", "data.val_images=101", "recipe.batch_size=16", "ood.images=51"]
     assert main(["train", *SMALL_DEMO, *settings, f"hydra.run.dir={run}"]) == 0
     return run

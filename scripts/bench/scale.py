@@ -56,23 +56,21 @@ class _Walk(Dataset[float]):
 
     def __getitem__(self, _: int) -> float:
         before = _memory("Private_Dirty", "smaps_rollup")
-        for row in range(self.length):
-            self.paths[row]
+        for visit in range(TRAIN + TEST):
+            self.paths[visit % self.length]
         return _memory("Private_Dirty", "smaps_rollup") - before
 
 
-def _worker_growth() -> tuple[float, float]:
-    manifest = Manifest.of(
-        "/photos", [f"some_folder/{row % 999:04}_{row % 997:010}.jpg" for row in range(TRAIN + TEST)]
-    )
+def _worker_growth(images: int) -> float:
+    manifest = Manifest.of("/photos", [f"some_folder/{row % 999:04}_{row:010}.jpg" for row in range(images)])
     (growth,) = batch_loader(_Walk(manifest), [0], Runtime.choose("cpu"), workers=1)
-    return 1e3 * growth, manifest.images.nbytes / 1e6
+    return 1e3 * growth
 
 
 def workers(setting: Setting) -> Iterator[Row]:
-    growth, size = apart(_worker_growth)
-    work = "What a worker copies to visit 270,000 paths"
-    yield Row(work, f"{growth:.1f} MB", f"the paths: {size:.0f} MB", growth / size, "≤ 0.1 ×")
+    few, many = (apart(_worker_growth, images) for images in (1_000, TRAIN + TEST))
+    work = "A worker's growth as it visits 270,000 paths (33 MB)"
+    yield Row(work, f"{many:.1f} MB", f"1,000 paths as often: {few:.1f} MB", many - few, "≤ 3 MB")
 
 
 def _evaluation(setting: Setting, share: float) -> tuple[float, float]:
@@ -98,6 +96,7 @@ def _evaluation(setting: Setting, share: float) -> tuple[float, float]:
     )
     scores = {"gradients": False, "scores": yaml.safe_load(SCORES.read_text())}
     config = {"estimator": "blend", "false_alarm_rate": 0.05, "seed": 0, "ood": scores}
+    config["trainer"] = {"accelerator": "cpu", "precision": "auto", "workers": 0}
 
     def evaluate() -> None:
         posthoc, val = fit_posthoc(config, classifier, passes)

@@ -3,12 +3,11 @@ import shutil
 import layouts
 import numpy as np
 import pytest
-from commands import refusal, train
+from commands import figures, refusal, train
 
 import labelwise
 from labelwise.cli.main import main
 from labelwise.data.run_folder import RunFolder
-from labelwise.workflows.naming import flat
 
 
 @pytest.fixture
@@ -17,9 +16,9 @@ def run(digits_run, tmp_path):
 
 
 def test_with_no_override_nothing_changes(run):
-    before = flat(run.metrics())
+    before = figures(run)
     assert main(["evaluate", str(run.path)]) == 0
-    assert flat(run.metrics()) == pytest.approx(before)
+    assert figures(run) == pytest.approx(before)
 
 
 def test_another_estimator_changes_the_beta_and_not_the_ranking(run):

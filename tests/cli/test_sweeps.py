@@ -56,7 +56,7 @@ def test_an_outside_loss_joins_a_sweep_and_its_runs_load_without_it(tmp_path):
     assert main(["report", str(tmp_path / "sweep"), "--out", str(tmp_path / "report")]) == 0
     rows = next((tmp_path / "report").rglob("table2*.csv")).read_text()
     assert "squared" in rows
-    assert "typeii" in rows
+    assert "Type II" in rows
 
 
 @pytest.mark.parametrize(

@@ -7,11 +7,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from commands import TINY, assert_same_weights, finish, start, train, wait_until
+from commands import TINY, assert_same_weights, figures, finish, start, train, wait_until
 
 from labelwise.cli.main import main
 from labelwise.data.run_folder import RunFolder
-from labelwise.workflows.naming import flat
 
 # Batch norm sees one device's images alone, so it is frozen where runs must agree.
 SUMMED = [
@@ -58,12 +57,12 @@ def test_each_job_of_a_sweep_runs_once_under_ddp(tmp_path, capfd):
 
 def test_evaluation_on_two_processes_counts_each_image_once(tmp_path):
     run = train(tmp_path, "ood=digits", "ood.images=3", "ood.gradients=false")
-    alone, images = flat(run.metrics()), run.predictions("val").images
+    alone, images = figures(run), run.predictions("val").images
     run.split_path("val").unlink()
     assert main(["evaluate", str(tmp_path), "trainer=ddp", "trainer.accelerator=cpu"]) == 0
     assert len(set(images)) == 21
     np.testing.assert_array_equal(run.predictions("val").images, images)
-    assert flat(run.metrics()) == pytest.approx(alone, abs=1e-6)
+    assert figures(run) == pytest.approx(alone, abs=1e-6)
 
 
 def test_a_dead_rank_ends_the_job(tmp_path):

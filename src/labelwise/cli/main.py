@@ -1,6 +1,7 @@
 """`labelwise VERB`. A verb's module is imported only when it is called, which keeps `--help` quick."""
 
 import argparse
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -40,6 +41,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     verb = _parser().parse_args(arguments[:1]).verb
     parser = argparse.ArgumentParser(prog=f"labelwise {verb}", description=VERBS[verb])
     keep_freed_memory()
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # On Windows a pipe would refuse most label names.
     try:
         status: int = import_module(f"labelwise.cli.{verb}").main(parser, arguments[1:])
     except LabelwiseError as error:

@@ -1,6 +1,7 @@
 """The files of one run. The folder can be moved, and nothing in it but the checkpoint needs torch."""
 
 import json
+import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -49,7 +50,15 @@ class RunFolder:
         """The run at `path`, or every run under it."""
         if cls(path).exists:
             return [cls(path)]
-        return [cls(record.parent) for record in sorted(path.rglob("run.json"))]
+        runs, seen = [], set()
+        for folder, subfolders, names in os.walk(path, followlinks=True):
+            place = Path(folder).resolve()
+            if "run.json" in names or place in seen:  # Links may lead in a circle.
+                subfolders.clear()
+            if "run.json" in names and place not in seen:
+                runs.append(cls(Path(folder)))
+            seen.add(place)
+        return sorted(runs, key=lambda run: run.path)
 
     @property
     def exists(self) -> bool:

@@ -54,6 +54,9 @@ class Training:
 
     def __post_init__(self) -> None:
         self.recipe = recipe_of(self.config)
+        # An untrained backbone's features hardly vary, so a probe of them would have enormous weights.
+        if self.recipe.head_start == "probe" and self.config["backbone"]["weights"] == "random":
+            self.recipe.head_start = "random"
         self.targets = torch.from_numpy(self.splits.train.targets)
 
     def fit_probe(self, train_features: Floats, val_features: Floats) -> History:

@@ -16,6 +16,7 @@ from labelwise.metrics.ranking import ranking_metrics
 from labelwise.model.classifier import Classifier
 from labelwise.model.inference import outputs_of
 from labelwise.model.posthoc import Assessment, PostHoc
+from labelwise.model.runtime import Runtime
 from labelwise.uncertainty.beta import Beta
 from labelwise.workflows.ood_scores import TEST, score_splits
 
@@ -56,7 +57,13 @@ def measure(
     others = passes.ood | ({} if passes.test is None else {TEST: passes.test})
     ood_config = config["ood"] if passes.ood else config["ood"] | {"scores": {}}
     val_scores, scores, notes = score_splits(
-        ood_config, classifier, passes.train, passes.val, others, config["seed"]
+        ood_config,
+        classifier,
+        passes.train,
+        passes.val,
+        others,
+        config["seed"],
+        Runtime.of(config["trainer"]),
     )
 
     metrics: dict[str, Any] = {}

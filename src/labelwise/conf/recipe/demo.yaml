@@ -2,13 +2,12 @@
 # A small network from scratch on small pictures.
 estimator: blend
 trainer:
-  max_epochs: 12
+  max_epochs: 8
 recipe:
   name: demo
   size: 48
   augment:
     crop_area: 0.85
-  head_start: prior
   batch_size: 32
   backbone_lr: 5.0e-3
   head_lr: 5.0e-3
