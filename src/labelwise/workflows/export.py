@@ -116,7 +116,9 @@ def _write(graph: _Graph, example: Tensor, names: list[str], path: Path) -> None
 
 def _exact_sigmoids() -> dict[Any, Any]:
     """onnxruntime's Sigmoid rounds to 0 below −18 or so, which would make a confident label's Beta NaN."""
-    from onnxscript import opset18 as op
+    from onnxscript import opset18
+
+    op: Any = opset18
 
     def sigmoid(x: Any) -> Any:
         return op.Reciprocal(op.Add(op.Constant(value_float=1.0), op.Exp(op.Neg(x))))
