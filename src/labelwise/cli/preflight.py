@@ -19,7 +19,7 @@ class Preflight(Callback):
     def on_run_start(self, config: DictConfig, **_: Any) -> None:
         _import_from_config_folders(config)
 
-    def on_job_start(self, config: DictConfig, **_: Any) -> None:  # type: ignore[override]
+    def on_job_start(self, config: DictConfig, **_: Any) -> None:
         _import_from_config_folders(config)
 
     def on_multirun_start(self, config: DictConfig, **_: Any) -> None:

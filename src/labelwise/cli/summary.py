@@ -24,7 +24,7 @@ _COLUMNS = {
 
 def print_results(folder: RunFolder) -> None:
     metrics = folder.metrics()
-    splits = {name: metrics[name] for name in ("val", "test") if name in metrics}
+    splits: dict[str, Any] = {name: metrics[name] for name in ("val", "test") if name in metrics}
     _print_table("split", _COLUMNS, splits)
     for name, split in splits.items():
         if absent := split["labels_without_positive"]:

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 PRESENT, ABSENT, UNKNOWN = 1, 0, -1
+MAX_LABELS = 30_000
 
 
 @dataclass(frozen=True, eq=False)

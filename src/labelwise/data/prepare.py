@@ -6,11 +6,10 @@ import numpy as np
 
 from labelwise import console
 from labelwise.data.images import MISSING, image_problems
-from labelwise.data.manifest import Manifest, Splits
+from labelwise.data.manifest import MAX_LABELS, Manifest, Splits
 from labelwise.data.sampling import nested_subset, require_fraction
 from labelwise.errors import LabelwiseError, require_choice
 
-MAX_LABELS = 50_000
 NAMED_PROBLEMS = 5
 
 

@@ -19,6 +19,14 @@ Config = dict[str, Any]
 Status = Literal["running", "finished", "diverged"]
 
 
+def flat(settings: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Nested settings under dotted keys."""
+    result: dict[str, Any] = {}
+    for key, value in settings.items():
+        result |= flat(value, f"{prefix}{key}.") if isinstance(value, dict) else {f"{prefix}{key}": value}
+    return result
+
+
 def read_json(path: Path, newest_format: int) -> dict[str, Any]:
     """A stored JSON object, refused by name if it is damaged or of a newer format."""
     try:

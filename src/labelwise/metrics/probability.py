@@ -22,7 +22,8 @@ def brier_score(probability: Array, targets: Array) -> float:
     known = targets >= 0
     if not known.any():
         return math.nan
-    return float(mean_squared_error(*(torch.from_numpy(x[known]).double() for x in (probability, targets))))
+    predicted, truth = (torch.from_numpy(x[known]).double() for x in (probability, targets))
+    return float(mean_squared_error(predicted, truth))
 
 
 def f1_scores(predicted: Array, targets: Array) -> dict[str, float]:

@@ -33,6 +33,6 @@ class Probe(nn.Module):
     def folded(self) -> Head:
         """The same function as a plain head on the unscaled features."""
         head = copy.deepcopy(self.head)
-        head.linear.weight /= self.scale
-        head.linear.bias -= head.linear.weight @ self.centre
+        head.linear.weight.div_(self.scale)
+        head.linear.bias.sub_(head.linear.weight @ self.centre)
         return head.cpu()

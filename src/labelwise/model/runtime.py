@@ -33,7 +33,7 @@ class Runtime:
     def choose(cls, accelerator: str = "auto", precision: str = "auto", workers: int | str = "auto") -> Self:
         require_choice("trainer.precision", precision, PRECISIONS)
         kind, cores = choose_accelerator(accelerator), usable_cores()
-        device = torch.device(kind, int(os.environ.get("LOCAL_RANK", 0)) if kind == "cuda" else None)
+        device = torch.device(f"cuda:{os.environ.get('LOCAL_RANK', 0)}" if kind == "cuda" else kind)
         if precision == "auto" and kind == "cuda":
             precision = (
                 "bf16-mixed" if torch.cuda.is_bf16_supported(including_emulation=False) else "16-mixed"

@@ -12,7 +12,7 @@ from safetensors.torch import save
 from torch import Tensor
 
 from labelwise import atomic
-from labelwise.data.run_folder import read_json
+from labelwise.data.run_folder import RunFolder, read_json
 from labelwise.errors import LabelwiseError
 from labelwise.model import backbones
 from labelwise.model.classifier import Classifier
@@ -62,6 +62,9 @@ def load_model(folder: Path) -> tuple[Classifier, PostHoc]:
 
 
 def read_description(folder: Path) -> dict[str, Any]:
+    """`model.json`, of a finished run or of a folder that holds just a model."""
+    if RunFolder(folder).exists or not (folder / "model.json").exists():
+        RunFolder.finished(folder)
     return read_json(folder / "model.json", FORMAT_VERSION)
 
 

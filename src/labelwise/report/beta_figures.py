@@ -1,5 +1,7 @@
 """Figures 6 to 8, which follow from the formulas and need no run."""
 
+from typing import Any
+
 import numpy as np
 import torch
 from matplotlib.figure import Figure
@@ -77,7 +79,7 @@ def _entropy_and_bias() -> Figure:
     left.plot(p, Dirichlet(torch.stack([p, 1 - p], -1)).entropy() / np.log(2), color=BLUE)
     left.set(xlabel="Probability", ylabel="Entropy (bits)", xlim=(0, 1), ylim=(0, 1.05))
 
-    right = figure.add_axes((0.5, 0.04, 0.46, 0.94), projection="3d", computed_zorder=False)
+    right: Any = figure.add_axes((0.5, 0.04, 0.46, 0.94), projection="3d", computed_zorder=False)
     values = np.geomspace(0.1, 5, 30)
     a, b = np.meshgrid(values, values)
     bias = Beta(a, b).epistemic.numpy()

@@ -42,7 +42,7 @@ def section(groups: Sequence[Group]) -> Section | None:
 
 
 def _is_dirichlet(group: Group) -> bool:
-    return group.settings.get("loss.link", group.loss) == "dirichlet"
+    return str(group.settings.get("loss.link", group.loss)) == "dirichlet"
 
 
 def pooled_correlation(dirichlet: Dirichlet) -> Array:

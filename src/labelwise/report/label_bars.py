@@ -69,7 +69,8 @@ class Canvas:
         self.axes.plot([x, x + width], [y, y], color=PALE, linewidth=0.8)
 
     def text(self, x: float, y: float, text: str, **style: Any) -> None:
-        self.axes.text(x, y, text, **{"va": "center", "fontsize": _FONT_SIZE} | style)
+        style = {"va": "center", "fontsize": _FONT_SIZE} | style
+        self.axes.text(x, y, text, **style)
 
     def picture(self, x: float, y: float, width: float, image: Image) -> None:
         small = image.convert("RGB")

@@ -34,7 +34,7 @@ class Protocol:
         return f"Not the paper's protocol: {'; '.join(found)}." if found else ""
 
     def _data(self, run: Run) -> Iterator[str]:
-        name, fraction = run.config.get("data.name"), run.config.get("data.fraction", 1)
+        name, fraction = str(run.config.get("data.name")), run.config.get("data.fraction", 1)
         if name not in self.data_sets:
             yield _instead(f"data={name}", self.data_sets)
         else:

@@ -9,12 +9,12 @@ from typing import Any, Self
 import numpy as np
 
 from labelwise.data.predictions import Predictions
-from labelwise.data.run_folder import RunFolder
+from labelwise.data.run_folder import RunFolder, flat
 from labelwise.errors import LabelwiseError, listed
 from labelwise.metrics.ranking import Array, row_average_precision
 from labelwise.report import paper
 from labelwise.report.section import Cell, Number
-from labelwise.report.settings import FINGERPRINT, NAMES, Settings, flattened, partition, training_settings
+from labelwise.report.settings import FINGERPRINT, NAMES, Settings, partition, training_settings
 from labelwise.uncertainty.beta import Beta
 
 DIVERGED = "diverged"
@@ -37,7 +37,7 @@ class Run:
         config, record = folder.config(), folder.record()
         metrics = folder.metrics() if record.get("status") == "finished" else {}
         settings = training_settings(config, record.get("data_fingerprint"))
-        return cls(folder, flattened(config), settings, record, metrics)
+        return cls(folder, flat(config), settings, record, metrics)
 
     @property
     def seed(self) -> int:

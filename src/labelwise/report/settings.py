@@ -1,9 +1,11 @@
 """A run's settings as flat keys, and the shortest honest way to tell several sets of them apart."""
 
 import json
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 from typing import Any, TypeVar
+
+from labelwise.data.run_folder import Config, flat
 
 Item = TypeVar("Item")
 Settings = dict[str, Any]
@@ -19,20 +21,12 @@ _INCIDENTAL = (
 )
 
 
-def flattened(config: Mapping[str, Any], prefix: str = "") -> Settings:
-    flat = {}
-    for key, value in config.items():
-        name = f"{prefix}{key}"
-        flat |= flattened(value, f"{name}.") if isinstance(value, Mapping) else {name: value}
-    return flat
-
-
 def without(settings: Settings, *patterns: str) -> Settings:
     return {key: value for key, value in settings.items() if not any(fnmatchcase(key, p) for p in patterns)}
 
 
-def training_settings(config: Mapping[str, Any], fingerprint: str | None) -> Settings:
-    settings = without(flattened(config), *_INCIDENTAL) | {FINGERPRINT: fingerprint}
+def training_settings(config: Config, fingerprint: str | None) -> Settings:
+    settings = without(flat(config), *_INCIDENTAL) | {FINGERPRINT: fingerprint}
     # On all the data, the control is the run itself.
     if settings.get("data.fraction") == 1 and "recipe.equal_steps" in settings:
         settings["recipe.equal_steps"] = False

@@ -59,7 +59,7 @@ class Beta:
 
     @property
     def logit(self) -> Tensor:
-        return self.log_a - self.log_b
+        return torch.sub(self.log_a, self.log_b)
 
     @property
     def probability(self) -> Tensor:

@@ -48,7 +48,9 @@ class Dirichlet:
         """Diag(p) − ppᵀ, of which S / (S + 1) is aleatoric and 1 / (S + 1) epistemic."""
         variance = self.classwise(part)
         p, strength = self.probability, self.alpha.sum(-1)[..., None, None]
-        share = {"total": 1, "aleatoric": strength / (strength + 1), "epistemic": 1 / (strength + 1)}[part]
+        share = {"total": strength + 1, "aleatoric": strength, "epistemic": torch.ones_like(strength)}[
+            part
+        ] / (strength + 1)
         return torch.diagonal_scatter(-share * p[..., :, None] * p[..., None, :], variance, 0, -2, -1)
 
     @property

@@ -57,7 +57,7 @@ class _Graph(nn.Module):
 
 def export(run_path: Path, out: Path, *, overwrite: bool = False) -> Exported:
     if missing := [name for name in _PACKAGES if find_spec(name) is None]:
-        raise LabelwiseError(f"Export needs {', '.join(missing)}. Run: pip install 'labelwise[onnx]'")
+        raise LabelwiseError(f"Export needs {', '.join(missing)}. In a clone, run: pip install '.[onnx]'")
     if out.suffix.lower() != ".onnx":
         raise LabelwiseError(f"{out} does not end in .onnx. Choose a name that does.")
     atomic.refuse_overwrite(out, overwrite)

@@ -4,7 +4,6 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from labelwise.data.run_folder import RunFolder
 from labelwise.model.storage import load_model, read_description
 from labelwise.workflows.predictor import Predictor
 
@@ -15,8 +14,6 @@ def load(run: str | PathLike[str]) -> Any:
     A folder with just `model.json` and `model.safetensors` is enough.
     """
     folder = Path(run).expanduser()
-    if RunFolder(folder).exists or not (folder / "model.json").exists():
-        RunFolder.finished(folder)
     if read_description(folder).get("kind") == "features":
         from labelwise.workflows.fit import load_fitted
 

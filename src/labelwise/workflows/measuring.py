@@ -56,14 +56,9 @@ def measure(
     """Write every split but the training one to `folder`, and return the metrics."""
     others = passes.ood | ({} if passes.test is None else {TEST: passes.test})
     ood_config = config["ood"] if passes.ood else config["ood"] | {"scores": {}}
+    seed, runtime = config["seed"], Runtime.of(config["trainer"])
     val_scores, scores, notes = score_splits(
-        ood_config,
-        classifier,
-        passes.train,
-        passes.val,
-        others,
-        config["seed"],
-        Runtime.of(config["trainer"]),
+        ood_config, classifier, passes.train, passes.val, others, seed, runtime
     )
 
     metrics: dict[str, Any] = {}

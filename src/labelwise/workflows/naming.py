@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from labelwise.data.run_folder import Config
+from labelwise.data.run_folder import Config, flat
 
 _PATH_KEYS = {"data": ("root", "train", "val", "test"), "ood": ("root",), "backbone": ("weights",)}
 EVALUATION_KEYS = ("estimator", "false_alarm_rate", "ood")
@@ -29,14 +29,6 @@ def training_settings(config: Config) -> dict[str, Any]:
     data = {key: value for key, value in config["data"].items() if key != "download"}
     groups = {name: config[name] for name in ("seed", "backbone", "loss", "recipe")}
     return flat(groups | {"data": data, "trainer": {"max_epochs": config["trainer"]["max_epochs"]}})
-
-
-def flat(settings: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-    """Nested settings under dotted keys."""
-    result: dict[str, Any] = {}
-    for key, value in settings.items():
-        result |= flat(value, f"{prefix}{key}.") if isinstance(value, dict) else {f"{prefix}{key}": value}
-    return result
 
 
 def run_name(config: Config) -> str:

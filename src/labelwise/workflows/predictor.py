@@ -1,6 +1,5 @@
 """A trained model, ready for new images. `labelwise.load` returns one."""
 
-import os
 from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -13,12 +12,13 @@ from torch import Tensor
 
 from labelwise import console
 from labelwise.data.images import BrokenImageError
-from labelwise.data.run_folder import RunFolder
 from labelwise.errors import LabelwiseError
+from labelwise.host import usable_cores
 from labelwise.model.classifier import Classifier
 from labelwise.model.inference import for_inference
 from labelwise.model.posthoc import PostHoc
 from labelwise.model.preprocessing import stack_pixels
+from labelwise.model.runtime import Runtime
 from labelwise.model.storage import load_model, read_description
 from labelwise.uncertainty.outputs import Outputs
 from labelwise.workflows.image_files import ImageFile, ImageFiles
@@ -29,16 +29,16 @@ __all__ = ["ImageFile", "ImageFiles", "Predictor", "image_model"]
 
 Item = TypeVar("Item")
 
-_CPU_BATCH, _GPU_BATCH = 16, 64
 _MOST_DECODERS = 8
 
 
 class Predictor:
     def __init__(self, classifier: Classifier, posthoc: PostHoc) -> None:
-        self._classifier = for_inference(classifier)
+        runtime = Runtime.choose()
+        self._classifier = for_inference(classifier, runtime)
         self._posthoc = posthoc
         self._device = self._classifier.device
-        self._batch_size = _CPU_BATCH if self._device.type == "cpu" else _GPU_BATCH
+        self._batch_size = runtime.inference_batch_size
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -78,7 +78,7 @@ class Predictor:
     def _decoded(self, pictures: Iterable[tuple[Item, Picture]]) -> Iterator[tuple[Item, Future[Tensor]]]:
         """Decode in threads, in order, and never more than two batches ahead of the network."""
         pending: deque[tuple[Item, Future[Tensor]]] = deque()
-        with ThreadPoolExecutor(min(_MOST_DECODERS, os.cpu_count() or 1)) as pool:
+        with ThreadPoolExecutor(min(_MOST_DECODERS, usable_cores())) as pool:
             for item, picture in pictures:
                 pending.append((item, pool.submit(self._classifier.preprocessing.pixels, picture)))
                 if len(pending) > 2 * self._batch_size:
@@ -96,8 +96,6 @@ class Predictor:
 
 def image_model(folder: Path) -> tuple[Classifier, PostHoc]:
     """The model of a finished run, or of a folder with just `model.json` and `model.safetensors`."""
-    if RunFolder(folder).exists or not (folder / "model.json").exists():
-        RunFolder.finished(folder)
     if read_description(folder).get("kind") == "features":
         raise LabelwiseError(
             f"The model in {folder} takes features, not images. Open it in Python with labelwise.load."

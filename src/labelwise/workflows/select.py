@@ -36,7 +36,7 @@ def select(run: Path, images: Sequence[Path], count: int) -> Selection:
     if count < 1:
         raise LabelwiseError(f"--count is the number of images to choose, at least 1; got {count}.")
     classifier, posthoc = image_model(run)
-    files = ImageFiles(images)
+    files = ImageFiles(images, RunFolder(run))
     cure = f"Fit another with: labelwise evaluate RUN estimator={DEFAULT_ESTIMATOR}"
     sketch = Sketch(classifier.head.linear.in_features)
     pool = _assess(Predictor(classifier, posthoc), posthoc.estimator, sketch, files, cure)

@@ -7,9 +7,8 @@ from contextlib import contextmanager, redirect_stdout
 from typing import Any
 
 from labelwise import console
-from labelwise.data.run_folder import Config, RunFolder
+from labelwise.data.run_folder import Config, RunFolder, flat
 from labelwise.model import ranks
-from labelwise.workflows.naming import flat
 
 _PATIENCE_SECONDS = 30
 

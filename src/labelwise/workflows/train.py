@@ -148,8 +148,8 @@ class _Job:
         self._write_history(history)
 
     def _write_history(self, history: History) -> None:
-        rows = [history[0].keys(), *(row.values() for row in history)]
-        atomic.write_text(self.run.history_path, "".join(",".join(map(str, row)) + "\n" for row in rows))
+        rows = [list(history[0]), *([str(value) for value in row.values()] for row in history)]
+        atomic.write_text(self.run.history_path, "".join(",".join(row) + "\n" for row in rows))
 
     def _finish(self, classifier: Classifier, history: History, passes: Passes) -> None:
         posthoc, val = fit_posthoc(self.config, classifier, passes)

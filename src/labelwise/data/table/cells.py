@@ -9,7 +9,7 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from labelwise.data.manifest import ABSENT, PRESENT, UNKNOWN
+from labelwise.data.manifest import ABSENT, MAX_LABELS, PRESENT, UNKNOWN
 from labelwise.data.table.codes import Code, read_codes, settle, spellings
 from labelwise.data.table.files import WHITESPACE
 from labelwise.data.table.label_columns import LabelColumns
@@ -21,7 +21,6 @@ from labelwise.data.table.sheet import Column, Sheet
 from labelwise.data.table.text import clean, folded, label_name, natural_order
 from labelwise.errors import LabelwiseError, did_you_mean, listed
 
-MAX_LABELS = 30_000
 MAX_TARGETS = 2_000_000_000
 
 Key = TypeVar("Key")
