@@ -76,4 +76,4 @@ def test_an_existing_file_is_kept(digits_run, exported, capsys):
 def test_a_missing_extra_is_named(digits_run, tmp_path, monkeypatch, capsys):
     monkeypatch.setitem(sys.modules, "onnxscript", None)
     assert main(["export", str(digits_run), "--out", str(tmp_path / "model.onnx")]) == 2
-    assert "pip install 'labelwise[onnx]'" in capsys.readouterr().err
+    assert "pip install '.[onnx]'" in capsys.readouterr().err

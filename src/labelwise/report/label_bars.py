@@ -69,8 +69,7 @@ class Canvas:
         self.axes.plot([x, x + width], [y, y], color=PALE, linewidth=0.8)
 
     def text(self, x: float, y: float, text: str, **style: Any) -> None:
-        style = {"va": "center", "fontsize": _FONT_SIZE} | style
-        self.axes.text(x, y, text, **style)
+        self.axes.text(x, y, text, {"va": "center", "fontsize": _FONT_SIZE} | style)
 
     def picture(self, x: float, y: float, width: float, image: Image) -> None:
         small = image.convert("RGB")

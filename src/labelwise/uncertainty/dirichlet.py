@@ -48,9 +48,8 @@ class Dirichlet:
         """Diag(p) − ppᵀ, of which S / (S + 1) is aleatoric and 1 / (S + 1) epistemic."""
         variance = self.classwise(part)
         p, strength = self.probability, self.alpha.sum(-1)[..., None, None]
-        share = {"total": strength + 1, "aleatoric": strength, "epistemic": torch.ones_like(strength)}[
-            part
-        ] / (strength + 1)
+        weights = {"total": strength + 1, "aleatoric": strength, "epistemic": torch.ones_like(strength)}
+        share = weights[part] / (strength + 1)
         return torch.diagonal_scatter(-share * p[..., :, None] * p[..., None, :], variance, 0, -2, -1)
 
     @property
