@@ -3,10 +3,11 @@ import shutil
 import layouts
 import numpy as np
 import pytest
-from commands import figures, refusal, train
+from commands import TINY, figures, refusal, train
 
 import labelwise
 from labelwise.cli.main import main
+from labelwise.data.digits import read_digits
 from labelwise.data.run_folder import RunFolder
 
 
@@ -56,6 +57,27 @@ def test_a_run_is_evaluated_after_its_images_moved(tmp_path):
     assert main(["evaluate", str(run.path), "estimator=laplace"]) == 0
     assert main(["evaluate", str(run.path), f"data.root={tmp_path / 'there'}"]) == 0
     assert all(run.predictions(split).manifest.path(0).is_file() for split in ("train", "val"))
+
+
+def test_a_corrected_table_is_measured_on_no_training_image(tmp_path):
+    read_digits(root=tmp_path, train_images=80, val_images=9)
+    run = RunFolder(tmp_path / "run")
+    table = ["data=table", f"data.train={tmp_path / 'train.csv'}"]
+    assert main(["train", *TINY[3:], *table, f"hydra.run.dir={run.path}"]) == 0
+    fixed = layouts.write(
+        tmp_path / "fixed.csv", (tmp_path / "train.csv").read_text().replace("one", "two", 9)
+    )
+    assert main(["evaluate", str(run.path), f"data.train={fixed}"]) == 0
+    assert main(["evaluate", str(run.path), "data=table", f"data.val={tmp_path / 'val.csv'}"]) == 0
+    measured = [set(RunFolder(path).predictions("val").images) for path in run.path.glob("evaluations/*")]
+    assert sorted(map(len, measured)) == [9, 16]
+    assert set(run.predictions("val").images) in measured
+
+
+def test_ood_results_outlive_an_evaluation_without_them(run):
+    before = run.metrics()["ood"]
+    assert main(["evaluate", str(run.path), "ood=none", "estimator=laplace"]) == 0
+    assert run.metrics()["ood"] == before
 
 
 def test_training_settings_are_refused(run, capsys):

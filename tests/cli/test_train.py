@@ -75,6 +75,8 @@ def test_a_newer_format_is_refused_by_name(digits_run, tmp_path, name):
         ("trainer.max_epochs=0", "trainer.max_epochs=0 is too small"),
         ("ood=folder", "ood.root needs a value"),
         ("loss=dirichlet", "exactly one for each image"),
+        ("overwrite=no", "must be true or false"),
+        ("recipe.momentum=1.5", "below 1"),
         ("seed=0,1", "-m"),
     ],
 )
@@ -127,6 +129,27 @@ def test_a_run_is_never_replaced_unasked(tmp_path, capsys):
     assert main([*command, "overwrite=true"]) == 0
     assert sum(RunFolder(run).record()["sizes"].values()) == 21
     assert mine.exists()
+
+
+def test_overwrite_resumes_its_own_start_and_spares_a_users_folder(tmp_path, capsys):
+    train(tmp_path / "run").update_record(status="running")
+    train(tmp_path / "run", "overwrite=true")
+    assert "Resuming" in capsys.readouterr().err
+    mine = layouts.write(tmp_path / "mine/predictions/mine.csv", "mine")
+    assert "not a run folder" in refusal(
+        capsys, "train", *TINY, "overwrite=true", f"hydra.run.dir={tmp_path}/mine"
+    )
+    assert mine.exists()
+
+
+def test_paths_mean_what_they_would_to_a_shell(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    assert main(["train", *TINY, "data.root=2024_01", "hydra.run.dir=~/1.10"]) == 0
+    assert RunFolder(tmp_path / "home/1.10").config()["data"]["root"] == str(tmp_path / "2024_01")
+    (tmp_path / "2024_01/train.csv").rename("blob")
+    (tmp_path / "2024_01/train.csv").symlink_to(tmp_path / "blob")
+    assert main(["train", *TINY[3:], "data=table", "data.train=2024_01/train.csv"]) == 0
 
 
 def test_a_head_with_no_beta_reports_no_uncertainty_under_the_papers_estimator(tmp_path):

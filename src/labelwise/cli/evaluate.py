@@ -1,6 +1,7 @@
 """`labelwise evaluate`."""
 
 import argparse
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -25,6 +26,11 @@ def main(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
     from labelwise.data.run_folder import RunFolder
 
     run = RunFolder.finished(options.run)
+    if "data=table" in options.overrides and not any(
+        word.startswith("data.train=") for word in options.overrides
+    ):
+        # A lone table is measured whole, under either name.
+        options.overrides = [re.sub(r"^data\.val=", "data.train=", word) for word in options.overrides]
     keys = [override.partition("=")[0].lstrip("+~") for override in options.overrides]
     groups = {key.split(".")[0] for key in keys}
     if fixed := [key for key in keys if key.split(".")[0] not in _CHANGEABLE]:
@@ -43,10 +49,10 @@ def _compose(stored: "Config", overrides: list[str], chosen: set[str]) -> "Confi
     from hydra import compose, initialize_config_module
     from hydra.core.config_store import ConfigStore
 
-    from labelwise.cli.overrides import CONFIG_MODULE, plain, prepared
+    from labelwise.cli.overrides import CONFIG_MODULE, as_literal, plain, prepared
 
     fresh = [group for group in _GROUPS if group in chosen]
-    node = {key: value for key, value in stored.items() if key not in fresh}
+    node = {key: as_literal(value) for key, value in stored.items() if key not in fresh}
     node["defaults"] = [*({group: "default" if group == "trainer" else "???"} for group in fresh), "_self_"]
     node["trainer"] = {"max_epochs": stored["trainer"]["max_epochs"]}
     ConfigStore.instance().store(name="stored_run", node=node)

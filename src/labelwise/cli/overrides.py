@@ -19,9 +19,10 @@ from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 
 from labelwise.data.run_folder import Config, flat
 from labelwise.errors import LabelwiseError, did_you_mean
-from labelwise.workflows.naming import run_name, with_absolute_paths
+from labelwise.workflows.naming import PATH_KEYS, run_name, with_absolute_paths
 
 CONFIG_MODULE = "labelwise.conf"
+_PATH_KEYS = (*PATH_KEYS, "hydra.run.dir", "hydra.sweep.dir")
 _WEIGHT_SUFFIXES = (".safetensors", ".pt", ".pth", ".bin")
 
 
@@ -38,7 +39,9 @@ def prepared(arguments: list[str]) -> list[str]:
             result.append(argument)
         elif key == "backbone" and value.endswith(_WEIGHT_SUFFIXES):
             _register_backbone(Path(value).stem, own_folders)
-            result += [f"backbone={Path(value).stem}", _quoted_if_needed("backbone.weights", value)]
+            result += [f"backbone={Path(value).stem}", f"backbone.weights={_quoted_paths(value)}"]
+        elif key.lstrip("+") in _PATH_KEYS and value not in ("", "null") and value[0] not in "'\"":
+            result.append(f"{key}={_quoted_paths(value)}")
         else:
             for name in value.split(",") if key == "backbone" else []:
                 _register_backbone(name, own_folders)
@@ -68,20 +71,39 @@ def _register_backbone(name: str, own_folders: list[Path]) -> None:
         ConfigStore.instance().store(group="backbone", name=name, node=node)
 
 
+def _quoted_paths(value: str) -> str:
+    """Unquoted, Hydra would read 2024_01 as a number, and refuse brackets and accents."""
+    if "${" in value and not os.path.lexists(value):
+        return value  # An interpolation, as in hydra.run.dir=runs/${seed}
+    paths = [os.path.expanduser(path) for path in value.split(",")]  # noqa: PTH111
+    # A comma makes a sweep only if it parts paths that exist.
+    if not all(os.path.lexists(path) or path in ("pretrained", "random") for path in paths):
+        paths = [os.path.expanduser(value)]  # noqa: PTH111
+    return ",".join(map(_quoted, paths))
+
+
 def _quoted_if_needed(key: str, value: str) -> str:
-    """Hydra's grammar refuses the brackets and accents of ordinary paths, and splits them at commas."""
+    """Hydra's grammar refuses many ordinary column and label names."""
     try:
-        parsed = OverridesParser.create().parse_override(f"{key}={value}")
-        if not (parsed.is_sweep_override() and os.path.lexists(value)):
-            return f"{key}={value}"
+        OverridesParser.create().parse_override(f"{key}={value}")
     except HydraException:
         if value.startswith("[") and value.endswith("]"):
             return f"{key}=[{','.join(_quoted(item.strip()) for item in value[1:-1].split(','))}]"
-    return f"{key}={_quoted(value)}"
+        return f"{key}={_quoted(value)}"
+    return f"{key}={value}"
+
+
+def as_literal(value: Any) -> Any:
+    """Settings that OmegaConf will not search for interpolations."""
+    if isinstance(value, dict):
+        return {key: as_literal(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [as_literal(item) for item in value]
+    return value.replace("${", r"\${") if isinstance(value, str) else value
 
 
 def _quoted(text: str) -> str:
-    return QuotedString(text.replace("${", r"\${"), Quote.single).with_quotes()
+    return QuotedString(as_literal(text), Quote.single).with_quotes()
 
 
 def plain(config: DictConfig) -> Config:

@@ -4,7 +4,8 @@ import hashlib
 import json
 import os
 import shutil
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile
@@ -42,6 +43,19 @@ def files_identity(paths: Iterable[Path | str]) -> str:
         stat = os.stat(path)  # noqa: PTH116 - building a Path for each of 270,000 files takes seconds
         digest.update(os.fsencode(f"{path}\0{stat.st_size}\0{stat.st_mtime_ns}\0{stat.st_ctime_ns}\0"))
     return digest.hexdigest()
+
+
+def content_digest(paths: Sequence[str]) -> str:
+    """A digest of the files' bytes, which survives a copy. They are read again only when one changes."""
+
+    def compute() -> Arrays:
+        digest = hashlib.sha256()
+        for path in console.progress(paths, "Fingerprinting", len(paths)):
+            with suppress(OSError), Path(path).open("rb") as file:  # An unreadable image is named elsewhere.
+                digest.update(hashlib.file_digest(file, "sha256").digest())
+        return {"digest": np.array(digest.hexdigest())}
+
+    return str(cached("checked", key_of("content", files_identity(paths)), compute)["digest"])
 
 
 def read(kind: str, key: str) -> Arrays | None:

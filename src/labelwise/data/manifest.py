@@ -1,5 +1,6 @@
 """What every reader returns. Nothing after this knows which data set it came from."""
 
+import os
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
@@ -36,6 +37,10 @@ class Manifest:
 
     def path(self, row: int) -> Path:
         return self.root / str(self.images[row])
+
+    def paths(self) -> list[str]:
+        """Every image's path as text, which for a large data set is much quicker than `path`."""
+        return [os.path.join(self.root, name) for name in self.images.tolist()]  # noqa: PTH118
 
     def take(self, rows: NDArray[Any] | slice) -> Self:
         return replace(self, images=self.images[rows], targets=self.targets[rows])

@@ -19,9 +19,7 @@ _ROWS_AT_ONCE = 4096
 
 def cached_features(classifier: Classifier, manifest: Manifest, runtime: Runtime) -> Floats:
     """The pooled features of a classifier whose backbone has not changed since it was made."""
-    files = cache.files_identity(
-        f"{manifest.root}/{name}" if name[0] != "/" else name for name in manifest.images
-    )
+    files = cache.files_identity(manifest.paths())
     key = cache.key_of(
         classifier.source.digest, asdict(classifier.preprocessing), runtime.half_precision_inference, files
     )

@@ -102,6 +102,8 @@ def _check(recipe: Recipe) -> None:
         most = 180 if key == "rotation" else 1
         if not 0 <= value <= most:
             raise LabelwiseError(f"recipe.augment.{key}={value} must lie between 0 and {most}.")
+    if recipe.momentum >= 1 or min(recipe.std or [1]) <= 0:
+        raise LabelwiseError("recipe.momentum must be below 1, and each of recipe.std above 0.")
     if recipe.resize is not None and recipe.resize < recipe.size:
         raise LabelwiseError(f"recipe.resize={recipe.resize} must be at least recipe.size={recipe.size}.")
     if any(values is not None and len(values) != 3 for values in (recipe.mean, recipe.std)):

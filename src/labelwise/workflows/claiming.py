@@ -7,13 +7,13 @@ from contextlib import contextmanager
 from filelock import FileLock, Timeout
 
 from labelwise import atomic
-from labelwise.data.run_folder import Config, RunFolder
+from labelwise.data.run_folder import FORMAT_VERSION, Config, RunFolder
 from labelwise.errors import LabelwiseError, listed
 from labelwise.model import ranks
+from labelwise.workflows.inputs import Inputs
 from labelwise.workflows.naming import training_settings
 
 _LOCK = ".lock"
-# run.json goes last, so that a crash on the way leaves a folder that is still known as a run.
 _OWN_FILES = (
     "checkpoint.pt",
     "metrics.json",
@@ -25,9 +25,7 @@ _OWN_FILES = (
     "uncertainty.json",
     "active.json",
     "config.yaml",
-    "run.json",
 )
-_CURE = "Choose another hydra.run.dir, or replace the run with overwrite=true."
 
 
 @contextmanager
@@ -51,28 +49,44 @@ def locked(run: RunFolder) -> Iterator[None]:
         lock.release()
 
 
-def require_same_run(run: RunFolder, config: Config, fingerprint: str) -> None:
+def starts_afresh(run: RunFolder, config: Config, inputs: Inputs) -> bool:
+    """Whether the folder holds nothing to keep. A different run in it is refused, unless `overwrite`."""
     if not run.exists:
         if taken := [name for name in _OWN_FILES if (run.path / name).exists()]:
-            raise LabelwiseError(f"{run.path} is not a run folder, yet holds {listed(taken)}. {_CURE}")
-        return
-    if (
-        not (run.path / "config.yaml").exists()
-        and not run.checkpoint_path.exists()
-        and run.status == "running"
-    ):
-        return  # It was stopped before it had anything to keep.
-    old, new = training_settings(run.config()), training_settings(config)
+            raise LabelwiseError(
+                f"{run.path} is not a run folder, yet holds {listed(taken)}. Choose another hydra.run.dir."
+            )
+        return True
+    if run.status == "running" and not run.checkpoint_path.exists():
+        return True
+    difference = _difference(run, config, inputs)
+    if config["overwrite"]:
+        # An unfinished start of the same command goes on, or a requeued job would never end.
+        return bool(difference) or run.status != "running"
+    if difference:
+        raise LabelwiseError(
+            f"{difference} Choose another hydra.run.dir, or replace the run with overwrite=true."
+        )
+    return False
+
+
+def _difference(run: RunFolder, config: Config, inputs: Inputs) -> str | None:
+    old, new, record = training_settings(run.config()), training_settings(config), run.record()
     if changed := [key for key in old | new if old.get(key) != new.get(key)]:
         changes = listed(f"{key}={old.get(key)} (now {new.get(key)})" for key in changed)
-        raise LabelwiseError(f"{run.path} holds a run with other settings: {changes}. {_CURE}")
-    if run.record().get("data_fingerprint") != fingerprint:
-        raise LabelwiseError(f"The images or labels have changed since the run in {run.path} began. {_CURE}")
+        return f"{run.path} holds a run with other settings: {changes}."
+    if record["data_fingerprint"] != inputs.fingerprint:
+        return f"The images or labels have changed since the run in {run.path} began."
+    if record["weights_digest"] != inputs.weights_digest:
+        return f"{config['backbone']['weights']} has changed since the run in {run.path} began."
+    return None
 
 
 def clear(run: RunFolder) -> None:
     """Remove what a run wrote, and nothing that the user put beside it."""
-    atomic.write_json(run.path / "run.json", {"format_version": 1, "status": "running"})
+    # In this order, a crash on the way leaves a run with nothing to keep.
+    run.checkpoint_path.unlink(missing_ok=True)
+    atomic.write_json(run.path / "run.json", {"format_version": FORMAT_VERSION, "status": "running"})
     for path in (run.path / name for name in _OWN_FILES):
         if path.is_dir():
             shutil.rmtree(path)

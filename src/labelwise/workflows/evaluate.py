@@ -1,5 +1,6 @@
 """Measuring a finished run again: with another estimator, against OOD sets, or on other data."""
 
+import os
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -22,7 +23,7 @@ from labelwise.training.launch import run_on_devices
 from labelwise.workflows import claiming
 from labelwise.workflows.inputs import check_settings, read_ood_sets, read_splits
 from labelwise.workflows.measuring import Passes, fit_posthoc, measure
-from labelwise.workflows.naming import EVALUATION_KEYS
+from labelwise.workflows.naming import EVALUATION_KEYS, PATH_KEYS
 
 
 def evaluate(config: Config, run: RunFolder, *, read_data: bool, read_ood: bool) -> RunFolder:
@@ -31,17 +32,44 @@ def evaluate(config: Config, run: RunFolder, *, read_data: bool, read_ood: bool)
     What is not read afresh comes from the run's stored predictions, so it needs no images.
     """
     check_settings(config)
+    if config["ood"]["name"] == "none":  # The run's own sets stay, and so must their scores.
+        config, read_ood = config | {"ood": run.config()["ood"]}, False
     splits, folder = None, run
     if read_data:
-        splits, fingerprint = read_splits(config)
+        splits, fingerprint = read_splits(config | {"data": config["data"] | {"fraction": 1.0}})
+        for note in splits.notes:
+            console.note(note)
         if fingerprint != run.record()["data_fingerprint"]:
             digest = key_of(fingerprint, [config[key] for key in EVALUATION_KEYS])[:8]
             folder = RunFolder(run.path / "evaluations" / f"{config['data']['name']}-{digest}")
-        for note in splits.notes:
-            console.note(note)
+            splits = _unseen(
+                splits, run, is_one_table=config["data"]["name"] == "table" and not config["data"]["val"]
+            )
     ood = read_ood_sets(config) if read_ood else {}
     run_on_devices(_Evaluation(config, run, folder, splits, ood), config["trainer"])
     return folder
+
+
+def _unseen(splits: Splits, run: RunFolder, is_one_table: bool) -> Splits:
+    """Other data, less the images that the run trained on. A corrected table has many of those."""
+    trained_on = set(map(os.path.realpath, run.predictions("train", features=False).manifest.paths()))
+
+    def unseen(manifest: Manifest) -> Manifest:
+        return manifest.take(
+            np.array([os.path.realpath(path) not in trained_on for path in manifest.paths()])
+        )
+
+    val = splits.val
+    if is_one_table:
+        images = np.concatenate([splits.train.images, val.images])
+        val = replace(val, images=images, targets=np.concatenate([splits.train.targets, val.targets]))
+    kept = unseen(val)
+    if not len(kept):
+        raise LabelwiseError(
+            f"The run trained on all {len(val):,} of these images, so they cannot measure it."
+        )
+    console.note(f"Measuring the {len(kept):,} of {len(val):,} images that the run did not train on.")
+    return replace(splits, val=kept, test=(splits.test and unseen(splits.test)) or None)
 
 
 @dataclass
@@ -94,7 +122,11 @@ class _Evaluation:
             passes.train.save(self.run.split_path("train"))
         self.run.write_metrics(metrics | {"best_epoch": self.run.metrics()["best_epoch"]})
         stored = self.run.config()
-        data = self.config["data"] | {"fraction": stored["data"]["fraction"]}
+        data = {
+            key: self.config["data"].get(key) if f"data.{key}" in PATH_KEYS else value
+            for key, value in stored["data"].items()
+        }
+        data = data if self.config["data"]["name"] == data["name"] else stored["data"]
         self.run.write_config(stored | {key: self.config[key] for key in EVALUATION_KEYS} | {"data": data})
 
 

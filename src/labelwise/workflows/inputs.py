@@ -2,11 +2,14 @@
 
 import hashlib
 import inspect
+import os
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from hydra.utils import get_method
 
+from labelwise.data.cache import content_digest
 from labelwise.data.manifest import PRESENT, UNKNOWN, Manifest, Splits
 from labelwise.data.prepare import prepare, without_bad_images
 from labelwise.data.run_folder import Config
@@ -21,6 +24,7 @@ class Inputs:
     splits: Splits
     ood: dict[str, Manifest]
     fingerprint: str  # Of the whole data set, whatever its fraction and wherever it lies
+    weights_digest: str | None  # Of the backbone's weights, if they are a file of the user's
 
 
 def read_inputs(config: Config) -> Inputs:
@@ -33,13 +37,21 @@ def read_inputs(config: Config) -> Inputs:
             )
     if config["loss"].get("link") == "dirichlet":
         _require_one_label_each(splits.train)
-    return Inputs(splits, read_ood_sets(config), fingerprint)
+    weights = str(config["backbone"]["weights"])
+    weights_digest = content_digest([weights]) if Path(weights).is_file() else None
+    return Inputs(splits, read_ood_sets(config), fingerprint, weights_digest)
 
 
 def check_settings(config: Config) -> None:
     require_choice("estimator", config["estimator"], ESTIMATORS)
     checked_rate(config["false_alarm_rate"])
     build_detectors(config["ood"])
+    for option, value in {
+        "overwrite": config["overwrite"],
+        "ood.gradients": config["ood"]["gradients"],
+    }.items():
+        if not isinstance(value, bool):
+            raise LabelwiseError(f"{option}={value} must be true or false.")
     numbers = {
         "seed": (config["seed"], 0),
         "trainer.num_nodes": (config["trainer"]["num_nodes"], 1),
@@ -79,16 +91,10 @@ def _call_reader(group: str, settings: Config, own_keys: tuple[str, ...]) -> Any
 
 
 def _fingerprint(splits: Splits) -> str:
-    """Covers the labels, and each image's name and size, all of which survive a copy."""
     digest = hashlib.sha256(repr(splits.train.labels).encode())
     for manifest in splits.named().values():
         digest.update(manifest.targets.tobytes())
-        for row in range(len(manifest)):
-            path = manifest.path(row)
-            try:
-                digest.update(repr((path.name, path.stat().st_size)).encode())
-            except (OSError, ValueError):
-                digest.update(b"missing")
+        digest.update(content_digest(list(filter(os.path.isfile, manifest.paths()))).encode())
     return digest.hexdigest()[:16]
 
 

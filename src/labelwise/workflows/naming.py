@@ -1,34 +1,41 @@
 """What makes two configs the same run, and the folder name that follows from it."""
 
+import copy
 import hashlib
 import json
+import os
 import re
 from pathlib import Path
 from typing import Any
 
 from labelwise.data.run_folder import Config, flat
 
-_PATH_KEYS = {"data": ("root", "train", "val", "test"), "ood": ("root",), "backbone": ("weights",)}
+PATH_KEYS = ("data.root", "data.train", "data.val", "data.test", "ood.root", "backbone.weights")
 EVALUATION_KEYS = ("estimator", "false_alarm_rate", "ood")
 
 
 def with_absolute_paths(config: Config) -> Config:
-    """The same config for any working folder. A quoted `~` is expanded too, which a shell would not do."""
-    config = dict(config)
-    for group, keys in _PATH_KEYS.items():
-        paths = {key: config[group].get(key) for key in keys}
-        given = {key: str(path) for key, path in paths.items() if path not in (None, "pretrained", "random")}
-        config[group] = config[group] | {
-            key: str(Path(path).expanduser().resolve()) for key, path in given.items()
-        }
+    """The same config for any working folder. Links stay links: a table's images lie beside its name."""
+    config = copy.deepcopy(config)
+    labels_file = Path(str(config["data"].get("labels"))).suffix == ".txt"
+    for group, key in (name.split(".") for name in PATH_KEYS + ("data.labels",) * labels_file):
+        if config[group].get(key) not in (None, "pretrained", "random"):
+            config[group][key] = os.path.abspath(Path(str(config[group][key])).expanduser())  # noqa: PTH100
     return config
 
 
 def training_settings(config: Config) -> dict[str, Any]:
     """The settings that decide the trained weights, flat. Devices, workers and loggers are left out."""
-    data = {key: value for key, value in config["data"].items() if key != "download"}
-    groups = {name: config[name] for name in ("seed", "backbone", "loss", "recipe")}
-    return flat(groups | {"data": data, "trainer": {"max_epochs": config["trainer"]["max_epochs"]}})
+    groups = {name: config[name] for name in ("seed", "data", "backbone", "loss", "recipe")}
+    settings = flat(
+        groups | {"trainer": {key: config["trainer"][key] for key in ("max_epochs", "precision")}}
+    )
+    settings.pop("data.download", None)
+    # 1 and 1.0 are the same setting.
+    return {
+        key: int(value) if isinstance(value, float) and value.is_integer() else value
+        for key, value in settings.items()
+    }
 
 
 def run_name(config: Config) -> str:

@@ -34,7 +34,7 @@ def check_jobs(configs: list[Config]) -> None:
 
 
 def _read_data(config: Config) -> None:
-    read_inputs(config | {"ood": {"_target_": None, "scores": {}}})
+    read_inputs(config | {"ood": config["ood"] | {"_target_": None}})
 
 
 def _fetch_weights(config: Config) -> None:

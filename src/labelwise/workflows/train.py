@@ -36,9 +36,7 @@ _PACKAGES = ("labelwise", "torch", "torchvision", "timm", "pytorch-lightning", "
 def train(config: Config, run: RunFolder, overrides: list[str]) -> None:
     """Bring `run` to its end, from wherever it stands. Raises `DivergedError` if it diverges."""
     inputs = read_inputs(config)
-    if not config["overwrite"]:
-        claiming.require_same_run(run, config, inputs.fingerprint)
-    status = run.status if run.exists and not config["overwrite"] else "running"
+    status = "running" if claiming.starts_afresh(run, config, inputs) else run.status
     if status == "diverged":
         raise DivergedError(
             f"{run.record()['message']} That was an earlier start; overwrite=true tries again."
@@ -90,10 +88,8 @@ class _Job:
                     tracker.log_results()
 
     def _begin(self) -> None:
-        if self.config["overwrite"]:
+        if claiming.starts_afresh(self.run, self.config, self.inputs):  # Asked again, now under the lock
             claiming.clear(self.run)
-        else:  # Again, now under the lock.
-            claiming.require_same_run(self.run, self.config, self.inputs.fingerprint)
         splits = self.inputs.splits
         self.run.update_record(
             status="running",
@@ -103,6 +99,7 @@ class _Job:
             overrides=self.overrides,
             recipe_changes=changes_from_file(self.config),
             data_fingerprint=self.inputs.fingerprint,
+            weights_digest=self.inputs.weights_digest,
             sizes={name: len(manifest) for name, manifest in splits.named().items()},
             skipped=splits.skipped,
             notes=splits.notes,
@@ -156,7 +153,7 @@ class _Job:
         save_model(self.run.path, classifier, posthoc)
         passes.train.save(self.run.split_path("train"))
         metrics = measure(self.config, classifier, posthoc, passes, val, self.run)
-        best = max(history, key=lambda row: row["val_image_ap"])
+        best = max(history, key=lambda row: (row["val_image_ap"], row["val_map"]))
         metrics["best_epoch"] = {key.removeprefix("val_"): best[key] for key in best if key != "train_loss"}
         self._write_history(history)
         self.run.write_metrics(metrics)
