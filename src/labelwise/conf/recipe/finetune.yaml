@@ -2,7 +2,7 @@
 # The probe's head first, then the whole network, on larger images.
 estimator: blend
 trainer:
-  max_epochs: 6
+  max_epochs: 3
 recipe:
   name: finetune
   size: 288
