@@ -19,6 +19,7 @@ from labelwise import console
 from labelwise.data import cache
 from labelwise.data.manifest import Manifest
 from labelwise.errors import LabelwiseError
+from labelwise.host import usable_cores
 
 IMAGE_SUFFIXES = frozenset(
     {".avif", ".bmp", ".gif", ".jfif", ".jp2", ".jpe", ".jpeg", ".jpg", ".mpo"}
@@ -218,10 +219,9 @@ def image_problems(manifest: Manifest) -> dict[int, str]:
     Every file is really decoded, since a truncated JPEG passes `Image.verify`. Files that decoded are
     remembered by identity and only looked up the next time; the others are tried again.
     """
-    root = str(manifest.root)
-    paths = [os.path.join(root, name) for name in manifest.images.tolist()]  # noqa: PTH118 - Path is slow
+    paths = manifest.paths()
     identities = np.array([_identity(path) for path in paths], np.uint64)
-    key = cache.key_of("decoded", root, MAX_PIXELS)
+    key = cache.key_of("decoded", str(manifest.root), MAX_PIXELS)
     known = (cache.read("checked", key) or {}).get("identities", np.empty(0, np.uint64))
 
     problems = dict.fromkeys(np.flatnonzero(identities == 0).tolist(), MISSING)
@@ -254,8 +254,7 @@ def _identity(path: str) -> int:
 
 def _decode_all(paths: list[str], chunk: int = 512) -> Iterator[str]:
     """Each file's problem, or an empty string. Threads suffice: Pillow decodes outside the GIL."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    with ThreadPoolExecutor(min(cores, 16)) as pool:
+    with ThreadPoolExecutor(min(usable_cores(), 16)) as pool:
         for start in range(0, len(paths), chunk):
             yield from pool.map(_decoding_problem, paths[start : start + chunk])
 
