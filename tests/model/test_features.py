@@ -37,13 +37,14 @@ def assert_fresh(images, seed=0, steps=STEPS):
 
 
 def entries(images):
-    return {path: path.stat().st_ino for path in (images.root / "cache" / "features").iterdir()}
+    return {path: path.stat().st_ino for path in (images.root / "cache" / "features").rglob("*.npz")}
 
 
-def test_a_second_call_reads_the_cache(images):
+def test_a_second_call_and_any_subset_read_the_cache(images):
     assert_fresh(images)
     first = entries(images)
     assert_fresh(images)
+    assert_fresh(images.take(np.array([30, 2, 2, 17])))
     assert len(first) == 1
     assert entries(images) == first
 
@@ -56,7 +57,7 @@ def test_a_changed_image_weights_or_transform_is_never_served_stale(images):
     images.path(3).write_bytes(layouts.jpeg("another"))
     os.utime(images.path(3), ns=(before.st_atime_ns, before.st_mtime_ns))
     assert_fresh(images)
-    assert len(entries(images)) == 4
+    assert sorted(len(np.load(path)["features"]) for path in entries(images)) == [1, 35, 35, 35]
 
 
 @pytest.mark.parametrize("damage", [lambda data: data[:100], lambda data: data[:999] + b"oops" + data[1003:]])

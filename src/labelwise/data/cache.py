@@ -7,6 +7,7 @@ import shutil
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
+from stat import S_ISREG
 from typing import Any
 from zipfile import BadZipFile
 
@@ -45,6 +46,22 @@ def files_identity(paths: Iterable[Path | str]) -> str:
     return digest.hexdigest()
 
 
+def file_identities(paths: Iterable[str]) -> NDArray[np.uint64]:
+    """For each file, 64 bits that change when it does; 0 if there is no such file."""
+    return np.array([_identity(path) for path in paths], np.uint64)
+
+
+def _identity(path: str) -> int:
+    try:
+        stat = os.stat(path)  # noqa: PTH116
+    except (FileNotFoundError, NotADirectoryError, ValueError):
+        return 0
+    except OSError:
+        return 1  # Decoding fails too, and names the cause
+    text = os.fsencode(f"{path}\0{stat.st_size}\0{stat.st_mtime_ns}\0{stat.st_ctime_ns}")
+    return int.from_bytes(hashlib.blake2b(text, digest_size=8).digest()) if S_ISREG(stat.st_mode) else 0
+
+
 def content_digest(paths: Sequence[str]) -> str:
     """A digest of the files' bytes, which survives a copy. They are read again only when one changes."""
 
@@ -58,17 +75,25 @@ def content_digest(paths: Sequence[str]) -> str:
     return str(cached("checked", key_of("content", files_identity(paths)), compute)["digest"])
 
 
-def read(kind: str, key: str) -> Arrays | None:
-    """The stored arrays, or None. The archive's checksums find any damage."""
+def read(kind: str, key: str, only: str | None = None) -> Arrays | None:
+    """The stored arrays, or `only` one of them, or None. The archive's checksums find any damage."""
     path = cache_root() / kind / f"{key}.npz"
     try:
         with np.load(path) as stored:
-            return dict(stored)
+            return {name: stored[name] for name in ([only] if only else stored)}
     except (FileNotFoundError, NotADirectoryError):
         return None
-    except (OSError, ValueError, EOFError, BadZipFile, NotImplementedError):
+    except (OSError, ValueError, KeyError, EOFError, BadZipFile, NotImplementedError):
         console.warn(f"The cache file {path} is damaged; rebuilding it.")
+        with suppress(OSError):
+            path.unlink()
         return None
+
+
+def keys_below(kind: str, prefix: str) -> list[str]:
+    """The stored keys of the form `prefix/name`."""
+    files = sorted((cache_root() / kind / prefix).glob("*.npz"))
+    return [f"{prefix}/{file.stem}" for file in files if not file.name.startswith(atomic.PARTIAL_PREFIX)]
 
 
 def write(kind: str, key: str, arrays: Arrays) -> None:

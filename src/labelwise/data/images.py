@@ -1,7 +1,6 @@
 """Finding image files, decoding them to the picture that a viewer shows, and naming those that fail."""
 
 import functools
-import hashlib
 import io
 import os
 import warnings
@@ -10,7 +9,6 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from operator import attrgetter
 from pathlib import Path
-from stat import S_ISREG
 
 import numpy as np
 from PIL import ExifTags, Image, UnidentifiedImageError
@@ -220,7 +218,7 @@ def image_problems(manifest: Manifest) -> dict[int, str]:
     remembered by identity and only looked up the next time; the others are tried again.
     """
     paths = manifest.paths()
-    identities = np.array([_identity(path) for path in paths], np.uint64)
+    identities = cache.file_identities(paths)
     key = cache.key_of("decoded", str(manifest.root), MAX_PIXELS)
     known = (cache.read("checked", key) or {}).get("identities", np.empty(0, np.uint64))
 
@@ -238,18 +236,6 @@ def image_problems(manifest: Manifest) -> dict[int, str]:
         if decoded:
             cache.write("checked", key, {"identities": np.union1d(known, identities[decoded])})
     return dict(sorted(problems.items()))
-
-
-def _identity(path: str) -> int:
-    """64 bits that change when the file does; 0 if there is no such file."""
-    try:
-        stat = os.stat(path)  # noqa: PTH116
-    except (FileNotFoundError, NotADirectoryError, ValueError):
-        return 0
-    except OSError:
-        return 1  # Decoding fails too, and names the cause
-    text = os.fsencode(f"{path}\0{stat.st_size}\0{stat.st_mtime_ns}\0{stat.st_ctime_ns}")
-    return int.from_bytes(hashlib.blake2b(text, digest_size=8).digest()) if S_ISREG(stat.st_mode) else 0
 
 
 def _decode_all(paths: list[str], chunk: int = 512) -> Iterator[str]:

@@ -3,7 +3,9 @@
 from dataclasses import asdict
 from typing import Any
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 
 from labelwise.data import cache
 from labelwise.data.manifest import Manifest
@@ -15,28 +17,51 @@ from labelwise.model.preprocessing import Preprocessing
 from labelwise.model.runtime import Runtime
 
 _ROWS_AT_ONCE = 4096
+_IMAGES_A_FILE = 16_384  # A crash loses at most one file's work.
 
 
 def cached_features(classifier: Classifier, manifest: Manifest, runtime: Runtime) -> Floats:
-    """The pooled features of a classifier whose backbone has not changed since it was made."""
-    files = cache.files_identity(manifest.paths())
-    key = cache.key_of(
-        classifier.source.digest, asdict(classifier.preprocessing), runtime.half_precision_inference, files
+    """The pooled features of a classifier whose backbone has not changed since it was made.
+
+    They are kept image by image, so a subset, a new split or a few new images cost only what is new.
+    """
+    model = cache.key_of(
+        classifier.source.digest, asdict(classifier.preprocessing), runtime.half_precision_inference
     )
-    arrays = cache.read("features", key)
-    # A pass needs every rank, so all compute if any has to.
-    if any(ranks.gather(arrays is None)) or arrays is None:
+    identities = cache.file_identities(manifest.paths())
+    features = np.empty((len(manifest), classifier.source.features), np.float32)
+    lacking = _fill_from_cache(features, identities, model)
+    # A pass needs every rank, so all compute what any of them lacks.
+    rows = np.flatnonzero(np.any(ranks.gather(lacking), axis=0))
+    if len(rows):
         fast = for_inference(classifier, runtime)
-        arrays = map_images(
-            lambda pixels: {"features": fast(pixels).features},
-            manifest,
-            classifier.preprocessing,
-            runtime,
-            "Computing features",
-        )
-        if ranks.rank() == 0:
-            cache.write("features", key, arrays)
-    return arrays["features"]
+        for start in range(0, len(rows), _IMAGES_A_FILE):
+            part = rows[start : start + _IMAGES_A_FILE]
+            arrays = map_images(
+                lambda pixels: {"features": fast(pixels).features},
+                manifest.take(part),
+                classifier.preprocessing,
+                runtime,
+                f"Features, {start:,} of {len(rows):,} done",
+            )
+            features[part] = arrays["features"]
+            if ranks.rank() == 0:
+                name = cache.key_of(identities[part].tolist())
+                cache.write("features", f"{model}/{name}", arrays | {"identities": identities[part]})
+    return features
+
+
+def _fill_from_cache(features: Floats, identities: NDArray[np.uint64], model: str) -> NDArray[np.bool_]:
+    """Copy in the stored rows, and say which are still lacking."""
+    lacking = np.ones(len(identities), bool)
+    for key in cache.keys_below("features", model):
+        index = cache.read("features", key, only="identities")
+        found = lacking & np.isin(identities, index["identities"] if index else [])
+        if found.any() and (stored := cache.read("features", key)):
+            order = stored["identities"].argsort()
+            places = order[stored["identities"].searchsorted(identities[found], sorter=order)]
+            features[found], lacking[found] = stored["features"][places], False
+    return lacking
 
 
 def frozen_features(
