@@ -43,6 +43,8 @@ def annotations(setting: Setting) -> Iterator[Row]:
     for split, images in (("Train", TRAIN), ("Test", TEST)):
         names = (f"photos\\{split}_{row}.jpg" for row in range(images))
         (root / f"ImageList/{split}Imagelist.txt").write_text("\r\n".join(names))
+        for row in range(images):
+            (root / f"Flickr/photos/{split}_{row}.jpg").touch()
         for label in LABELS:
             cells = "\r\n".join(np.where(random.random(images) < 0.03, "1", "0").tolist())
             (root / f"Groundtruth/TrainTestLabels/Labels_{label}_{split}.txt").write_text(cells)

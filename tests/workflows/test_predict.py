@@ -57,7 +57,11 @@ def test_each_format_holds_what_training_measured(digits_run, val, images, tmp_p
     np.testing.assert_allclose(rows.aleatoric, rows.epistemic * strength, rtol=1e-4)
 
 
-def test_a_broken_image_is_named_and_the_rest_are_kept(digits_run, images, tmp_path, capsys):
+@pytest.mark.parametrize("cores", [1, 8])  # Eight cores decode in worker processes.
+def test_a_broken_image_is_named_and_the_rest_are_kept(
+    digits_run, images, tmp_path, capsys, monkeypatch, cores
+):
+    monkeypatch.setattr("labelwise.model.runtime.usable_cores", lambda: cores)
     (tmp_path / "images/03.png").write_bytes(b"not a picture")
     (tmp_path / "list.csv").write_text("image\nimages/05.png\ngone.png\nimages/04.png\n")
     assert main(["predict", str(digits_run), "images", "list.csv", images[0], "--out", "out.parquet"]) == 1

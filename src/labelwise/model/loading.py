@@ -2,18 +2,20 @@
 
 import os
 import signal
+import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
+from labelwise.data.images import BrokenImageError
 from labelwise.data.manifest import Manifest
 from labelwise.host import usable_cores
-from labelwise.model.preprocessing import Preprocessing, stack_pixels
+from labelwise.model.preprocessing import Picture, Preprocessing, stack_pixels
 from labelwise.model.runtime import Runtime
 
 
@@ -58,24 +60,48 @@ def _leave_signals_to_parent(worker: int) -> None:
         signal.signal(signal.SIGUSR2, signal.SIG_IGN)
 
 
-class _PlainImages(Dataset[Tensor]):
-    def __init__(self, manifest: Manifest, preprocessing: Preprocessing) -> None:
-        self.paths, self.preprocessing = PackedPaths(manifest), preprocessing
+class Decoded(NamedTuple):
+    pixels: Tensor  # Of the pictures that could be read
+    broken: dict[int, str]  # For each of the others, by its place in the batch, the message
 
-    def __getitem__(self, rows: slice, apply: Callable[..., Iterable[Tensor]] = map) -> Tensor:
-        paths = [self.paths[row] for row in range(rows.start, rows.stop)]
-        return stack_pixels(list(apply(self.preprocessing.pixels, paths)))
+    def whole(self) -> Tensor:
+        if self.broken:
+            raise BrokenImageError(next(iter(self.broken.values())))
+        return self.pixels
+
+
+class _Decoder(Dataset[Decoded]):
+    def __init__(self, preprocessing: Preprocessing, apply: Callable[..., Iterable[Any]] = map) -> None:
+        self.preprocessing, self.apply = preprocessing, apply
+
+    def __getitem__(self, pictures: Sequence[Picture]) -> Decoded:
+        results = list(self.apply(self._pixels_or_message, pictures))
+        readable = [result for result in results if isinstance(result, Tensor)]
+        broken = {place: result for place, result in enumerate(results) if isinstance(result, str)}
+        return Decoded(stack_pixels(readable) if readable else torch.empty(0), broken)
+
+    def _pixels_or_message(self, picture: Picture) -> Tensor | str:
+        try:
+            return self.preprocessing.pixels(picture)
+        except BrokenImageError as error:
+            return str(error)
+
+
+def decode_batches(
+    batches: Iterable[Sequence[Picture]], count: int, preprocessing: Preprocessing, runtime: Runtime
+) -> Iterator[Decoded]:
+    """The unaugmented pixels of `count` batches, which are read only a little ahead."""
+    # Where workers are spawned and not forked, they would run a user's script again.
+    if sys.platform == "linux" and (workers := min(runtime.workers, count // 2)):
+        yield from batch_loader(_Decoder(preprocessing), batches, runtime, workers)
+        return
+    # Decoding and the network take turns, each on every core.
+    with ThreadPoolExecutor(usable_cores()) as pool:
+        yield from map(_Decoder(preprocessing, pool.map).__getitem__, batches)
 
 
 def load_slices(
     manifest: Manifest, preprocessing: Preprocessing, slices: Sequence[slice], runtime: Runtime
 ) -> Iterator[Tensor]:
-    """The unaugmented pixels of each slice of the manifest."""
-    images = _PlainImages(manifest, preprocessing)
-    if workers := min(runtime.workers, len(slices) // 2):
-        yield from batch_loader(images, slices, runtime, workers)
-        return
-    # Decoding and the network take turns, each on every core.
-    with ThreadPoolExecutor(usable_cores()) as pool:
-        for rows in slices:
-            yield images.__getitem__(rows, pool.map)
+    batches = (manifest.take(rows).paths() for rows in slices)
+    return map(Decoded.whole, decode_batches(batches, len(slices), preprocessing, runtime))

@@ -10,6 +10,8 @@ from torch import Tensor
 
 from labelwise.data.images import as_rgb, open_image
 
+Picture = Path | str | Image.Image
+
 
 def to_pixels(image: Image.Image) -> Tensor:
     """uint8, 3×H×W, laid out channels last."""
@@ -30,7 +32,7 @@ class Preprocessing:
     mean: tuple[float, ...]
     std: tuple[float, ...]
 
-    def pixels(self, image: Path | str | Image.Image) -> Tensor:
+    def pixels(self, image: Picture) -> Tensor:
         """The squashed image. The classifier crops and normalises, on its own device."""
         # Twice the size keeps a JPEG's reduced decoding within rounding of the full one.
         picture = (

@@ -1,9 +1,8 @@
 """A trained model, ready for new images. `labelwise.load` returns one."""
 
-from collections import deque
-from collections.abc import Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from itertools import islice
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice, tee
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -11,13 +10,11 @@ import torch
 from torch import Tensor
 
 from labelwise import console
-from labelwise.data.images import BrokenImageError
 from labelwise.errors import LabelwiseError
-from labelwise.host import usable_cores
 from labelwise.model.classifier import Classifier
 from labelwise.model.inference import for_inference
+from labelwise.model.loading import Decoded, decode_batches
 from labelwise.model.posthoc import PostHoc
-from labelwise.model.preprocessing import stack_pixels
 from labelwise.model.runtime import Runtime
 from labelwise.model.storage import load_model, read_description
 from labelwise.uncertainty.outputs import Outputs
@@ -29,16 +26,14 @@ __all__ = ["ImageFile", "ImageFiles", "Predictor", "image_model"]
 
 Item = TypeVar("Item")
 
-_MOST_DECODERS = 8
-
 
 class Predictor:
     def __init__(self, classifier: Classifier, posthoc: PostHoc) -> None:
-        runtime = Runtime.choose()
-        self._classifier = for_inference(classifier, runtime)
+        self._runtime = Runtime.choose()
+        self._classifier = for_inference(classifier, self._runtime)
         self._posthoc = posthoc
         self._device = self._classifier.device
-        self._batch_size = runtime.inference_batch_size
+        self._batch_size = self._runtime.inference_batch_size
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -52,14 +47,19 @@ class Predictor:
         share of ordinary images that `is_ood` flags; by default, the run's.
         """
         names, pictures = zip(*named_pictures(images), strict=True)
-        pixels = (future.result() for _, future in self._decoded((None, picture) for picture in pictures))
-        outputs = _joined([self._forward(batch) for batch in _batched(pixels, self._batch_size)])
+        decoded = self._decoded(_batched(pictures, self._batch_size), len(pictures))
+        outputs = _joined([self._forward(batch.whole()) for batch in decoded])
         return Result.of(self._posthoc.assess(outputs, false_alarm_rate), names, self.labels, pictures)
 
     def outputs(self, files: ImageFiles) -> Iterator[tuple[list[ImageFile], Outputs]]:
         """The network's outputs, a batch at a time. A broken image is named and left out."""
-        for batch in _batched(self._readable(files), self._batch_size):
-            yield [file for file, _ in batch], self._forward([pixels for _, pixels in batch])
+        named, to_decode = tee(_batched(files, self._batch_size))
+        decoded = self._decoded(([file.path for file in batch] for batch in to_decode), len(files))
+        for batch, (pixels, broken) in zip(named, decoded, strict=True):
+            for message in broken.values():
+                console.warn(f"Skipped: {message}")
+            if len(pixels):
+                yield [file for place, file in enumerate(batch) if place not in broken], self._forward(pixels)
 
     def results(self, files: ImageFiles, false_alarm_rate: float | None = None) -> Iterator[Result]:
         """As `outputs`, with each batch assessed."""
@@ -67,27 +67,14 @@ class Predictor:
             names, paths = [file.name for file in batch], [file.path for file in batch]
             yield Result.of(self._posthoc.assess(outputs, false_alarm_rate), names, self.labels, paths)
 
-    def _readable(self, files: ImageFiles) -> Iterator[tuple[ImageFile, Tensor]]:
-        decoded = self._decoded((file, file.path) for file in files)
-        for file, future in console.progress(decoded, "Predicting", len(files)):
-            try:
-                yield file, future.result()
-            except BrokenImageError as error:
-                console.warn(f"Skipped: {error}")
-
-    def _decoded(self, pictures: Iterable[tuple[Item, Picture]]) -> Iterator[tuple[Item, Future[Tensor]]]:
-        """Decode in threads, in order, and never more than two batches ahead of the network."""
-        pending: deque[tuple[Item, Future[Tensor]]] = deque()
-        with ThreadPoolExecutor(min(_MOST_DECODERS, usable_cores())) as pool:
-            for item, picture in pictures:
-                pending.append((item, pool.submit(self._classifier.preprocessing.pixels, picture)))
-                if len(pending) > 2 * self._batch_size:
-                    yield pending.popleft()
-            yield from pending
+    def _decoded(self, batches: Iterable[Sequence[Picture]], images: int) -> Iterator[Decoded]:
+        count = math.ceil(images / self._batch_size)
+        decoded = decode_batches(batches, count, self._classifier.preprocessing, self._runtime)
+        return console.progress(decoded, "Predicting", count) if count > 1 else decoded
 
     @torch.no_grad()
-    def _forward(self, pixels: list[Tensor]) -> Outputs:
-        outputs = self._classifier(stack_pixels(pixels))
+    def _forward(self, pixels: Tensor) -> Outputs:
+        outputs = self._classifier(pixels)
         return Outputs(**{name: value.float().cpu() for name, value in outputs.tensors().items()})
 
     def __repr__(self) -> str:
