@@ -7,7 +7,7 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_MMAP_MAX = -1, -3, -4
 
 
 def usable_cores() -> int:
@@ -29,6 +29,20 @@ def keep_freed_memory() -> None:
 
     This changes the whole process, so the commands call it and the library does not.
     """
-    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
-        mallopt(_M_MMAP_MAX, 0)
-        mallopt(_M_TRIM_THRESHOLD, 2**30)
+    if glibc := _glibc():
+        glibc.mallopt(_M_MMAP_MAX, 0)
+        glibc.mallopt(_M_TRIM_THRESHOLD, 2**30)
+
+
+def return_freed_memory() -> None:
+    """Undo `keep_freed_memory`, for work on large arrays, which would leave gigabytes of holes."""
+    if glibc := _glibc():
+        glibc.mallopt(_M_MMAP_MAX, 2**16)
+        glibc.mallopt(_M_MMAP_THRESHOLD, 2**19)
+        glibc.mallopt(_M_TRIM_THRESHOLD, 2**24)
+        glibc.malloc_trim(0)
+
+
+def _glibc() -> ctypes.CDLL | None:
+    library = ctypes.CDLL(None) if sys.platform == "linux" else None
+    return library if hasattr(library, "malloc_trim") else None

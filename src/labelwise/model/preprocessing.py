@@ -34,10 +34,9 @@ class Preprocessing:
 
     def pixels(self, image: Picture) -> Tensor:
         """The squashed image. The classifier crops and normalises, on its own device."""
-        # Twice the size keeps a JPEG's reduced decoding within rounding of the full one.
-        picture = (
-            as_rgb(image) if isinstance(image, Image.Image) else open_image(Path(image), 2 * self.resize)
-        )
+        # A margin keeps a JPEG's reduced decoding close to the full one.
+        least = self.resize * 3 // 2
+        picture = as_rgb(image) if isinstance(image, Image.Image) else open_image(Path(image), least)
         return to_pixels(picture.resize((self.resize, self.resize), Image.Resampling.BILINEAR))
 
     def crop_corners(self, five_crop: bool) -> list[tuple[int, int]]:

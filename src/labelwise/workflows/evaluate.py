@@ -115,11 +115,11 @@ class _Evaluation:
             self.folder.write_metrics(measure(config, classifier, posthoc, passes, val, self.folder))
             self.folder.write_config(self.config)
             return
+        if self.splits is not None:  # The images may have moved.
+            passes.train.save(self.run.split_path("train"))
         posthoc, val = fit_posthoc(config, classifier, passes)
         metrics = measure(config, classifier, posthoc, passes, val, self.run)
         save_model(self.run.path, classifier, posthoc)
-        if self.splits is not None:  # The images may have moved.
-            passes.train.save(self.run.split_path("train"))
         self.run.write_metrics(metrics | {"best_epoch": self.run.metrics()["best_epoch"]})
         stored = self.run.config()
         data = {

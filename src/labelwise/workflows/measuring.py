@@ -9,6 +9,7 @@ import torch
 from labelwise.data.manifest import PRESENT
 from labelwise.data.predictions import Predictions
 from labelwise.data.run_folder import Config, RunFolder
+from labelwise.host import return_freed_memory
 from labelwise.metrics.calibration import expected_calibration_error, noise_bound
 from labelwise.metrics.ood import ood_metrics
 from labelwise.metrics.probability import brier_score, f1_scores, known_mean, negative_log_likelihood
@@ -21,9 +22,10 @@ from labelwise.uncertainty.beta import Beta
 from labelwise.workflows.ood_scores import TEST, score_splits
 
 _UNCERTAINTIES = ("total", "aleatoric", "epistemic", "epistemic_share")
+_LARGE_FEATURES = 2**27  # Bytes
 
 
-@dataclass(frozen=True)
+@dataclass
 class Passes:
     """The predictions of one model."""
 
@@ -34,6 +36,8 @@ class Passes:
 
 
 def fit_posthoc(config: Config, classifier: Classifier, passes: Passes) -> tuple[PostHoc, Assessment]:
+    if passes.train.features.nbytes > _LARGE_FEATURES:
+        return_freed_memory()
     one_each = bool(((passes.train.targets == PRESENT).sum(1) == 1).all()) and len(classifier.labels) > 1
     return PostHoc.fit(
         outputs_of(passes.train),
@@ -53,13 +57,17 @@ def measure(
     val: Assessment,
     folder: RunFolder,
 ) -> dict[str, Any]:
-    """Write every split but the training one to `folder`, and return the metrics."""
+    """Write every split but the training one to `folder`, and return the metrics.
+
+    The training features are let go of on the way, to make room for the other splits' results.
+    """
     others = passes.ood | ({} if passes.test is None else {TEST: passes.test})
     ood_config = config["ood"] if passes.ood else config["ood"] | {"scores": {}}
     seed, runtime = config["seed"], Runtime.of(config["trainer"])
     val_scores, scores, notes = score_splits(
         ood_config, classifier, passes.train, passes.val, others, seed, runtime
     )
+    passes.train = replace(passes.train, features=np.empty((len(passes.train), 0), np.float32), hidden=None)
 
     metrics: dict[str, Any] = {}
     inside = _assessed(passes.val, val, val_scores)
