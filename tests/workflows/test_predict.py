@@ -1,3 +1,4 @@
+import gc
 import json
 import shutil
 import tracemalloc
@@ -13,7 +14,7 @@ from labelwise.cli.main import main
 from labelwise.data.run_folder import RunFolder
 from labelwise.model.posthoc import PostHoc
 from labelwise.model.storage import load_model, save_model
-from labelwise.workflows.predict import predict
+from labelwise.workflows.predictor import Predictor
 
 COLUMNS = ["image", "label", "probability", "calibrated", "predicted", "a", "b", "aleatoric", "epistemic"]
 COLUMNS += ["familiarity", "is_ood"]
@@ -132,16 +133,26 @@ def test_a_head_with_no_beta_leaves_those_cells_empty(digits_run, images, tmp_pa
         assert capsys.readouterr().err.count("labelwise evaluate RUN estimator=blend") == 1
 
 
-def test_memory_does_not_grow_with_the_number_of_images(digits_run, images, tmp_path):
-    def peak(copies):
-        tracemalloc.start()
-        predict(digits_run, [tmp_path / "images"] * copies, tmp_path / f"{copies}.csv")
-        _, most = tracemalloc.get_traced_memory()
-        tracemalloc.stop()
-        return most
+@pytest.mark.parametrize("suffix", ["csv", "jsonl"])
+def test_memory_does_not_grow_with_the_number_of_images(digits_run, images, monkeypatch, suffix):
+    """What is still held after every tenth batch. A peak would count garbage that awaits collection."""
+    held, results = [], Predictor.results
 
-    pixels = np.asarray(Image.open(images[0]).convert("RGB")).nbytes
-    assert peak(20) - peak(4) < 0.1 * 16 * len(images) * pixels
+    def watched(*arguments):
+        for number, result in enumerate(results(*arguments)):
+            yield result
+            if number % 10 == 0:
+                tracemalloc.start()  # After the first batch, whose imports are no growth
+                gc.collect()
+                held.append(tracemalloc.get_traced_memory()[0])
+
+    monkeypatch.setattr(Predictor, "results", watched)
+    try:
+        assert main(["predict", str(digits_run), *["images"] * 25, "--out", f"out.{suffix}"]) == 0
+    finally:
+        tracemalloc.stop()
+    assert len(held) == 7
+    assert max(held[1:]) - held[1] < 100 * 400  # Bytes an image, for 400 more images. A path takes 500.
 
 
 def test_every_kind_of_input_gives_the_same_result_in_any_batch(model, images, tmp_path):

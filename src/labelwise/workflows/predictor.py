@@ -1,8 +1,9 @@
 """A trained model, ready for new images. `labelwise.load` returns one."""
 
 import math
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice, tee
+from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -53,9 +54,15 @@ class Predictor:
 
     def outputs(self, files: ImageFiles) -> Iterator[tuple[list[ImageFile], Outputs]]:
         """The network's outputs, a batch at a time. A broken image is named and left out."""
-        named, to_decode = tee(_batched(files, self._batch_size))
-        decoded = self._decoded(([file.path for file in batch] for batch in to_decode), len(files))
-        for batch, (pixels, broken) in zip(named, decoded, strict=True):
+        in_flight: deque[list[ImageFile]] = deque()
+
+        def paths() -> Iterator[list[Path]]:
+            for batch in _batched(files, self._batch_size):
+                in_flight.append(batch)
+                yield [file.path for file in batch]
+
+        for pixels, broken in self._decoded(paths(), len(files)):
+            batch = in_flight.popleft()
             for message in broken.values():
                 console.warn(f"Skipped: {message}")
             if len(pixels):
