@@ -1,0 +1,125 @@
+"""What release 351df57 stored still opens, and gives what it gave. `freeze_v1.py` wrote the files."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+import pandas as pd
+import pytest
+import yaml
+from commands import assert_same_weights
+from PIL import Image
+
+import labelwise
+from labelwise.cli.main import main
+from labelwise.workflows.naming import run_name
+
+FROZEN, WRITTEN_IN = Path(__file__).parent / "v1", "/tmp/labelwise-v1"
+COMMANDS, NAMES = json.loads((FROZEN / "commands.json").read_text()).values()
+FINISHED = list(COMMANDS)
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    """A copy to work in. Nothing but the paths of its images is changed."""
+    home = shutil.copytree(FROZEN, tmp_path / "home")
+    for path in home.glob("runs/*/config.yaml"):
+        path.write_text(path.read_text().replace(WRITTEN_IN, str(home)))
+    for path in home.glob("runs/*/predictions/**/*.npz"):
+        arrays = dict(np.load(path))
+        np.savez(path, **arrays | {"root": str(arrays["root"]).replace(WRITTEN_IN, str(home))})
+    shutil.copytree(home / "mine", home, dirs_exist_ok=True)
+    monkeypatch.chdir(home)
+    monkeypatch.syspath_prepend(home)
+    return home
+
+
+def assert_as_released(name, found, columns=None):
+    expected = np.load(f"expected/{name}.npz")
+    for column in columns or expected:
+        np.testing.assert_allclose(
+            np.asarray(found(column), float).ravel(), expected[column].ravel(), rtol=2e-3, atol=1e-4
+        )
+
+
+def figures(run):
+    metrics = pd.json_normalize(json.loads(Path(run, "metrics.json").read_text())).iloc[0]
+    return {key: value for key, value in metrics.items() if not isinstance(value, list)}
+
+
+@pytest.mark.parametrize("name", FINISHED)
+def test_a_model_loads_and_predicts_the_same(name):
+    result = labelwise.load(f"runs/{name}").predict("ood/unseen")
+    assert_as_released(name, lambda column: getattr(result, column))
+    assert (result.a is None) == (name == "bce")
+    assert main(["predict", f"runs/{name}", "ood/unseen", "--out", "out.parquet"]) == 0
+    assert_as_released(name, pd.read_parquet("out.parquet").get, ["probability", "calibrated"])
+
+
+def test_a_fitted_model_predicts_the_same():
+    model = labelwise.load("runs/fitted")
+    result = model.predict(np.load("expected/features.npy"))
+    assert model.labels == ("x", "y", "z")
+    assert_as_released("fitted", lambda column: getattr(result, column))
+
+
+@pytest.mark.parametrize("name", FINISHED)
+@pytest.mark.parametrize("from_images", [[], ["trainer.accelerator=cpu"]])
+def test_a_run_evaluates_to_the_same_figures(name, from_images):
+    assert main(["evaluate", f"runs/{name}", *from_images]) == 0
+    assert figures(f"runs/{name}") == pytest.approx(figures(FROZEN / "runs" / name), abs=1e-4)
+    assert not Path(f"runs/{name}/evaluations").exists()
+
+
+@pytest.mark.parametrize("name", FINISHED)
+def test_the_same_command_finds_its_run_finished(name, capsys, home):
+    assert main(["train", *COMMANDS[name], f"hydra.run.dir=runs/{name}"]) == 0
+    assert "finished already" in capsys.readouterr().err
+    as_typed_then = [
+        f"{key}={WRITTEN_IN}/{value}" if value and (home / value).exists() and "." in key else word
+        for word in COMMANDS[name]
+        for key, _, value in [word.partition("=")]
+    ]
+    assert main(["train", *as_typed_then, "--cfg", "job", "--resolve"]) == 0
+    assert run_name(yaml.safe_load(capsys.readouterr().out)) == NAMES[name]
+
+
+@pytest.mark.parametrize(
+    ("name", "whole", "step"),
+    [("mid_epoch", "plug_ins", 6), ("epoch_end", "plug_ins", 4), ("unfinished_probe", "bce", 9)],
+)
+def test_an_unfinished_run_resumes_to_the_weights_of_the_whole_one(name, whole, step, capsys):
+    assert main(["train", *COMMANDS[whole], f"hydra.run.dir=runs/{name}"]) == 0
+    assert f"Resuming at step {step} of 12" in capsys.readouterr().err
+    assert_same_weights(f"runs/{name}", f"runs/{whole}", tolerance=1e-3)
+    resumed, unstopped = (pd.read_csv(f"runs/{run}/history.csv") for run in (name, whole))
+    pd.testing.assert_frame_equal(resumed, unstopped, atol=1e-3)
+
+
+def test_a_run_that_was_killed_after_its_last_step_is_finished():
+    record = Path("runs/plug_ins/run.json")
+    record.write_text(record.read_text().replace('"finished"', '"running"'))
+    assert main(["train", *COMMANDS["plug_ins"], "hydra.run.dir=runs/plug_ins"]) == 0
+    assert_same_weights("runs/plug_ins", FROZEN / "runs/plug_ins")
+
+
+def test_the_runs_are_reported_and_reviewed():
+    assert main(["report", "runs", "--out", "report"]) == 0
+    assert pd.read_csv("report/tables/runs.csv").Status.tolist() == ["finished"] * len(FINISHED)
+    reported = pd.concat(map(pd.read_csv, Path("report/tables").glob("table2*.csv")))
+    for name in FINISHED:
+        assert np.isclose(reported.filter(like="mAP"), figures(f"runs/{name}")["val.map"]).any()
+    assert main(["review", "runs/plug_ins"]) == 0
+    assert "digits" in Path("review.html").read_text()
+
+
+@pytest.mark.parametrize("name", ["beta", "dinov2"])
+def test_a_model_is_exported(name):
+    assert main(["export", f"runs/{name}"]) == 0
+    images = [Image.open(path).convert("RGB") for path in sorted(Path("ood/unseen").iterdir())]
+    pixels = np.stack([image.resize((32, 32), Image.Resampling.BILINEAR) for image in images])
+    inputs = {"pixels": pixels.transpose(0, 3, 1, 2).astype(np.float32) / 255}
+    session = onnxruntime.InferenceSession("model.onnx")
+    assert_as_released(name, lambda column: session.run([column], inputs)[0], ["probability", "epistemic"])

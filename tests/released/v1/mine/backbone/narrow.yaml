@@ -1,0 +1,4 @@
+name: narrow
+model: narrow_resnet
+module: narrow
+weights: random
