@@ -17,10 +17,10 @@ from scipy.special import expit
 from sklearn.metrics import average_precision_score
 
 from labelwise.data.manifest import ABSENT, PRESENT
-from labelwise.data.run_folder import RunFolder
-from labelwise.model.storage import load_model
-from labelwise.report.review.ranking import likely_errors
-from labelwise.workflows.cross_fit import held_out_logits, unbiased_features
+from labelwise.review.cross_fit import held_out_logits, unbiased_features
+from labelwise.review.ranking import likely_errors
+from labelwise.runs.folder import RunFolder
+from labelwise.runs.models import load_model
 
 SHARE = 0.05
 

@@ -8,8 +8,8 @@ from pathlib import Path
 import torch
 
 from labelwise.cli.main import main
-from labelwise.data.run_folder import RunFolder, flat
-from labelwise.model.storage import read_tensors
+from labelwise.runs.folder import RunFolder, flat
+from labelwise.runs.models import read_tensors
 
 REPOSITORY = Path(__file__).parent.parent
 SMALL_DEMO = ["experiment=demo", "ood.gradients=false", "trainer.accelerator=cpu"]

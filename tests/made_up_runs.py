@@ -4,11 +4,11 @@ import numpy as np
 from PIL import Image
 from scipy.special import expit
 
-from labelwise.data.predictions import Predictions
-from labelwise.data.run_folder import RunFolder
 from labelwise.metrics.ood import ood_metrics
 from labelwise.metrics.probability import negative_log_likelihood
 from labelwise.metrics.ranking import ranking_metrics
+from labelwise.runs.folder import RunFolder
+from labelwise.runs.predictions import Predictions
 
 LABELS = ("cat", "dog", "car", "boat", "tree", "sofa")
 IMAGES = 120

@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from labelwise import host
+from labelwise.runtime import host
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ import torch
 from harness import Setting, apart
 from photos import write_photos
 
-from labelwise.host import usable_cores
+from labelwise.runtime.host import usable_cores
 
 PARTS = {
     part.__name__: part

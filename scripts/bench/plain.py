@@ -11,8 +11,8 @@ from torch.utils.data import DataLoader, Dataset
 from torchvision import transforms
 
 from labelwise.data.manifest import Manifest
-from labelwise.host import keep_freed_memory
-from labelwise.model.runtime import Runtime
+from labelwise.runtime.devices import Runtime
+from labelwise.runtime.host import keep_freed_memory
 
 SIZE = 224
 

@@ -14,16 +14,16 @@ from torch.utils.data import Dataset
 
 from labelwise.data.manifest import Manifest
 from labelwise.data.nuswide import read_nuswide
-from labelwise.data.predictions import Predictions
-from labelwise.data.run_folder import RunFolder
-from labelwise.host import keep_freed_memory
+from labelwise.evaluation.split_metrics import Passes, fit_posthoc, measure
+from labelwise.inference.decoding import PackedPaths, batch_loader
+from labelwise.inference.features import head_pass
 from labelwise.model import backbones
 from labelwise.model.classifier import Classifier
-from labelwise.model.features import head_pass
-from labelwise.model.loading import PackedPaths, batch_loader
 from labelwise.model.preprocessing import Preprocessing
-from labelwise.model.runtime import Runtime
-from labelwise.workflows.measuring import Passes, fit_posthoc, measure
+from labelwise.runs.folder import RunFolder
+from labelwise.runs.predictions import Predictions
+from labelwise.runtime.devices import Runtime
+from labelwise.runtime.host import keep_freed_memory
 
 LABELS = tuple(f"concept{k}" for k in range(81))
 TRAIN, TEST = 162_000, 108_000

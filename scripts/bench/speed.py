@@ -19,23 +19,23 @@ from photos import write_photos
 
 from labelwise import BCELoss, TypeIILoss
 from labelwise.data.manifest import Manifest
-from labelwise.data.run_folder import RunFolder
 from labelwise.data.table import read_label_table
-from labelwise.host import keep_freed_memory
+from labelwise.evaluation.ood_scores import score_splits
+from labelwise.inference.passes import for_inference, forward_pass, on_device, outputs_of
+from labelwise.inference.predictor import Predictor
 from labelwise.model import backbones
 from labelwise.model.classifier import Classifier
-from labelwise.model.inference import for_inference, forward_pass, on_device, outputs_of
 from labelwise.model.preprocessing import Preprocessing
-from labelwise.model.runtime import Runtime
-from labelwise.model.storage import load_model
+from labelwise.runs.folder import RunFolder
+from labelwise.runs.models import load_model
+from labelwise.runtime.devices import Runtime
+from labelwise.runtime.host import keep_freed_memory
 from labelwise.training.data import AugmentedImages
 from labelwise.training.module import Learner
 from labelwise.training.plan import Plan
 from labelwise.training.recipe import packaged_config, recipe_of
 from labelwise.training.trainer import run_steps
 from labelwise.workflows import train as _preloaded  # noqa: F401 - or the first probe would pay for the imports
-from labelwise.workflows.ood_scores import score_splits
-from labelwise.workflows.predictor import Predictor
 
 SCORES = Path(__file__).parents[2] / "conf/ood/scores/all.yaml"
 

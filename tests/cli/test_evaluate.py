@@ -8,7 +8,7 @@ from commands import TINY, figures, refusal, train
 import labelwise
 from labelwise.cli.main import main
 from labelwise.data.digits import read_digits
-from labelwise.data.run_folder import RunFolder
+from labelwise.runs.folder import RunFolder
 
 
 @pytest.fixture

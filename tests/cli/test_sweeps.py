@@ -6,7 +6,7 @@ from commands import TINY, refusal
 
 import labelwise
 from labelwise.cli.main import main
-from labelwise.data.run_folder import RunFolder
+from labelwise.runs.folder import RunFolder
 
 OWN_LOSS = """
 import labelwise

@@ -10,7 +10,7 @@ from sklearn.metrics import average_precision_score
 
 import labelwise
 from labelwise.cli.main import main
-from labelwise.data.run_folder import RunFolder
+from labelwise.runs.folder import RunFolder
 
 CONF = REPOSITORY / "conf"
 OPTIONS = [f"{path.parent.name}={path.stem}" for path in sorted(CONF.glob("*/*.yaml"))]

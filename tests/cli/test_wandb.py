@@ -10,7 +10,7 @@ import pytest
 from commands import TINY, finish, start
 from wandb.proto.wandb_internal_pb2 import Record
 
-from labelwise.data.run_folder import RunFolder
+from labelwise.runs.folder import RunFolder
 
 BLOCK, HEADER = 32_768, 7
 

@@ -6,11 +6,11 @@ from PIL import Image
 from safetensors.torch import save_file
 
 from labelwise import LabelwiseError
+from labelwise.inference.passes import for_inference
 from labelwise.model import backbones
 from labelwise.model.classifier import Classifier
-from labelwise.model.inference import for_inference
 from labelwise.model.preprocessing import Preprocessing
-from labelwise.model.runtime import Runtime
+from labelwise.runtime.devices import Runtime
 
 
 def classifier_of(model, size=64, resize=None, hidden=0, weights="random"):

@@ -9,12 +9,12 @@ from commands import TINY, assert_same_weights, finish, start
 
 from labelwise.cli.main import main
 from labelwise.data.manifest import Manifest
+from labelwise.inference.features import cached_features
+from labelwise.inference.passes import forward_pass
 from labelwise.model import backbones
 from labelwise.model.classifier import Classifier
-from labelwise.model.features import cached_features
-from labelwise.model.inference import forward_pass
 from labelwise.model.preprocessing import Preprocessing
-from labelwise.model.runtime import Runtime
+from labelwise.runtime.devices import Runtime
 
 STEPS = Preprocessing(32, 32, False, (0.5,) * 3, (0.2,) * 3)
 CPU = Runtime.choose("cpu")

@@ -14,7 +14,7 @@ from PIL import Image
 
 import labelwise
 from labelwise.cli.main import main
-from labelwise.workflows.naming import run_name
+from labelwise.runs.naming import run_name
 
 FROZEN, WRITTEN_IN = Path(__file__).parent / "v1", "/tmp/labelwise-v1"
 COMMANDS, NAMES = json.loads((FROZEN / "commands.json").read_text()).values()

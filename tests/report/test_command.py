@@ -7,7 +7,7 @@ from made_up_runs import LABELS, make_run, write_images
 from PIL import Image
 
 from labelwise.cli.main import main
-from labelwise.data.run_folder import RunFolder
+from labelwise.runs.folder import RunFolder
 
 ODD_LABELS = ("<i>cat</i>", r"$\dog$", *LABELS[2:])
 

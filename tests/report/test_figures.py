@@ -10,10 +10,11 @@ from PIL import Image
 from scipy import stats
 
 from labelwise import Dirichlet
+from labelwise.drawing.gallery import gallery_figure
+from labelwise.drawing.style import BLACK, GREY
 from labelwise.report import correlation, data_curves, examples
-from labelwise.report.gallery import gallery_figure, run_gallery
+from labelwise.report.gallery import run_gallery
 from labelwise.report.runs import find_runs, grouped
-from labelwise.report.style import BLACK, GREY
 
 PICTURE = Image.new("L", (30, 20))
 

@@ -11,9 +11,9 @@ from scipy import stats
 
 from labelwise.data.manifest import Manifest
 from labelwise.data.table import read_label_table
-from labelwise.report.review import download, page, ranking
-from labelwise.report.review.evidence import Evidence, absolute_paths
-from labelwise.report.review.lists import card_lists
+from labelwise.review import download, page, ranking
+from labelwise.review.evidence import Evidence, absolute_paths
+from labelwise.review.lists import card_lists
 
 CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
 pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="no chromium on PATH")

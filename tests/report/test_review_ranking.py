@@ -7,8 +7,8 @@ from sklearn.metrics import average_precision_score
 
 from labelwise.data.table import read_label_table
 from labelwise.metrics.annotation import MISSED_SHARE, error_log_odds
-from labelwise.report.review.corrections import TableEditor
-from labelwise.report.review.ranking import Fix, likely_errors
+from labelwise.review.corrections import TableEditor
+from labelwise.review.ranking import Fix, likely_errors
 
 
 @pytest.fixture(scope="module")

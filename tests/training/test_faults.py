@@ -8,7 +8,7 @@ import pytest
 import torch
 from commands import TINY, assert_same_weights, finish, refusal, start, train, wait_until
 
-from labelwise.data.run_folder import RunFolder
+from labelwise.runs.folder import RunFolder
 
 LONG = ["trainer.max_epochs=12", "trainer.checkpoint_seconds=0"]
 

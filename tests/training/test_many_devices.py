@@ -10,7 +10,7 @@ import pytest
 from commands import TINY, assert_same_weights, figures, finish, start, train, wait_until
 
 from labelwise.cli.main import main
-from labelwise.data.run_folder import RunFolder
+from labelwise.runs.folder import RunFolder
 
 # Batch norm sees one device's images alone, so it is frozen where runs must agree.
 SUMMED = [

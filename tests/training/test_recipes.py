@@ -13,7 +13,7 @@ from labelwise.model import backbones
 from labelwise.model.classifier import Classifier
 from labelwise.model.preprocessing import Preprocessing
 from labelwise.model.probe import Probe
-from labelwise.model.storage import read_tensors
+from labelwise.runs.models import read_tensors
 from labelwise.training.module import Learner
 from labelwise.training.plan import Plan
 from labelwise.training.recipe import packaged_config, recipe_of

@@ -8,8 +8,8 @@ from PIL import Image
 
 import labelwise
 from labelwise.cli.main import main
-from labelwise.data.run_folder import RunFolder
-from labelwise.model.storage import load_model, save_model
+from labelwise.runs.folder import RunFolder
+from labelwise.runs.models import load_model, save_model
 
 onnxruntime = pytest.importorskip("onnxruntime")
 

@@ -10,12 +10,12 @@ from omegaconf import OmegaConf
 import labelwise
 from labelwise.data.digits import read_digits, read_held_out_digits
 from labelwise.errors import LabelwiseError
+from labelwise.evaluation.ood_scores import TEST, build_detectors, score_splits
+from labelwise.inference.passes import forward_pass
 from labelwise.model.backbones import Backbone
 from labelwise.model.classifier import Classifier
-from labelwise.model.inference import forward_pass
 from labelwise.model.preprocessing import Preprocessing
 from labelwise.model.tiny import TinyNet
-from labelwise.workflows.ood_scores import TEST, build_detectors, score_splits
 
 TABLE_1 = [
     "maxlogit",

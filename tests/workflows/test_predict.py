@@ -11,10 +11,10 @@ from PIL import Image
 
 import labelwise
 from labelwise.cli.main import main
-from labelwise.data.run_folder import RunFolder
+from labelwise.inference.predictor import Predictor
 from labelwise.model.posthoc import PostHoc
-from labelwise.model.storage import load_model, save_model
-from labelwise.workflows.predictor import Predictor
+from labelwise.runs.folder import RunFolder
+from labelwise.runs.models import load_model, save_model
 
 COLUMNS = ["image", "label", "probability", "calibrated", "predicted", "a", "b", "aleatoric", "epistemic"]
 COLUMNS += ["familiarity", "is_ood"]
@@ -62,7 +62,7 @@ def test_each_format_holds_what_training_measured(digits_run, val, images, tmp_p
 def test_a_broken_image_is_named_and_the_rest_are_kept(
     digits_run, images, tmp_path, capsys, monkeypatch, cores
 ):
-    monkeypatch.setattr("labelwise.model.runtime.usable_cores", lambda: cores)
+    monkeypatch.setattr("labelwise.runtime.devices.usable_cores", lambda: cores)
     (tmp_path / "images/03.png").write_bytes(b"not a picture")
     (tmp_path / "list.csv").write_text("image\nimages/05.png\ngone.png\nimages/04.png\n")
     assert main(["predict", str(digits_run), "images", "list.csv", images[0], "--out", "out.parquet"]) == 1

@@ -14,10 +14,10 @@ from safetensors.torch import save_file
 from sklearn.metrics import roc_auc_score
 
 from labelwise.cli.main import main
-from labelwise.data.run_folder import RunFolder
 from labelwise.data.table import read_table_splits
 from labelwise.model.preprocessing import Preprocessing
-from labelwise.workflows.cross_fit import cross_fit, unbiased_features
+from labelwise.review.cross_fit import cross_fit, unbiased_features
+from labelwise.runs.folder import RunFolder
 
 LABELS = ("red", "green", "blue")
 TRUTH = np.array([[row >> bit & 1 for bit in range(3)] for row in range(120)])

@@ -8,7 +8,7 @@ from PIL import Image
 
 import labelwise
 from labelwise.cli.main import main
-from labelwise.data.run_folder import RunFolder
+from labelwise.runs.folder import RunFolder
 from labelwise.uncertainty.selection import Sketch, distinct_first
 
 

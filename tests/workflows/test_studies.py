@@ -4,11 +4,11 @@ import pytest
 from commands import TINY
 
 from labelwise.cli.main import main
-from labelwise.data.run_folder import RunFolder
-from labelwise.data.studies import read_study
 from labelwise.errors import LabelwiseError
+from labelwise.evaluation.studies import active, generated, uncertainty
+from labelwise.runs.folder import RunFolder
+from labelwise.runs.studies import read_study
 from labelwise.uncertainty.estimators import ensemble
-from labelwise.workflows.studies import active, generated, uncertainty
 
 
 @pytest.fixture(scope="module")

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from labelwise.errors import LabelwiseError
 
 if TYPE_CHECKING:
-    from labelwise.data.run_folder import Config
+    from labelwise.runs.folder import Config
 
 _GROUPS = ("data", "ood", "trainer")
 _CHANGEABLE = (*_GROUPS, "estimator", "false_alarm_rate")
@@ -23,7 +23,7 @@ def main(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
 
     from labelwise.cli.overrides import plain_errors
     from labelwise.cli.summary import print_results
-    from labelwise.data.run_folder import RunFolder
+    from labelwise.runs.folder import RunFolder
 
     run = RunFolder.finished(options.run)
     if "data=table" in options.overrides and not any(

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from labelwise.errors import LabelwiseError
-from labelwise.host import keep_freed_memory
+from labelwise.runtime.host import keep_freed_memory
 
 # Each verb has a module here, with `main(parser, arguments) -> exit status`.
 VERBS = {

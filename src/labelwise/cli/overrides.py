@@ -17,9 +17,9 @@ from hydra.errors import HydraException, InstantiationException, MissingConfigEx
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 
-from labelwise.data.run_folder import Config, flat
 from labelwise.errors import LabelwiseError, did_you_mean
-from labelwise.workflows.naming import PATH_KEYS, run_name, with_absolute_paths
+from labelwise.runs.folder import Config, flat
+from labelwise.runs.naming import PATH_KEYS, run_name, with_absolute_paths
 
 CONFIG_MODULE = "labelwise.conf"
 _PATH_KEYS = (*PATH_KEYS, "hydra.run.dir", "hydra.sweep.dir")

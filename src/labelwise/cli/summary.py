@@ -8,8 +8,8 @@ from rich.table import Table
 from rich.text import Text
 
 from labelwise import console
-from labelwise.data.run_folder import RunFolder
 from labelwise.errors import listed
+from labelwise.runs.folder import RunFolder
 
 _COLUMNS = {
     "image_ap": "image AP",

@@ -13,9 +13,9 @@ from omegaconf import DictConfig, OmegaConf
 from labelwise import console
 from labelwise.cli.overrides import CONFIG_MODULE, plain, plain_errors, prepared
 from labelwise.cli.summary import print_results
-from labelwise.data.run_folder import RunFolder
 from labelwise.errors import DivergedError
-from labelwise.host import keep_freed_memory
+from labelwise.runs.folder import RunFolder
+from labelwise.runtime.host import keep_freed_memory
 
 
 def main(parser: argparse.ArgumentParser, arguments: list[str]) -> int:

@@ -17,7 +17,7 @@ from labelwise import console
 from labelwise.data import cache
 from labelwise.data.manifest import Manifest
 from labelwise.errors import LabelwiseError
-from labelwise.host import usable_cores
+from labelwise.runtime.host import usable_cores
 
 IMAGE_SUFFIXES = frozenset(
     {".avif", ".bmp", ".gif", ".jfif", ".jp2", ".jpe", ".jpeg", ".jpg", ".mpo"}

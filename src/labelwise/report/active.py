@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from labelwise.drawing.style import BLACK, GREEN, GREY, ORANGE, PAGE_WIDTH, new_figure
 from labelwise.report.runs import Group
 from labelwise.report.section import Cell, Number, Plot, Section, Table
 from labelwise.report.studies import CONTROL, Studied, find_studied
-from labelwise.report.style import BLACK, GREEN, GREY, ORANGE, PAGE_WIDTH, new_figure
 
 _STRATEGIES = {"epistemic": ("Epistemic", GREEN), "control": (CONTROL, ORANGE), "random": ("Random", GREY)}
 

@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from matplotlib.figure import Figure
 
+from labelwise.drawing.style import BLACK, BLUE, PAGE_WIDTH, PURPLE, new_figure
 from labelwise.report.section import Plot, Section
-from labelwise.report.style import BLACK, BLUE, PAGE_WIDTH, PURPLE, new_figure
 from labelwise.uncertainty.beta import Beta
 from labelwise.uncertainty.dirichlet import Dirichlet
 

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.figure import Figure
 
-from labelwise.data.predictions import Predictions
+from labelwise.drawing.style import BLACK, PALE, new_figure, plain, shortened
 from labelwise.metrics.ranking import Array
 from labelwise.report.runs import Group
 from labelwise.report.section import Plot, Section
 from labelwise.report.settings import file_names, titles
-from labelwise.report.style import BLACK, PALE, new_figure, plain, shortened
+from labelwise.runs.predictions import Predictions
 from labelwise.uncertainty.dirichlet import Dirichlet
 
 _CLASSES_SHOWN = 24

@@ -7,11 +7,11 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
+from labelwise.drawing.style import GREY, SERIES, new_figure, plain
 from labelwise.report import paper, protocol
 from labelwise.report.runs import DIVERGED, UNCERTAINTIES, Group
 from labelwise.report.section import Cell, Number, Plot, Section, Table
 from labelwise.report.settings import Settings, differences, file_names, partition, titles, without
-from labelwise.report.style import GREY, SERIES, new_figure, plain
 
 _FRACTION, _CONTROL = "data.fraction", "recipe.equal_steps"
 

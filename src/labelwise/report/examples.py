@@ -7,7 +7,9 @@ from matplotlib.figure import Figure
 from PIL.Image import Image
 from scipy.special import expit
 
-from labelwise.data.predictions import Predictions
+from labelwise.drawing.gallery import model_bias
+from labelwise.drawing.label_bars import Canvas, names_width, round_up, shown_labels
+from labelwise.drawing.style import BLACK, BLUE, GREEN
 from labelwise.errors import LabelwiseError
 from labelwise.metrics.ranking import Array
 from labelwise.report import protocol
@@ -15,16 +17,14 @@ from labelwise.report.gallery import (
     KEY,
     SELECTION,
     images_gone,
-    model_bias,
     pictures,
     split_gallery,
     spread_rows,
 )
-from labelwise.report.label_bars import Canvas, names_width, round_up, shown_labels
 from labelwise.report.runs import Group, Run
 from labelwise.report.section import Plot, Section
 from labelwise.report.settings import file_names, partition, titles, without
-from labelwise.report.style import BLACK, BLUE, GREEN
+from labelwise.runs.predictions import Predictions
 
 _IMAGES_COMPARED = 4
 

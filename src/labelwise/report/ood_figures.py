@@ -8,12 +8,12 @@ import numpy as np
 from matplotlib.figure import Figure
 from sklearn.metrics import roc_curve
 
+from labelwise.drawing.style import BLACK, BLUE, GREY, SERIES, new_figure, plain
 from labelwise.errors import LabelwiseError
 from labelwise.metrics.ranking import Array
 from labelwise.report.ood_results import Benchmark, ScoreRow
 from labelwise.report.runs import Run
 from labelwise.report.section import Plot
-from labelwise.report.style import BLACK, BLUE, GREY, SERIES, new_figure, plain
 
 # For each row's title, its scores in distribution and on each OOD set.
 Scores = dict[str, tuple[Array, dict[str, Array]]]

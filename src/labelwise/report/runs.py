@@ -8,13 +8,13 @@ from typing import Any, Self
 
 import numpy as np
 
-from labelwise.data.predictions import Predictions
-from labelwise.data.run_folder import RunFolder, flat
 from labelwise.errors import LabelwiseError, listed
 from labelwise.metrics.ranking import Array, row_average_precision
 from labelwise.report import paper
 from labelwise.report.section import Cell, Number
 from labelwise.report.settings import FINGERPRINT, NAMES, Settings, partition, training_settings
+from labelwise.runs.folder import RunFolder, flat
+from labelwise.runs.predictions import Predictions
 from labelwise.uncertainty.beta import Beta
 
 DIVERGED = "diverged"

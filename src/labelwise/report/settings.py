@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 from typing import Any, TypeVar
 
-from labelwise.data.run_folder import Config, flat
+from labelwise.runs.folder import Config, flat
 
 Item = TypeVar("Item")
 Settings = dict[str, Any]

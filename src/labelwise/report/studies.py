@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from labelwise.data.studies import Findings, read_study
 from labelwise.report.runs import Group
 from labelwise.report.section import Number
 from labelwise.report.settings import file_names, titles
+from labelwise.runs.studies import Findings, read_study
 
 CONTROL = "p(1 − p)"
 

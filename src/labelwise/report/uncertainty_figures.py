@@ -5,11 +5,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
+from labelwise.drawing.style import BLACK, BLUE, GREEN, GREY, ORANGE, PURPLE, RED, new_figure
 from labelwise.metrics.calibration import BINS
 from labelwise.metrics.ranking import Array
 from labelwise.report.section import Plot
 from labelwise.report.studies import Studied, shown
-from labelwise.report.style import BLACK, BLUE, GREEN, GREY, ORANGE, PURPLE, RED, new_figure
 
 _COLOURS = {"trained": RED, "laplace": BLUE, "sandwich": ORANGE, "ensemble": PURPLE, "blend": GREEN}
 

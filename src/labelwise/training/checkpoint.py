@@ -13,7 +13,7 @@ import torch
 
 from labelwise import atomic, console
 from labelwise.errors import LabelwiseError, require_format
-from labelwise.model import ranks
+from labelwise.runtime import ranks
 from labelwise.training import signals
 from labelwise.training.module import Learner
 

@@ -14,9 +14,9 @@ from torchvision.transforms import InterpolationMode, v2
 
 from labelwise.data.images import open_image
 from labelwise.data.manifest import Manifest
-from labelwise.model.loading import PackedPaths, batch_loader
+from labelwise.inference.decoding import PackedPaths, batch_loader
 from labelwise.model.preprocessing import stack_pixels, to_pixels
-from labelwise.model.runtime import Runtime
+from labelwise.runtime.devices import Runtime
 from labelwise.training.plan import Plan, Step, derived_seed
 from labelwise.training.recipe import Recipe
 

@@ -9,7 +9,7 @@ import torch
 
 from labelwise import console
 from labelwise.errors import DivergedError
-from labelwise.model import ranks
+from labelwise.runtime import ranks
 from labelwise.training.module import Learner
 
 History = list[dict[str, float]]

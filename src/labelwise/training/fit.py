@@ -9,17 +9,18 @@ from torch import Tensor
 
 from labelwise import console
 from labelwise.data.manifest import Splits
-from labelwise.data.predictions import Floats
-from labelwise.data.run_folder import Config, RunFolder
 from labelwise.errors import DivergedError, LabelwiseError
+from labelwise.inference.passes import map_images, on_device
 from labelwise.metrics.probability import negative_log_likelihood
 from labelwise.metrics.ranking import average_precisions
-from labelwise.model import backbones, ranks
+from labelwise.model import backbones
 from labelwise.model.classifier import Classifier
-from labelwise.model.inference import map_images, on_device
 from labelwise.model.preprocessing import Preprocessing
 from labelwise.model.probe import Probe
-from labelwise.model.runtime import Runtime
+from labelwise.runs.folder import Config, RunFolder
+from labelwise.runs.predictions import Floats
+from labelwise.runtime import ranks
+from labelwise.runtime.devices import Runtime
 from labelwise.training.checkpoint import Checkpoints, restore
 from labelwise.training.data import AugmentedImages, Inputs
 from labelwise.training.epochs import Epochs, History

@@ -19,9 +19,9 @@ from lightning_fabric.plugins.environments.lightning import LightningEnvironment
 from lightning_fabric.plugins.environments.slurm import SLURMEnvironment
 
 from labelwise.errors import LabelwiseError
-from labelwise.host import keep_freed_memory
-from labelwise.model import ranks
-from labelwise.model.runtime import choose_accelerator
+from labelwise.runtime import ranks
+from labelwise.runtime.devices import choose_accelerator
+from labelwise.runtime.host import keep_freed_memory
 from labelwise.training import signals
 
 Job = Callable[[], None]

@@ -9,8 +9,8 @@ import yaml
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from labelwise.data.run_folder import Config
 from labelwise.errors import LabelwiseError, require_choice
+from labelwise.runs.folder import Config
 
 
 @dataclass

@@ -4,10 +4,10 @@ import torch
 from hydra.utils import instantiate
 from torch import Tensor
 
-from labelwise.data.run_folder import Config
 from labelwise.errors import LabelwiseError
 from labelwise.model.probe import Probe
-from labelwise.model.runtime import Runtime
+from labelwise.runs.folder import Config
+from labelwise.runtime.devices import Runtime
 from labelwise.training.module import Learner
 from labelwise.training.plan import Plan
 from labelwise.training.recipe import packaged_config, recipe_of

@@ -9,7 +9,7 @@ from pytorch_lightning.plugins.environments import LightningEnvironment, TorchEl
 from pytorch_lightning.strategies import DDPStrategy
 from torch import Tensor
 
-from labelwise.model.runtime import Runtime
+from labelwise.runtime.devices import Runtime
 from labelwise.training.data import Inputs, TrainingData
 from labelwise.training.module import Learner
 

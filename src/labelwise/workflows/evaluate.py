@@ -10,20 +10,20 @@ import numpy as np
 from labelwise import console
 from labelwise.data.cache import key_of
 from labelwise.data.manifest import UNKNOWN, Manifest, Splits
-from labelwise.data.predictions import Predictions
-from labelwise.data.run_folder import Config, RunFolder
 from labelwise.errors import LabelwiseError, listed
-from labelwise.model import ranks
+from labelwise.evaluation.split_metrics import Passes, fit_posthoc, measure
+from labelwise.inference.features import cached_features, head_pass
+from labelwise.inference.passes import for_inference, forward_pass, outputs_of
 from labelwise.model.classifier import Classifier
-from labelwise.model.features import cached_features, head_pass
-from labelwise.model.inference import for_inference, forward_pass, outputs_of
-from labelwise.model.runtime import Runtime
-from labelwise.model.storage import load_model, save_model
+from labelwise.runs import ownership
+from labelwise.runs.folder import Config, RunFolder
+from labelwise.runs.models import load_model, save_model
+from labelwise.runs.naming import EVALUATION_KEYS, PATH_KEYS
+from labelwise.runs.predictions import Predictions
+from labelwise.runtime import ranks
+from labelwise.runtime.devices import Runtime
 from labelwise.training.launch import run_on_devices
-from labelwise.workflows import claiming
-from labelwise.workflows.inputs import check_settings, read_ood_sets, read_splits
-from labelwise.workflows.measuring import Passes, fit_posthoc, measure
-from labelwise.workflows.naming import EVALUATION_KEYS, PATH_KEYS
+from labelwise.training.sources import check_settings, read_ood_sets, read_splits
 
 
 def evaluate(config: Config, run: RunFolder, *, read_data: bool, read_ood: bool) -> RunFolder:
@@ -81,7 +81,7 @@ class _Evaluation:
     ood: dict[str, Manifest]
 
     def __call__(self) -> None:
-        with claiming.locked(self.run):
+        with ownership.locked(self.run):
             classifier, _ = load_model(self.run.path)
             passes = self._passes(classifier)
             if ranks.rank() == 0:

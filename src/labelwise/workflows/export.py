@@ -17,11 +17,11 @@ from torch import Tensor, nn
 from torch.nn.functional import interpolate
 
 from labelwise import atomic, console
-from labelwise.data.run_folder import RunFolder
 from labelwise.errors import LabelwiseError
+from labelwise.inference.predictor import image_model
 from labelwise.model.classifier import Classifier
 from labelwise.model.posthoc import PostHoc
-from labelwise.workflows.predictor import image_model
+from labelwise.runs.folder import RunFolder
 
 FORMAT_VERSION = 1
 

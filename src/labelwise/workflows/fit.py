@@ -15,13 +15,13 @@ from labelwise import atomic, console
 from labelwise.data.manifest import PRESENT, UNKNOWN
 from labelwise.data.sampling import hold_out
 from labelwise.errors import LabelwiseError, listed, require_choice
+from labelwise.inference.arrays import read_features, read_logits, read_targets
+from labelwise.inference.result import Result
 from labelwise.model.posthoc import PostHoc, checked_rate
-from labelwise.model.storage import read_description, read_tensors, write_tensors
+from labelwise.runs.models import read_description, read_tensors, write_tensors
 from labelwise.uncertainty.estimators import DEFAULT_ESTIMATOR, ESTIMATORS
 from labelwise.uncertainty.logistic import fit_logistic
 from labelwise.uncertainty.outputs import Outputs
-from labelwise.workflows.arrays import read_features, read_logits, read_targets
-from labelwise.workflows.result import Result
 
 FORMAT_VERSION = 1
 KIND = "features"

@@ -4,8 +4,8 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from labelwise.model.storage import load_model, read_description
-from labelwise.workflows.predictor import Predictor
+from labelwise.inference.predictor import Predictor
+from labelwise.runs.models import load_model, read_description
 
 
 def load(run: str | PathLike[str]) -> Any:

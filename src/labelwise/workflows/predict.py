@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from labelwise import atomic, console
-from labelwise.data.run_folder import RunFolder
 from labelwise.errors import LabelwiseError
-from labelwise.workflows.image_files import ImageFiles
-from labelwise.workflows.predictor import Predictor, image_model
-from labelwise.workflows.result import NO_BETA, Result
-from labelwise.workflows.result_files import writer_for
+from labelwise.inference.image_files import ImageFiles
+from labelwise.inference.predictor import Predictor, image_model
+from labelwise.inference.result import NO_BETA, Result
+from labelwise.inference.result_files import writer_for
+from labelwise.runs.folder import RunFolder
 
 
 @dataclass

@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from labelwise import console
+from labelwise.drawing.style import styled
 from labelwise.errors import LabelwiseError
 from labelwise.report import (
     active,
@@ -23,7 +24,6 @@ from labelwise.report.ood_results import find_benchmarks
 from labelwise.report.runs import Group, find_runs, grouped
 from labelwise.report.section import Section
 from labelwise.report.settings import file_names, titles
-from labelwise.report.style import styled
 from labelwise.report.writers.files import MARKDOWN, PAGE, report_files
 from labelwise.report.writers.folder import refuse_taken, write_report
 

@@ -11,16 +11,16 @@ import numpy as np
 from labelwise import atomic, console
 from labelwise.data.cache import key_of
 from labelwise.data.manifest import UNKNOWN, Manifest
-from labelwise.data.run_folder import RunFolder
 from labelwise.data.table import LabelTable
 from labelwise.errors import LabelwiseError
-from labelwise.report.review import download, page, ranking
-from labelwise.report.review.evidence import Evidence, absolute_paths
-from labelwise.report.review.lists import card_lists
-from labelwise.workflows.image_files import ImageFiles, is_table, read_listed_images
-from labelwise.workflows.result import NO_BETA
-from labelwise.workflows.review_evidence import Judge
-from labelwise.workflows.review_tables import given_table, run_tables
+from labelwise.inference.image_files import ImageFiles, is_table, read_listed_images
+from labelwise.inference.result import NO_BETA
+from labelwise.review import download, page, ranking
+from labelwise.review.annotations import given_table, run_tables
+from labelwise.review.evidence import Evidence, absolute_paths
+from labelwise.review.judge import Judge
+from labelwise.review.lists import card_lists
+from labelwise.runs.folder import RunFolder
 
 MOST_CARDS = 5_000
 

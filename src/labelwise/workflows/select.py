@@ -10,12 +10,12 @@ from torch import Tensor
 
 from labelwise import console
 from labelwise.data.manifest import UNKNOWN
-from labelwise.data.run_folder import RunFolder
 from labelwise.errors import LabelwiseError
-from labelwise.model.inference import outputs_of
+from labelwise.inference.passes import outputs_of
+from labelwise.inference.predictor import ImageFile, ImageFiles, Predictor, image_model
+from labelwise.runs.folder import RunFolder
 from labelwise.uncertainty.estimators import DEFAULT_ESTIMATOR, Estimator
 from labelwise.uncertainty.selection import Sketch, distinct_first, priority
-from labelwise.workflows.predictor import ImageFile, ImageFiles, Predictor, image_model
 
 
 @dataclass(frozen=True)

@@ -4,12 +4,12 @@ from collections.abc import Callable
 
 from labelwise import console
 from labelwise.data.cache import key_of
-from labelwise.data.run_folder import Config
 from labelwise.errors import LabelwiseError
 from labelwise.model import backbones
+from labelwise.runs.folder import Config
 from labelwise.training.recipe import recipe_of
 from labelwise.training.refit import loss_of
-from labelwise.workflows.inputs import check_settings, read_inputs, read_ood_sets
+from labelwise.training.sources import check_settings, read_inputs, read_ood_sets
 
 
 def check_jobs(configs: list[Config]) -> None:

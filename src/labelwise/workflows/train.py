@@ -10,25 +10,25 @@ from hydra.utils import instantiate
 
 from labelwise import atomic, console
 from labelwise.data.manifest import Manifest
-from labelwise.data.predictions import Floats
-from labelwise.data.run_folder import Config, RunFolder
 from labelwise.errors import DivergedError
-from labelwise.model import ranks
+from labelwise.evaluation.split_metrics import Passes, fit_posthoc, measure
+from labelwise.inference.features import cached_features, head_pass
+from labelwise.inference.passes import for_inference, forward_pass
 from labelwise.model.classifier import Classifier
-from labelwise.model.features import cached_features, head_pass
-from labelwise.model.inference import for_inference, forward_pass
-from labelwise.model.runtime import Runtime
-from labelwise.model.storage import save_model
+from labelwise.runs import ownership
+from labelwise.runs.folder import Config, RunFolder
+from labelwise.runs.models import save_model
+from labelwise.runs.naming import EVALUATION_KEYS
+from labelwise.runs.predictions import Floats
+from labelwise.runtime import ranks
+from labelwise.runtime.devices import Runtime
 from labelwise.training.epochs import History
 from labelwise.training.fit import Training, new_classifier
 from labelwise.training.launch import is_first_node, run_on_devices
+from labelwise.training.loggers import Tracker, tracking
 from labelwise.training.recipe import changes_from_file
-from labelwise.workflows import claiming
+from labelwise.training.sources import Inputs, read_inputs
 from labelwise.workflows.evaluate import evaluate
-from labelwise.workflows.inputs import Inputs, read_inputs
-from labelwise.workflows.measuring import Passes, fit_posthoc, measure
-from labelwise.workflows.naming import EVALUATION_KEYS
-from labelwise.workflows.tracking import Tracker, tracking
 
 _PACKAGES = ("labelwise", "torch", "torchvision", "timm", "pytorch-lightning", "numpy", "pillow")
 
@@ -36,7 +36,7 @@ _PACKAGES = ("labelwise", "torch", "torchvision", "timm", "pytorch-lightning", "
 def train(config: Config, run: RunFolder, overrides: list[str]) -> None:
     """Bring `run` to its end, from wherever it stands. Raises `DivergedError` if it diverges."""
     inputs = read_inputs(config)
-    status = "running" if claiming.starts_afresh(run, config, inputs) else run.status
+    status = "running" if ownership.starts_afresh(run, config, inputs) else run.status
     if status == "diverged":
         raise DivergedError(
             f"{run.record()['message']} That was an earlier start; overwrite=true tries again."
@@ -72,7 +72,7 @@ class _Job:
     def __call__(self) -> None:
         self.runtime = Runtime.of(self.config["trainer"])
         classifier = new_classifier(self.config, self.inputs.splits.train.labels)
-        with claiming.locked(self.run):
+        with ownership.locked(self.run):
             if ranks.rank() == 0:
                 self._begin()
             ranks.wait_for_all()
@@ -88,8 +88,8 @@ class _Job:
                     tracker.log_results()
 
     def _begin(self) -> None:
-        if claiming.starts_afresh(self.run, self.config, self.inputs):  # Asked again, now under the lock
-            claiming.clear(self.run)
+        if ownership.starts_afresh(self.run, self.config, self.inputs):  # Asked again, now under the lock
+            ownership.clear(self.run)
         splits = self.inputs.splits
         self.run.update_record(
             status="running",

@@ -9,8 +9,8 @@ from dataclasses import replace
 from matplotlib.figure import Figure
 
 from labelwise import console
+from labelwise.drawing.style import styled
 from labelwise.report.section import Section
-from labelwise.report.style import styled
 from labelwise.report.writers.csv_file import table_csv
 from labelwise.report.writers.latex import table_latex
 from labelwise.report.writers.markdown import report_markdown

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from labelwise import atomic
-from labelwise.data.run_folder import read_json
 from labelwise.errors import LabelwiseError, listed
+from labelwise.runs.folder import read_json
 
 FORMAT_VERSION = 1
 

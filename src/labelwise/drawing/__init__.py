@@ -1,0 +1,1 @@
+"""What a result's plot and the report's figures share."""

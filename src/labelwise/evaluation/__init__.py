@@ -1,0 +1,1 @@
+"""From predictions to figures, and the studies of an experiment."""

@@ -1,0 +1,88 @@
+"""The estimators on generated data, where the true probability and the true noise are known."""
+
+import torch
+from torch import Tensor
+
+from labelwise.evaluation.studies.refits import estimated_betas, refit
+from labelwise.metrics.calibration import noise_bound
+from labelwise.metrics.epistemic import interval_coverage
+from labelwise.runs.folder import Config
+from labelwise.runs.studies import Findings
+from labelwise.uncertainty.beta import Beta
+from labelwise.uncertainty.calibration import cross_calibrate
+from labelwise.uncertainty.known_probability import WORLDS, Sample, World
+
+LABELS = 40
+TRAINING_IMAGES = 2000
+MEASURED_IMAGES = 2000
+FLIPPED = 0.1
+MASS = 0.9
+
+
+def generated_findings(config: Config, seed: int) -> Findings:
+    return {
+        name: _in_world(World(labels=LABELS, seed=seed, **shape), config, seed)
+        for name, shape in WORLDS.items()
+    }
+
+
+def _in_world(world: World, config: Config, seed: int) -> Findings:
+    clean, measured = world.sample(TRAINING_IMAGES), world.sample(MEASURED_IMAGES)
+    flipped = world.sample(TRAINING_IMAGES, FLIPPED)
+
+    def betas_from(sample: Sample, rows: Tensor | slice = slice(None)) -> dict[str, Beta]:
+        outputs = refit(config, sample.features[rows], sample.targets[rows], measured.features, seed)
+        return estimated_betas(*outputs, seed)
+
+    betas, with_noise, with_gap = betas_from(clean), betas_from(flipped), betas_from(clean, clean.region != 0)
+    groups, in_gap = {"common": ~world.is_rare, "rare": world.is_rare}, measured.region == 0
+    estimators = {
+        name: {
+            "coverage": _coverage(beta, measured.probability, groups),
+            "flipped": {
+                "aleatoric": _growth(beta.aleatoric, with_noise[name].aleatoric),
+                "epistemic": _growth(beta.epistemic, with_noise[name].epistemic),
+            },
+            "region_removed": {
+                "inside": _growth(beta.epistemic[in_gap], with_gap[name].epistemic[in_gap]),
+                "outside": _growth(beta.epistemic[~in_gap], with_gap[name].epistemic[~in_gap]),
+            },
+        }
+        for name, beta in betas.items()
+    }
+    # Every estimator has the same logits, so any of them gives the control and the noise bound.
+    beta, gap = next(iter(betas.values())), next(iter(with_gap.values()))
+    control = {
+        "inside": _growth(beta.total[in_gap], gap.total[in_gap]),
+        "outside": _growth(beta.total[~in_gap], gap.total[~in_gap]),
+    }
+    return {
+        "estimators": estimators | {"control": {"region_removed": control}},
+        "noise": _noise(beta.logit, measured, groups, seed),
+    }
+
+
+def _coverage(beta: Beta, truth: Tensor, groups: dict[str, Tensor]) -> dict[str, float]:
+    cells = (*beta.interval(MASS), truth)
+    return {
+        group: interval_coverage(*(values[:, labels].numpy() for values in cells))
+        for group, labels in groups.items()
+    }
+
+
+def _growth(before: Tensor, after: Tensor) -> float:
+    return float(after.mean() / before.mean())
+
+
+def _noise(logits: Tensor, measured: Sample, groups: dict[str, Tensor], seed: int) -> Findings:
+    calibrated, _ = cross_calibrate(logits, measured.targets, seed=seed)
+    bound = torch.from_numpy(noise_bound(calibrated.numpy(), measured.targets.numpy()))
+    noise = (measured.probability * (1 - measured.probability)).mean(0)
+    return {
+        group: {
+            "true": float(noise[labels].mean()),
+            "bound": float(bound[labels].mean()),
+            "labels_bounded": float((bound >= noise)[labels].float().mean()),
+        }
+        for group, labels in groups.items()
+    }

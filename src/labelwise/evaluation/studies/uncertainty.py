@@ -1,0 +1,173 @@
+"""`experiment=uncertainty`: does each estimator's epistemic uncertainty mean what it says?"""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from labelwise import console
+from labelwise.data.sampling import nested_subset
+from labelwise.errors import LabelwiseError
+from labelwise.evaluation.studies.generated import generated_findings
+from labelwise.evaluation.studies.refits import estimated_betas, refit
+from labelwise.inference.passes import outputs_of
+from labelwise.metrics.calibration import expected_calibration_error, reliability_curve
+from labelwise.metrics.epistemic import (
+    TAIL,
+    median_ratio,
+    rank_correlation_at_equal_probability,
+    selective_risk,
+    size_ratio,
+)
+from labelwise.metrics.probability import brier_score
+from labelwise.metrics.ranking import Array, average_precision
+from labelwise.runs.folder import Config, RunFolder
+from labelwise.runs.predictions import Predictions
+from labelwise.runs.studies import Findings, write_study
+from labelwise.uncertainty.beta import Beta
+from labelwise.uncertainty.calibration import cross_calibrate
+from labelwise.uncertainty.outputs import Outputs
+
+SMALLER_FRACTIONS = (0.25, 0.5)
+# A label's group follows from the share of the training images that have it.
+FREQUENCY_GROUPS = {"rare": (0.0, 0.01), "middling": (0.01, 0.05), "common": (0.05, np.inf)}
+
+_CURVE_POINTS = 100
+
+
+def study(run: RunFolder, refits: int = 20) -> None:
+    """Measure every estimator on the run's validation images and on generated data: `uncertainty.json`."""
+    if refits < 4:
+        raise LabelwiseError(f"study.refits={refits} is too few: each half needs a variance, so 4 at least.")
+    config = run.config()
+    seed, stored = config["seed"], run.predictions("val")
+    training = run.predictions("train")
+    train, val, targets = outputs_of(training), outputs_of(stored), torch.from_numpy(training.targets)
+    groups = _frequency_groups(training.targets)
+
+    console.note(f"Measuring the estimators against {refits} refits of the head.")
+    betas = estimated_betas(train, val, seed)
+    probability = val.logits.sigmoid().numpy()
+    epistemic = {name: beta.epistemic.numpy() for name, beta in betas.items()}
+    epistemic["control"] = (val.logits.sigmoid() * (-val.logits).sigmoid()).numpy()
+    refitted = _bootstrap(config, train.last_input, targets, val.last_input, refits)
+    findings = {
+        "labels": {group: int(labels.sum()) for group, labels in groups.items()},
+        "refits": _against_refits(probability, epistemic, refitted, groups),
+        "epistemic_share": _by_fraction(config, train.last_input, targets, val.last_input)
+        | {"1.0": _shares(betas)},
+        "errors": _error_detection(probability, epistemic, stored.targets, groups),
+        "calibration": _calibration(stored, val, groups, seed),
+        # The generated images have several labels each, which a Dirichlet cannot learn.
+        "generated": {} if config["loss"]["name"] == "dirichlet" else generated_findings(config, seed),
+    }
+    write_study(run, "uncertainty", findings)
+
+
+def _frequency_groups(targets: Array) -> dict[str, Array]:
+    share = (targets == 1).mean(0)
+    groups = {name: (low <= share) & (share < high) for name, (low, high) in FREQUENCY_GROUPS.items()}
+    return {"all": np.ones(len(share), bool)} | {name: mask for name, mask in groups.items() if mask.any()}
+
+
+def _bootstrap(config: Config, inputs: Tensor, targets: Tensor, measured: Tensor, refits: int) -> Array:
+    """The probabilities of heads trained on resampled images, (refits, N, K)."""
+    # Another generator than the ensemble's, so that it is not measured against its own resamples.
+    random = np.random.default_rng(config["seed"])
+    probabilities = []
+    for number in console.progress(range(refits), "Refitting"):
+        rows = torch.from_numpy(random.integers(len(inputs), size=len(inputs)))
+        _, outputs = refit(config, inputs[rows], targets[rows], measured, config["seed"] + number)
+        probabilities.append(outputs.logits.sigmoid().numpy())
+    return np.stack(probabilities)
+
+
+def _against_refits(
+    probability: Array, epistemic: dict[str, Array], refitted: Array, groups: dict[str, Array]
+) -> Findings:
+    reference = refitted.var(0, ddof=1)
+    halves = [half.var(0, ddof=1) for half in np.array_split(refitted, 2)]
+
+    def compare(p: Array, estimate: Array, variance: Array) -> dict[str, float]:
+        tail = p < TAIL
+        middle = ~tail & (p < 1 - TAIL)
+        return {
+            "rank_correlation": rank_correlation_at_equal_probability(p, estimate, variance),
+            "size": size_ratio(estimate, variance),
+            "size_middle": size_ratio(estimate[middle], variance[middle]),
+            "size_tail": size_ratio(estimate[tail], variance[tail]),
+            "size_median": median_ratio(estimate, variance),
+        }
+
+    return {
+        "count": len(refitted),
+        "split_half": rank_correlation_at_equal_probability(probability, *halves),
+        "estimators": {
+            name: {
+                group: compare(probability[:, labels], estimate[:, labels], reference[:, labels])
+                for group, labels in groups.items()
+            }
+            for name, estimate in epistemic.items()
+        },
+    }
+
+
+def _by_fraction(config: Config, inputs: Tensor, targets: Tensor, measured: Tensor) -> Findings:
+    seed, shares = config["seed"], {}
+    for fraction in SMALLER_FRACTIONS:
+        rows = torch.from_numpy(nested_subset(targets.numpy(), fraction, seed))
+        outputs = refit(config, inputs[rows], targets[rows], measured, seed)
+        shares[str(fraction)] = _shares(estimated_betas(*outputs, seed))
+    return shares
+
+
+def _shares(betas: dict[str, Beta]) -> dict[str, float]:
+    return {name: float(beta.epistemic_share.mean()) for name, beta in betas.items()}
+
+
+def _error_detection(
+    probability: Array, epistemic: dict[str, Array], targets: Array, groups: dict[str, Array]
+) -> Findings:
+    """An error is a known cell on the wrong side of p = 0.5."""
+    known = targets >= 0
+    errors = np.where(known, (probability > 0.5) != (targets == 1), -1)
+    coverage = np.arange(1, _CURVE_POINTS + 1) / _CURVE_POINTS
+    points = np.ceil(coverage * known.sum()).astype(int) - 1
+
+    def detect(uncertainty: Array) -> dict[str, Any]:
+        risk = selective_risk(uncertainty[known], errors[known])
+        aupr = {name: average_precision(uncertainty[:, k], errors[:, k]) for name, k in groups.items()}
+        return {"aupr": aupr, "aurc": float(risk.mean()), "risk": risk[points].tolist()}
+
+    return {
+        "rate": float(errors[known].mean()),
+        "coverage": coverage.tolist(),
+        "estimators": {name: detect(uncertainty) for name, uncertainty in epistemic.items()},
+    }
+
+
+def _calibration(stored: Predictions, val: Outputs, groups: dict[str, Array], seed: int) -> Findings:
+    targets, calibrated = stored.targets, stored.calibrated
+    if calibrated is None:
+        calibrated = cross_calibrate(val.logits, torch.from_numpy(targets), seed=seed)[0].numpy()
+
+    def scores(p: Array, y: Array) -> dict[str, Any]:
+        return {"ece": expected_calibration_error(p, y), "brier": brier_score(p, y)}
+
+    def with_curve(p: Array, y: Array) -> dict[str, Any]:
+        curve = reliability_curve(p, y)._asdict()
+        return scores(p, y) | {"curve": {name: values.tolist() for name, values in curve.items()}}
+
+    kinds = {"probability": val.logits.sigmoid().numpy(), "calibrated": calibrated}
+    return {
+        "groups": {
+            group: {kind: with_curve(p[:, labels], targets[:, labels]) for kind, p in kinds.items()}
+            for group, labels in groups.items()
+        },
+        "per_label": {
+            label: {"positives": int((targets[:, k] == 1).sum())}
+            | {kind: scores(p[:, k], targets[:, k]) for kind, p in kinds.items()}
+            for k, label in enumerate(stored.labels)
+        },
+    }

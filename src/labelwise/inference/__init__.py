@@ -1,0 +1,1 @@
+"""From images or features to results: forward passes, the loaded model and its export."""

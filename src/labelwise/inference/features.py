@@ -1,0 +1,84 @@
+"""The features of a frozen backbone, computed once and cached."""
+
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from labelwise.data import cache
+from labelwise.data.manifest import Manifest
+from labelwise.inference.passes import for_inference, join_batches, map_images, predictions_of
+from labelwise.model import backbones
+from labelwise.model.classifier import Classifier, read_head
+from labelwise.model.preprocessing import Preprocessing
+from labelwise.runs.predictions import Floats, Predictions
+from labelwise.runtime import ranks
+from labelwise.runtime.devices import Runtime
+
+_ROWS_AT_ONCE = 4096
+_IMAGES_A_FILE = 16_384  # A crash loses at most one file's work.
+
+
+def cached_features(classifier: Classifier, manifest: Manifest, runtime: Runtime) -> Floats:
+    """The pooled features of a classifier whose backbone has not changed since it was made.
+
+    They are kept image by image, so a subset, a new split or a few new images cost only what is new.
+    """
+    model = cache.key_of(
+        classifier.source.digest, asdict(classifier.preprocessing), runtime.half_precision_inference
+    )
+    identities = cache.file_identities(manifest.paths())
+    features = np.empty((len(manifest), classifier.source.features), np.float32)
+    lacking = _fill_from_cache(features, identities, model)
+    # A pass needs every rank, so all compute what any of them lacks.
+    rows = np.flatnonzero(np.any(ranks.gather(lacking), axis=0))
+    if len(rows):
+        fast = for_inference(classifier, runtime)
+        for start in range(0, len(rows), _IMAGES_A_FILE):
+            part = rows[start : start + _IMAGES_A_FILE]
+            arrays = map_images(
+                lambda pixels: {"features": fast(pixels).features},
+                manifest.take(part),
+                classifier.preprocessing,
+                runtime,
+                f"Features, {start:,} of {len(rows):,} done",
+            )
+            features[part] = arrays["features"]
+            if ranks.rank() == 0:
+                name = cache.key_of(identities[part].tolist())
+                cache.write("features", f"{model}/{name}", arrays | {"identities": identities[part]})
+    return features
+
+
+def _fill_from_cache(features: Floats, identities: NDArray[np.uint64], model: str) -> NDArray[np.bool_]:
+    """Copy in the stored rows, and say which are still lacking."""
+    lacking = np.ones(len(identities), bool)
+    for key in cache.keys_below("features", model):
+        index = cache.read("features", key, only="identities")
+        found = lacking & np.isin(identities, index["identities"] if index else [])
+        if found.any() and (stored := cache.read("features", key)):
+            order = stored["identities"].argsort()
+            places = order[stored["identities"].searchsorted(identities[found], sorter=order)]
+            features[found], lacking[found] = stored["features"][places], False
+    return lacking
+
+
+def frozen_features(
+    backbone_config: dict[str, Any], preprocessing: Preprocessing, manifest: Manifest
+) -> Floats:
+    """The features of a run's backbone as it was before any fine-tuning."""
+    backbone = backbones.create_frozen(backbone_config, preprocessing.size)
+    return cached_features(Classifier(backbone, ["any"], "logit", preprocessing), manifest, Runtime.choose())
+
+
+@torch.no_grad()
+def head_pass(classifier: Classifier, manifest: Manifest, features: Floats) -> Predictions:
+    """What `forward_pass` would give, from features that are already there."""
+    chunks = torch.from_numpy(features).split(_ROWS_AT_ONCE)
+    batches = (read_head(classifier.head, chunk.to(classifier.device)).tensors() for chunk in chunks)
+    arrays = join_batches(
+        ({k: v for k, v in batch.items() if k != "features"} for batch in batches), len(features)
+    )
+    return predictions_of(manifest, classifier.labels, arrays | {"features": features})

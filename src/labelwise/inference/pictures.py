@@ -1,0 +1,86 @@
+"""What `model.predict` accepts, brought to one form: a named file or a named PIL image."""
+
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from PIL import Image
+from torch import Tensor
+
+from labelwise.data.images import as_rgb
+from labelwise.errors import LabelwiseError
+from labelwise.inference.image_files import ImageFiles
+
+Picture = Path | Image.Image
+
+_CHANNELS = (1, 3, 4)
+# Resampling overshoots [0, 1] a little. A normalised image lies much further out.
+_OVERSHOOT = 0.25
+
+
+def named_pictures(images: Any) -> list[tuple[str, Picture]]:
+    """A file is named by its path, and a picture in memory by its position."""
+    found: list[tuple[str, Picture]] = []
+    for item in _items(images):
+        position = str(len(found))
+        if isinstance(item, str | os.PathLike):
+            found += [(file.name, file.path) for file in ImageFiles([Path(item)])]
+        elif isinstance(item, Image.Image):
+            found.append((position, as_rgb(item)))
+        else:
+            found.append((position, _from_array(item, position)))
+    if not found:
+        raise LabelwiseError("There are no images to predict.")
+    return found
+
+
+def _items(images: Any) -> Iterator[Any]:
+    if isinstance(images, Tensor | np.ndarray) and not _holds_objects(images):
+        yield from images if images.ndim == 4 else [images]
+    elif isinstance(images, str | os.PathLike | Image.Image):
+        yield images
+    elif isinstance(images, Iterable) and not isinstance(images, bytes):
+        for item in images:
+            yield from _items(item)
+    else:
+        raise LabelwiseError(f"Expected paths, PIL images, tensors or arrays, not {type(images).__name__}.")
+
+
+def _holds_objects(array: Tensor | np.ndarray) -> bool:
+    return isinstance(array, np.ndarray) and array.dtype.kind in "OUT"
+
+
+def _from_array(array: Tensor | np.ndarray, name: str) -> Image.Image:
+    """Through PIL, so that pixels are resized exactly as the file that holds them would be."""
+    is_tensor = isinstance(array, Tensor)
+    pixels = array.detach().cpu() if isinstance(array, Tensor) else torch.from_numpy(array.copy())
+    pixels = _as_bytes(_channels_last(pixels, name, prefer_first=is_tensor), name)
+    return as_rgb(Image.fromarray(pixels.squeeze(-1).contiguous().numpy()))
+
+
+def _channels_last(pixels: Tensor, name: str, *, prefer_first: bool) -> Tensor:
+    if pixels.numel() and pixels.ndim == 2:
+        return pixels[..., None]
+    if pixels.numel() and pixels.ndim == 3:
+        first, last = pixels.shape[0] in _CHANNELS, pixels.shape[-1] in _CHANNELS
+        if first or last:
+            return pixels.permute(1, 2, 0) if first and (prefer_first or not last) else pixels
+    raise LabelwiseError(
+        f"Image {name} has shape {tuple(pixels.shape)}. Give C×H×W or H×W×C with 1, 3 or 4 channels, "
+        "or a batch of those."
+    )
+
+
+def _as_bytes(pixels: Tensor, name: str) -> Tensor:
+    if pixels.dtype == torch.uint8:
+        return pixels
+    cure = "Give uint8, or floats in [0, 1]; the model normalises them itself."
+    if not pixels.is_floating_point():
+        raise LabelwiseError(f"Image {name} has type {pixels.dtype}. {cure}")
+    low, high = float(pixels.min()), float(pixels.max())
+    if not -_OVERSHOOT <= low <= high <= 1 + _OVERSHOOT:
+        raise LabelwiseError(f"Image {name} has values from {low:.3g} to {high:.3g}. {cure}")
+    return (pixels.float().clamp(0, 1) * 255).round().to(torch.uint8)

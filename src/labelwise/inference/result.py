@@ -1,0 +1,122 @@
+"""What a model says about some images, as NumPy arrays."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from torch import Tensor
+
+from labelwise.errors import LabelwiseError
+from labelwise.uncertainty.beta import Beta
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.figure import Figure
+    from PIL.Image import Image
+
+    from labelwise.model.posthoc import Assessment
+
+Floats = NDArray[np.float32]
+
+NO_BETA = (
+    "This run's head gives a logit and no Beta, so a, b, aleatoric and epistemic are empty. "
+    "`labelwise evaluate RUN estimator=blend` gives it one, with no training."
+)
+
+_CELL_COLUMNS = ("probability", "calibrated", "predicted", "a", "b", "aleatoric", "epistemic")
+_IMAGE_COLUMNS = ("familiarity", "is_ood")
+_PLOTTED_BY_DEFAULT = 8
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Result:
+    """N images by K labels. `a`, `b`, `aleatoric` and `epistemic` are None for a model with no Beta."""
+
+    images: tuple[str, ...]
+    labels: tuple[str, ...]
+
+    probability: Floats  # (N, K): a / (a + b)
+    calibrated: Floats  # (N, K): the probability, recalibrated on validation images
+    predicted: NDArray[np.bool_]  # (N, K)
+    a: Floats | None
+    b: Floats | None
+    aleatoric: Floats | None
+    epistemic: Floats | None
+    familiarity: Floats  # (N,): the share of held-out images that are less familiar
+    is_ood: NDArray[np.bool_]  # (N,)
+
+    _sources: Sequence[Path | Image] | None = field(default=None)
+
+    @classmethod
+    def of(
+        cls,
+        assessment: Assessment,
+        images: Sequence[str],
+        labels: Sequence[str],
+        sources: Sequence[Path | Image] | None = None,
+    ) -> Self:
+        """`images` names the rows; `sources` are the pictures themselves, which `plot` shows."""
+        beta = assessment.beta
+        return cls(
+            images=tuple(images),
+            labels=tuple(labels),
+            probability=_array(assessment.probability),
+            calibrated=_array(assessment.calibrated),
+            predicted=_array(assessment.predicted),
+            a=None if beta is None else _array(beta.a),
+            b=None if beta is None else _array(beta.b),
+            aleatoric=None if beta is None else _array(beta.aleatoric),
+            epistemic=None if beta is None else _array(beta.epistemic),
+            familiarity=_array(assessment.familiarity),
+            is_ood=_array(assessment.is_ood),
+            _sources=sources,
+        )
+
+    @property
+    def beta(self) -> Beta:
+        if self.a is None or self.b is None:
+            raise LabelwiseError(NO_BETA)
+        return Beta(self.a, self.b)
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row for each image and label, with the columns that `labelwise predict` writes."""
+        import pandas as pd
+
+        count, width = self.probability.shape
+        columns: dict[str, NDArray[Any]] = {
+            "image": np.repeat(np.array(self.images, dtype=object), width),
+            "label": np.tile(np.array(self.labels, dtype=object), count),
+        }
+        for name in _CELL_COLUMNS:
+            cells = getattr(self, name)
+            columns[name] = np.full(count * width, np.nan, np.float32) if cells is None else cells.ravel()
+        columns |= {name: np.repeat(getattr(self, name), width) for name in _IMAGE_COLUMNS}
+        return pd.DataFrame(columns)
+
+    def plot(self, rows: int | Sequence[int] | None = None) -> Figure:
+        """Each image beside its probabilities and Beta curves. By default, the first eight images."""
+        from labelwise.data.images import open_image
+        from labelwise.drawing.gallery import gallery_figure
+
+        if self._sources is None:
+            raise LabelwiseError("This result was made from features, so it has no images to plot.")
+        chosen = np.atleast_1d(range(min(len(self), _PLOTTED_BY_DEFAULT)) if rows is None else rows)
+        sources = [self._sources[row] for row in chosen]
+        pictures = [open_image(source, 256) if isinstance(source, Path) else source for source in sources]
+        a, b = (None if value is None else value[chosen] for value in (self.a, self.b))
+        return gallery_figure(pictures, self.labels, self.probability[chosen], a, b)
+
+    def __len__(self) -> int:
+        return len(self.images)
+
+    def __repr__(self) -> str:
+        return f"Result(images={len(self)}, labels={len(self.labels)}, is_ood={int(self.is_ood.sum())})"
+
+
+def _array(tensor: Tensor) -> NDArray[Any]:
+    return (tensor.float() if tensor.is_floating_point() else tensor).detach().cpu().numpy()

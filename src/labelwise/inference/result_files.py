@@ -1,0 +1,91 @@
+"""Results on disk, written as they arrive: a row for each image and label."""
+
+import json
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import pyarrow as pa
+from pyarrow import csv, parquet
+
+from labelwise.data.table.spreadsheet import as_text
+from labelwise.errors import LabelwiseError
+from labelwise.inference.result import Result
+
+FORMAT_VERSION = 1
+
+_SCHEMA = pa.schema(
+    {
+        "image": pa.string(),
+        "label": pa.string(),
+        "probability": pa.float32(),
+        "calibrated": pa.float32(),
+        "predicted": pa.bool_(),
+        "a": pa.float32(),
+        "b": pa.float32(),
+        "aleatoric": pa.float32(),
+        "epistemic": pa.float32(),
+        "familiarity": pa.float32(),
+        "is_ood": pa.bool_(),
+    },
+    metadata={"labelwise.format_version": str(FORMAT_VERSION)},
+)
+
+# Parquet's footer stays in memory and grows with each row group, so a group holds many batches.
+_ROW_GROUP = 32_768
+
+Writer = Callable[[Path, Iterable[Result]], None]
+
+
+def writer_for(path: Path) -> Writer:
+    writers = {".csv": _write_csv, ".parquet": _write_parquet, ".jsonl": _write_json_lines}
+    if path.suffix.lower() not in writers:
+        raise LabelwiseError(f"Cannot tell the format of {path}. End its name in {', '.join(writers)}.")
+    return writers[path.suffix.lower()]
+
+
+def _rows(result: Result) -> pa.Table:
+    """Arrow takes pandas' NaN as null, which is an empty cell in every format."""
+    frame = result.to_frame()
+    columns = [pa.array(frame[field.name], field.type, from_pandas=True) for field in _SCHEMA]
+    return pa.table(columns, schema=_SCHEMA)
+
+
+def _write_csv(path: Path, results: Iterable[Result]) -> None:
+    with path.open("wb") as file:
+        file.write(",".join(_SCHEMA.names).encode() + b"\n")
+        for result in results:
+            images, labels = (tuple(map(as_text, names)) for names in (result.images, result.labels))
+            rows = _rows(replace(result, images=images, labels=labels))
+            csv.write_csv(rows, file, csv.WriteOptions(include_header=False))
+
+
+def _write_parquet(path: Path, results: Iterable[Result]) -> None:
+    with path.open("wb") as file, parquet.ParquetWriter(file, _SCHEMA) as writer:
+        for group in _row_groups(map(_rows, results)):
+            writer.write_table(pa.concat_tables(group))
+
+
+def _row_groups(tables: Iterable[pa.Table]) -> Iterator[list[pa.Table]]:
+    group, rows = [], 0
+    for table in tables:
+        group.append(table)
+        rows += len(table)
+        if rows >= _ROW_GROUP:
+            yield group
+            group, rows = [], 0
+    if group:
+        yield group
+
+
+def _write_json_lines(path: Path, results: Iterable[Result]) -> None:
+    encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":")).encode
+    with path.open("w", encoding="utf-8", newline="\n") as file:
+        for result in results:
+            rows = pa.table([_shortest(column) for column in _rows(result).columns], names=_SCHEMA.names)
+            file.writelines(encode(row) + "\n" for row in rows.to_pylist())
+
+
+def _shortest(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Widened by way of its text, a float32 prints as 0.1 and not as 0.10000000149011612."""
+    return column.cast(pa.string()).cast(pa.float64()) if column.type == pa.float32() else column

@@ -1,0 +1,133 @@
+"""What each card says. Everything here is plain text; the page never reads it as markup."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from labelwise.data.manifest import PRESENT
+from labelwise.review.evidence import Evidence
+from labelwise.review.ranking import Doubt, Fix, belief_interval
+
+_BARS = 5
+_LEAST_SHOWN = 0.02
+
+_REASONS = {
+    "ambiguous": "The picture is ambiguous",
+    "unseen": "The model has seen too little like it",
+    "unsure": "The model is unsure",
+}
+
+
+@dataclass(frozen=True)
+class Bar:
+    label: int
+    probability: float
+    a: float | None
+    b: float | None
+    annotation: int  # PRESENT, ABSENT or UNKNOWN
+    highlighted: bool
+
+
+@dataclass(frozen=True)
+class Card:
+    row: int
+    kind: str  # Chooses the tag's colour
+    tag: str
+    title: str
+    detail: str
+    bars: list[Bar]
+    labels: list[int]  # The label filter finds the card under these
+    fix: str | None = None  # Names the suggestion, in the same way in every page of this run
+
+
+def doubt_card(evidence: Evidence, doubt: Doubt) -> Card:
+    row, first = doubt.row, doubt.columns[0]
+    names = [_quoted(evidence, column) for column in doubt.columns]
+    low, high = (_percent(end) if math.isfinite(end) else "" for end in belief_interval(evidence, row, first))
+    if doubt.reason == "ambiguous":
+        detail = f"The model has seen enough like it, and still puts {names[0]} between {low} and {high}."
+    elif evidence.is_ood[row]:
+        detail = "The image as a whole is unlike the training images."
+    elif doubt.reason == "unseen":
+        detail = f"It puts {names[0]} anywhere from {low} to {high}. More images like this would help."
+    else:
+        detail = "This model has no Beta, so it cannot say why."
+    title = "Unsure of " + " and ".join(filter(None, (", ".join(names[:-1]), names[-1])))
+    bars = _bars(evidence, row, doubt.columns)
+    return Card(row, doubt.reason, _REASONS[doubt.reason], title, detail, bars, list(doubt.columns))
+
+
+def fix_card(evidence: Evidence, fix: Fix) -> Card:
+    columns = list(fix.changes)
+    names = [_quoted(evidence, column) for column in columns]
+    chances = [_percent(evidence.probability[fix.row, column]) for column in columns]
+    if len(columns) == 2:
+        kind, tag, title = "swap", "The label may be wrong", f"Change {names[1]} to {names[0]}?"
+        detail = f"The model gives {names[0]} {chances[0]}, and the annotated label {chances[1]}."
+    elif fix.add is not None:
+        kind, tag, title = "add", "A label may be missing", f"Add {names[0]}?"
+        detail = f"It is not annotated, but the model gives it {chances[0]}."
+    else:
+        kind, tag, title = "remove", "A label may be false", f"Remove {names[0]}?"
+        detail = f"It is annotated, but the model gives it {chances[0]}."
+    bars = _bars(evidence, fix.row, columns)
+    return Card(fix.row, kind, tag, title, detail, bars, columns, fix_name(evidence, fix))
+
+
+def fix_name(evidence: Evidence, fix: Fix) -> str:
+    changes = (
+        f"{'+' if present else '-'}{evidence.labels[column]}" for column, present in fix.changes.items()
+    )
+    return "\n".join((str(evidence.paths[fix.row]), *changes))
+
+
+def unfamiliar_card(evidence: Evidence, row: int) -> Card:
+    if evidence.is_ood[row]:
+        kind, tag, detail = "ood", "Unlike the training images", "Do not rely on its predictions."
+    else:
+        kind, tag, detail = "usual", "Within the usual range", "It is not flagged as unfamiliar."
+    title = f"{_percent(evidence.familiarity[row]).capitalize()} of ordinary images are this unfamiliar"
+    bars = _bars(evidence, row, ())
+    likeliest = int(evidence.probability[row].argmax())
+    labels = [bar.label for bar in bars if bar.label == likeliest or bar.probability > 0.5]
+    annotated = np.flatnonzero(evidence.targets[row] == PRESENT).tolist()
+    return Card(row, kind, tag, title, detail, bars, sorted({*labels, *annotated}))
+
+
+def _bars(evidence: Evidence, row: int, highlighted: Sequence[int]) -> list[Bar]:
+    """The labels that the card is about, then those annotated, then the likeliest others."""
+    probability, targets = evidence.probability[row], evidence.targets[row]
+    order = np.lexsort((-probability, targets != PRESENT)).tolist()
+    others = [
+        k for k in order if k not in highlighted and (targets[k] == PRESENT or probability[k] >= _LEAST_SHOWN)
+    ]
+    others = sorted(others[: _BARS - len(highlighted)], key=lambda k: -probability[k])
+    return [
+        Bar(
+            label=k,
+            probability=float(f"{probability[k]:.4g}"),
+            a=_short(evidence.a[row, k]),
+            b=_short(evidence.b[row, k]),
+            annotation=int(targets[k]),
+            highlighted=k in highlighted or not highlighted,
+        )
+        for k in [*highlighted, *others] or order[:1]
+    ]
+
+
+def _quoted(evidence: Evidence, column: int) -> str:
+    return f"“{evidence.labels[column]}”"
+
+
+def _short(value: Any) -> float | None:
+    return float(f"{value:.4g}") if math.isfinite(value) else None
+
+
+def _percent(share: Any) -> str:
+    """Never 0 % or 100 %, which no model can know."""
+    if 0.01 <= share <= 0.99:
+        return f"{share:.0%}"
+    return "under 0.1%" if share < 0.001 else "over 99.9%" if share > 0.999 else f"{share:.1%}"

@@ -1,0 +1,147 @@
+"""The corrected tables that the page offers.
+
+The page knows no layout. It holds a table as records of text and, for each image with n suggested fixes,
+the records that change under each of the 2ⁿ ways to accept them. A download only joins text.
+"""
+
+import base64
+import codecs
+import csv
+import gzip
+import io
+import json
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from labelwise.data.manifest import PRESENT, UNKNOWN
+from labelwise.data.table import LabelTable
+from labelwise.data.table.codes import code_of
+from labelwise.data.table.files import WHITESPACE
+from labelwise.data.table.spreadsheet import as_text
+from labelwise.data.table.text import clean, number
+from labelwise.review.cards import fix_name
+from labelwise.review.corrections import Changes, TableEditor
+from labelwise.review.evidence import Evidence, absolute_paths
+from labelwise.review.ranking import Fix
+
+_BYTE_ORDER_MARK = "\ufeff"
+
+
+@dataclass(frozen=True)
+class Correction:
+    fixes: list[str]
+    variants: list[dict[int, str]]  # Variant v, in which bit i of v accepts fix i: new text by record
+
+
+@dataclass(frozen=True)
+class Download:
+    name: str
+    advice: str
+    packed: str  # The records as a JSON list, gzipped, in base64
+    corrections: list[Correction]
+
+
+def own_table(table: LabelTable, stem: str, evidence: Evidence, fixes: Sequence[Fix]) -> Download:
+    """The user's table, with every other row and column kept."""
+    sheet, editor = table.sheet, TableEditor(table)
+    mark, ending = _text_style(table)
+    record = _record_writer(sheet.delimiter or ",", ending)
+    records = [mark, *map(record, sheet.rows)]
+
+    def variant(image: int, changes: Changes) -> dict[int, str]:
+        corrected = editor.corrected(image, changes)
+        return {1 + index: "".join(map(record, rows)) for index, rows in corrected.items()}
+
+    by_path = _by_path(evidence, fixes)
+    paths = absolute_paths(table.manifest).tolist()
+    corrections = [
+        _correction(image, by_path[path], variant) for image, path in enumerate(paths) if path in by_path
+    ]
+    suffix = sheet.path.suffix if sheet.delimiter else ".csv"
+    advice = f"Save it beside {sheet.path.absolute()}, so that it finds the same images."
+    return Download(f"{stem}-corrected{suffix}", advice, _packed(records), corrections)
+
+
+def fresh_table(evidence: Evidence, fixes: Sequence[Fix]) -> Download:
+    """A table for labels that came from no table. JSON lists hold any name without doubt."""
+    record = _record_writer(",", "\n")
+    rows = np.flatnonzero((evidence.targets != UNKNOWN).any(1)).tolist()
+
+    def variant(position: int, changes: Changes) -> dict[int, str]:
+        row = rows[position]
+        present = {evidence.labels[k]: True for k in np.flatnonzero(evidence.targets[row] == PRESENT)}
+        names = json.dumps(
+            [name for name, kept in {**present, **changes}.items() if kept], ensure_ascii=False
+        )
+        return {1 + position: record([str(evidence.paths[row]), str(evidence.splits[row]), names])}
+
+    records = [record(["image", "split", "labels"]), *(variant(i, {})[1 + i] for i in range(len(rows)))]
+    by_path = _by_path(evidence, fixes)
+    paths = evidence.paths[rows].tolist()
+    corrections = [_correction(i, by_path[path], variant) for i, path in enumerate(paths) if path in by_path]
+    advice = "Train on it with data=table data.train=labels-corrected.csv."
+    return Download("labels-corrected.csv", advice, _packed(records), corrections)
+
+
+def _by_path(evidence: Evidence, fixes: Sequence[Fix]) -> dict[str, dict[str, Changes]]:
+    by_path: dict[str, dict[str, Changes]] = defaultdict(dict)
+    for fix in fixes:
+        changes = {evidence.labels[column]: present for column, present in fix.changes.items()}
+        by_path[str(evidence.paths[fix.row])][fix_name(evidence, fix)] = changes
+    return by_path
+
+
+def _correction(
+    image: int, fixes: dict[str, Changes], variant: Callable[[int, Changes], dict[int, str]]
+) -> Correction:
+    subsets: list[Changes] = [{}]
+    for changes in fixes.values():
+        subsets += [{**subset, **changes} for subset in subsets]
+    return Correction(list(fixes), [variant(image, subset) if subset else {} for subset in subsets])
+
+
+def _text_style(table: LabelTable) -> tuple[str, str]:
+    """The byte-order mark and the line ending. Without the mark, Excel misreads UTF-8."""
+    if table.sheet.delimiter is None:
+        is_ascii = all("".join(row).isascii() for row in table.sheet.rows)
+        return "" if is_ascii else _BYTE_ORDER_MARK, "\n"
+    content = table.sheet.path.read_bytes()
+    is_plain = not content.startswith(codecs.BOM_UTF8) and content.decode(errors="ignore").encode() == content
+    return "" if is_plain else _BYTE_ORDER_MARK, "\r\n" if b"\r" in content[:65536] else "\n"
+
+
+def _record_writer(delimiter: str, ending: str) -> Callable[[Sequence[str]], str]:
+    def record(cells: Sequence[str]) -> str:
+        safe = [cell if cell.isalnum() else _without_formula(cell) for cell in cells]
+        if delimiter == WHITESPACE:
+            return _spaced(safe) + ending
+        text = io.StringIO()
+        # With this ending, a cell that holds either character is quoted.
+        csv.writer(text, delimiter=delimiter, lineterminator="\r\n").writerow(safe)
+        return text.getvalue().removesuffix("\r\n") + ending
+
+    return record
+
+
+def _without_formula(cell: str) -> str:
+    """The cell as it is, unless a spreadsheet would run it. −1 and a lone dash are values, not formulas."""
+    if not cell.lstrip().startswith(("=", "+", "-", "@")) or number(cell) is not None:
+        return cell
+    return cell if code_of(cell) is not None and "=" not in cell else as_text(clean(cell))
+
+
+def _spaced(cells: list[str]) -> str:
+    while cells and not cells[-1]:
+        cells.pop()
+    bare = (len(cell.split()) == 1 and '"' not in cell for cell in cells)
+    return " ".join(
+        cell if is_bare else '"' + cell.replace('"', '""') + '"'
+        for cell, is_bare in zip(cells, bare, strict=True)
+    )
+
+
+def _packed(records: Iterable[str]) -> str:
+    return base64.b64encode(gzip.compress(json.dumps(list(records)).encode(), 6, mtime=0)).decode()

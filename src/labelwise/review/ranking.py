@@ -1,0 +1,134 @@
+"""The three ranked lists. Each holds its top entries, and each label's own top few for the filter."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import betaincinv
+
+from labelwise.data.manifest import ABSENT, PRESENT, UNKNOWN
+from labelwise.metrics.annotation import error_log_odds
+from labelwise.review.evidence import Evidence, Floats
+
+# A label is in doubt when its probability lies between 0.1 and 0.9.
+_LEAST_DOUBT = 0.1 * 0.9
+_DOUBTS_AN_IMAGE = 3
+# The model has seen too little when the central 90 % of its belief spans more than this.
+_WIDE_BELIEF = 0.5
+# The page carries a corrected row for every combination of an image's fixes.
+_FIXES_AN_IMAGE = 4
+_EXTRAS_A_LABEL = 3
+# Where few images are flagged, the least familiar are still worth a look.
+_FEWEST_UNFAMILIAR = 12
+
+Reason = Literal["ambiguous", "unseen", "unsure"]
+Index = int | NDArray[np.intp]
+
+
+@dataclass(frozen=True)
+class Doubt:
+    row: int
+    columns: tuple[int, ...]  # The most doubtful label, and the next that share its reason
+    reason: Reason
+
+
+@dataclass(frozen=True)
+class Fix:
+    """A suggested change to one image. Where each image has one label, it both adds and removes."""
+
+    row: int
+    add: int | None = None
+    remove: int | None = None
+
+    @property
+    def changes(self) -> dict[int, bool]:
+        """Whether each label is present afterwards."""
+        both = ((self.add, True), (self.remove, False))
+        return {column: present for column, present in both if column is not None}
+
+
+def doubtful(evidence: Evidence, top: int) -> list[Doubt]:
+    """Images by their total uncertainty, summed over the labels."""
+    total = evidence.probability * (1 - evidence.probability)
+    if not evidence.by_stand_in.all():
+        total[evidence.by_stand_in] = 0
+    summed = np.where(total.max(1) >= _LEAST_DOUBT, total.sum(1), -np.inf)
+    leading = total.argmax(1)
+    reasons = _reasons(evidence, np.arange(len(evidence)), leading)
+    rows = set(_top_with_extras(summed, leading, top).tolist())
+    # One reason often fills the top, so each has some places of its own.
+    for reason in np.unique(reasons):
+        rows.update(_top(np.where(reasons == reason, summed, -np.inf), top // 4).tolist())
+    doubts = []
+    for row in sorted(rows, key=lambda row: (-summed[row], row)):
+        columns = _top(total[row], _DOUBTS_AN_IMAGE)
+        alike = (total[row, columns] >= _LEAST_DOUBT) & (_reasons(evidence, row, columns) == reasons[row])
+        doubts.append(Doubt(row, tuple(columns[alike].tolist()), reasons[row].item()))
+    return doubts
+
+
+def belief_interval(evidence: Evidence, rows: Index, columns: Index) -> tuple[Any, Any]:
+    """The ends of the Beta's central 90 %; NaN where there is no Beta."""
+    a, b = np.float64(evidence.a[rows, columns]), np.float64(evidence.b[rows, columns])
+    return betaincinv(a, b, 0.05), betaincinv(a, b, 0.95)
+
+
+def _reasons(evidence: Evidence, rows: Index, columns: Index) -> NDArray[np.str_]:
+    low, high = belief_interval(evidence, rows, columns)
+    unseen = evidence.is_ood[rows] | (high - low > _WIDE_BELIEF)
+    return np.select([unseen, np.isnan(low)], ["unseen", "unsure"], "ambiguous")
+
+
+def likely_errors(probability: Floats, calibrated: Floats, targets: NDArray[np.int8], top: int) -> list[Fix]:
+    """Annotations that `probability` contradicts, by the odds under `calibrated` that they are wrong."""
+    odds = error_log_odds(calibrated, targets)
+    if _has_one_label_each(targets):
+        return _swaps(odds, probability.argmax(1), targets.argmax(1), top)
+    odds[(probability > 0.5) == (targets == PRESENT)] = -np.inf
+    columns = np.argsort(-odds, axis=1, kind="stable")[:, :_FIXES_AN_IMAGE]
+    odds = np.take_along_axis(odds, columns, axis=1)
+    fixes = []
+    for cell in _top_with_extras(odds.ravel(), columns.ravel(), top).tolist():
+        row, column = cell // odds.shape[1], int(columns.flat[cell])
+        fixes.append(Fix(row, add=column) if targets[row, column] == ABSENT else Fix(row, remove=column))
+    return fixes
+
+
+def _has_one_label_each(targets: NDArray[np.int8]) -> bool:
+    labelled = targets[(targets != UNKNOWN).any(1)]
+    is_whole = targets.shape[1] > 1 and (labelled != UNKNOWN).all()
+    return bool(is_whole and ((labelled == PRESENT).sum(1) == 1).all())
+
+
+def _swaps(odds: Floats, likeliest: NDArray[np.intp], given: NDArray[np.intp], top: int) -> list[Fix]:
+    """With one label an image, a false label and the missing one are a single error."""
+    rows = np.arange(len(odds))
+    both = np.where(given != likeliest, odds[rows, given] + odds[rows, likeliest], -np.inf)
+    chosen = _top_with_extras(both, given, top).tolist()
+    return [Fix(row, add=int(likeliest[row]), remove=int(given[row])) for row in chosen]
+
+
+def unfamiliar(evidence: Evidence, top: int) -> list[int]:
+    """The rows that are least like the training images."""
+    order = np.argsort(evidence.familiarity, kind="stable")
+    return list(map(int, order[: min(top, max(int(evidence.is_ood.sum()), _FEWEST_UNFAMILIAR))]))
+
+
+def _top(scores: NDArray[Any], count: int) -> NDArray[np.intp]:
+    order = np.argsort(-scores, kind="stable")[:count]
+    return order[scores[order] > -np.inf]
+
+
+def _top_with_extras(scores: NDArray[Any], labels: NDArray[Any], top: int) -> NDArray[np.intp]:
+    """The `top` highest entries, then at most as many again so that each label has a few. In order."""
+    order = _top(scores, len(scores))
+    ranked_labels = labels[order]
+    by_label = np.argsort(ranked_labels, kind="stable")
+    place = np.empty(len(order), np.intp)  # Among the entries of the same label
+    place[by_label] = np.arange(len(order)) - np.searchsorted(
+        ranked_labels[by_label], ranked_labels[by_label]
+    )
+    extras = top + np.flatnonzero(place[top:] < _EXTRAS_A_LABEL)
+    extras = np.sort(extras[np.argsort(place[extras], kind="stable")[:top]])
+    return np.concatenate([order[:top], order[extras]])
