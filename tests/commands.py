@@ -1,14 +1,20 @@
 """Running the commands as a user does."""
 
-import subprocess
+import itertools
+import multiprocessing
+import os
+import signal
 import sys
+import tempfile
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import torch
 
 from labelwise.cli.main import main
-from labelwise.runs.folder import RunFolder, flat
+from labelwise.config import flat
+from labelwise.runs.folder import RunFolder
 from labelwise.runs.models import read_tensors
 
 REPOSITORY = Path(__file__).parent.parent
@@ -23,6 +29,10 @@ TINY = [
     "trainer.max_epochs=2",
     "trainer.accelerator=cpu",
 ]
+RUNNING = []
+
+_FORKS = multiprocessing.get_context("forkserver")
+_FORKS.set_forkserver_preload(["labelwise.cli.train", "labelwise.workflows.train", "sklearn.datasets"])
 
 
 def train(folder, *overrides):
@@ -44,26 +54,69 @@ def refusal(capsys, *arguments):
     return message
 
 
-def start(*arguments, **options):
-    command = [sys.executable, "-m", "labelwise", *map(str, arguments)]
-    return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, **options)
+def callback(name, **arguments):
+    """The overrides that add a callback of `own_code/watching.py`."""
+    settings = {"_target_": f"watching.{name}", **arguments}
+    own_code = f"--config-dir={REPOSITORY / 'tests/own_code'}"
+    return [own_code, *(f"+callbacks.{name.lower()}.{key}={value}" for key, value in settings.items())]
 
 
-def finish(process, status=0):
-    try:
-        output, _ = process.communicate(timeout=300)
-    finally:
-        process.kill()
-    assert process.returncode == status, output
-    return output
+class Command:
+    """`labelwise ARGUMENTS` in a process group of its own, forked from a process that has done the imports."""
+
+    def __init__(self, *arguments, env=None, killed_at_renaming=""):
+        """With "NAME" or "NAME:2", it dies just before the first or second file is renamed to that name."""
+        self._log = tempfile.NamedTemporaryFile()  # noqa: SIM115 - it lives as long as this object
+        environment = dict(os.environ) if env is None else env
+        self._process = _FORKS.Process(
+            target=_run, args=(list(map(str, arguments)), environment, self._log.name, killed_at_renaming)
+        )
+        self._process.start()
+        self.pid = self._process.pid
+        RUNNING.append(self)
+
+    @property
+    def output(self):
+        return Path(self._log.name).read_text()
+
+    def wait_until(self, condition):
+        while not condition():
+            assert self._process.is_alive(), self.output
+            time.sleep(0.01)
+
+    def finish(self, status=0):
+        self._process.join()
+        assert self._process.exitcode == status, self.output
+        return self.output
+
+    def kill(self):
+        with suppress(ProcessLookupError):
+            os.killpg(self.pid, signal.SIGKILL)
 
 
-def wait_until(condition, process):
-    deadline = time.monotonic() + 300
-    while not condition():
-        assert process.poll() is None, process.stdout.read()
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
+def _run(arguments, environment, log, fatal_name):
+    os.setsid()
+    os.environ.clear()
+    os.environ.update(environment)
+    for stream in (1, 2):
+        os.dup2(os.open(log, os.O_WRONLY | os.O_APPEND), stream)
+    multiprocessing.set_start_method("fork", force=True)
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    name, _, nth = fatal_name.partition(":")
+    renames = itertools.count(1)
+
+    def die(event, details):
+        if event == "os.rename" and Path(details[1]).name == name and next(renames) == int(nth or 1):
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    sys.addaudithook(die)
+    sys.exit(main(arguments))
+
+
+def descendants(pid):
+    tasks = Path(f"/proc/{pid}/task").iterdir()
+    children = [int(child) for task in tasks for child in (task / "children").read_text().split()]
+    return children + [grandchild for child in children for grandchild in descendants(child)]
 
 
 def assert_same_weights(first, second, tolerance=0.0):

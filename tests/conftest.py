@@ -1,4 +1,6 @@
 import os
+import shutil
+import sys
 from pathlib import Path
 
 import pytest
@@ -27,6 +29,17 @@ def pytest_runtest_setup(item):
             pytest.skip("no CUDA device")
 
 
+def pytest_runtest_teardown():
+    """A failed test leaves no process waiting."""
+    while commands := getattr(sys.modules.get("commands"), "RUNNING", None):
+        commands.pop().kill()
+
+
+def pytest_collection_modifyitems(items):
+    """The longest first, so that no worker is left with them at the end."""
+    items.sort(key=lambda item: not item.get_closest_marker("sample"))
+
+
 @pytest.fixture(scope="session")
 def sample_data():
     return Path(SAMPLE_DATA).resolve()
@@ -48,3 +61,11 @@ def digits_run(tmp_path_factory, private_cache):
     settings = ["data.train_images=400", "data.val_images=101", "recipe.batch_size=16", "ood.images=51"]
     assert main(["train", *SMALL_DEMO, *settings, f"hydra.run.dir={run}"]) == 0
     return run
+
+
+@pytest.fixture
+def run(digits_run, tmp_path):
+    """A copy of `digits_run`, to change."""
+    from labelwise.runs.folder import RunFolder
+
+    return RunFolder(shutil.copytree(digits_run, tmp_path / "run"))

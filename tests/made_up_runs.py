@@ -1,9 +1,14 @@
 """Small run folders with chosen differences between their models, for the report's tests."""
 
+from copy import deepcopy
+from functools import cache
+
 import numpy as np
 from PIL import Image
 from scipy.special import expit
 
+from labelwise.cli.overrides import composed, plain
+from labelwise.config import Settings
 from labelwise.metrics.ood import ood_metrics
 from labelwise.metrics.probability import negative_log_likelihood
 from labelwise.metrics.ranking import ranking_metrics
@@ -19,6 +24,11 @@ def write_images(folder):
     for i in range(IMAGES):
         Image.new("RGB", (24, 16), (2 * i, 90, 200)).save(folder / f"{i}.png")
     return folder
+
+
+@cache
+def _defaults():
+    return plain(composed("config", []))
 
 
 def make_run(
@@ -37,22 +47,14 @@ def make_run(
 ):
     """A run with the paper's settings for Table 2. `scores` gives each OOD score its separation."""
     run = RunFolder(path)
-    config = {
-        "seed": seed,
-        "estimator": "trained",
-        "experiment_name": None,
-        "data": {"name": "voc", "year": 2012, "difficult": "absent", "fraction": 1.0},
-        "backbone": {"name": "resnet34", "model": "resnet34.tv_in1k", "weights": "pretrained"},
-        "loss": {"name": loss},
-        "recipe": {"name": "paper", "equal_steps": False, "batch_size": 16},
-        "trainer": {"max_epochs": 30, "workers": 2},
-        "ood": {"name": "folder", "_target_": "read"} if scores else {"name": "none", "_target_": None},
-        "logger": {"name": "csv"},
-    }
+    config = deepcopy(_defaults())
+    config["seed"], config["loss"]["name"] = seed, loss
+    if scores:
+        config["ood"] |= {"name": "folder", "_target_": "read", "gradients": True}
     for key, value in (settings or {}).items():
         group, _, name = key.rpartition(".")
         (config[group] if group else config)[name] = value
-    run.write_config(config)
+    run.write_settings(Settings.parse(config))
     facts = {"status": status, "sizes": {"train": 5717, "val": 5823}, "data_fingerprint": "same"}
     run.update_record(**facts | (record or {}))
     if status != "finished":
@@ -74,8 +76,9 @@ def make_run(
     measured = ranking_metrics(logits, targets, labels) | {"nll": negative_log_likelihood(logits, targets)}
     metrics = {"val": measured, "best_epoch": {"image_ap": 0.991, "map": 0.992, "micro_ap": 0.993}}
     if scores:
-        far.save(run.ood_path("far"))
+        far.save(run.split_path("ood/far"))
         metrics["ood"] = {"far": {name: ood_metrics(val.scores[name], far.scores[name]) for name in scores}}
         metrics["ood_sizes"] = {"far": {"in": IMAGES, "out": IMAGES}}
-    run.write_metrics(metrics)
+    run.write_json("metrics", metrics)
+    (run / "model.safetensors").touch()
     return run

@@ -2,7 +2,7 @@ import os
 import subprocess
 import sys
 
-from commands import REPOSITORY, SMALL_DEMO, finish, start
+from commands import REPOSITORY, SMALL_DEMO
 
 
 def test_an_installed_wheel_trains_the_demo_from_any_folder(tmp_path):
@@ -16,6 +16,6 @@ def test_an_installed_wheel_trains_the_demo_from_any_folder(tmp_path):
     assert where.decode().startswith(str(site))
 
     small = ["data.train_images=40", "data.val_images=20", "ood.images=10", "trainer.max_epochs=1"]
-    finish(start("train", *SMALL_DEMO, *small, **elsewhere))
+    subprocess.run([sys.executable, "-m", "labelwise", "train", *SMALL_DEMO, *small], check=True, **elsewhere)
     assert len(list(tmp_path.glob("outputs/digits-*/model.safetensors"))) == 1
     assert list(site.glob("labelwise/report/**/*.html*"))

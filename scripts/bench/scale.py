@@ -12,6 +12,7 @@ from harness import Row, Setting, apart, command, seconds
 from speed import SCORES
 from torch.utils.data import Dataset
 
+from labelwise.config import BackboneSettings
 from labelwise.data.manifest import Manifest
 from labelwise.data.nuswide import read_nuswide
 from labelwise.evaluation.split_metrics import Passes, fit_posthoc, measure
@@ -78,7 +79,7 @@ def workers(setting: Setting) -> Iterator[Row]:
 def _evaluation(setting: Setting, share: float) -> tuple[float, float]:
     keep_freed_memory()
     torch.manual_seed(0)
-    backbone = backbones.create({"model": "resnet50", "weights": "random"}, 32)
+    backbone = backbones.create(BackboneSettings(model="resnet50", weights="random"), 32)
     classifier = Classifier(
         backbone, LABELS, "softplus", Preprocessing(32, 32, False, backbone.mean, backbone.std)
     )

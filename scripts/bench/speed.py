@@ -15,9 +15,11 @@ import pytorch_lightning as pl
 import torch
 import yaml
 from harness import Row, Setting, apart, command, now, seconds
+from labelwise.training.recipe import packaged_config, recipe_of
 from photos import write_photos
 
 from labelwise import BCELoss, TypeIILoss
+from labelwise.config import BackboneSettings
 from labelwise.data.manifest import Manifest
 from labelwise.data.table import read_label_table
 from labelwise.evaluation.ood_scores import score_splits
@@ -33,7 +35,6 @@ from labelwise.runtime.host import keep_freed_memory
 from labelwise.training.data import AugmentedImages
 from labelwise.training.module import Learner
 from labelwise.training.plan import Plan
-from labelwise.training.recipe import packaged_config, recipe_of
 from labelwise.training.trainer import run_steps
 from labelwise.workflows import train as _preloaded  # noqa: F401 - or the first probe would pay for the imports
 
@@ -56,7 +57,7 @@ def _against(work: str, ours: float, baseline: float, name: str, target: float) 
 
 
 def _classifier(setting: Setting, labels: tuple[str, ...], link: str) -> Classifier:
-    backbone = backbones.create({"model": setting.backbone, "weights": "pretrained"}, plain.SIZE)
+    backbone = backbones.create(BackboneSettings(model=setting.backbone, weights="pretrained"), plain.SIZE)
     steps = Preprocessing(plain.SIZE, plain.SIZE, False, backbone.mean, backbone.std)
     return on_device(Classifier(backbone, labels, link, steps), Runtime.choose())
 

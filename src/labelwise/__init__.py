@@ -8,6 +8,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from labelwise.cli.from_python import train
     from labelwise.data.manifest import Manifest, Splits
     from labelwise.errors import LabelwiseError
     from labelwise.uncertainty.beta import Beta
@@ -18,42 +19,28 @@ if TYPE_CHECKING:
     from labelwise.workflows.load import load
 
 __all__ = [
-    "BCELoss",
-    "Beta",
-    "Dirichlet",
-    "DirichletLoss",
-    "GibbsLoss",
-    "Head",
-    "LabelwiseError",
-    "Loss",
-    "Manifest",
-    "Splits",
-    "TypeIILoss",
-    "fit",
-    "load",
-]
+    "BCELoss", "Beta", "Dirichlet", "DirichletLoss", "GibbsLoss", "Head", "LabelwiseError",
+    "Loss", "Manifest", "Splits", "TypeIILoss", "fit", "load", "train",
+]  # fmt: skip
 
 _MODULES = {
-    "BCELoss": "uncertainty.losses",
-    "Beta": "uncertainty.beta",
-    "Dirichlet": "uncertainty.dirichlet",
-    "DirichletLoss": "uncertainty.losses",
-    "GibbsLoss": "uncertainty.losses",
-    "Head": "uncertainty.heads",
-    "LabelwiseError": "errors",
-    "Loss": "uncertainty.losses",
-    "Manifest": "data.manifest",
-    "Splits": "data.manifest",
-    "TypeIILoss": "uncertainty.losses",
-    "fit": "workflows.fit",
-    "load": "workflows.load",
+    "cli.from_python": ["train"],
+    "data.manifest": ["Manifest", "Splits"],
+    "errors": ["LabelwiseError"],
+    "uncertainty.beta": ["Beta"],
+    "uncertainty.dirichlet": ["Dirichlet"],
+    "uncertainty.heads": ["Head"],
+    "uncertainty.losses": ["BCELoss", "DirichletLoss", "GibbsLoss", "Loss", "TypeIILoss"],
+    "workflows.fit": ["fit"],
+    "workflows.load": ["load"],
 }
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _MODULES:
-        raise AttributeError(f"module 'labelwise' has no attribute {name!r}")
-    return getattr(import_module(f"labelwise.{_MODULES[name]}"), name)
+    for module, names in _MODULES.items():
+        if name in names:
+            return getattr(import_module(f"labelwise.{module}"), name)
+    raise AttributeError(f"module 'labelwise' has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:

@@ -1,4 +1,4 @@
-"""Writing files so that a crash or a full disk leaves the old version whole."""
+"""Writing files so that a crash or a full disk leaves the old version whole, and naming what fails."""
 
 import json
 import math
@@ -15,17 +15,34 @@ PARTIAL_PREFIX = ".partial-"
 
 
 @contextmanager
+def named_failure(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise LabelwiseError(f"Cannot write {path}: {error.strerror or error}.") from error
+
+
+@contextmanager
+def named_damage(path: Path, *kinds: type[Exception]) -> Iterator[None]:
+    """Turn a failure to read a stored file, an `OSError` or one of `kinds`, into one message."""
+    try:
+        yield
+    except (OSError, *kinds) as error:
+        cause = getattr(error, "strerror", None) or " ".join(str(error).split())[:200].rstrip(".")
+        raise LabelwiseError(f"{path} is missing or damaged ({cause}).") from error
+
+
+@contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a scratch path with the same suffix, which becomes `path` once the block succeeds."""
     partial = path.with_name(f"{PARTIAL_PREFIX}{socket.gethostname()}-{os.getpid()}-{path.name}")
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        yield partial
-        with partial.open("rb+") as file:
-            os.fsync(file.fileno())
-        partial.replace(path)
-    except OSError as error:
-        raise LabelwiseError(f"Cannot write {path}: {error.strerror or error}.") from error
+        with named_failure(path):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            yield partial
+            with partial.open("rb+") as file:
+                os.fsync(file.fileno())
+            partial.replace(path)
     finally:
         with suppress(OSError):
             partial.unlink()

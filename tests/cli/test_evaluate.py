@@ -1,4 +1,3 @@
-import shutil
 
 import layouts
 import numpy as np
@@ -9,11 +8,6 @@ import labelwise
 from labelwise.cli.main import main
 from labelwise.data.digits import read_digits
 from labelwise.runs.folder import RunFolder
-
-
-@pytest.fixture
-def run(digits_run, tmp_path):
-    return RunFolder(shutil.copytree(digits_run, tmp_path / "run"))
 
 
 def test_with_no_override_nothing_changes(run):

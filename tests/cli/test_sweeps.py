@@ -60,10 +60,19 @@ def test_an_outside_loss_joins_a_sweep_and_its_runs_load_without_it(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("experiment", "jobs"), [("table1", 6), ("table2", 20), ("figure9", 8), ("gallery", 3)]
+    ("experiment", "overrides", "jobs"),
+    [
+        # Every job with a small network in place of its own, and each network once.
+        ("table1", "backbone.model=tiny ood.gradients=false", 6),
+        ("table2", "backbone.model=tiny", 20),
+        ("figure9", "backbone.model=tiny", 8),
+        ("gallery", "backbone.model=tiny", 3),
+        ("table1", "data=coco loss=typeii ood.gradients=false", 1),
+        ("table2", "recipe=paper loss=typeii", 2),
+    ],
 )
 def test_the_full_size_experiments_take_a_step_in_each_official_layout(
-    experiment, jobs, tmp_path, monkeypatch
+    experiment, overrides, jobs, tmp_path, monkeypatch
 ):
     monkeypatch.setenv("LABELWISE_DATA", str(tmp_path))
     layouts.voc(tmp_path / "VOCdevkit", images=8)
@@ -76,9 +85,8 @@ def test_the_full_size_experiments_take_a_step_in_each_official_layout(
         "recipe.size=32",
         "recipe.resize=36",
         "seed=0",
+        *overrides.split(),
     ]
-    if experiment == "table1":
-        small.append("ood.gradients=false")
     assert main(["train", f"experiment={experiment}", *small, f"hydra.sweep.dir={tmp_path / 'sweep'}"]) == 0
     runs = RunFolder.below(tmp_path / "sweep")
     assert [run.status for run in runs] == ["finished"] * jobs

@@ -7,7 +7,7 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
-from commands import TINY, finish, start
+from commands import TINY, Command
 from wandb.proto.wandb_internal_pb2 import Record
 
 from labelwise.runs.folder import RunFolder
@@ -69,7 +69,7 @@ def test_a_sweep_logs_one_run_a_job_offline(tmp_path, without_login):
         "ood.gradients=false",
     ]
     command = ["train", "-m", *TINY, *sweep, "logger=wandb", f"hydra.sweep.dir={tmp_path / 'rates'}"]
-    assert "wandb sync" in finish(start(*command, env=environment))
+    assert "wandb sync" in Command(*command, env=environment).finish()
     assert server.requests == 0
 
     diverged, finished = sorted(RunFolder.below(tmp_path / "rates"), key=lambda run: run.status)
@@ -80,7 +80,7 @@ def test_a_sweep_logs_one_run_a_job_offline(tmp_path, without_login):
     assert values(second.config.update)["recipe.backbone_lr"] == 0.1
 
     history = [values(row.item) for row in logged(finished, "history")]
-    assert [row["epoch"] for row in history if "val/map" in row] == [1, 2]
+    assert [row["epoch"] for row in history if "val/map" in row] == [0, 1]
     assert (history[-1]["per_label.nrows"], history[-1]["ood.nrows"]) == (8, 10)
     assert history[-1]["gallery._type"] == "image-file"
     summary = values(item for record in logged(finished, "summary") for item in record.update)
@@ -90,9 +90,9 @@ def test_a_sweep_logs_one_run_a_job_offline(tmp_path, without_login):
 def test_an_outage_does_not_end_training(tmp_path, without_login):
     server, environment = without_login
     environment |= {"WANDB_API_KEY": "0" * 40, "WANDB_INIT_TIMEOUT": "2"}
-    output = finish(
-        start("train", *TINY, "logger=wandb", f"hydra.run.dir={tmp_path / 'run'}", env=environment)
-    )
+    output = Command(
+        "train", *TINY, "logger=wandb", f"hydra.run.dir={tmp_path / 'run'}", env=environment
+    ).finish()
     assert server.requests > 0
     assert "wandb cannot be reached" in output
     assert logged(RunFolder.finished(tmp_path / "run"), "exit")[0].exit_code == 0

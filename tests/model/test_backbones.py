@@ -6,6 +6,7 @@ from PIL import Image
 from safetensors.torch import save_file
 
 from labelwise import LabelwiseError
+from labelwise.config import BackboneSettings
 from labelwise.inference.passes import for_inference
 from labelwise.model import backbones
 from labelwise.model.classifier import Classifier
@@ -15,7 +16,7 @@ from labelwise.runtime.devices import Runtime
 
 def classifier_of(model, size=64, resize=None, hidden=0, weights="random"):
     torch.manual_seed(0)
-    backbone = backbones.create({"model": model, "weights": weights}, size)
+    backbone = backbones.create(BackboneSettings(model=model, weights=weights), size)
     steps = Preprocessing(size, resize or size, True, backbone.mean, backbone.std)
     classifier = Classifier(backbone, "abc", "softplus", steps, hidden)
     with torch.no_grad():  # Gives batch norm statistics worth folding.
@@ -67,15 +68,17 @@ def test_five_crops_average_the_raw_outputs():
 def test_a_local_weights_file_is_loaded(tmp_path, suffix):
     state, path = timm.create_model("resnet18").state_dict(), tmp_path / f"weights{suffix}"
     (save_file if suffix == ".safetensors" else torch.save)(state, path)
-    backbone = backbones.create({"model": "resnet18.a1_in1k", "weights": path}, 64)
+    backbone = backbones.create(BackboneSettings(model="resnet18.a1_in1k", weights=str(path)), 64)
     assert torch.equal(backbone.network.conv1.weight, state["conv1.weight"])
     with pytest.raises(LabelwiseError, match="does not fit"):
-        backbones.create({"model": "resnet50", "weights": path}, 64)
+        backbones.create(BackboneSettings(model="resnet50", weights=str(path)), 64)
 
 
 def test_weights_that_cannot_be_had_are_an_error():
     with pytest.raises(LabelwiseError, match="weights=random"):
-        backbones.create({"model": "resnet200", "weights": "pretrained"}, 64)  # timm has none for it
+        backbones.create(
+            BackboneSettings(model="resnet200", weights="pretrained"), 64
+        )  # timm has none for it
 
 
 @pytest.mark.sample

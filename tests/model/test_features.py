@@ -5,9 +5,10 @@ import layouts
 import numpy as np
 import pytest
 import torch
-from commands import TINY, assert_same_weights, finish, start
+from commands import TINY, Command, assert_same_weights
 
 from labelwise.cli.main import main
+from labelwise.config import BackboneSettings
 from labelwise.data.manifest import Manifest
 from labelwise.inference.features import cached_features
 from labelwise.inference.passes import forward_pass
@@ -30,7 +31,7 @@ def images(tmp_path, monkeypatch):
 
 def assert_fresh(images, seed=0, steps=STEPS):
     torch.manual_seed(seed)
-    backbone = backbones.create({"model": "tiny", "weights": "random"}, 32)
+    backbone = backbones.create(BackboneSettings(model="tiny", weights="random"), 32)
     classifier = Classifier(backbone, "a", "logit", steps).eval()
     fresh = forward_pass(classifier, images, replace(CPU, workers=2)).features
     np.testing.assert_allclose(cached_features(classifier, images, CPU), fresh, atol=1e-6)
@@ -81,7 +82,7 @@ def test_the_cache_command_shows_the_size_and_clears_only_its_own(images, capsys
 def test_two_runs_share_a_cold_cache_at_the_same_time(images):
     folders = [images.root / name for name in ("first", "second")]
     for process in [
-        start("train", *TINY, "recipe=probe", "recipe.size=48", f"hydra.run.dir={f}") for f in folders
+        Command("train", *TINY, "recipe=probe", "recipe.size=48", f"hydra.run.dir={f}") for f in folders
     ]:
-        finish(process)
+        process.finish()
     assert_same_weights(*folders)

@@ -1,13 +1,25 @@
 """Real processes on gloo, and submitit's local launcher."""
 
+import json
 import os
 import signal
 import socket
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
-from commands import TINY, assert_same_weights, figures, finish, start, train, wait_until
+from commands import (
+    REPOSITORY,
+    TINY,
+    Command,
+    assert_same_weights,
+    callback,
+    descendants,
+    figures,
+    refusal,
+    train,
+)
 
 from labelwise.cli.main import main
 from labelwise.runs.folder import RunFolder
@@ -22,30 +34,57 @@ SUMMED = [
 ]
 
 
-def descendants(pid):
-    children = [
-        int(c)
-        for task in Path(f"/proc/{pid}/task").iterdir()
-        for c in (task / "children").read_text().split()
-    ]
-    return children + [grandchild for child in children for grandchild in descendants(child)]
-
-
 def with_command(pid, text):
     return [child for child in descendants(pid) if text in Path(f"/proc/{child}/cmdline").read_text()]
 
 
-def test_two_nodes_take_the_same_steps_as_one_process(tmp_path):
+def free_port():
     with socket.create_server(("127.0.0.1", 0)) as free:
-        meeting = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(free.getsockname()[1])}
+        return str(free.getsockname()[1])
+
+
+def as_torchrun_starts(*arguments):
+    shared = {
+        "MASTER_ADDR": "127.0.0.1",
+        "MASTER_PORT": free_port(),
+        "WORLD_SIZE": "2",
+        "LOCAL_WORLD_SIZE": "2",
+    }
+    each = [shared | {"RANK": rank, "LOCAL_RANK": rank, "GROUP_RANK": "0"} for rank in "01"]
+    return [Command(*arguments, env=os.environ | environment) for environment in each]
+
+
+def as_srun_starts(node):
+    """What `srun --nodes=2` sets. There is no SLURM_NTASKS_PER_NODE."""
+    shared = {"SLURM_JOB_ID": "7", "SLURM_NTASKS": "2", "SLURM_NODELIST": "127.0.0.1", "SLURM_LOCALID": "0"}
+    return shared | {"SLURM_NODEID": node, "SLURM_PROCID": node}
+
+
+def by_hand(node):
+    return {"MASTER_ADDR": "127.0.0.1", "NODE_RANK": node}
+
+
+@pytest.mark.parametrize("variables", [as_srun_starts, by_hand])
+def test_two_nodes_take_the_same_steps_as_one_process(tmp_path, variables):
     command = ["train", *TINY, *SUMMED, "trainer.num_nodes=2", f"hydra.run.dir={tmp_path / 'two'}"]
-    nodes = [start(*command, env=os.environ | meeting | {"NODE_RANK": str(node)}) for node in (0, 1)]
-    train(tmp_path / "one", *SUMMED)
-    first, second = map(finish, nodes)
+    meeting = os.environ | {"MASTER_PORT": free_port()}
+    nodes = [Command(*command, env=meeting | variables(node)) for node in "01"]
+    first, second = (node.finish() for node in nodes)
     assert "Epoch 2/2" in first
     assert "Epoch" not in second
     assert RunFolder(tmp_path / "two").record()["device"].startswith("2 × cpu")
+    train(tmp_path / "one", *SUMMED)
     assert_same_weights(tmp_path / "one", tmp_path / "two", tolerance=1e-4)
+    one, two = (pd.read_csv(tmp_path / name / "history.csv") for name in ("one", "two"))
+    pd.testing.assert_frame_equal(one, two, atol=1e-4)
+
+
+def test_more_than_one_slurm_task_a_node_is_refused(tmp_path, capsys, monkeypatch):
+    for name, value in (as_srun_starts("0") | {"SLURM_NTASKS": "8"}).items():
+        monkeypatch.setenv(name, value)
+    assert "one Slurm task a node" in refusal(
+        capsys, "train", *TINY, "trainer.num_nodes=2", f"hydra.run.dir={tmp_path}"
+    )
 
 
 def test_each_job_of_a_sweep_runs_once_under_ddp(tmp_path, capfd):
@@ -59,29 +98,61 @@ def test_evaluation_on_two_processes_counts_each_image_once(tmp_path):
     run = train(tmp_path, "ood=digits", "ood.images=3", "ood.gradients=false")
     alone, images = figures(run), run.predictions("val").images
     run.split_path("val").unlink()
-    assert main(["evaluate", str(tmp_path), "trainer=ddp", "trainer.accelerator=cpu"]) == 0
+    for rank in as_torchrun_starts("evaluate", tmp_path, "trainer=ddp", "trainer.accelerator=cpu"):
+        rank.finish()
     assert len(set(images)) == 21
     np.testing.assert_array_equal(run.predictions("val").images, images)
     assert figures(run) == pytest.approx(alone, abs=1e-6)
 
 
+def test_a_network_with_an_unused_parameter_trains_on_two_processes(tmp_path):
+    dinov2 = ["backbone=dinov2_small", f"backbone.weights={REPOSITORY / 'tests/released/v1/dinov2'}"]
+    for rank in as_torchrun_starts("train", *TINY, *dinov2, "recipe.size=32", f"hydra.run.dir={tmp_path}"):
+        rank.finish()
+    assert RunFolder(tmp_path).status == "finished"
+
+
+def test_callbacks_and_signals_work_on_two_processes(tmp_path):
+    """With batch norm training, the logged mAP is still that of the saved model, over every image."""
+    watching = [*callback("Hold", step=5, folder=tmp_path), *callback("Record", path=tmp_path / "seen.json")]
+    lightning = ["callbacks=[early_stopping,best_checkpoint,rate_monitor]", "logger=tensorboard"]
+    command = ["train", *TINY, *watching, *lightning, f"hydra.run.dir={tmp_path}"]
+    first, second = as_torchrun_starts(*command)
+    first.wait_until((tmp_path / "held").exists)
+    os.kill(second.pid, signal.SIGTERM)
+    (tmp_path / "go").touch()
+    assert "saved at step" in first.finish(143)
+    second.finish(143)
+    for rank in as_torchrun_starts(*command):
+        rank.finish()
+    history = pd.read_csv(tmp_path / "history.csv").val_map
+    assert json.loads((tmp_path / "seen.json").read_text())["epochs"][-1]["val/map"] == pytest.approx(
+        history[1]
+    )
+    assert RunFolder(tmp_path).metrics()["val"]["map"] == pytest.approx(history.max(), abs=1e-6)
+
+
 def test_a_dead_rank_ends_the_job(tmp_path):
-    process = start("train", *TINY, "trainer=ddp", "trainer.max_epochs=5000", f"hydra.run.dir={tmp_path}")
-    wait_until(RunFolder(tmp_path).history_path.exists, process)
+    process = Command(
+        "train", *TINY, "trainer=ddp", *callback("Hold", step=2, folder=tmp_path), f"hydra.run.dir={tmp_path}"
+    )
+    process.wait_until((tmp_path / "held").exists)
     ranks = with_command(process.pid, "spawn_main")
     os.kill(ranks[1], signal.SIGKILL)
-    assert "processes died" in finish(process, 2)
+    (tmp_path / "go").touch()
+    assert "processes died" in process.finish(2)
     assert not Path(f"/proc/{ranks[0]}").exists()
 
 
 def test_a_preempted_submitit_job_is_requeued_and_goes_on(tmp_path):
-    settings = [*TINY, "trainer.max_epochs=15", "hydra/launcher=submitit_local"]
-    process = start("train", "-m", *settings, f"hydra.sweep.dir={tmp_path / 'sweep'}")
-    wait_until(lambda: any(tmp_path.rglob("history.csv")), process)
+    settings = [*TINY, *callback("Hold", step=5, folder=tmp_path), "hydra/launcher=submitit_local"]
+    process = Command("train", "-m", *settings, f"hydra.sweep.dir={tmp_path / 'sweep'}")
+    process.wait_until((tmp_path / "held").exists)
     (job,) = with_command(process.pid, "submitit.core._submit")
     for number in (signal.SIGCONT, signal.SIGTERM, signal.SIGUSR2):  # As Slurm sends them
         os.kill(job, number)
-    finish(process)
+    (tmp_path / "go").touch()
+    process.finish()
     (run,) = RunFolder.below(tmp_path / "sweep")
-    assert "Resuming at step" in "".join(log.read_text() for log in tmp_path.rglob("*_log.err"))
-    assert_same_weights(run.path, train(tmp_path / "plain", "trainer.max_epochs=15").path)
+    assert "Resuming at step 6" in "".join(log.read_text() for log in tmp_path.rglob("*_log.err"))
+    assert_same_weights(run.path, train(tmp_path / "plain").path)

@@ -1,4 +1,3 @@
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -9,54 +8,49 @@ from hypothesis import strategies as st
 from sklearn.linear_model import LogisticRegression
 
 from labelwise import TypeIILoss
+from labelwise.config import BackboneSettings, Component
 from labelwise.model import backbones
 from labelwise.model.classifier import Classifier
 from labelwise.model.preprocessing import Preprocessing
 from labelwise.model.probe import Probe
 from labelwise.runs.models import read_tensors
 from labelwise.training.module import Learner
-from labelwise.training.plan import Plan
-from labelwise.training.recipe import packaged_config, recipe_of
-from labelwise.training.refit import refit_head
+from labelwise.training.plan import Plan, rate_factor
+from labelwise.training.recipes import packaged_recipe
+from labelwise.training.refit import HeadTraining
 
-PAPER = recipe_of(packaged_config("paper"))
+PAPER, _ = packaged_recipe("paper")
 
 
 @given(st.integers(2, 200), st.integers(2, 64), st.integers(0, 50))
 def test_each_epoch_shows_every_image_once_and_a_plan_resumes_anywhere(images, batch_size, first):
-    plan = Plan(replace(PAPER, batch_size=batch_size, epochs=2), images, images, seed=0)
-    steps = list(plan.steps())
-    assert sorted(np.concatenate([step.rows for step in steps[: plan.steps_per_epoch]])) == list(
-        range(images)
-    )
-    assert min(len(step.rows) for step in steps) >= 2
-    assert [step.rows.tolist() for step in plan.steps(first)] == [
-        step.rows.tolist() for step in steps[first:]
-    ]
+    plan = Plan(PAPER.changed(batch_size=batch_size), images, images, seed=0)
+    done = first % plan.steps_per_epoch
+    epoch = plan.rest_of_epoch(first - done)
+    assert sorted(np.concatenate([step.rows for step in epoch])) == list(range(images))
+    assert min(len(step.rows) for step in epoch) >= 2
+    np.testing.assert_equal(plan.rest_of_epoch(first), epoch[done:])
 
 
 def test_the_papers_schedule_is_torchs_cosine_annealing():
     optimizer = torch.optim.SGD([torch.zeros(1, requires_grad=True)], lr=1)
-    scheduler, plan = (
-        torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, T_max=12),
-        Plan(PAPER, 160, 160, 0),
-    )
+    scheduler = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, T_max=12)
     for epoch in range(30):
-        assert plan.rate_factor(10 * epoch + 7) == pytest.approx(scheduler.get_last_lr()[0], abs=1e-9)
+        assert rate_factor(PAPER, 10, 300, 10 * epoch + 7) == pytest.approx(
+            scheduler.get_last_lr()[0], abs=1e-9
+        )
         optimizer.step()
         scheduler.step()
 
 
 @pytest.mark.parametrize(("name", "fast"), [("paper", ["weight", "bias"]), ("paper_summed", ["bias"])])
 def test_the_two_readings_of_the_paper_differ_in_what_gets_the_high_rate(name, fast):
-    backbone = backbones.create({"model": "tiny", "weights": "random"}, 32)
+    backbone = backbones.create(BackboneSettings(model="tiny", weights="random"), 32)
     classifier = Classifier(
         backbone, "ab", "softplus", Preprocessing(32, 32, False, backbone.mean, backbone.std)
     )
-    learner = Learner(classifier, TypeIILoss(), Plan(recipe_of(packaged_config(name)), 16, 16, 0))
-    rates = {
-        id(p): group["lr"] for group in learner.configure_optimizers().param_groups for p in group["params"]
-    }
+    learner = Learner(classifier, TypeIILoss(), Plan(packaged_recipe(name)[0], 16, 16, 0))
+    rates = {id(p): group["lr"] for group in learner._parameter_groups() for p in group["params"]}
     expected = {id(getattr(classifier.head.linear, part)): 5e-2 for part in fast}
     assert rates == {id(parameter): 1.5e-4 for parameter in classifier.parameters()} | expected
 
@@ -65,13 +59,11 @@ def test_a_probe_reaches_scikit_learns_ridge_solution():
     random = np.random.default_rng(0)
     features = torch.tensor(random.normal(3, [1, 2, 5, 9], (256, 4)), dtype=torch.float32)
     targets = torch.tensor(random.random((256, 1)) < (features[:, :1] - 4).sigmoid().numpy()).to(torch.int8)
-    config = packaged_config("probe") | {
-        "loss": {"_target_": "labelwise.BCELoss"},
-        "trainer": {"max_epochs": 300},
-    }
-    head, probe = refit_head(config, features, targets, seed=0), Probe(features, 1, "logit")
+    recipe, _ = packaged_recipe("probe")
+    heads = HeadTraining(Component(_target_="labelwise.BCELoss"), recipe, epochs=300)
+    head, probe = heads.fit(features, targets, seed=0), Probe(features, 1, "logit")
     scaled = (features - probe.centre) / probe.scale
-    reference = LogisticRegression(C=1 / config["recipe"]["ridge"], tol=1e-8).fit(scaled, targets[:, 0])
+    reference = LogisticRegression(C=1 / recipe.ridge, tol=1e-8).fit(scaled, targets[:, 0])
     np.testing.assert_allclose(
         head.logits(head(features))[:, 0], reference.decision_function(scaled), atol=0.01
     )

@@ -97,7 +97,10 @@ def test_a_mistake_writes_nothing(digits_run, images, tmp_path, capsys, argument
 
 def test_a_table_far_from_its_images_is_read_as_in_training(digits_run, images, tmp_path):
     run = RunFolder(shutil.copytree(digits_run, tmp_path / "run"))
-    run.write_config({"data": {"root": str(tmp_path / "images"), "image": "photo"}})
+    settings = run.settings()
+    run.write_settings(
+        settings.changed(data=settings.data.changed(root=str(tmp_path / "images"), image="photo"))
+    )
     (tmp_path / "tables").mkdir()
     (tmp_path / "tables/list.csv").write_text("image,photo\n00.png,03.png\n01.png,04.png\n")
     assert main(["predict", "run", "tables/list.csv", "--out", "out.csv"]) == 0

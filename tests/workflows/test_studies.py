@@ -2,12 +2,12 @@ import csv
 
 import pytest
 from commands import TINY
+from labelwise.runs.studies import read_study
 
 from labelwise.cli.main import main
 from labelwise.errors import LabelwiseError
 from labelwise.evaluation.studies import active, generated, uncertainty
 from labelwise.runs.folder import RunFolder
-from labelwise.runs.studies import read_study
 from labelwise.uncertainty.estimators import ensemble
 
 

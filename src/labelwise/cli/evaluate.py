@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from labelwise.errors import LabelwiseError
 
 if TYPE_CHECKING:
-    from labelwise.runs.folder import Config
+    from labelwise.config import Settings
 
 _GROUPS = ("data", "ood", "trainer")
 _CHANGEABLE = (*_GROUPS, "estimator", "false_alarm_rate")
@@ -19,42 +19,36 @@ def main(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
     parser.add_argument(
         "overrides", metavar="KEY=VALUE", nargs="*", help=f"as in training, for {', '.join(_CHANGEABLE)}"
     )
-    options = parser.parse_args(arguments)
+    options = parser.parse_intermixed_args(arguments)
 
     from labelwise.cli.overrides import plain_errors
     from labelwise.cli.summary import print_results
     from labelwise.runs.folder import RunFolder
+    from labelwise.workflows.evaluate import evaluate
 
-    run = RunFolder.finished(options.run)
-    if "data=table" in options.overrides and not any(
-        word.startswith("data.train=") for word in options.overrides
-    ):
+    run, overrides = RunFolder.finished(options.run), options.overrides
+    if "data=table" in overrides and not any(word.startswith("data.train=") for word in overrides):
         # A lone table is measured whole, under either name.
-        options.overrides = [re.sub(r"^data\.val=", "data.train=", word) for word in options.overrides]
-    keys = [override.partition("=")[0].lstrip("+~") for override in options.overrides]
-    groups = {key.split(".")[0] for key in keys}
+        overrides = [re.sub(r"^data\.val=", "data.train=", word) for word in overrides]
+    keys = [override.partition("=")[0].lstrip("+~") for override in overrides]
     if fixed := [key for key in keys if key.split(".")[0] not in _CHANGEABLE]:
         raise LabelwiseError(f"evaluate cannot change {fixed[0]}. It takes {', '.join(_CHANGEABLE)}.")
     with plain_errors():
-        config = _compose(run.config(), options.overrides, chosen={"trainer", *keys})
-        from labelwise.workflows.evaluate import evaluate
-
-        folder = evaluate(config, run, read_data=bool(groups & {"data", "trainer"}), read_ood="ood" in groups)
+        folder = evaluate(_overridden(run.settings(), overrides, chosen={"trainer", *keys}), run, keys)
     print_results(folder)
     return 0
 
 
-def _compose(stored: "Config", overrides: list[str], chosen: set[str]) -> "Config":
-    """The run's config under the overrides. A group that is chosen anew starts from its own file."""
-    from hydra import compose, initialize_config_module
+def _overridden(stored: "Settings", overrides: list[str], chosen: set[str]) -> "Settings":
+    """The run's settings under the overrides. A group that is chosen anew starts from its own file."""
     from hydra.core.config_store import ConfigStore
 
-    from labelwise.cli.overrides import CONFIG_MODULE, as_literal, plain, prepared
+    from labelwise.cli.overrides import as_literal, composed, plain
 
-    fresh = [group for group in _GROUPS if group in chosen]
-    node = {key: as_literal(value) for key, value in stored.items() if key not in fresh}
+    fresh, values = [group for group in _GROUPS if group in chosen], stored.plain()
+    # Only what may change: a stored `hydra` or `defaults` key would be obeyed.
+    node = {key: as_literal(values[key]) for key in _CHANGEABLE if key not in fresh}
     node["defaults"] = [*({group: "default" if group == "trainer" else "???"} for group in fresh), "_self_"]
-    node["trainer"] = {"max_epochs": stored["trainer"]["max_epochs"]}
+    node["trainer"] = {"max_epochs": stored.trainer.max_epochs}
     ConfigStore.instance().store(name="stored_run", node=node)
-    with initialize_config_module(CONFIG_MODULE, version_base="1.3"):
-        return plain(compose("stored_run", prepared(overrides)))
+    return stored.parse(values | plain(composed("stored_run", overrides)))

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
+from labelwise import plugins
 from labelwise.errors import LabelwiseError
 from labelwise.runtime.host import keep_freed_memory
 
@@ -23,6 +24,7 @@ VERBS = {
     "export": "write a run's model as ONNX",
     "cache": "show the size of the caches, or clear them",
 }
+_MAY_NEED_OWN_CODE = ("train", "evaluate", "predict", "review", "select", "export")
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -39,12 +41,18 @@ def _parser() -> argparse.ArgumentParser:
 def main(arguments: Sequence[str] | None = None) -> int:
     arguments = list(sys.argv[1:] if arguments is None else arguments)
     verb = _parser().parse_args(arguments[:1]).verb
-    parser = argparse.ArgumentParser(prog=f"labelwise {verb}", description=VERBS[verb])
+    own_code = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    if verb in _MAY_NEED_OWN_CODE:
+        own_code.add_argument(
+            "--config-dir", "-cd", metavar="DIR", help="a folder with code and configs of your own"
+        )
+    parser = argparse.ArgumentParser(f"labelwise {verb}", description=VERBS[verb], parents=[own_code])
     keep_freed_memory()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # On Windows a pipe would refuse most label names.
     try:
-        status: int = import_module(f"labelwise.cli.{verb}").main(parser, arguments[1:])
+        with plugins.importing_from(getattr(own_code.parse_known_args(arguments[1:])[0], "config_dir", None)):
+            status: int = import_module(f"labelwise.cli.{verb}").main(parser, arguments[1:])
     except LabelwiseError as error:
         print(f"error: {error}", file=sys.stderr)
         return 2

@@ -2,24 +2,25 @@
 
 import os
 import re
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.resources import files
-from itertools import pairwise
 from pathlib import Path
 from typing import Any, cast
 
+from hydra import compose, initialize_config_module
 from hydra.core.config_store import ConfigStore
+from hydra.core.global_hydra import GlobalHydra
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.errors import HydraException, InstantiationException, MissingConfigException
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 
+from labelwise import plugins
+from labelwise.config import flat
 from labelwise.errors import LabelwiseError, did_you_mean
-from labelwise.runs.folder import Config, flat
-from labelwise.runs.naming import PATH_KEYS, run_name, with_absolute_paths
+from labelwise.runs.naming import PATH_KEYS, run_name
 
 CONFIG_MODULE = "labelwise.conf"
 _PATH_KEYS = (*PATH_KEYS, "hydra.run.dir", "hydra.sweep.dir")
@@ -28,45 +29,29 @@ _WEIGHT_SUFFIXES = (".safetensors", ".pt", ".pth", ".bin")
 
 def prepared(arguments: list[str]) -> list[str]:
     """The arguments as Hydra needs them, with every backbone that they name made known to it."""
-    _register_resolvers()
-    if str(Path.cwd()) not in sys.path:  # So that `_target_` finds the user's own file.
-        sys.path.append(str(Path.cwd()))
-    own_folders = [Path(after) for flag, after in pairwise(arguments) if flag in ("-cd", "--config-dir")]
+    OmegaConf.register_new_resolver("run_name", lambda *, _root_: run_name(plain(_root_)), replace=True)
+    OmegaConf.register_new_resolver("sweep_name", lambda experiment: experiment or "sweep", replace=True)
     result = []
     for argument in arguments:
         key, is_override, value = argument.partition("=")
         if not is_override or key.startswith("-"):
             result.append(argument)
         elif key == "backbone" and value.endswith(_WEIGHT_SUFFIXES):
-            _register_backbone(Path(value).stem, own_folders)
+            _register_backbone(Path(value).stem)
             result += [f"backbone={Path(value).stem}", f"backbone.weights={_quoted_paths(value)}"]
         elif key.lstrip("+") in _PATH_KEYS and value not in ("", "null") and value[0] not in "'\"":
             result.append(f"{key}={_quoted_paths(value)}")
         else:
             for name in value.split(",") if key == "backbone" else []:
-                _register_backbone(name, own_folders)
+                _register_backbone(name)
             result.append(_quoted_if_needed(key, value))
     return result
 
 
-def _register_resolvers() -> None:
-    OmegaConf.register_new_resolver("run_name", _run_name, replace=True)
-    OmegaConf.register_new_resolver("sweep_name", _sweep_name, replace=True)
-
-
-def _run_name(*, _root_: DictConfig) -> str:
-    return run_name(plain(_root_))
-
-
-def _sweep_name(experiment: str | None) -> str:
-    return experiment or "sweep"
-
-
-def _register_backbone(name: str, own_folders: list[Path]) -> None:
+def _register_backbone(name: str) -> None:
     """Any name with no file of its own is a timm model."""
-    if not any(
-        (folder / "backbone" / f"{name}.yaml").is_file() for folder in [files(CONFIG_MODULE), *own_folders]
-    ):
+    folders = [files(CONFIG_MODULE), *map(Path, plugins.config_folders())]
+    if not any((folder / "backbone" / f"{name}.yaml").is_file() for folder in folders):
         node = {"name": name.split(".")[0], "model": name, "weights": "pretrained"}
         ConfigStore.instance().store(group="backbone", name=name, node=node)
 
@@ -99,23 +84,42 @@ def as_literal(value: Any) -> Any:
         return {key: as_literal(item) for key, item in value.items()}
     if isinstance(value, list):
         return [as_literal(item) for item in value]
-    return value.replace("${", r"\${") if isinstance(value, str) else value
+    return re.sub(r"(\\*)\$\{", r"\1\1\\${", value) if isinstance(value, str) else value
 
 
 def _quoted(text: str) -> str:
     return QuotedString(as_literal(text), Quote.single).with_quotes()
 
 
-def plain(config: DictConfig) -> Config:
+def plain(config: DictConfig) -> dict[str, Any]:
     """The job's settings as plain values."""
     settings = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
     try:
-        values = cast(Config, OmegaConf.to_container(settings, resolve=True, throw_on_missing=True))
+        values = cast(dict[str, Any], OmegaConf.to_container(settings, resolve=True, throw_on_missing=True))
     except MissingMandatoryValue as error:
         raise LabelwiseError(
             f"{error.full_key} needs a value. Add {error.full_key}=... to the command."
         ) from error
-    return with_absolute_paths(values)
+    # The same settings for any working folder. Links stay links: a table's images lie beside its name.
+    labels_file = Path(str(values["data"].get("labels"))).suffix == ".txt"
+    for group, key in (name.split(".") for name in PATH_KEYS + ("data.labels",) * labels_file):
+        if values.get(group, {}).get(key) not in (None, "pretrained", "random"):
+            values[group][key] = os.path.abspath(Path(str(values[group][key])).expanduser())  # noqa: PTH100
+    return values
+
+
+def composed(config_name: str, overrides: list[str]) -> DictConfig:
+    """Compose outside Hydra's own entry point, also within a program that runs under one."""
+    search = ",".join(_quoted(f"file://{folder}") for folder in plugins.config_folders())
+    hosting = GlobalHydra.instance().hydra
+    GlobalHydra.instance().clear()
+    try:
+        with initialize_config_module(CONFIG_MODULE, version_base="1.3"):
+            return compose(
+                config_name, [*prepared(overrides), f"hydra.searchpath=[{search}]"], return_hydra_config=True
+            )
+    finally:
+        GlobalHydra.instance().hydra = hosting
 
 
 @contextmanager
@@ -144,6 +148,8 @@ def explain(error: Exception) -> str:
     if found := re.match(r"Could not override '([^']+)'", text):
         key = found[1]
         hint = did_you_mean(key, _known_keys() - {key})
+        if key.startswith(("trainer.", "callbacks.")):
+            hint += f" To add an argument of Lightning's, write +{key}=."
         return f"{key} is not a setting of this command.{hint} `labelwise train --help` lists the settings."
     # An error in a resolver arrives wrapped in OmegaConf's own words.
     return text.partition("while resolving interpolation: ")[2].split("\n")[0] or text.split("\nSee https")[0]

@@ -17,18 +17,15 @@ def main(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
         type=float,
         help="the share of ordinary images that is_ood flags (default: the run's)",
     )
+    parser.add_argument("--device", default="auto", help="auto (default), cpu, mps, cuda or cuda:N")
+    parser.add_argument("--float32", action="store_true", help="on CUDA, do not predict in float16")
     parser.add_argument("--overwrite", action="store_true", help="replace FILE if it exists")
     options = parser.parse_intermixed_args(arguments)
 
     from labelwise.workflows.predict import predict
 
-    tally = predict(
-        options.run,
-        options.images,
-        options.out,
-        false_alarm_rate=options.false_alarm_rate,
-        overwrite=options.overwrite,
-    )
+    flags = {name: getattr(options, name) for name in ("false_alarm_rate", "device", "float32", "overwrite")}
+    tally = predict(options.run, options.images, options.out, **flags)
     print(f"Wrote {options.out}. Images: {tally.written:,}. Unfamiliar: {tally.unfamiliar:,}.")
     if tally.skipped:
         console.warn(f"Skipped {tally.skipped:,} of {tally.written + tally.skipped:,} images, named above.")

@@ -1,9 +1,9 @@
 """A Hydra callback: before a sweep starts, check every job's settings, data and weights."""
 
 import sys
+from itertools import product
 from typing import Any
 
-from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.errors import HydraException
@@ -12,22 +12,16 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from labelwise.cli.overrides import explain, plain, prepared
+from labelwise.config import Settings
 from labelwise.errors import LabelwiseError
 
 
 class Preflight(Callback):
-    def on_run_start(self, config: DictConfig, **_: Any) -> None:
-        _import_from_config_folders(config)
-
-    def on_job_start(self, config: DictConfig, **_: Any) -> None:
-        _import_from_config_folders(config)
-
     def on_multirun_start(self, config: DictConfig, **_: Any) -> None:
-        _import_from_config_folders(config)
         if not config.hydra.sweeper._target_.endswith("BasicSweeper"):
             return  # Other sweepers choose their jobs as they go.
         try:
-            jobs = [plain(job) for job in _jobs(config)]
+            jobs = [Settings.parse(plain(job)) for job in _jobs(config)]
             from labelwise.workflows.sweep import check_jobs
 
             check_jobs(jobs)
@@ -42,12 +36,10 @@ def _jobs(config: DictConfig) -> list[DictConfig]:
     swept = [f"{key}={values}" for key, values in (config.hydra.sweeper.params or {}).items()]
     prepared(swept)  # For the backbones that an experiment names
     typed: Any = OmegaConf.to_container(config.hydra.overrides.task)
-    overrides = OverridesParser.create(loader).parse_overrides(swept + typed)
-    return [loader.load_sweep_config(config, job) for job in BasicSweeper.split_arguments(overrides, None)[0]]
-
-
-def _import_from_config_folders(config: DictConfig) -> None:
-    """A user's code may lie beside the YAML files of their `--config-dir`."""
-    for source in config.hydra.runtime.config_sources:
-        if source.provider == "command-line" and source.path not in sys.path:
-            sys.path.append(source.path)
+    choices = {}  # What is typed for a key replaces what the experiment sweeps.
+    for each in OverridesParser.create(loader).parse_overrides(swept + typed):
+        values = (
+            each.sweep_string_iterator() if each.is_sweep_override() else [each.get_value_element_as_str()]
+        )
+        choices[each.get_key_element()] = [f"{each.get_key_element()}={value}" for value in values]
+    return [loader.load_sweep_config(config, list(job)) for job in product(*choices.values())]

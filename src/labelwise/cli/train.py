@@ -10,12 +10,12 @@ from hydra.core.hydra_config import HydraConfig
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 
-from labelwise import console
+from labelwise import console, plugins
 from labelwise.cli.overrides import CONFIG_MODULE, plain, plain_errors, prepared
-from labelwise.cli.summary import print_results
-from labelwise.errors import DivergedError
-from labelwise.runs.folder import RunFolder
+from labelwise.config import Settings
+from labelwise.errors import DivergedError, LabelwiseError
 from labelwise.runtime.host import keep_freed_memory
+from labelwise.runtime.signals import Stopped
 
 
 def main(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
@@ -36,21 +36,27 @@ def main(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
     return 0
 
 
-def run_job(settings: DictConfig) -> None:
-    from labelwise.training.signals import Stopped, pass_on
+def run_job(config: DictConfig) -> None:
+    from labelwise.cli.summary import print_results
+    from labelwise.runs.folder import RunFolder
     from labelwise.workflows.train import train
 
     keep_freed_memory()  # A cluster's job does not start through `labelwise`.
     job = HydraConfig.get()
     run = RunFolder(Path(job.runtime.output_dir))
     try:
-        train(plain(settings), run, list(OmegaConf.to_container(job.overrides.task) or []))  # type: ignore[arg-type]
-    except DivergedError as error:
-        if job.mode != RunMode.MULTIRUN:
+        with plugins.importing_from():
+            train(Settings.parse(plain(config)), run, list(OmegaConf.to_container(job.overrides.task) or []))  # type: ignore[arg-type]
+    except LabelwiseError as error:
+        if job.mode != RunMode.MULTIRUN:  # Hydra would put a line of its own before the message.
+            print(f"error: {error}", file=sys.stderr)
+            raise SystemExit(2) from error
+        if not isinstance(error, DivergedError):
             raise
         console.warn(f"{run.path.name}: {error} The sweep goes on.")
     except Stopped as stopped:
-        pass_on(stopped)
+        with suppress(KeyboardInterrupt):
+            stopped.pass_on()
         raise
     else:
         print_results(run)

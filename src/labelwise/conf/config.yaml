@@ -6,6 +6,7 @@ defaults:
   - trainer: default
   - recipe: paper
   - ood: none
+  - callbacks: none
   - logger: csv
   - experiment: null
   - override hydra/job_logging: none

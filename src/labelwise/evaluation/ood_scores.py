@@ -1,32 +1,29 @@
 """Every configured OOD score for the stored splits, none fitted or tuned on an image that it scores."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from copy import deepcopy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import torch
-from hydra.errors import InstantiationException
-from hydra.utils import instantiate
 from torch import Tensor
 
+from labelwise import plugins
+from labelwise.config import OodSettings
 from labelwise.console import progress
 from labelwise.data.manifest import Manifest
 from labelwise.errors import LabelwiseError
-from labelwise.inference.passes import for_inference, image_batches, outputs_of
+from labelwise.inference.decoding import load_slices
+from labelwise.inference.passes import for_inference
 from labelwise.model.classifier import Classifier
 from labelwise.ood.detector import Detector, NotApplicableError, in_chunks
 from labelwise.ood.input_step import SteppingDetector
-from labelwise.runs.predictions import Floats, Predictions
+from labelwise.runs.predictions import OOD, Floats, Predictions
+from labelwise.runtime import ranks
 from labelwise.runtime.devices import Runtime
 from labelwise.uncertainty.folds import fold_masks, some_rows
 from labelwise.uncertainty.outputs import Outputs
-
-# An OOD set is named after a folder, so no set can have this name.
-TEST = "/test"
-_VAL = "/val"
 
 # A backward pass keeps every activation, so its batches are small.
 _GRADIENT_BATCH = 16
@@ -35,48 +32,33 @@ Scores = dict[str, Floats]
 
 
 def score_splits(
-    ood_config: Mapping[str, Any],
-    classifier: Classifier,
-    train: Predictions,
-    val: Predictions,
-    measured: Mapping[str, Predictions],
-    seed: int,
-    runtime: Runtime | None = None,
-) -> tuple[Scores, dict[str, Scores], list[str]]:
-    """The validation split's scores by name, those of each split in `measured`, and notes for the reader.
+    ood: OodSettings, classifier: Classifier, splits: dict[str, Predictions], seed: int, runtime: Runtime
+) -> tuple[dict[str, Scores], list[str]]:
+    """The scores of each split but the training one, and notes for the reader.
 
-    `measured` holds the OOD sets and, under `TEST`, the test split if there is one. With no test split,
-    the validation images are the in-distribution side of every comparison.
+    A score that the splits come with is kept. With no test split, the validation images are the
+    in-distribution side of every comparison.
     """
-    scorer = _Scorer(classifier, train, {_VAL: val, **measured}, ood_config["gradients"], seed, runtime)
-    scores: dict[str, Scores] = {split: {} for split in scorer.splits}
-    for name, detector in build_detectors(ood_config).items():
+    measured = {split: predictions for split, predictions in splits.items() if split != "train"}
+    scorer = _Scorer(classifier, splits["train"], measured, ood.gradients, seed, runtime)
+    scores: dict[str, Scores] = {split: {} for split in measured}
+    for name, detector in build_detectors(ood).items():
         try:
             for split, values in scorer.scores(name, detector).items():
-                scores[split][name] = _checked(name, values, len(scorer.splits[split]))
+                scores[split][name] = _checked(name, values, len(measured[split]))
         except NotApplicableError as reason:
             scorer.notes.append(f"{name} is left out, since {reason}.")
             for split_scores in scores.values():
                 split_scores.pop(name, None)
-    return scores.pop(_VAL), scores, scorer.notes
+    return scores, scorer.notes
 
 
-def build_detectors(ood_config: Mapping[str, Any]) -> dict[str, Detector]:
+def build_detectors(ood: OodSettings) -> dict[str, Detector]:
     """The detectors under `scores`, unfitted. Call it before training to refuse a mistake early."""
-    entries = {name: entry for name, entry in (ood_config["scores"] or {}).items() if entry is not None}
+    entries = {name: entry for name, entry in (ood.scores or {}).items() if entry}
     if "familiarity" in entries:
         raise LabelwiseError("ood.scores.familiarity: the model's own score has that name. Choose another.")
-    return {name: _build(f"ood.scores.{name}", entry) for name, entry in entries.items()}
-
-
-def _build(option: str, entry: Any) -> Detector:
-    try:
-        detector = instantiate(entry, _convert_="all") if isinstance(entry, Mapping) else entry
-    except InstantiationException as error:
-        raise LabelwiseError(f"{option} cannot be built: {error.__cause__ or error}") from error
-    if not isinstance(detector, Detector):
-        raise LabelwiseError(f"{option}._target_ must name a subclass of labelwise.ood.Detector.")
-    return detector
+    return {name: plugins.build(f"ood.scores.{name}", entry, Detector) for name, entry in entries.items()}
 
 
 def _checked(name: str, values: Tensor, images: int) -> Floats:
@@ -96,14 +78,16 @@ class _Scorer:
     splits: dict[str, Predictions]
     gradients: bool
     seed: int
-    runtime: Runtime | None
+    runtime: Runtime
     notes: list[str] = field(default_factory=list)
 
     @torch.no_grad()
     def scores(self, name: str, detector: Detector) -> dict[str, Tensor]:
+        if name in self.splits["val"].scores:
+            return {split: torch.from_numpy(stored.scores[name]) for split, stored in self.splits.items()}
         if detector.fitted_on == "val":
             return self._cross_fitted(detector)
-        detector.fit(outputs_of(self.train), self.seed)
+        detector.fit(self.train.outputs, self.seed)
         if isinstance(detector, SteppingDetector) and (step := self._chosen_step(name, detector)):
             return {split: self._stepped(name, detector, step, split) for split in self.splits}
         return {split: in_chunks(detector.score, outputs) for split, outputs in self._outputs.items()}
@@ -114,19 +98,19 @@ class _Scorer:
         With no test split, the OOD images are dealt out among the same fits, so that both sides of a
         comparison are scored alike. With one, they and the test images get a fit on all of validation.
         """
-        val = self._outputs[_VAL]
-        dealt = [_VAL] if TEST in self.splits else list(self.splits)
+        val = self._outputs["val"]
+        dealt = ["val"] if "test" in self.splits else list(self.splits)
         folds = {split: fold_masks(len(self.splits[split]), self.seed) for split in dealt}
         scores = {split: torch.empty(len(self.splits[split])) for split in dealt}
-        for fold, held_out in enumerate(folds[_VAL]):
+        for fold, held_out in enumerate(folds["val"]):
             fitted = deepcopy(detector)
             fitted.fit(val[~held_out], self.seed)
             for split in dealt:
                 if (rows := folds[split][fold]).any():
                     scores[split][rows] = in_chunks(fitted.score, self._outputs[split][rows]).float()
-        if TEST in self.splits:
+        if "test" in self.splits:
             detector.fit(val, self.seed)
-            rest = {split: outputs for split, outputs in self._outputs.items() if split != _VAL}
+            rest = {split: outputs for split, outputs in self._outputs.items() if split != "val"}
             scores |= {split: in_chunks(detector.score, outputs) for split, outputs in rest.items()}
         return scores
 
@@ -137,7 +121,9 @@ class _Scorer:
         if len(detector.steps) == 1:
             self.notes.append(f"{name}: input step ε = {detector.steps[0]:g}, as configured.")
             return detector.steps[0]
-        source, split = ("validation", self.splits[_VAL]) if TEST in self.splits else ("training", self.train)
+        source, split = (
+            ("validation", self.splits["val"]) if "test" in self.splits else ("training", self.train)
+        )
         images = split.manifest.take(some_rows(len(split), detector.tuning_images, self.seed).numpy())
         fpr95 = detector.tune(self._model, self._pixels(images, f"Tuning {name}"), self.seed)
         step = min(detector.steps, key=fpr95.__getitem__)
@@ -149,13 +135,13 @@ class _Scorer:
         return step
 
     def _stepped(self, name: str, detector: SteppingDetector, step: float, split: str) -> Tensor:
-        batches = self._pixels(self.splits[split].manifest, f"{name} on {split.lstrip('/')}")
+        batches = self._pixels(self.splits[split].manifest, f"{name} on {split.removeprefix(OOD)}")
         return torch.cat([detector.stepped_scores(self._model, pixels, [step])[0] for pixels in batches])
 
     def _pixels(self, images: Manifest, description: str) -> Iterator[Tensor]:
-        batches = image_batches(images, self.classifier.preprocessing, _GRADIENT_BATCH)
-        for batch in progress(batches, description, total=-(-len(images) // _GRADIENT_BATCH)):
-            yield batch / 255
+        slices = ranks.batches(len(images), _GRADIENT_BATCH)
+        batches = load_slices(images, self.classifier.preprocessing, slices, self.runtime)
+        return (batch / 255 for batch in progress(batches, description, len(slices)))
 
     def _model(self, pixels: Tensor) -> Outputs:
         """The classifier on its device, for detectors that live on the CPU."""
@@ -164,10 +150,9 @@ class _Scorer:
 
     @cached_property
     def _network(self) -> Classifier:
-        network = for_inference(self.classifier, self.runtime)
-        network.half_precision = False  # It would round the smaller steps away.
-        return network
+        # Half precision would round the smaller steps away, and the gradients would underflow.
+        return for_inference(self.classifier, replace(self.runtime, precision="32-true"))
 
     @cached_property
     def _outputs(self) -> dict[str, Outputs]:
-        return {split: outputs_of(predictions) for split, predictions in self.splits.items()}
+        return {split: predictions.outputs for split, predictions in self.splits.items()}

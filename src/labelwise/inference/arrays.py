@@ -1,5 +1,8 @@
 """A caller's NumPy arrays, tensors, data frames or lists, checked and turned into tensors."""
 
+from collections import Counter
+from collections.abc import Iterable
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -7,8 +10,12 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from labelwise import console
 from labelwise.data.manifest import ABSENT, PRESENT, UNKNOWN
-from labelwise.errors import LabelwiseError
+from labelwise.data.sampling import hold_out
+from labelwise.errors import LabelwiseError, listed
+
+_LEAST_TRAINING_IMAGES = 2
 
 
 def read_features(value: Any) -> Tensor:
@@ -44,6 +51,46 @@ def read_targets(value: Any, images: int) -> Tensor:
             f"A target is 1 for present, 0 for absent, and −1 or NaN for unknown.{cure}"
         )
     return torch.from_numpy(cells.astype(np.int8))
+
+
+def read_label_names(labels: Iterable[object] | None, count: int) -> list[str]:
+    given = range(count) if labels is None else [labels] if isinstance(labels, str) else labels
+    names = [str(label) for label in given]
+    if len(names) != count:
+        raise LabelwiseError(f"labels has {len(names):,} names, and targets has {count:,} columns.")
+    if repeated := [name for name, times in Counter(names).items() if times > 1]:
+        raise LabelwiseError(f"Each label needs a name of its own; {listed(repeated)} is repeated.")
+    return names
+
+
+def require_usable(targets: Tensor, exclusive: bool) -> None:
+    if len(targets) <= _LEAST_TRAINING_IMAGES:
+        raise LabelwiseError(f"fit needs at least {_LEAST_TRAINING_IMAGES + 1} images; got {len(targets)}.")
+    if (targets == UNKNOWN).all():
+        raise LabelwiseError("Every target is unknown. Mark present labels with 1 and absent ones with 0.")
+    if exclusive and (rows := ((targets == PRESENT).sum(1) > 1).nonzero()[:, 0].tolist()):
+        raise LabelwiseError(f"exclusive=True means one label an image, but targets[{rows[0]}] has several.")
+    if exclusive and targets.shape[1] == 1:
+        raise LabelwiseError("exclusive=True needs a column of targets for each class, so at least two.")
+    if (targets == UNKNOWN).any() and (targets != 0).all():
+        console.warn("No target is 0. −1 means unknown here: if yours means absent, replace it with 0.")
+
+
+def read_held_out(held_out: Any, targets: Tensor, seed: int) -> Tensor:
+    if isinstance(held_out, Real):
+        mask = hold_out(targets.numpy(), float(held_out), seed)
+    else:
+        mask = np.array(held_out.tolist() if isinstance(held_out, Tensor) else held_out)
+    if mask.dtype != bool or mask.shape != (len(targets),):
+        raise LabelwiseError(
+            f"held_out is a share, such as 0.2, or a boolean mask of all {len(targets):,} images."
+        )
+    if not 1 <= mask.sum() <= len(mask) - _LEAST_TRAINING_IMAGES:
+        raise LabelwiseError(
+            f"held_out takes {mask.sum():,} of {len(mask):,} images. "
+            f"It must take at least 1 and leave at least {_LEAST_TRAINING_IMAGES}."
+        )
+    return torch.from_numpy(mask)
 
 
 def _numbers(name: str, value: Any) -> NDArray[np.float32]:

@@ -1,7 +1,6 @@
 """Decoding batches of images, in worker processes where there are cores for them."""
 
 import os
-import signal
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -17,6 +16,7 @@ from labelwise.data.manifest import Manifest
 from labelwise.model.preprocessing import Picture, Preprocessing, stack_pixels
 from labelwise.runtime.devices import Runtime
 from labelwise.runtime.host import usable_cores
+from labelwise.runtime.signals import obey_parent_alone
 
 
 class PackedPaths:
@@ -34,30 +34,24 @@ class PackedPaths:
 
 
 def batch_loader(
-    batches: Dataset[Any], keys: Iterable[Any], runtime: Runtime, workers: int
+    batches: Dataset[Any], keys: Iterable[Any], runtime: Runtime, workers: int, *, repeated: bool = False
 ) -> DataLoader[Any]:
-    """Load `batches[key]` for each key, in order."""
+    """Load `batches[key]` for each key, in order. A `repeated` loader keeps its workers between epochs."""
     return DataLoader(
         batches,
         batch_size=None,
         sampler=keys,
         collate_fn=_unchanged,
         num_workers=workers,
+        persistent_workers=repeated and workers > 0,
         pin_memory=runtime.is_cuda,
-        worker_init_fn=_leave_signals_to_parent,
+        worker_init_fn=obey_parent_alone,
         generator=torch.Generator(),  # Or starting a loader would draw from the global stream
     )
 
 
 def _unchanged(batch: Any) -> Any:
     return batch
-
-
-def _leave_signals_to_parent(worker: int) -> None:
-    """Ctrl-C and Slurm signal every process, and the parent needs its workers until it has saved."""
-    if os.name == "posix":
-        os.setpgid(0, 0)
-        signal.signal(signal.SIGUSR2, signal.SIG_IGN)
 
 
 class Decoded(NamedTuple):

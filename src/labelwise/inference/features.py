@@ -1,15 +1,15 @@
 """The features of a frozen backbone, computed once and cached."""
 
 from dataclasses import asdict
-from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from labelwise.config import BackboneSettings
 from labelwise.data import cache
 from labelwise.data.manifest import Manifest
-from labelwise.inference.passes import for_inference, join_batches, map_images, predictions_of
+from labelwise.inference.passes import for_inference, forward_pass, join_batches, map_images, predictions_of
 from labelwise.model import backbones
 from labelwise.model.classifier import Classifier, read_head
 from labelwise.model.preprocessing import Preprocessing
@@ -65,12 +65,24 @@ def _fill_from_cache(features: Floats, identities: NDArray[np.uint64], model: st
     return lacking
 
 
-def frozen_features(
-    backbone_config: dict[str, Any], preprocessing: Preprocessing, manifest: Manifest
-) -> Floats:
-    """The features of a run's backbone as it was before any fine-tuning."""
-    backbone = backbones.create_frozen(backbone_config, preprocessing.size)
+def frozen_features(settings: BackboneSettings, preprocessing: Preprocessing, manifest: Manifest) -> Floats:
+    """The features of a loaded run's backbone as it was before any fine-tuning."""
+    # Loading the run imported its module, if that was allowed.
+    backbone = backbones.create_frozen(settings.changed(module=None), preprocessing.size)
     return cached_features(Classifier(backbone, ["any"], "logit", preprocessing), manifest, Runtime.choose())
+
+
+def predict_splits(
+    classifier: Classifier, manifests: dict[str, Manifest], runtime: Runtime, *, frozen: bool
+) -> dict[str, Predictions]:
+    """Each manifest's predictions, from the cache if the backbone is `frozen`."""
+    if frozen:
+        return {
+            split: head_pass(classifier, images, cached_features(classifier, images, runtime))
+            for split, images in manifests.items()
+        }
+    fast = for_inference(classifier, runtime)
+    return {split: forward_pass(fast, images, runtime) for split, images in manifests.items()}
 
 
 @torch.no_grad()

@@ -57,7 +57,7 @@ class ImageFiles:
 
 def read_listed_images(table: Path, run: RunFolder | None) -> Manifest:
     """A table's images, beside it or in the run's `data.root`, from the run's `data.image` if it has that."""
-    data = run.config()["data"] if run and run.exists else {}
+    data = run.settings().data.arguments if run and run.exists else {}
     roots, columns = dict.fromkeys((None, data.get("root"))), dict.fromkeys((data.get("image"), None))
     for root, column in product(roots, columns):
         with suppress(LabelwiseError):

@@ -1,7 +1,7 @@
 """Forward passes over a manifest, exact on any number of processes."""
 
 import copy
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import Any
 
@@ -19,22 +19,19 @@ from labelwise.model.classifier import Classifier
 from labelwise.model.preprocessing import Preprocessing
 from labelwise.runs.predictions import Predictions
 from labelwise.runtime import ranks
-from labelwise.runtime.devices import Runtime
-from labelwise.uncertainty.outputs import Outputs
+from labelwise.runtime.devices import Runtime, memory_format
 
 
-def for_inference(classifier: Classifier, runtime: Runtime | None = None) -> Classifier:
-    """A copy that only predicts: on the best device, with batch norm folded into the convolutions."""
-    runtime = runtime or Runtime.choose()
+def for_inference(classifier: Classifier, runtime: Runtime) -> Classifier:
+    """A copy that only predicts: on the device, with batch norm folded into the convolutions."""
     # The memo keeps the copy from holding the unfolded network too.
     fast = copy.deepcopy(classifier, {id(classifier.source): classifier.source}).eval().requires_grad_(False)
-    fast.backbone = _folded(fast.backbone)
-    fast.half_precision = runtime.half_precision_inference
-    return on_device(fast, runtime)
+    fast.backbone, fast.precision = _folded(fast.backbone), runtime.inference_precision
+    return on_device(fast, runtime.device)
 
 
-def on_device(classifier: Classifier, runtime: Runtime) -> Classifier:
-    classifier.to(runtime.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+def on_device(classifier: Classifier, device: torch.device) -> Classifier:
+    classifier.to(device, memory_format=memory_format(device))  # type: ignore[call-overload]
     return classifier
 
 
@@ -44,13 +41,6 @@ def _folded(backbone: nn.Module) -> nn.Module:
         with suppress(Exception):
             return fuse(backbone).eval().requires_grad_(False)
     return backbone
-
-
-def image_batches(manifest: Manifest, preprocessing: Preprocessing, batch_size: int) -> Iterator[Tensor]:
-    """Every image, on this process alone."""
-    starts = range(0, len(manifest), batch_size)
-    slices = [slice(start, min(start + batch_size, len(manifest))) for start in starts]
-    return load_slices(manifest, preprocessing, slices, Runtime.choose())
 
 
 def map_images(
@@ -86,8 +76,7 @@ def join_batches(batches: Iterable[dict[str, Tensor]], length: int) -> Arrays:
     return {name: value.numpy() for name, value in joined.items()}
 
 
-def forward_pass(classifier: Classifier, manifest: Manifest, runtime: Runtime | None = None) -> Predictions:
-    runtime = runtime or Runtime.choose()
+def forward_pass(classifier: Classifier, manifest: Manifest, runtime: Runtime) -> Predictions:
     arrays = map_images(
         lambda pixels: classifier(pixels).tensors(), manifest, classifier.preprocessing, runtime, "Predicting"
     )
@@ -102,11 +91,3 @@ def predictions_of(manifest: Manifest, labels: tuple[str, ...], arrays: dict[str
     if not manifest.labels:
         manifest = Manifest.of(manifest.root, manifest.images, labels)
     return Predictions(manifest.root, manifest.images, labels, manifest.targets, **arrays)
-
-
-def outputs_of(predictions: Predictions) -> Outputs:
-    """The same memory, seen as tensors."""
-    arrays = {
-        name: getattr(predictions, name) for name in ("logits", "features", "a", "b", "hidden", "targets")
-    }
-    return Outputs(**{name: torch.from_numpy(array) for name, array in arrays.items() if array is not None})

@@ -13,8 +13,7 @@ from torch import Tensor
 from labelwise.data.images import as_rgb
 from labelwise.errors import LabelwiseError
 from labelwise.inference.image_files import ImageFiles
-
-Picture = Path | Image.Image
+from labelwise.model.preprocessing import Picture
 
 _CHANNELS = (1, 3, 4)
 # Resampling overshoots [0, 1] a little. A normalised image lies much further out.

@@ -11,41 +11,34 @@ import torch
 from torch import Tensor
 
 from labelwise import console
-from labelwise.errors import LabelwiseError
 from labelwise.inference.decoding import Decoded, decode_batches
 from labelwise.inference.image_files import ImageFile, ImageFiles
 from labelwise.inference.passes import for_inference
-from labelwise.inference.pictures import Picture, named_pictures
+from labelwise.inference.pictures import named_pictures
 from labelwise.inference.result import Result
 from labelwise.model.classifier import Classifier
 from labelwise.model.posthoc import PostHoc
-from labelwise.runs.models import load_model, read_description
+from labelwise.model.preprocessing import Picture
 from labelwise.runtime.devices import Runtime
 from labelwise.uncertainty.outputs import Outputs
-
-__all__ = ["ImageFile", "ImageFiles", "Predictor", "image_model"]
 
 Item = TypeVar("Item")
 
 
 class Predictor:
-    def __init__(self, classifier: Classifier, posthoc: PostHoc) -> None:
-        self._runtime = Runtime.choose()
+    def __init__(self, classifier: Classifier, posthoc: PostHoc, runtime: Runtime | None = None) -> None:
+        self.labels = classifier.labels
+        self._runtime, self._posthoc = runtime or Runtime.choose(), posthoc
         self._classifier = for_inference(classifier, self._runtime)
-        self._posthoc = posthoc
-        self._device = self._classifier.device
         self._batch_size = self._runtime.inference_batch_size
 
-    @property
-    def labels(self) -> tuple[str, ...]:
-        return tuple(self._classifier.labels)
-
     def predict(self, images: Any, false_alarm_rate: float | None = None) -> Result:
-        """Assess one image or many: paths, folders, PIL images, tensors or arrays, of any size.
+        """Assess N images of any size. A broken file raises `LabelwiseError`, so row i is always image i.
 
-        Tensors and arrays are uint8, or floats in [0, 1], and not normalised. A broken file raises
-        `LabelwiseError`, so that row i of the result is always image i. `false_alarm_rate` is the
-        share of ordinary images that `is_ood` flags; by default, the run's.
+        Args:
+            images: One or many paths, folders, PIL images, tensors or arrays. Pixels are (C, H, W) or
+                (H, W, C), as uint8 or as floats in [0, 1], and not normalised.
+            false_alarm_rate: The share of ordinary images that `is_ood` flags; by default, the run's.
         """
         names, pictures = zip(*named_pictures(images), strict=True)
         decoded = self._decoded(_batched(pictures, self._batch_size), len(pictures))
@@ -85,16 +78,7 @@ class Predictor:
         return Outputs(**{name: value.float().cpu() for name, value in outputs.tensors().items()})
 
     def __repr__(self) -> str:
-        return f"Predictor(labels={len(self.labels)}, device={self._device})"
-
-
-def image_model(folder: Path) -> tuple[Classifier, PostHoc]:
-    """The model of a finished run, or of a folder with just `model.json` and `model.safetensors`."""
-    if read_description(folder).get("kind") == "features":
-        raise LabelwiseError(
-            f"The model in {folder} takes features, not images. Open it in Python with labelwise.load."
-        )
-    return load_model(folder)
+        return f"Predictor(labels={len(self.labels)}, device={self._runtime.device})"
 
 
 def _joined(batches: list[Outputs]) -> Outputs:

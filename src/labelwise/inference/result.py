@@ -3,32 +3,32 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from torch import Tensor
 
+from labelwise.data.images import open_image
 from labelwise.errors import LabelwiseError
+from labelwise.runs.predictions import Floats
 from labelwise.uncertainty.beta import Beta
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
-    from PIL.Image import Image
 
     from labelwise.model.posthoc import Assessment
-
-Floats = NDArray[np.float32]
+    from labelwise.model.preprocessing import Picture
 
 NO_BETA = (
     "This run's head gives a logit and no Beta, so a, b, aleatoric and epistemic are empty. "
     "`labelwise evaluate RUN estimator=blend` gives it one, with no training."
 )
 
-_CELL_COLUMNS = ("probability", "calibrated", "predicted", "a", "b", "aleatoric", "epistemic")
+BETA_COLUMNS = ("a", "b", "aleatoric", "epistemic")
+_CELL_COLUMNS = ("probability", "calibrated", "predicted", *BETA_COLUMNS)
 _IMAGE_COLUMNS = ("familiarity", "is_ood")
 _PLOTTED_BY_DEFAULT = 8
 
@@ -50,7 +50,7 @@ class Result:
     familiarity: Floats  # (N,): the share of held-out images that are less familiar
     is_ood: NDArray[np.bool_]  # (N,)
 
-    _sources: Sequence[Path | Image] | None = field(default=None)
+    _sources: Sequence[Picture] | None = None
 
     @classmethod
     def of(
@@ -58,24 +58,18 @@ class Result:
         assessment: Assessment,
         images: Sequence[str],
         labels: Sequence[str],
-        sources: Sequence[Path | Image] | None = None,
+        sources: Sequence[Picture] | None = None,
     ) -> Self:
         """`images` names the rows; `sources` are the pictures themselves, which `plot` shows."""
-        beta = assessment.beta
-        return cls(
-            images=tuple(images),
-            labels=tuple(labels),
-            probability=_array(assessment.probability),
-            calibrated=_array(assessment.calibrated),
-            predicted=_array(assessment.predicted),
-            a=None if beta is None else _array(beta.a),
-            b=None if beta is None else _array(beta.b),
-            aleatoric=None if beta is None else _array(beta.aleatoric),
-            epistemic=None if beta is None else _array(beta.epistemic),
-            familiarity=_array(assessment.familiarity),
-            is_ood=_array(assessment.is_ood),
-            _sources=sources,
-        )
+        of_beta = {name: getattr(assessment.beta, name, None) for name in BETA_COLUMNS}
+        tensors = {
+            name: value for name, value in vars(assessment).items() if name in _CELL_COLUMNS + _IMAGE_COLUMNS
+        }
+        arrays: dict[str, Any] = {
+            name: None if value is None else value.numpy(force=True)
+            for name, value in (tensors | of_beta).items()
+        }
+        return cls(tuple(images), tuple(labels), **arrays, _sources=sources)
 
     @property
     def beta(self) -> Beta:
@@ -99,8 +93,11 @@ class Result:
         return pd.DataFrame(columns)
 
     def plot(self, rows: int | Sequence[int] | None = None) -> Figure:
-        """Each image beside its probabilities and Beta curves. By default, the first eight images."""
-        from labelwise.data.images import open_image
+        """Each image beside its probabilities and Beta curves.
+
+        Args:
+            rows: The images to show; by default the first eight.
+        """
         from labelwise.drawing.gallery import gallery_figure
 
         if self._sources is None:
@@ -116,7 +113,3 @@ class Result:
 
     def __repr__(self) -> str:
         return f"Result(images={len(self)}, labels={len(self.labels)}, is_ood={int(self.is_ood.sum())})"
-
-
-def _array(tensor: Tensor) -> NDArray[Any]:
-    return (tensor.float() if tensor.is_floating_point() else tensor).detach().cpu().numpy()

@@ -1,7 +1,7 @@
 """Results on disk, written as they arrive: a row for each image and label."""
 
 import json
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
 
@@ -62,20 +62,13 @@ def _write_csv(path: Path, results: Iterable[Result]) -> None:
 
 def _write_parquet(path: Path, results: Iterable[Result]) -> None:
     with path.open("wb") as file, parquet.ParquetWriter(file, _SCHEMA) as writer:
-        for group in _row_groups(map(_rows, results)):
-            writer.write_table(pa.concat_tables(group))
-
-
-def _row_groups(tables: Iterable[pa.Table]) -> Iterator[list[pa.Table]]:
-    group, rows = [], 0
-    for table in tables:
-        group.append(table)
-        rows += len(table)
-        if rows >= _ROW_GROUP:
-            yield group
-            group, rows = [], 0
-    if group:
-        yield group
+        group: list[pa.Table] = []
+        for rows in map(_rows, results):
+            if len(group) * len(rows) >= _ROW_GROUP:
+                writer.write_table(pa.concat_tables(group))
+                group.clear()
+            group.append(rows)
+        writer.write_table(pa.concat_tables(group))
 
 
 def _write_json_lines(path: Path, results: Iterable[Result]) -> None:

@@ -3,7 +3,6 @@
 import hashlib
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +12,11 @@ from huggingface_hub import try_to_load_from_cache
 from timm.data.constants import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
 from torch import nn
 
+from labelwise import plugins
+from labelwise.config import BackboneSettings
 from labelwise.data.cache import files_identity
-from labelwise.errors import LabelwiseError, did_you_mean
-from labelwise.model.dinov2 import Dinov2
+from labelwise.errors import LabelwiseError, did_you_mean, listed
+from labelwise.model import dinov2
 from labelwise.model.tiny import TinyNet
 
 TINY, DINOV2 = "tiny", "facebook/dinov2-"
@@ -38,12 +39,14 @@ class Backbone:
         return digest.hexdigest()
 
 
-def create(config: dict[str, Any], size: int) -> Backbone:
-    """The backbone of a run's config, with its weights. Weights that cannot be had are an error."""
-    model, weights = config["model"], str(config["weights"])
+def create(settings: BackboneSettings, size: int) -> Backbone:
+    """A backbone with its weights. Weights that cannot be had are an error."""
+    model, weights = settings.model, settings.weights
     if weights not in ("pretrained", "random") and not Path(weights).exists():
         raise LabelwiseError(f"backbone.weights={weights} is not a file. Give a file, pretrained or random.")
-    architecture = {"model": model, "module": config.get("module"), "options": {}}
+    if settings.module:
+        plugins.locate("backbone.module", settings.module)
+    architecture = {"model": model, "module": settings.module, "options": {}}
     try:
         return _build(architecture, weights, size)
     except LabelwiseError:
@@ -62,22 +65,29 @@ def create(config: dict[str, Any], size: int) -> Backbone:
         ) from error
 
 
-def create_frozen(config: dict[str, Any], size: int) -> Backbone:
+def create_frozen(settings: BackboneSettings, size: int) -> Backbone:
     """As `create`, for a backbone that nobody will train: the jobs of a sweep share one copy."""
-    weights = Path(str(config["weights"]))
-    if config["weights"] == "random" or weights.is_dir():
-        return create(config, size)
-    return _shared(tuple(config.items()), size, files_identity([weights] if weights.is_file() else []))
+    weights = Path(settings.weights)
+    if settings.weights == "random" or weights.is_dir():
+        return create(settings, size)
+    return _shared(settings, size, files_identity([weights] if weights.is_file() else []))
 
 
 @lru_cache(maxsize=2)
-def _shared(config: tuple[tuple[str, Any], ...], size: int, file_identity: str) -> Backbone:
+def _shared(settings: BackboneSettings, size: int, file_identity: str) -> Backbone:
     with torch.random.fork_rng(devices=[]):  # Whether the copy was shared must not change later draws.
-        return create(dict(config), size)
+        return create(settings, size)
 
 
 def rebuild(architecture: dict[str, Any], size: int) -> Backbone:
     """The network of a saved model, ready for its weights. Needs no hub."""
+    # Other options can make timm or transformers read files and fetch code.
+    known = dinov2.OPTIONS | dinov2.REMARKS if architecture["model"].startswith(DINOV2) else {"img_size"}
+    if unknown := sorted(set(architecture["options"]) - known):
+        raise LabelwiseError(
+            f"The saved backbone has options that labelwise does not pass on: {listed(unknown)}. Remove them "
+            "from model.json. A network that needs them can be registered with timm, in a module of your own."
+        )
     return _build(architecture, "random", size)
 
 
@@ -90,10 +100,10 @@ def _build(architecture: dict[str, Any], weights: str, size: int) -> Backbone:
         if weights != "random":
             network.load_state_dict(timm.models.load_state_dict(weights))
     elif model.startswith(DINOV2):
-        network = Dinov2({"pretrained": model, "random": None}.get(weights, weights), options)
-        options = network.settings
+        network = dinov2.Dinov2({"pretrained": model, "random": None}.get(weights, weights), options)
+        options = network.options
     else:
-        published = _timm_config(model, architecture["module"])
+        published = _timm_config(model)
         mean, std = published.mean, published.std
         options |= {"img_size": size} if published.fixed_input_size else {}
         network = _timm_network(model, published, weights, options)
@@ -101,12 +111,7 @@ def _build(architecture: dict[str, Any], weights: str, size: int) -> Backbone:
     return Backbone(network, architecture | {"options": options}, features, tuple(mean), tuple(std))
 
 
-def _timm_config(model: str, module: str | None) -> Any:
-    try:
-        if module:
-            import_module(module)
-    except ImportError as error:
-        raise LabelwiseError(f"The backbone {model} needs the module {module}: {error}.") from error
+def _timm_config(model: str) -> Any:
     name = model.split(".")[0]
     if not timm.is_model(name):
         raise LabelwiseError(f"backbone={model} is not a timm model.{did_you_mean(name, timm.list_models())}")

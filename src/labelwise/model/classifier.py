@@ -1,12 +1,14 @@
 """The whole network: preprocessing, backbone, an optional hidden layer, and the head."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 
 import torch
 from torch import Tensor, nn
 
 from labelwise.model.backbones import Backbone
 from labelwise.model.preprocessing import Preprocessing
+from labelwise.runtime.devices import memory_format
 from labelwise.uncertainty.heads import Head, find_link
 from labelwise.uncertainty.outputs import Outputs
 
@@ -34,7 +36,8 @@ class Classifier(nn.Module):
         super().__init__()
         self.source, self.labels, self.preprocessing = backbone, tuple(labels), preprocessing
         self.hidden_width = hidden
-        self.half_precision = False  # For inference; training leaves precision to Lightning
+        # For inference; training leaves precision to Lightning.
+        self.precision: Callable[[], AbstractContextManager[object]] = nullcontext
         self.backbone = backbone.network
         layers = [nn.Linear(backbone.features, hidden), nn.BatchNorm1d(hidden), nn.ReLU()] if hidden else []
         self.neck = nn.Sequential(*layers)
@@ -50,16 +53,12 @@ class Classifier(nn.Module):
 
     def pooled(self, crops: Tensor) -> Tensor:
         """The backbone's features for images that are already of the training size."""
-        crops = crops.to(self.device, non_blocking=True)
+        # On MPS a copy that does not block may be read before it has arrived.
+        crops = crops.to(self.device, non_blocking=self.device.type == "cuda")
         full_scale = 255 if crops.dtype == torch.uint8 else 1
         images = (crops - self.mean * full_scale) / (self.std * full_scale)
-        images = images.contiguous(memory_format=torch.channels_last)
-        # Gradients towards the input, as ODIN takes them, would underflow in half precision.
-        if self.half_precision and not torch.is_grad_enabled():
-            with torch.autocast(self.device.type, torch.float16):
-                features: Tensor = self.backbone(images)
-        else:
-            features = self.backbone(images)
+        with self.precision():
+            features: Tensor = self.backbone(images.contiguous(memory_format=memory_format(self.device)))
         return features.float()
 
     def raw(self, crops: Tensor) -> Tensor:
@@ -67,12 +66,8 @@ class Classifier(nn.Module):
         raw: Tensor = self.head(self.neck(self.pooled(crops)))
         return raw
 
-    def forward(self, pixels: Tensor, five_crop: bool | None = None) -> Outputs:
-        size = self.preprocessing.size
-        corners = self.preprocessing.crop_corners(
-            self.preprocessing.five_crop if five_crop is None else five_crop
-        )
-        each = [self.pooled(pixels[..., top : top + size, left : left + size]) for top, left in corners]
+    def forward(self, pixels: Tensor) -> Outputs:
+        each = [self.pooled(crop) for crop in self.preprocessing.crops(pixels)]
         # The head is linear, so averaging its inputs over the crops averages its raw outputs.
         hidden = (
             torch.stack([self.neck(features) for features in each]).mean(0) if self.hidden_width else None

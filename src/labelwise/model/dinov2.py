@@ -7,10 +7,24 @@ from torch import Tensor, nn
 
 from labelwise.errors import LabelwiseError
 
+# What shapes the network, of all that transformers stores about it.
+OPTIONS = {
+    "hidden_size", "num_hidden_layers", "num_attention_heads", "mlp_ratio", "hidden_act", "use_swiglu_ffn",
+    "hidden_dropout_prob", "attention_probs_dropout_prob", "drop_path_rate", "initializer_range", "qkv_bias",
+    "layer_norm_eps", "layerscale_value", "image_size", "patch_size", "num_channels", "use_mask_token",
+}  # fmt: skip
+# Saved models may hold these too. They are not passed on.
+REMARKS = {
+    "transformers_version", "architectures", "model_type", "dtype", "torch_dtype", "_name_or_path",
+    "stage_names", "out_features", "out_indices", "apply_layernorm", "reshape_hidden_states",
+    "id2label", "label2id", "problem_type",
+}  # fmt: skip
+_SMALL = {"hidden_size": 384, "num_attention_heads": 6, "image_size": 518, "patch_size": 14}
+
 
 class Dinov2(nn.Module):
-    def __init__(self, source: str | None, settings: dict[str, Any] | None = None) -> None:
-        """Load `source`, a hub name or a folder; without one, build the network that `settings` describe."""
+    def __init__(self, source: str | None, options: dict[str, Any]) -> None:
+        """Load `source`, a hub name or a folder; without one, build the network that `options` describe."""
         super().__init__()
         try:
             import transformers
@@ -18,15 +32,15 @@ class Dinov2(nn.Module):
             raise LabelwiseError("DINOv2 needs the dinov2 extra: pip install '.[dinov2]'.") from error
         transformers.logging.disable_progress_bar()
         if source is None:
-            small = {"hidden_size": 384, "num_attention_heads": 6, "image_size": 518, "patch_size": 14}
-            self.network = transformers.Dinov2Model(transformers.Dinov2Config.from_dict(settings or small))
-        else:
-            self.network = transformers.Dinov2Model.from_pretrained(source)
-
-    @property
-    def settings(self) -> dict[str, Any]:
-        return dict(self.network.config.to_diff_dict())
+            self.network = transformers.Dinov2Model(transformers.Dinov2Config(**_shaping(options or _SMALL)))
+        else:  # Or the source's config could name an attention kernel to download.
+            self.network = transformers.Dinov2Model.from_pretrained(source, attn_implementation="sdpa")
+        self.options = _shaping(self.network.config.to_dict())
 
     def forward(self, images: Tensor) -> Tensor:
         tokens = self.network(pixel_values=images).last_hidden_state
         return torch.cat([tokens[:, 0], tokens[:, 1:].mean(1)], dim=1)
+
+
+def _shaping(options: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if name in OPTIONS}

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from labelwise.data.images import as_rgb, open_image
 
-Picture = Path | str | Image.Image
+Picture = Path | Image.Image
 
 
 def to_pixels(image: Image.Image) -> Tensor:
@@ -36,10 +36,11 @@ class Preprocessing:
         """The squashed image. The classifier crops and normalises, on its own device."""
         # A margin keeps a JPEG's reduced decoding close to the full one.
         least = self.resize * 3 // 2
-        picture = as_rgb(image) if isinstance(image, Image.Image) else open_image(Path(image), least)
+        picture = as_rgb(image) if isinstance(image, Image.Image) else open_image(image, least)
         return to_pixels(picture.resize((self.resize, self.resize), Image.Resampling.BILINEAR))
 
-    def crop_corners(self, five_crop: bool) -> list[tuple[int, int]]:
-        slack = self.resize - self.size
-        corners = [(0, 0), (0, slack), (slack, 0), (slack, slack)] if five_crop and slack else []
-        return [(slack // 2, slack // 2), *corners]
+    def crops(self, pixels: Tensor) -> list[Tensor]:
+        """Views of the squashed images: the centre, then any corners."""
+        size, slack = self.size, self.resize - self.size
+        corners = [(0, 0), (0, slack), (slack, 0), (slack, slack)] if self.five_crop and slack else []
+        return [pixels[..., y : y + size, x : x + size] for y, x in [(slack // 2, slack // 2), *corners]]

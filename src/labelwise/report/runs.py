@@ -8,13 +8,15 @@ from typing import Any, Self
 
 import numpy as np
 
+from labelwise.config import flat
 from labelwise.errors import LabelwiseError, listed
 from labelwise.metrics.ranking import Array, row_average_precision
 from labelwise.report import paper
 from labelwise.report.section import Cell, Number
-from labelwise.report.settings import FINGERPRINT, NAMES, Settings, partition, training_settings
-from labelwise.runs.folder import RunFolder, flat
+from labelwise.report.settings import FINGERPRINT, NAMES, Settings, model_settings, partition
+from labelwise.runs.folder import RunFolder
 from labelwise.runs.predictions import Predictions
+from labelwise.runs.updates import WEIGHTS
 from labelwise.uncertainty.beta import Beta
 
 DIVERGED = "diverged"
@@ -34,10 +36,10 @@ class Run:
 
     @classmethod
     def read(cls, folder: RunFolder) -> Self:
-        config, record = folder.config(), folder.record()
+        stored, record = folder.settings(), folder.record()
         metrics = folder.metrics() if record.get("status") == "finished" else {}
-        settings = training_settings(config, record.get("data_fingerprint"))
-        return cls(folder, flat(config), settings, record, metrics)
+        settings = model_settings(stored) | {FINGERPRINT: record.get("data_fingerprint")}
+        return cls(folder, flat(stored.plain()), settings, record, metrics)
 
     @property
     def seed(self) -> int:
@@ -45,7 +47,7 @@ class Run:
 
     @property
     def finished(self) -> bool:
-        return self.record.get("status") == "finished"
+        return bool(self.metrics)
 
     @property
     def diverged(self) -> bool:
@@ -153,6 +155,9 @@ def find_runs(paths: Sequence[Path]) -> tuple[list[Run], list[str]]:
         try:
             if folder.status in ("finished", DIVERGED):
                 runs.append(Run.read(folder))
+                if runs[-1].finished and not (folder / WEIGHTS).exists():
+                    runs[-1].record["status"] = "damaged"
+                    notes.append(f"{folder} lacks {WEIGHTS}. Its figures are reported all the same.")
             else:
                 unfinished.append(folder.path)
         except LabelwiseError as error:

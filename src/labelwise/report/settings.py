@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 from typing import Any, TypeVar
 
-from labelwise.runs.folder import Config, flat
+from labelwise import config
+from labelwise.runs.naming import training_settings
 
 Item = TypeVar("Item")
 Settings = dict[str, Any]
@@ -13,20 +14,17 @@ Settings = dict[str, Any]
 FINGERPRINT = "data.fingerprint"
 NAMES = ("data.name", "backbone.name", "recipe.name", "loss.name")
 
-# What cannot change a trained model. Any other key, known or not, keeps runs apart.
-_INCIDENTAL = (
-    *("seed", "experiment_name", "overwrite", "logger.*", "data.missing", "data.download"),
-    *("estimator", "false_alarm_rate", "ood.*", "study", "study.*"),
-    *(f"trainer.{key}" for key in ("accelerator", "devices", "num_nodes", "workers", "checkpoint_seconds")),
-)
-
 
 def without(settings: Settings, *patterns: str) -> Settings:
     return {key: value for key, value in settings.items() if not any(fnmatchcase(key, p) for p in patterns)}
 
 
-def training_settings(config: Config, fingerprint: str | None) -> Settings:
-    settings = without(flat(config), *_INCIDENTAL) | {FINGERPRINT: fingerprint}
+def model_settings(stored: config.Settings) -> Settings:
+    """What makes a model another one: all that decides its weights but the seed, and the user's own keys."""
+    # The images that are skipped show in the fingerprint.
+    settings = without(training_settings(stored.plain()), "seed", "data.missing") | config.flat(
+        stored.arguments
+    )
     # On all the data, the control is the run itself.
     if settings.get("data.fraction") == 1 and "recipe.equal_steps" in settings:
         settings["recipe.equal_steps"] = False

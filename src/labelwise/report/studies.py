@@ -7,7 +7,7 @@ from typing import Any
 from labelwise.report.runs import Group
 from labelwise.report.section import Number
 from labelwise.report.settings import file_names, titles
-from labelwise.runs.studies import Findings, read_study
+from labelwise.runs.folder import Findings
 
 CONTROL = "p(1 − p)"
 
@@ -47,7 +47,7 @@ def find_studied(groups: Sequence[Group], study: str) -> list[Studied]:
     for group in groups:
         # Two experiments may train the same model, and then the study can be in either copy.
         runs = [run for run in (*group.copies, *group.runs) if run.finished]
-        by_seed = {run.seed: findings for run in runs if (findings := read_study(run.folder, study))}
+        by_seed = {run.seed: findings for run in runs if (findings := run.folder.findings(study))}
         if by_seed:
             found.append((group.settings, [by_seed[seed] for seed in sorted(by_seed)]))
     settings = [each for each, _ in found]

@@ -1,49 +1,45 @@
-"""The files of one run. The folder can be moved, and nothing in it but the checkpoint needs torch."""
+"""The files of one run. The folder is data: it can be moved, and nothing in it is run."""
 
 import json
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, Self
-from urllib.parse import quote, unquote
+from typing import Any, Self
+from urllib.parse import quote
 
 import yaml
 
-from labelwise import atomic
+from labelwise import atomic, plugins
+from labelwise.config import Component, Settings
 from labelwise.errors import LabelwiseError, require_format
-from labelwise.runs.predictions import Predictions
+from labelwise.runs import updates
+from labelwise.runs.predictions import OOD, Predictions
 
 FORMAT_VERSION = 1
 
-Config = dict[str, Any]
-Status = Literal["running", "finished", "diverged"]
-
-
-def flat(settings: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-    """Nested settings under dotted keys."""
-    result: dict[str, Any] = {}
-    for key, value in settings.items():
-        result |= flat(value, f"{prefix}{key}.") if isinstance(value, dict) else {f"{prefix}{key}": value}
-    return result
+History = list[dict[str, float]]  # A row an epoch
+Findings = dict[str, Any]  # What an experiment's study leaves in a run
 
 
 def read_json(path: Path, newest_format: int) -> dict[str, Any]:
     """A stored JSON object, refused by name if it is damaged or of a newer format."""
-    try:
+    with atomic.named_damage(path, ValueError):
         value = json.loads(path.read_bytes())
-    except (OSError, ValueError) as error:
-        raise LabelwiseError(f"{path} is missing or damaged ({error}).") from error
     require_format(path, value.get("format_version") if isinstance(value, dict) else None, newest_format)
     return dict(value)
 
 
 @dataclass(frozen=True)
 class RunFolder:
+    """It stands for its path, and `run / name` is one of its files."""
+
     path: Path
 
     @classmethod
     def finished(cls, path: Path | str) -> Self:
-        """The run at `path`, refused unless it has a model and results."""
+        """The run at `path`, refused unless its training has ended with a model."""
         run = cls(Path(path))
         if not run.exists:
             raise LabelwiseError(f"{path} is not a run folder: it holds no run.json.")
@@ -51,13 +47,12 @@ class RunFolder:
             raise LabelwiseError(f"The run in {path} diverged, so it has no model.")
         if run.status != "finished":
             raise LabelwiseError(f"The run in {path} has not finished. Repeat its command to resume it.")
+        updates.settle_if_free(run.path)
         return run
 
     @classmethod
     def below(cls, path: Path) -> list[Self]:
         """The run at `path`, or every run under it."""
-        if cls(path).exists:
-            return [cls(path)]
         runs, seen = [], set()
         for folder, subfolders, names in os.walk(path, followlinks=True):
             place = Path(folder).resolve()
@@ -68,64 +63,111 @@ class RunFolder:
             seen.add(place)
         return sorted(runs, key=lambda run: run.path)
 
+    def __fspath__(self) -> str:
+        return str(self.path)
+
+    __str__ = __fspath__
+
+    def __truediv__(self, name: str) -> Path:
+        return updates.current(self.path, name)
+
+    @contextmanager
+    def updating(self) -> Iterator[Self]:
+        """A stand-in to write results to. They replace this run's all at once, or not at all."""
+        with updates.updating(self.path) as staged:
+            yield type(self)(staged)
+
     @property
     def exists(self) -> bool:
-        return (self.path / "run.json").is_file()
+        return (self / "run.json").is_file()
 
     @property
     def checkpoint_path(self) -> Path:
-        return self.path / "checkpoint.pt"
+        return self / "checkpoint.pt"
 
     @property
     def history_path(self) -> Path:
-        return self.path / "history.csv"
+        return self / "history.csv"
 
     @property
-    def status(self) -> Status:
-        status: Status = self.record().get("status", "running")
-        return status
+    def checkpoints_folder(self) -> Path:
+        return self.path / "checkpoints"
+
+    @property
+    def logs_folder(self) -> Path:
+        return self.path / "logs"
+
+    @property
+    def status(self) -> str:
+        if (status := self.record().get("status")) not in ("running", "finished", "diverged"):
+            raise LabelwiseError(f"{self / 'run.json'} is damaged: it has no status.")
+        return str(status)
 
     def record(self) -> dict[str, Any]:
         """`run.json`: status, seed, versions, and the data's sizes, notes and skipped images."""
-        return read_json(self.path / "run.json", FORMAT_VERSION)
+        return read_json(self / "run.json", FORMAT_VERSION)
 
     def update_record(self, **entries: Any) -> None:
-        record = self.record() if self.exists else {"format_version": FORMAT_VERSION}
-        atomic.write_json(self.path / "run.json", record | entries)
+        self.write_json("run", (self.record() if self.exists else {}) | entries)
 
-    def config(self) -> Config:
-        path = self.path / "config.yaml"
-        try:
-            return dict(yaml.safe_load(path.read_bytes()))
-        except (OSError, yaml.YAMLError, TypeError, ValueError) as error:
-            raise LabelwiseError(f"{path} is missing or damaged ({error}).") from error
+    def settings(self) -> Settings:
+        with atomic.named_damage(self / "config.yaml", yaml.YAMLError, ValueError):
+            return Settings.parse(yaml.safe_load((self / "config.yaml").read_bytes()) or {})
 
-    def write_config(self, config: Config) -> None:
-        atomic.write_text(
-            self.path / "config.yaml", yaml.safe_dump(config, sort_keys=False, allow_unicode=True)
-        )
+    def config(self) -> dict[str, Any]:
+        """The settings as plain values."""
+        return self.settings().plain()
+
+    def write_settings(self, settings: Settings) -> None:
+        text = yaml.safe_dump(settings.plain(), sort_keys=False, allow_unicode=True)
+        atomic.write_text(self / "config.yaml", text)
 
     def metrics(self) -> dict[str, Any]:
-        return read_json(self.path / "metrics.json", FORMAT_VERSION)
+        return read_json(self / "metrics.json", FORMAT_VERSION)
 
-    def write_metrics(self, metrics: dict[str, Any]) -> None:
-        atomic.write_json(self.path / "metrics.json", {"format_version": FORMAT_VERSION} | metrics)
+    def findings(self, study: str) -> Findings | None:
+        path = self / f"{study}.json"
+        return read_json(path, FORMAT_VERSION) if path.is_file() else None
+
+    def has_studied(self, study: Component) -> bool:
+        done, wanted = (
+            entry | {"_target_": plugins.current_name(entry.get("_target_", ""))}
+            for entry in (self.record().get("study") or {}, study.plain())
+        )
+        return bool(done == wanted)
+
+    def write_json(self, stem: str, content: dict[str, Any]) -> None:
+        atomic.write_json(self / f"{stem}.json", {"format_version": FORMAT_VERSION} | content)
+
+    def write_history(self, history: History) -> None:
+        import pandas as pd
+
+        atomic.write_text(self.history_path, pd.DataFrame(history).to_csv(index=False, lineterminator="\n"))
 
     def split_path(self, split: str) -> Path:
-        return self.path / "predictions" / f"{split}.npz"
+        """`split` is train, val, test or ood/NAME."""
+        folder = OOD if split.startswith(OOD) else ""
+        return self / f"predictions/{folder}{quote(split.removeprefix(OOD), safe=' ')}.npz"
 
-    def ood_path(self, name: str) -> Path:
-        return self.path / "predictions" / "ood" / f"{quote(name, safe=' ')}.npz"
-
-    def ood_sets(self) -> list[str]:
-        files = sorted((self.path / "predictions" / "ood").glob("*.npz"))
-        return [unquote(file.stem) for file in files if not file.name.startswith(atomic.PARTIAL_PREFIX)]
+    def splits(self) -> list[str]:
+        """The splits that have predictions. Any other file beside those is the user's."""
+        own = ["train", "val", "test"] if self.in_distribution_split == "test" else ["train", "val"]
+        return own + [OOD + name for name in self.metrics().get("ood", ())]
 
     def predictions(self, split: str, *, features: bool = True) -> Predictions:
         return Predictions.load(self.split_path(split), features=features)
 
     def ood_predictions(self, name: str, *, features: bool = True) -> Predictions:
-        return Predictions.load(self.ood_path(name), features=features)
+        return self.predictions(OOD + name, features=features)
+
+    def write_results(self, splits: dict[str, Predictions], metrics: dict[str, Any]) -> None:
+        for split, predictions in splits.items():
+            predictions.save(self.split_path(split))
+        self.write_json("metrics", metrics)
+
+    def evaluation(self, name: str) -> Self:
+        """The folder for results on other data."""
+        return type(self)(self.path / "evaluations" / quote(name, safe=" "))
 
     @property
     def in_distribution_split(self) -> str:

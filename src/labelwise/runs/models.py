@@ -2,10 +2,13 @@
 
 import json
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+import timm
 import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
@@ -17,74 +20,84 @@ from labelwise.model import backbones
 from labelwise.model.classifier import Classifier
 from labelwise.model.posthoc import PostHoc
 from labelwise.model.preprocessing import Preprocessing
+from labelwise.runs import stored_names
 from labelwise.runs.folder import RunFolder, read_json
+from labelwise.runs.updates import WEIGHTS
 
 FORMAT_VERSION = 1
+IMAGES, FEATURES = "images", "features"  # What a model of each kind takes
 _POSTHOC = "posthoc."
 
 
 def save_model(folder: Path, classifier: Classifier, posthoc: PostHoc) -> None:
     description = {
-        "format_version": FORMAT_VERSION,
-        "kind": "images",
+        "kind": IMAGES,
         "labels": classifier.labels,
         "backbone": classifier.source.architecture,
         "hidden": classifier.hidden_width,
         "link": classifier.head.link,
         "preprocessing": asdict(classifier.preprocessing),
     }
-    # `evaluate` may refit the post-hoc parts. With their settings beside their tensors, one rename does it.
-    write_tensors(folder, classifier.state_dict() | posthoc.state_dict(prefix=_POSTHOC), posthoc.settings())
-    atomic.write_json(folder / "model.json", description)
+    write_model(folder, description, classifier.state_dict(), posthoc)
 
 
 def load_model(folder: Path) -> tuple[Classifier, PostHoc]:
-    description = read_description(folder)
-    tensors, settings = read_tensors(folder)
-    fitted = {
-        name.removeprefix(_POSTHOC): tensors.pop(name) for name in list(tensors) if name.startswith(_POSTHOC)
-    }
-    try:
-        steps = description["preprocessing"]
+    """The model of a finished run, or of a folder with just its two files."""
+    with reading_model(folder) as (description, tensors, posthoc):
+        if description["kind"] == FEATURES:
+            raise LabelwiseError(
+                f"The model in {folder} takes features, not images. Open it in Python with labelwise.load."
+            )
+        architecture, steps = description["backbone"], description["preprocessing"]
+        if architecture["module"] and not timm.is_model(architecture["model"]):
+            stored_names.import_backbone(folder, architecture["module"])
         preprocessing = Preprocessing(**steps | {"mean": tuple(steps["mean"]), "std": tuple(steps["std"])})
         with torch.random.fork_rng(devices=[]):  # Loading should not move the caller's random stream.
-            backbone = backbones.rebuild(description["backbone"], preprocessing.size)
+            backbone = backbones.rebuild(architecture, preprocessing.size)
             classifier = Classifier(
                 backbone, description["labels"], description["link"], preprocessing, description["hidden"]
             )
         classifier.load_state_dict(tensors)
-        return classifier.eval(), PostHoc.from_state(settings, fitted)
-    except (KeyError, TypeError, RuntimeError) as error:
-        cause = " ".join(str(error).split())[:200]
-        raise LabelwiseError(
-            f"{folder / 'model.json'} is damaged or does not fit its weights ({cause})."
-        ) from error
+        return classifier.eval(), posthoc
+
+
+def write_model(
+    folder: Path, description: dict[str, Any], state: dict[str, Tensor], posthoc: PostHoc
+) -> None:
+    state = state | posthoc.state_dict(prefix=_POSTHOC)
+    tensors = {name: tensor.detach().cpu().contiguous() for name, tensor in state.items()}
+    # `evaluate` may refit the post-hoc parts. With their settings beside their tensors, one rename does it.
+    header = json.dumps({"checksum": _checksum(tensors), "posthoc": posthoc.settings()})
+    atomic.write_bytes(folder / WEIGHTS, save(tensors, {"labelwise": header}))
+    atomic.write_json(folder / "model.json", {"format_version": FORMAT_VERSION} | description)
+
+
+@contextmanager
+def reading_model(folder: Path) -> Iterator[tuple[dict[str, Any], dict[str, Tensor], PostHoc]]:
+    """What `write_model` took. If the block cannot put the parts together, the files are named as damaged."""
+    description, (tensors, settings) = read_description(folder), read_tensors(folder)
+    fitted = {
+        name.removeprefix(_POSTHOC): tensors.pop(name) for name in list(tensors) if name.startswith(_POSTHOC)
+    }
+    with atomic.named_damage(folder / "model.json", KeyError, TypeError, AttributeError, RuntimeError):
+        yield description, tensors, PostHoc.from_state(settings, fitted)
 
 
 def read_description(folder: Path) -> dict[str, Any]:
-    """`model.json`, of a finished run or of a folder that holds just a model."""
     if RunFolder(folder).exists or not (folder / "model.json").exists():
         RunFolder.finished(folder)
     return read_json(folder / "model.json", FORMAT_VERSION)
 
 
-def write_tensors(folder: Path, tensors: dict[str, Tensor], settings: dict[str, Any]) -> None:
-    tensors = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
-    header = json.dumps({"checksum": _checksum(tensors), "posthoc": settings})
-    atomic.write_bytes(folder / "model.safetensors", save(tensors, {"labelwise": header}))
-
-
 def read_tensors(folder: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
-    path = folder / "model.safetensors"
-    try:
-        with safe_open(path, "pt") as file:
-            header = json.loads((file.metadata() or {})["labelwise"])
-            tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118 - not a mapping
-    except (OSError, SafetensorError, KeyError, ValueError) as error:
-        raise LabelwiseError(f"{path} is missing or damaged ({error}).") from error
-    if header.get("checksum") != _checksum(tensors):
-        raise LabelwiseError(f"{path} is damaged: its tensors do not match their checksum.")
-    return tensors, header["posthoc"]
+    path = folder / WEIGHTS
+    with atomic.named_damage(path, SafetensorError, KeyError, ValueError), safe_open(path, "pt") as file:
+        header = json.loads((file.metadata() or {})["labelwise"])
+        # Copies, since a view would keep the file mapped, and Windows cannot replace a mapped file.
+        tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118 - not a mapping
+        if header["checksum"] != _checksum(tensors):
+            raise ValueError("its tensors do not match their checksum")
+        return tensors, header["posthoc"]
 
 
 def _checksum(tensors: dict[str, Tensor]) -> int:

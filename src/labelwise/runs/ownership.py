@@ -1,94 +1,121 @@
-"""Who may write to a run folder: one job at a time, and never a different run over an old one."""
+"""Whose run a folder holds: it is resumed, kept or replaced, and a user's own files are never touched."""
 
-import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
+import platform
+from contextlib import suppress
+from importlib.metadata import version
+from typing import Any
 
-from filelock import FileLock, Timeout
-
-from labelwise import atomic
+from labelwise.config import Settings
+from labelwise.data.sources import Sources
 from labelwise.errors import LabelwiseError, listed
-from labelwise.runs.folder import FORMAT_VERSION, Config, RunFolder
+from labelwise.runs.folder import RunFolder
+from labelwise.runs.models import read_description, read_tensors
 from labelwise.runs.naming import training_settings
-from labelwise.runtime import ranks
-from labelwise.training.sources import Inputs
 
-_LOCK = ".lock"
-_OWN_FILES = (
-    "checkpoint.pt",
-    "metrics.json",
-    "model.json",
-    "model.safetensors",
-    "history.csv",
-    "predictions",
-    "evaluations",
-    "uncertainty.json",
-    "active.json",
+_PACKAGES = ("labelwise", "torch", "torchvision", "timm", "pytorch-lightning", "numpy", "pillow")
+_RESULTS = (
+    "predictions/train.npz",
+    "predictions/val.npz",
+    "predictions/test.npz",
     "config.yaml",
+    "metrics.json",
+)
+_TRAINING = (
+    *("checkpoint.pt", "model.json", "model.safetensors", "history.csv", "uncertainty.json", "active.json"),
+    *(
+        "checkpoints/best.ckpt",
+        "logs/version_*/metrics.csv",
+        "logs/version_*/hparams.yaml",
+        "logs/version_*/events.out.tfevents.*",
+    ),
 )
 
 
-@contextmanager
-def locked(run: RunFolder) -> Iterator[None]:
-    """Hold the folder on the first rank. The system frees the lock if the process dies."""
-    if ranks.rank():
-        yield
-        return
-    lock = FileLock(run.path / _LOCK, timeout=2)
-    try:
-        lock.acquire()
-    except Timeout as error:
-        raise LabelwiseError(f"Another job is writing to {run.path}. Wait for it to end.") from error
-    except OSError as error:
-        raise LabelwiseError(f"Cannot write to {run.path}: {error.strerror}.") from error
-    try:
-        for partial in run.path.rglob(f"{atomic.PARTIAL_PREFIX}*"):
-            partial.unlink()
-        yield
-    finally:
-        lock.release()
+def status_for(run: RunFolder, settings: Settings, sources: Sources) -> str:
+    """The folder's status for this job, or "new" if it holds nothing to keep.
 
-
-def starts_afresh(run: RunFolder, config: Config, inputs: Inputs) -> bool:
-    """Whether the folder holds nothing to keep. A different run in it is refused, unless `overwrite`."""
+    Another run or a damaged one is refused, unless `overwrite`.
+    """
     if not run.exists:
-        if taken := [name for name in _OWN_FILES if (run.path / name).exists()]:
+        patterns = (*_TRAINING, *_RESULTS, "predictions", "evaluations")
+        if taken := [pattern for pattern in patterns if any(run.path.glob(pattern))]:
             raise LabelwiseError(
-                f"{run.path} is not a run folder, yet holds {listed(taken)}. Choose another hydra.run.dir."
+                f"{run} is not a run folder, yet holds {listed(taken)}. Choose another hydra.run.dir."
             )
-        return True
-    if run.status == "running" and not run.checkpoint_path.exists():
-        return True
-    difference = _difference(run, config, inputs)
-    if config["overwrite"]:
+        return "new"
+    try:
+        if run.status == "running" and not run.checkpoint_path.exists():
+            return "new"
+        _require_same(run, settings, sources)
         # An unfinished start of the same command goes on, or a requeued job would never end.
-        return bool(difference) or run.status != "running"
-    if difference:
+        if settings.overwrite and run.status != "running":
+            return "new"
+        if run.status == "finished":
+            require_whole(run)
+        return run.status
+    except LabelwiseError as error:
+        if settings.overwrite:
+            return "new"
         raise LabelwiseError(
-            f"{difference} Choose another hydra.run.dir, or replace the run with overwrite=true."
-        )
-    return False
+            f"{error} Choose another hydra.run.dir, or replace the run with overwrite=true."
+        ) from error
 
 
-def _difference(run: RunFolder, config: Config, inputs: Inputs) -> str | None:
-    old, new, record = training_settings(run.config()), training_settings(config), run.record()
+def _require_same(run: RunFolder, settings: Settings, sources: Sources) -> None:
+    old, new, record = training_settings(run.config()), training_settings(settings.plain()), run.record()
     if changed := [key for key in old | new if old.get(key) != new.get(key)]:
         changes = listed(f"{key}={old.get(key)} (now {new.get(key)})" for key in changed)
-        return f"{run.path} holds a run with other settings: {changes}."
-    if record["data_fingerprint"] != inputs.fingerprint:
-        return f"The images or labels have changed since the run in {run.path} began."
-    if record["weights_digest"] != inputs.weights_digest:
-        return f"{config['backbone']['weights']} has changed since the run in {run.path} began."
-    return None
+        raise LabelwiseError(f"{run} holds a run with other settings: {changes}.")
+    if record.get("data_fingerprint") != sources.fingerprint:
+        raise LabelwiseError(f"The images or labels have changed since the run in {run} began.")
+    if record.get("weights_digest") != sources.weights_digest:
+        raise LabelwiseError(f"{settings.backbone.weights} has changed since the run in {run} began.")
 
 
-def clear(run: RunFolder) -> None:
-    """Remove what a run wrote, and nothing that the user put beside it."""
-    # In this order, a crash on the way leaves a run with nothing to keep.
-    run.checkpoint_path.unlink(missing_ok=True)
-    atomic.write_json(run.path / "run.json", {"format_version": FORMAT_VERSION, "status": "running"})
-    for path in (run.path / name for name in _OWN_FILES):
-        if path.is_dir():
-            shutil.rmtree(path)
-        else:
-            path.unlink(missing_ok=True)
+def require_whole(run: RunFolder) -> None:
+    """Read each of a finished run's results, so that a missing or damaged one is named."""
+    read_description(run.path)
+    read_tensors(run.path)
+    for split in dict.fromkeys([*run.splits(), *run.record().get("sizes", ())]):
+        run.predictions(split)
+
+
+def begin(run: RunFolder, settings: Settings, sources: Sources, **facts: Any) -> None:
+    """Make the folder this job's. Hold the lock."""
+    if status_for(run, settings, sources) == "new":
+        # In this order, a crash on the way leaves a run with nothing to keep.
+        run.checkpoint_path.unlink(missing_ok=True)
+        run.write_json("run", {"status": "running"})
+        for folder in run.path.glob("evaluations/*-" + "[0-9a-f]" * 8):
+            with suppress(LabelwiseError):
+                if folder.resolve().is_relative_to(run.path.resolve()) and RunFolder(folder).metrics():
+                    _remove_own_files(RunFolder(folder), _RESULTS)
+        _remove_own_files(run, (*_TRAINING, *_RESULTS))
+    run.update_record(
+        status="running",
+        seed=settings.seed,
+        versions={"python": platform.python_version()} | {name: version(name) for name in _PACKAGES},
+        data_fingerprint=sources.fingerprint,
+        weights_digest=sources.weights_digest,
+        sizes={name: len(manifest) for name, manifest in sources.splits.named().items()},
+        skipped=sources.splits.skipped,
+        notes=sources.splits.notes,
+        **facts,
+    )
+    run.write_settings(settings)
+
+
+def _remove_own_files(run: RunFolder, patterns: tuple[str, ...]) -> None:
+    files = [file for pattern in patterns for file in run.path.glob(pattern)]
+    with suppress(LabelwiseError):  # With no metrics, no OOD set is known to be the run's.
+        files = [*map(run.split_path, run.splits()), *files]
+    for file in files:
+        file.unlink(missing_ok=True)
+    for folder in (
+        run.path / "predictions/ood",
+        run.path / "predictions",
+        run.path / "evaluations",
+        run.path,
+    ):
+        with suppress(OSError):  # Only an empty one goes.
+            folder.rmdir()

@@ -6,13 +6,16 @@ from typing import Any, Self
 from zipfile import BadZipFile
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 
 from labelwise import atomic
 from labelwise.data.manifest import UNKNOWN, Manifest
-from labelwise.errors import LabelwiseError, require_format
+from labelwise.errors import require_format
+from labelwise.uncertainty.outputs import Outputs
 
 FORMAT_VERSION = 1
+OOD = "ood/"  # An OOD set is the split of this name and its own
 _SCORE_PREFIX = "score_"
 
 Floats = NDArray[np.float32]
@@ -45,6 +48,14 @@ class Predictions:
         return Manifest(self.root, self.images, self.labels, self.targets)
 
     @property
+    def outputs(self) -> Outputs:
+        """The same memory, seen as tensors."""
+        arrays = {entry.name: getattr(self, entry.name) for entry in fields(Outputs)}
+        return Outputs(
+            **{name: torch.from_numpy(array) for name, array in arrays.items() if array is not None}
+        )
+
+    @property
     def is_labelled(self) -> bool:
         return bool((self.targets != UNKNOWN).any())
 
@@ -59,19 +70,19 @@ class Predictions:
     def load(cls, path: Path, *, features: bool = True) -> Self:
         """Read a stored split. With `features=False` the largest arrays stay on disk, and have no columns."""
         skipped = () if features else ("features", "hidden")
-        try:
-            with np.load(path) as stored:
-                require_format(path, stored["format_version"].item(), FORMAT_VERSION)
-                arrays = {name: stored[name] for name in stored if name not in ("format_version", *skipped)}
+        with (
+            atomic.named_damage(path, ValueError, KeyError, TypeError, EOFError, BadZipFile),
+            np.load(path) as stored,
+        ):
+            version = stored["format_version"].item()
+            arrays = {name: stored[name] for name in stored if name not in ("format_version", *skipped)}
+        require_format(path, version, FORMAT_VERSION)
+        with atomic.named_damage(path, ValueError, KeyError, TypeError):
             score_names = [name for name in arrays if name.startswith(_SCORE_PREFIX)]
             arrays["scores"] = {name.removeprefix(_SCORE_PREFIX): arrays.pop(name) for name in score_names}
             arrays |= {"root": Path(arrays["root"].item()), "labels": tuple(arrays["labels"].tolist())}
             arrays.setdefault("features", np.empty((len(arrays["images"]), 0), np.float32))
             return cls(**arrays)
-        except LabelwiseError:
-            raise
-        except (OSError, ValueError, KeyError, TypeError, EOFError, BadZipFile) as error:
-            raise LabelwiseError(f"{path} is missing or damaged ({error}).") from error
 
     def __len__(self) -> int:
         return len(self.images)

@@ -1,54 +1,64 @@
-"""Where and how a model runs. None of it changes what the model is."""
+"""The device, the precision and the workers that a model runs with."""
 
 import os
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import torch
 
-from labelwise.errors import LabelwiseError, require_choice
+from labelwise.config import Precision, TrainerSettings
+from labelwise.errors import LabelwiseError
 from labelwise.runtime.host import usable_cores
 
-PRECISIONS = ("auto", "32-true", "bf16-mixed", "16-mixed")
 _MOST_WORKERS = 16
 
 
-def choose_accelerator(accelerator: str = "auto") -> str:
-    require_choice("trainer.accelerator", accelerator, ("auto", "cuda", "gpu", "mps", "cpu"))
-    present = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
-    wanted = {"auto": list(present), "gpu": ["cuda", "mps"]}.get(accelerator, [accelerator])
-    for name in wanted:
-        if present[name]:
-            return name
-    raise LabelwiseError(f"trainer.accelerator={accelerator}, but torch finds no such device here.")
+def count_devices() -> dict[str, int]:
+    """How many of each kind there are, best kind first."""
+    return {"cuda": torch.cuda.device_count(), "mps": int(torch.backends.mps.is_available()), "cpu": 1}
+
+
+def choose_device(name: str = "auto") -> torch.device:
+    """The device for auto, gpu, cpu, mps, cuda or cuda:N. Plain cuda is this rank's."""
+    wanted, _, index = name.partition(":")
+    counts = count_devices()
+    for kind in {"auto": list(counts), "gpu": ["cuda", "mps"]}.get(wanted, [wanted]):
+        if index in ("", *map(str, range(counts.get(kind, 0)))) and counts.get(kind):
+            return torch.device(
+                f"cuda:{index or os.environ.get('LOCAL_RANK', 0)}" if kind == "cuda" else kind
+            )
+    present = ", ".join(kind for kind, count in counts.items() if count)
+    raise LabelwiseError(f"torch finds no device {name} here. Choose one of auto, {present}.")
+
+
+def memory_format(device: torch.device) -> torch.memory_format:
+    """Channels last is quicker, but on MPS it breaks the backward pass of batch norm and convolutions."""
+    return torch.contiguous_format if device.type == "mps" else torch.channels_last
 
 
 @dataclass(frozen=True)
 class Runtime:
     device: torch.device
-    precision: str  # In Lightning's words
+    precision: Precision  # Never auto
     workers: int
 
     @classmethod
-    def choose(cls, accelerator: str = "auto", precision: str = "auto", workers: int | str = "auto") -> Self:
-        require_choice("trainer.precision", precision, PRECISIONS)
-        kind, cores = choose_accelerator(accelerator), usable_cores()
-        device = torch.device(f"cuda:{os.environ.get('LOCAL_RANK', 0)}" if kind == "cuda" else kind)
-        if precision == "auto" and kind == "cuda":
+    def choose(cls, device: str = "auto", precision: Precision = "auto", workers: int | str = "auto") -> Self:
+        chosen, cores = choose_device(device), usable_cores()
+        if precision == "auto" and chosen.type == "cuda":
             precision = (
                 "bf16-mixed" if torch.cuda.is_bf16_supported(including_emulation=False) else "16-mixed"
             )
         if workers == "auto":
             # On a CPU the network needs the cores more than decoding does.
-            workers = min(cores - 1 if kind == "cuda" else cores // 4, _MOST_WORKERS)
-        if not isinstance(workers, int) or workers < 0:
-            raise LabelwiseError(f"trainer.workers={workers} is neither a count nor auto.")
+            workers = min(cores - 1 if chosen.type == "cuda" else cores // 4, _MOST_WORKERS)
         torch.set_num_threads(min(torch.get_num_threads(), cores))
-        return cls(device, "32-true" if precision == "auto" else precision, workers)
+        return cls(chosen, "32-true" if precision == "auto" else precision, int(workers))
 
     @classmethod
-    def of(cls, trainer: dict[str, Any]) -> Self:
-        return cls.choose(trainer["accelerator"], trainer["precision"], trainer["workers"])
+    def of(cls, trainer: TrainerSettings) -> Self:
+        return cls.choose(trainer.accelerator, trainer.precision, trainer.workers)
 
     @property
     def is_cuda(self) -> bool:
@@ -57,6 +67,12 @@ class Runtime:
     @property
     def half_precision_inference(self) -> bool:
         return self.is_cuda and self.precision != "32-true"
+
+    def inference_precision(self) -> AbstractContextManager[object]:
+        if self.half_precision_inference:
+            return torch.autocast("cuda", torch.float16)
+        # Left alone, cuDNN rounds the inputs of a float32 convolution to ten bits.
+        return torch.backends.cudnn.flags(enabled=True, allow_tf32=False) if self.is_cuda else nullcontext()
 
     @property
     def inference_batch_size(self) -> int:

@@ -35,7 +35,11 @@ def wait_for_all() -> None:
     gather(None)
 
 
-def own_batches(length: int, batch_size: int) -> list[slice]:
+def batches(length: int, size: int) -> list[slice]:
+    return [slice(start, min(start + size, length)) for start in range(0, length, size)]
+
+
+def own_batches(length: int, size: int) -> list[slice]:
     """This rank's stretch of the batches that one process would make: no row is padded or repeated."""
-    batches = [slice(start, min(start + batch_size, length)) for start in range(0, length, batch_size)]
-    return batches[len(batches) * rank() // count() : len(batches) * (rank() + 1) // count()]
+    every = batches(length, size)
+    return every[len(every) * rank() // count() : len(every) * (rank() + 1) // count()]

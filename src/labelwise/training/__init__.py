@@ -1,1 +1,1 @@
-"""Everything that touches Lightning."""
+"""Training on Lightning, which no other package imports."""

@@ -1,26 +1,21 @@
-"""The DataModule: a plan's steps as batches of augmented images, or of cached features."""
+"""The DataModule: batches of images or of cached features, shared out among the ranks."""
 
-import math
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pytorch_lightning as pl
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
-from torchvision.transforms import InterpolationMode, v2
 
-from labelwise.data.images import open_image
-from labelwise.data.manifest import Manifest
-from labelwise.inference.decoding import PackedPaths, batch_loader
-from labelwise.model.preprocessing import stack_pixels, to_pixels
+from labelwise.inference.decoding import batch_loader
+from labelwise.runtime import ranks
 from labelwise.runtime.devices import Runtime
-from labelwise.training.plan import Plan, Step, derived_seed
-from labelwise.training.recipe import Recipe
+from labelwise.training.plan import Plan, Rows, Step
 
-Inputs = Callable[[int, NDArray[np.int64]], Tensor]  # (step, rows) → what the network takes
+_FEATURE_ROWS_AT_ONCE = 4096
 
 
 class Batch(NamedTuple):
@@ -29,66 +24,58 @@ class Batch(NamedTuple):
     global_targets: Tensor
 
 
-def augmentation(recipe: Recipe) -> v2.Transform:
-    settings, size = recipe.augment, (recipe.size, recipe.size)
-    crop = v2.RandomResizedCrop(size, (settings.crop_area, 1)) if settings.crop_area < 1 else v2.Resize(size)
-    optional = [
-        (settings.brightness, v2.ColorJitter(brightness=settings.brightness)),
-        (settings.greyscale, v2.RandomGrayscale(settings.greyscale)),
-        (settings.flip, v2.RandomHorizontalFlip(settings.flip)),
-        (settings.rotation, v2.RandomRotation(settings.rotation)),
-        (settings.trivial, v2.TrivialAugmentWide(interpolation=InterpolationMode.BILINEAR)),
-    ]
-    return v2.Compose([crop, *(transform for wanted, transform in optional if wanted)])
+@dataclass(frozen=True)
+class Examples(Dataset[Batch]):
+    inputs: Callable[[int, Rows], Tensor]  # From a step's number and rows to what the network takes
+    targets: Tensor
+    are_images: bool = True
+    share: tuple[int, int] = (0, 1)  # Of each step's rows: the first, and the stride
 
-
-class AugmentedImages:
-    def __init__(self, manifest: Manifest, recipe: Recipe, seed: int) -> None:
-        self.paths, self.augment, self.seed = PackedPaths(manifest), augmentation(recipe), seed
-        self.least_side = math.ceil(recipe.size / math.sqrt(max(recipe.augment.crop_area, 0.05)))
-
-    def __call__(self, step: int, rows: NDArray[np.int64]) -> Tensor:
-        with torch.random.fork_rng(devices=[]):
-            return stack_pixels([self._augmented(step, row) for row in rows.tolist()])
-
-    def _augmented(self, step: int, row: int) -> Tensor:
-        # Seeded by image, so that neither workers nor ranks change what is drawn.
-        torch.default_generator.manual_seed(derived_seed(self.seed, step, row))
-        return to_pixels(self.augment(open_image(self.paths[row], self.least_side)))
-
-
-class _Batches(Dataset[Batch]):
-    def __init__(self, inputs: Inputs, targets: Tensor, share: slice) -> None:
-        self.inputs, self.targets, self.share = inputs, targets, share
+    @classmethod
+    def of_features(cls, features: Tensor, targets: Tensor) -> Self:
+        return cls(lambda _, rows: features[rows], targets, are_images=False)
 
     def __getitem__(self, step: Step) -> Batch:
-        targets = self.targets[step.rows]
-        return Batch(self.inputs(step.number, step.rows[self.share]), targets[self.share].clone(), targets)
+        own = step.rows[self.share[0] :: self.share[1]]
+        inputs = self.inputs(step.number, own) if len(own) else torch.empty(0)
+        return Batch(inputs, self.targets[own], self.targets[step.rows])
 
 
-class _RemainingSteps:
-    def __init__(self, plan: Plan, first: int) -> None:
-        self.plan, self.first = plan, first
+@dataclass(frozen=True)
+class _RestOfEpoch:
+    """A sampler that asks where training stands. Lightning alone would begin a resumed epoch anew."""
 
-    def __iter__(self) -> Any:
-        return self.plan.steps(self.first)
+    plan: Plan
+    steps_done: Callable[[], int]
+
+    def __iter__(self) -> Iterator[Step]:
+        return iter(self.plan.rest_of_epoch(self.steps_done()))
 
     def __len__(self) -> int:
-        return self.plan.total_steps - self.first
+        return self.plan.steps_per_epoch
 
 
 class TrainingData(pl.LightningDataModule):
-    """One stream of all the remaining steps, so that workers never pause between epochs."""
+    """With no distributed sampler, which repeats images and makes the batches depend on the devices."""
 
-    def __init__(
-        self, inputs: Inputs, targets: Tensor, plan: Plan, first_step: int, runtime: Runtime
-    ) -> None:
+    def __init__(self, plan: Plan, runtime: Runtime, train: Examples, val: Examples | None = None) -> None:
         super().__init__()
-        self.inputs, self.targets, self.runtime = inputs, targets, runtime
-        self.steps = _RemainingSteps(plan, first_step)
+        self.plan, self.runtime, self.train, self.val = plan, runtime, train, val
 
     def train_dataloader(self) -> DataLoader[Batch]:
-        assert self.trainer is not None
-        share = slice(self.trainer.global_rank, None, self.trainer.world_size)
-        workers = self.runtime.workers if isinstance(self.inputs, AugmentedImages) else 0
-        return batch_loader(_Batches(self.inputs, self.targets, share), self.steps, self.runtime, workers)
+        trainer: Any = self.trainer
+        steps = _RestOfEpoch(self.plan, lambda: trainer.lightning_module.steps_done)
+        return self._loader(replace(self.train, share=(trainer.global_rank, trainer.world_size)), steps)
+
+    def val_dataloader(self) -> DataLoader[Batch] | list[DataLoader[Batch]]:
+        if self.val is None:
+            return []
+        size = self.runtime.inference_batch_size if self.val.are_images else _FEATURE_ROWS_AT_ONCE
+        every = [np.arange(rows.start, rows.stop) for rows in ranks.batches(len(self.val.targets), size)]
+        every += [np.arange(0)] * (-len(every) % ranks.count())  # Each rank must take as many steps.
+        return self._loader(self.val, [Step(0, rows) for rows in every[ranks.rank() :: ranks.count()]])
+
+    def _loader(self, examples: Examples, steps: Iterable[Step]) -> DataLoader[Batch]:
+        return batch_loader(
+            examples, steps, self.runtime, self.runtime.workers * examples.are_images, repeated=True
+        )

@@ -1,128 +1,162 @@
-"""Training one classifier from a config and a data set."""
+"""Training one classifier, from the run's checkpoint if it has one."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+import sys
+from dataclasses import replace
+from pathlib import Path
 
-import numpy as np
 import torch
-from torch import Tensor
+from pytorch_lightning.callbacks import ModelCheckpoint, ProgressBar, RichProgressBar
+from pytorch_lightning.loggers import Logger
 
-from labelwise import console
-from labelwise.data.manifest import Splits
-from labelwise.errors import DivergedError, LabelwiseError
-from labelwise.inference.passes import map_images, on_device
-from labelwise.metrics.probability import negative_log_likelihood
-from labelwise.metrics.ranking import average_precisions
+from labelwise import console, plugins
+from labelwise.config import BackboneSettings, Recipe, Settings
+from labelwise.data.manifest import Manifest, Splits
+from labelwise.errors import LabelwiseError
+from labelwise.inference.features import cached_features
+from labelwise.inference.passes import on_device
 from labelwise.model import backbones
 from labelwise.model.classifier import Classifier
 from labelwise.model.preprocessing import Preprocessing
 from labelwise.model.probe import Probe
-from labelwise.runs.folder import Config, RunFolder
-from labelwise.runs.predictions import Floats
+from labelwise.runs.checkpoints import read_checkpoint
+from labelwise.runs.folder import History, RunFolder
 from labelwise.runtime import ranks
 from labelwise.runtime.devices import Runtime
-from labelwise.training.checkpoint import Checkpoints, restore
-from labelwise.training.data import AugmentedImages, Inputs
-from labelwise.training.epochs import Epochs, History
+from labelwise.training.data import Examples, TrainingData
+from labelwise.training.history import EpochHistory
+from labelwise.training.images import AugmentedImages, CentreCrops
 from labelwise.training.module import Learner
 from labelwise.training.plan import Plan
-from labelwise.training.recipe import recipe_of
-from labelwise.training.refit import loss_of, refit_head
-from labelwise.training.trainer import run_steps
+from labelwise.training.refit import HeadTraining
+from labelwise.training.resuming import CheckpointFiles, Resumable
+from labelwise.training.trainer import lightning_messages, new_callbacks, new_trainer
+from labelwise.uncertainty.losses import Loss
 
 
-def new_classifier(config: Config, labels: tuple[str, ...]) -> Classifier:
-    recipe, link = recipe_of(config), loss_of(config).link
-    torch.manual_seed(config["seed"])
-    backbone = (backbones.create_frozen if recipe.frozen else backbones.create)(
-        config["backbone"], recipe.size
-    )
-    mean, std = tuple(recipe.mean or backbone.mean), tuple(recipe.std or backbone.std)
+def check_training(settings: Settings) -> None:
+    """Build what the settings name, so that a mistake is refused before a folder is touched."""
+    plugins.build("loss", settings.loss, Loss)
+    if (callbacks := new_callbacks(settings.callbacks)) or settings.trainer.arguments:
+        with lightning_messages(settings.trainer):
+            runtime = Runtime.of(settings.trainer)
+            new_trainer(settings.trainer, runtime, callbacks=callbacks, enable_progress_bar=True)
+
+
+def new_classifier(
+    backbone: BackboneSettings, recipe: Recipe, labels: tuple[str, ...], link: str
+) -> Classifier:
+    source = (backbones.create_frozen if recipe.frozen else backbones.create)(backbone, recipe.size)
+    mean, std = recipe.mean or source.mean, recipe.std or source.std
     preprocessing = Preprocessing(recipe.size, recipe.resize or recipe.size, recipe.five_crop, mean, std)
-    return Classifier(backbone, labels, link, preprocessing, recipe.hidden)
+    return Classifier(source, labels, link, preprocessing, recipe.hidden)
 
 
-@dataclass
+def new_plan(recipe: Recipe, images: int, fraction: float, seed: int) -> Plan:
+    least = ranks.count() * (2 if recipe.hidden else 1)
+    if min(images, recipe.batch_size) < least:
+        raise LabelwiseError(
+            f"A batch needs at least {least} images here, but recipe.batch_size={recipe.batch_size} "
+            f"and there are {images} training images. The batch is shared between the devices."
+        )
+    return Plan(
+        recipe, images, round(images / fraction) if recipe.equal_steps else images, seed, ranks.count()
+    )
+
+
 class Training:
-    """Trains `classifier` in place, from the run's checkpoint if it has one."""
+    """Whatever can be refused is refused on construction. `fit` then trains `classifier` in place."""
 
-    config: Config
-    classifier: Classifier
-    splits: Splits
-    run: RunFolder
-    runtime: Runtime
-    report: Callable[[History], None]  # Called after each epoch
+    def __init__(self, settings: Settings, splits: Splits, runtime: Runtime) -> None:
+        self.settings, self.splits, self.runtime = settings, splits, runtime
+        self.plan = new_plan(settings.recipe, len(splits.train), settings.data.fraction, settings.seed)
+        self.loss = plugins.build("loss", settings.loss, Loss)
+        torch.manual_seed(settings.seed)
+        self.classifier = new_classifier(
+            settings.backbone, settings.recipe, splits.train.labels, self.loss.link
+        )
 
-    def __post_init__(self) -> None:
-        self.recipe = recipe_of(self.config)
+    def fit(self, run: RunFolder, logger: Logger) -> History:
+        recipe, classifier, splits = self.settings.recipe, self.classifier, self.splits
+        targets, val_targets = (torch.from_numpy(split.targets) for split in (splits.train, splits.val))
+        if recipe.frozen:
+            features = self._features(splits.train)
+            probe = Probe(features, len(classifier.labels), self.loss.link)
+            train, val = (
+                Examples.of_features(features, targets),
+                Examples.of_features(self._features(splits.val), val_targets),
+            )
+            data = TrainingData(self.plan, replace(self.runtime, precision="32-true"), train, val)
+            history = self._fit(probe, data, run, logger)
+            classifier.head = probe.folded()
+            return history
         # An untrained backbone's features hardly vary, so a probe of them would have enormous weights.
-        if self.recipe.head_start == "probe" and self.config["backbone"]["weights"] == "random":
-            self.recipe.head_start = "random"
-        self.targets = torch.from_numpy(self.splits.train.targets)
-
-    def fit_probe(self, train_features: Floats, val_features: Floats) -> History:
-        train, val = torch.from_numpy(train_features), torch.from_numpy(val_features)
-        probe = Probe(train, len(self.classifier.labels), self.classifier.head.link)
-
-        def val_logits() -> Floats:
-            chunks = (probe.raw(chunk.to(probe.scale.device)) for chunk in val.split(4096))
-            return torch.cat([probe.head.logits(raw).cpu() for raw in chunks]).numpy()
-
-        runtime = replace(self.runtime, precision="32-true")
-        history = self._fit(probe, lambda _, rows: train[rows], val_logits, runtime)
-        self.classifier.head = probe.folded()
-        return history
-
-    def fit_network(self, frozen_features: Callable[[], Floats]) -> History:
-        classifier, seed = self.classifier, self.config["seed"]
-        if self.recipe.head_start == "probe" and not self.run.checkpoint_path.exists():
-            head = refit_head(self.config, torch.from_numpy(frozen_features()), self.targets, seed)
+        if (
+            recipe.head_start == "probe"
+            and self.settings.backbone.weights != "random"
+            and not run.checkpoint_path.exists()
+        ):
+            head = HeadTraining.like(self.settings).fit(self._features(splits.train), targets, self.plan.seed)
             classifier.head.load_state_dict(head.state_dict())
+        train = Examples(AugmentedImages(splits.train, recipe, self.plan.seed), targets)
+        val = Examples(CentreCrops(splits.val, classifier.preprocessing), val_targets)
+        data = TrainingData(self.plan, self.runtime, train, val)
+        return self._fit(on_device(classifier, self.runtime.device), data, run, logger)
 
-        def one_crop(pixels: Tensor) -> dict[str, Tensor]:
-            return {"logits": classifier(pixels, five_crop=False).logits}
-
-        def val_logits() -> Floats:
-            val = self.splits.val
-            return map_images(one_crop, val, classifier.preprocessing, self.runtime, "Validating")["logits"]
-
-        classifier.half_precision = self.runtime.half_precision_inference
-        images = AugmentedImages(self.splits.train, self.recipe, seed)
-        return self._fit(on_device(classifier, self.runtime), images, val_logits, self.runtime)
+    def _features(self, images: Manifest) -> torch.Tensor:
+        return torch.from_numpy(cached_features(self.classifier, images, self.runtime))
 
     def _fit(
-        self, network: Classifier | Probe, inputs: Inputs, val_logits: Callable[[], Floats], runtime: Runtime
+        self, network: Classifier | Probe, data: TrainingData, run: RunFolder, logger: Logger
     ) -> History:
-        if self.recipe.head_start == "prior":
-            network.head.start_at_prior(self.targets)
-        learner = Learner(network, loss_of(self.config), self._plan())
-        if self.run.checkpoint_path.exists():
-            restore(learner, self.run.checkpoint_path)
-            console.note(f"Resuming at step {learner.steps_done} of {learner.plan.total_steps}.")
+        settings, history = self.settings.trainer, EpochHistory(run)
+        if self.plan.recipe.head_start == "prior":
+            network.head.start_at_prior(data.train.targets)
         callbacks = [
-            Epochs(lambda: self._validation(val_logits()), self.report),
-            Checkpoints(self.run.checkpoint_path, self.config["trainer"]["checkpoint_seconds"]),
+            history,
+            *new_callbacks(self.settings.callbacks),
+            Resumable(run.checkpoint_path, settings.checkpoint_seconds),
         ]
-        run_steps(learner, inputs, self.targets, runtime, callbacks)
+        kept = [callback for callback in callbacks if isinstance(callback, ModelCheckpoint)]
+        for callback in kept:
+            callback.dirpath = callback.dirpath or str(run.checkpoints_folder)
+        has_bar = any(isinstance(callback, ProgressBar) for callback in callbacks)
+        if not has_bar and (has_bar := settings.arguments.get("enable_progress_bar", sys.stderr.isatty())):
+            callbacks.append(RichProgressBar(console_kwargs={"stderr": True}))
+        learner = Learner(network, self.loss, self.plan)
+        with lightning_messages(settings, callbacks):
+            trainer = new_trainer(
+                settings,
+                data.runtime,
+                self.plan.ranks,
+                own_plugins=[CheckpointFiles(self.plan, settings.max_epochs)],
+                has_unused_parameters=self.plan.ranks > 1 and _has_unused_parameters(network),
+                callbacks=callbacks,
+                logger=logger,
+                default_root_dir=run.path,
+                enable_progress_bar=has_bar,
+                log_every_n_steps=min(50, self.plan.steps_per_epoch),
+            )
+            resumed = run.checkpoint_path if run.checkpoint_path.exists() else None
+            trainer.fit(learner.train(), data, ckpt_path=resumed)
+        if trainer.should_stop:
+            console.note(f"Stopped early, after epoch {len(history.rows)} of {settings.max_epochs}.")
+        if best := next((each for each in kept if each.monitor and each.best_model_path), None):
+            state = read_checkpoint(Path(str(best.dirpath), Path(best.best_model_path).name))
+            learner.load_state_dict(state["state_dict"])
+            console.note(
+                f"Keeping the weights of epoch {state['epoch'] + 1}, which had the best {best.monitor}."
+            )
         learner.cpu().eval()
-        return learner.history
+        return history.rows
 
-    def _plan(self) -> Plan:
-        images = len(self.splits.train)
-        least = ranks.count() * (2 if self.recipe.hidden else 1)
-        if min(images, self.recipe.batch_size) < least:
-            raise LabelwiseError(
-                f"A batch needs at least {least} images here, but recipe.batch_size={self.recipe.batch_size} "
-                f"and there are {images} training images. The batch is shared between the devices."
-            )
-        per_epoch = round(images / self.config["data"]["fraction"]) if self.recipe.equal_steps else images
-        return Plan(self.recipe, images, per_epoch, self.config["seed"], ranks.count())
 
-    def _validation(self, logits: Floats) -> dict[str, float]:
-        if not np.isfinite(logits).all():
-            raise DivergedError(
-                "The model's outputs stopped being finite, so the run diverged. Lower the rates."
-            )
-        targets = self.splits.val.targets
-        figures = average_precisions(logits, targets) | {"nll": negative_log_likelihood(logits, targets)}
-        return {f"val_{name}": value for name, value in figures.items()}
+def _has_unused_parameters(network: Classifier | Probe) -> bool:
+    """Such as DINOv2's mask token. Unless it is told, DDP waits for their gradients for ever."""
+    if isinstance(network, Probe):
+        return False
+    size, parameters = (
+        network.preprocessing.size,
+        [each for each in network.parameters() if each.requires_grad],
+    )
+    raw = network.eval().raw(torch.zeros(1, 3, size, size))
+    return any(gradient is None for gradient in torch.autograd.grad(raw.sum(), parameters, allow_unused=True))

@@ -1,4 +1,4 @@
-"""`logger=wandb`: one wandb run a job. Whatever goes wrong there, training goes on."""
+"""Lightning's loggers, writing into the run folder. wandb gets one run a job, and never ends the training."""
 
 import os
 import sys
@@ -6,85 +6,53 @@ from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
 from typing import Any
 
+from pytorch_lightning.loggers import CSVLogger, Logger, TensorBoardLogger, WandbLogger
+
 from labelwise import console
-from labelwise.runs.folder import Config, RunFolder, flat
+from labelwise.config import LoggerSettings, flat
+from labelwise.runs.folder import RunFolder
 from labelwise.runtime import ranks
 
 _PATIENCE_SECONDS = 30
 
 
-class Tracker:
-    """Without a wandb run, every method does nothing."""
-
-    def __init__(self, folder: RunFolder, run: Any = None) -> None:
-        self.folder, self.run = folder, run
-
-    def log_epoch(self, row: dict[str, float]) -> None:
-        if self.run is not None:
-            with _tolerated():
-                self.run.log({key.replace("_", "/", 1): value for key, value in row.items()})
-
-    def log_results(self) -> None:
-        if self.run is None:
-            return
-        import wandb
-
-        from labelwise.report.gallery import run_gallery
-
-        metrics = self.folder.metrics()
-        per_label = [{"label": label, **row} for label, row in metrics["val"]["per_label"].items()]
-        ood = [
-            {"set": name, "score": score, **row}
-            for name in metrics["ood"]
-            for score, row in metrics["ood"][name].items()
-        ]
-        figures = {key: value for key, value in flat(metrics).items() if isinstance(value, int | float)}
-        with _tolerated():
-            self.run.summary.update(
-                {key.replace(".", "/"): value for key, value in figures.items() if ".per_label." not in key}
-            )
-            media: dict[str, Any] = {
-                name: wandb.Table(columns=list(rows[0]), data=[list(row.values()) for row in rows])
-                for name, rows in {"per_label": per_label, "ood": ood}.items()
-                if rows
-            }
-            if (gallery := run_gallery(self.folder)) is not None:
-                media["gallery"] = wandb.Image(gallery)
-            self.run.log(media)
-
-
 @contextmanager
-def tracking(config: Config, folder: RunFolder) -> Iterator[Tracker]:
-    run = None
-    if config["logger"]["name"] == "wandb" and ranks.rank() == 0:
-        with _tolerated():
-            run = _start(config, folder)
-    exit_code = 1
+def logging_to(settings: LoggerSettings, run: RunFolder) -> Iterator[tuple[Logger, Any]]:
+    """Yield the logger, and the wandb run if this rank has one. Lightning alone would leave that run open."""
+    wandb_run, exit_code = None, 1
+    if settings.name == "wandb" and ranks.rank() == 0:
+        with tolerating_wandb():
+            wandb_run = _start_wandb(settings, run)
+    logger: Logger
+    if wandb_run:
+        logger = WandbLogger(experiment=wandb_run, save_dir=run.path)
+    elif settings.name == "tensorboard":  # One version, so that a resumed run's curves go on
+        logger = TensorBoardLogger(run.logs_folder, name="", version=0, default_hp_metric=False)
+    else:
+        logger = CSVLogger(run.logs_folder, name="")
     try:
-        yield Tracker(folder, run)
+        yield logger, wandb_run
         exit_code = 0
     finally:
-        if run is not None:
-            with _tolerated():
-                run.finish(exit_code=exit_code)
+        if wandb_run:
+            with tolerating_wandb():
+                wandb_run.finish(exit_code=exit_code)
 
 
-def _start(config: Config, folder: RunFolder) -> Any:
+def _start_wandb(settings: LoggerSettings, run: RunFolder) -> Any:
     import wandb
-
-    logger = config["logger"]
+    from requests.utils import get_netrc_auth
 
     def start(mode: Any) -> Any:
         return wandb.init(
-            project=logger["project"],
-            entity=logger["entity"],
-            group=logger["group"] or folder.path.parent.name,
-            name=folder.path.name,
-            # A resumed job goes on in the same run.
-            id=folder.record().get("wandb_id"),
+            project=settings.project,
+            entity=settings.entity,
+            group=settings.group or run.path.parent.name,
+            name=run.path.name,
+            id=run.record().get("wandb_id"),  # A resumed job goes on in the same run.
             resume="allow" if mode == "online" else None,
-            dir=folder.path,
-            config=flat({key: value for key, value in config.items() if key != "logger"}),
+            dir=run.path,
+            config=flat({key: value for key, value in run.config().items() if key != "logger"}),
             mode=mode,
             reinit="create_new",
             settings=wandb.Settings(
@@ -95,35 +63,24 @@ def _start(config: Config, folder: RunFolder) -> Any:
             ),
         )
 
-    mode = os.environ.get("WANDB_MODE") or "online"
-    if mode == "online" and (logger["offline"] or not _has_login()):
-        mode = "offline"
+    mode, login = os.environ.get("WANDB_MODE") or "online", wandb.setup().settings
+    has_login = login.api_key or login.identity_token_file or get_netrc_auth(login.base_url)
     try:
-        run = start(mode)
+        started = start("offline" if mode == "online" and (settings.offline or not has_login) else mode)
     except wandb.Error as error:
         console.warn(f"wandb cannot be reached ({str(error).splitlines()[0]}).")
         wandb.teardown()
-        run = start("offline")
-    folder.update_record(wandb_id=run.id)
-    run.define_metric("train/*", step_metric="epoch")
-    run.define_metric("val/*", step_metric="epoch")
-    if run.offline:
-        console.note(f"wandb logs offline. To upload: wandb login && wandb sync {run.settings.sync_dir}")
-    else:
-        console.note(f"wandb: {run.url}")
-    return run
-
-
-def _has_login() -> bool:
-    from requests.utils import get_netrc_auth
-    from wandb import setup
-
-    settings = setup().settings
-    return bool(settings.api_key or settings.identity_token_file or get_netrc_auth(settings.base_url))
+        started = start("offline")
+    run.update_record(wandb_id=started.id)
+    started.define_metric("train/*", step_metric="epoch")
+    started.define_metric("val/*", step_metric="epoch")
+    upload = f"wandb logs offline. To upload: wandb login && wandb sync {started.settings.sync_dir}"
+    console.note(upload if started.offline else f"wandb: {started.url}")
+    return started
 
 
 @contextmanager
-def _tolerated() -> Iterator[None]:
+def tolerating_wandb() -> Iterator[None]:
     try:
         with redirect_stdout(sys.stderr):
             yield

@@ -1,71 +1,101 @@
-"""The LightningModule: one step of one recipe, for a whole network or for a probe."""
+"""The LightningModule: one recipe, for a whole network or for a probe."""
 
+import math
 from typing import Any
 
 import pytorch_lightning as pl
 import torch
+from pytorch_lightning.utilities.types import OptimizerLRSchedulerConfig
 from torch import Tensor, nn
 from torch.nn.modules.batchnorm import _BatchNorm
 
+from labelwise.errors import DivergedError
+from labelwise.metrics.probability import negative_log_likelihood
+from labelwise.metrics.ranking import average_precisions
 from labelwise.model.classifier import Classifier
 from labelwise.model.probe import Probe
+from labelwise.runtime import ranks
 from labelwise.training.data import Batch
-from labelwise.training.plan import Plan, derived_seed
+from labelwise.training.plan import Plan, derived_seed, rate_factor
 from labelwise.uncertainty.losses import Loss
+
+# Reading the loss makes a GPU wait, so it is not read at every step.
+_STEPS_BETWEEN_CHECKS = 50
 
 
 class Learner(pl.LightningModule):
-    epoch_loss: Tensor
+    """Logs train/loss, val/loss, val/map, val/image_ap, val/micro_ap and val/nll."""
 
     def __init__(self, network: Classifier | Probe, loss: Loss, plan: Plan) -> None:
         super().__init__()
         self.network, self.loss, self.plan, self.recipe = network, loss, plan, plan.recipe
-        self.steps_done = 0
-        self.history: list[dict[str, float]] = []
-        self.optimizer_state: dict[str, Any] | None = None  # From a checkpoint
-        # A plain attribute, since DDP would overwrite a buffer with the first rank's.
-        self.epoch_loss = torch.zeros(())
-
-    def on_train_batch_start(self, batch: Batch, batch_idx: int) -> None:
-        step = self.steps_done
-        if batch_idx == 0 or step % self.plan.steps_per_epoch == 0:
-            self._enter_training_mode(epoch=step // self.plan.steps_per_epoch)
-        for group in self.trainer.optimizers[0].param_groups:
-            group["lr"] = group["peak_lr"] * self.plan.rate_factor(step)
-        torch.default_generator.manual_seed(derived_seed(self.plan.seed, step, self.global_rank, 1))
-
-    def _enter_training_mode(self, epoch: int) -> None:
-        self.train()
-        frozen_after = self.recipe.freeze_batch_norm_after
-        if frozen_after is not None and epoch >= frozen_after:
-            for module in self.modules():
-                if isinstance(module, _BatchNorm):
-                    module.eval()
+        self.steps_done = 0  # Of the plan; those that limit_train_batches leaves out count as done
+        self.epoch_loss = torch.zeros(())  # Not a buffer, which DDP would overwrite with the first rank's
+        self.validation: dict[str, float] = {}  # This epoch's latest, unrounded
+        self._validated: list[tuple[Tensor, ...]] = []
 
     def training_step(self, batch: Batch, batch_idx: int) -> Tensor:
+        torch.default_generator.manual_seed(
+            derived_seed(self.plan.seed, self.steps_done, self.global_rank, 1)
+        )
         # DDP averages over the ranks, so this makes the global batch's sum, however it was shared out.
         total: Tensor = (
             self.loss(self.network.raw(batch.inputs), batch.targets, "sum") * self.trainer.world_size
         )
         terms = self.loss.terms(batch.global_targets).clamp(min=1)
-        self.epoch_loss = self.epoch_loss + total.detach() / terms
+        mean = total.detach() / terms
+        self.log("train/loss", mean, on_step=False, on_epoch=True, sync_dist=True, batch_size=1)
+        self.epoch_loss, self.steps_done = self.epoch_loss + mean, self.steps_done + 1
         if self.recipe.ridge:
             share = len(batch.global_targets) / self.plan.images
             total = total + share * self.recipe.ridge / 2 * self.network.head.linear.weight.square().sum()
-        self.steps_done += 1
         return total if self.recipe.reduction == "sum" else total / terms
 
-    def configure_optimizers(self) -> torch.optim.Optimizer:
-        recipe, groups = self.recipe, self._parameter_groups()
-        fused = self.device.type != "mps"
+    def validation_step(self, batch: Batch, batch_idx: int) -> None:
+        if len(batch.targets):
+            raw = self.network.raw(batch.inputs)
+            total = self.loss(raw, batch.targets, "sum")[None]
+            self._validated.append((self.network.head.logits(raw), batch.targets, total))
+
+    def on_validation_epoch_end(self) -> None:
+        """mAP is no mean over batches, so every rank's logits are gathered."""
+        own, self._validated = [[part.cpu() for part in batch] for batch in self._validated], []
+        batches = [batch for gathered in ranks.gather(own) for batch in gathered]
+        logits, targets, totals = map(torch.cat, zip(*batches, strict=True))
+        if not logits.isfinite().all():
+            raise DivergedError(
+                "The model's outputs stopped being finite, so the run diverged. Lower the rates."
+            )
+        cells = logits.numpy(), targets.numpy()
+        figures = average_precisions(*cells) | {"nll": negative_log_likelihood(*cells)}
+        self.log("val/loss", totals.sum() / self.loss.terms(targets).clamp(min=1), prog_bar=True)
+        for name, value in figures.items():
+            self.log(f"val/{name}", value, prog_bar=name == "map")
+        self.validation = {} if self.trainer.sanity_checking else figures
+
+    def configure_optimizers(self) -> OptimizerLRSchedulerConfig:
+        recipe, trainer, groups = self.recipe, self.trainer, self._parameter_groups()
+        # Fused SGD leaves its momentum unset when the loss scaler skips the first step, and in mixed
+        # precision Lightning will not clip the gradients of any fused optimiser.
+        can_fuse = trainer.precision == "32-true" or (
+            trainer.precision == "bf16-mixed" and not trainer.gradient_clip_val
+        )
         optimizer: torch.optim.Optimizer
         if recipe.optimizer == "sgd":
-            optimizer = torch.optim.SGD(groups, momentum=recipe.momentum, fused=self.device.type == "cuda")
+            optimizer = torch.optim.SGD(
+                groups, momentum=recipe.momentum, fused=(can_fuse and self.on_gpu) or None
+            )
         else:
-            optimizer = torch.optim.AdamW(groups, betas=(recipe.momentum, 0.999), fused=fused)
-        if self.optimizer_state is not None:
-            optimizer.load_state_dict(self.optimizer_state)
-        return optimizer
+            fused = can_fuse and self.device.type != "mps"
+            optimizer = torch.optim.AdamW(groups, betas=(recipe.momentum, 0.999), fused=fused or None)
+        total = max(1, int(trainer.estimated_stepping_batches))
+        per_epoch = math.ceil(
+            min(trainer.num_training_batches, self.plan.steps_per_epoch) / trainer.accumulate_grad_batches
+        )
+        schedule = torch.optim.lr_scheduler.LambdaLR(
+            optimizer, lambda step: rate_factor(recipe, per_epoch or 1, total, step)
+        )
+        return {"optimizer": optimizer, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
 
     def _parameter_groups(self) -> list[dict[str, Any]]:
         recipe = self.recipe
@@ -74,10 +104,49 @@ class Learner(pl.LightningModule):
             rate = recipe.backbone_lr if name.startswith("network.backbone.") else recipe.head_lr
             if name == "network.head.linear.bias" and recipe.head_bias_lr is not None:
                 rate = recipe.head_bias_lr
-            groups.setdefault((rate, recipe.weight_decay if parameter.ndim > 1 else 0.0), []).append(
-                parameter
-            )
+            decay = recipe.weight_decay if parameter.ndim > 1 else 0.0
+            groups.setdefault((rate, decay), []).append(parameter)
         return [
-            {"params": parameters, "lr": rate, "peak_lr": rate, "weight_decay": decay}
-            for (rate, decay), parameters in groups.items()
+            {"params": group, "lr": rate, "weight_decay": decay} for (rate, decay), group in groups.items()
         ]
+
+    def on_train_epoch_start(self) -> None:
+        frozen_after = self.recipe.freeze_batch_norm_after
+        if frozen_after is not None and self.current_epoch >= frozen_after:
+            for module in self.modules():
+                if isinstance(module, _BatchNorm):
+                    module.eval()
+
+    on_train_start = on_train_epoch_start  # An epoch that is resumed midway does not start again.
+
+    def on_train_batch_end(self, *_: Any) -> None:
+        is_due = self.trainer.is_last_batch or self.steps_done % _STEPS_BETWEEN_CHECKS == 0
+        if is_due and not math.isfinite(self.mean_epoch_loss()):
+            raise DivergedError(
+                f"The loss stopped being finite in epoch {self.current_epoch + 1}, so the run diverged. "
+                "Lower recipe.head_lr and recipe.backbone_lr, or use recipe.optimizer=adamw."
+            )
+
+    def mean_epoch_loss(self) -> float:
+        """Unlike the logged mean, it counts the steps before a resumption. Call it on every rank."""
+        sums = ranks.gather(float(self.epoch_loss)) if self.plan.ranks > 1 else [float(self.epoch_loss)]
+        return sum(sums) / len(sums) / ((self.steps_done - 1) % self.plan.steps_per_epoch + 1)
+
+    def on_train_epoch_end(self) -> None:
+        self.steps_done += -self.steps_done % self.plan.steps_per_epoch
+        self.epoch_loss, self.validation = torch.zeros(()), {}
+
+    def on_train_end(self) -> None:
+        # Each rank's batch norm has seen other images; the first rank's is the one that is saved.
+        for buffer in self.buffers() if self.plan.ranks > 1 else ():
+            torch.distributed.broadcast(buffer, 0)
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        checkpoint["learner"] = {
+            "steps_done": self.steps_done,
+            "epoch_loss": self.epoch_loss,
+            "should_stop": self.trainer.should_stop,
+        }
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        self.steps_done, self.epoch_loss, self.trainer.should_stop = checkpoint["learner"].values()

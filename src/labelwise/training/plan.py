@@ -1,27 +1,28 @@
-"""What each training step does: its images, its rate and its seed.
+"""Which images each training step takes, and at what rate.
 
-All of it follows from the step's number. So a run resumes exactly at any step, and takes the same
-steps on any number of devices.
+Both follow from the step's number. So a run resumes exactly at any step, and takes the same steps on
+any number of devices.
 """
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from labelwise.training.recipe import Recipe
+from labelwise.config import Recipe
+
+Rows = NDArray[np.int64]
 
 
 def derived_seed(*numbers: int) -> int:
     return int(np.random.SeedSequence(numbers).generate_state(1)[0])
 
 
-@dataclass(frozen=True)
-class Step:
+class Step(NamedTuple):
     number: int
-    rows: NDArray[np.int64]  # The global batch
+    rows: Rows  # The global batch
 
 
 @dataclass(frozen=True)
@@ -38,27 +39,19 @@ class Plan:
         full, remainder = divmod(self.images_per_epoch, self.recipe.batch_size)
         return max(1, full + (remainder >= max(2 * self.ranks, self.recipe.batch_size // 2)))
 
-    @property
-    def total_steps(self) -> int:
-        return self.steps_per_epoch * self.recipe.epochs
+    def rest_of_epoch(self, first: int) -> list[Step]:
+        epoch, done = divmod(first, self.steps_per_epoch)
+        random = np.random.default_rng([self.seed, epoch])
+        passes = math.ceil(self.images_per_epoch / self.images)
+        order = np.concatenate([random.permutation(self.images) for _ in range(passes)])
+        cuts = np.arange(1, self.steps_per_epoch) * self.recipe.batch_size
+        return [
+            Step(*step) for step in enumerate(np.split(order[: self.images_per_epoch], cuts)[done:], first)
+        ]
 
-    def steps(self, first: int = 0) -> Iterator[Step]:
-        for epoch in range(first // self.steps_per_epoch, self.recipe.epochs):
-            random = np.random.default_rng([self.seed, epoch])
-            passes = math.ceil(self.images_per_epoch / self.images)
-            order = np.concatenate([random.permutation(self.images) for _ in range(passes)])
-            cuts = np.arange(1, self.steps_per_epoch) * self.recipe.batch_size
-            batches = np.split(order[: self.images_per_epoch], cuts)
-            for number, rows in enumerate(batches, epoch * self.steps_per_epoch):
-                if number >= first:
-                    yield Step(number, rows)
 
-    def rate_factor(self, step: int) -> float:
-        """What the recipe's rates are multiplied by."""
-        phase = {
-            "constant": 0.0,
-            "cosine": step / self.total_steps,
-            "periodic": step // self.steps_per_epoch / self.recipe.period,
-        }[self.recipe.schedule]
-        warmed = min(1.0, (step + 1) / max(1.0, self.recipe.warmup * self.total_steps))
-        return warmed * (1 + math.cos(math.pi * phase)) / 2
+def rate_factor(recipe: Recipe, per_epoch: int, total: int, step: int) -> float:
+    """What the recipe's rates are multiplied by. All three counts are of the optimiser's steps."""
+    phase = {"constant": 0.0, "cosine": step / total, "periodic": step // per_epoch / recipe.period}
+    warmed = min(1.0, (step + 1) / max(1.0, recipe.warmup * total))
+    return warmed * (1 + math.cos(math.pi * phase[recipe.schedule])) / 2

@@ -1,47 +1,119 @@
-"""Lightning's Trainer, set up for one learner."""
+"""Lightning's Trainer, from a job's settings."""
 
+import inspect
 import logging
 import os
 import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
 
 import pytorch_lightning as pl
-from pytorch_lightning.plugins.environments import LightningEnvironment, TorchElasticEnvironment  # type: ignore[attr-defined]
+from hydra.utils import instantiate
+from pytorch_lightning.plugins import environments
 from pytorch_lightning.strategies import DDPStrategy
-from torch import Tensor
+from pytorch_lightning.utilities.exceptions import MisconfigurationException
+from pytorch_lightning.utilities.warnings import PossibleUserWarning
 
+from labelwise import plugins
+from labelwise.config import Component, TrainerSettings
+from labelwise.errors import LabelwiseError, did_you_mean
 from labelwise.runtime.devices import Runtime
-from labelwise.training.data import Inputs, TrainingData
-from labelwise.training.module import Learner
+
+_REFUSED = {
+    "callbacks": "use the callbacks group, or +callbacks.NAME._target_=CLASS",
+    "logger": "use logger=csv, tensorboard or wandb",
+    "strategy": "labelwise starts the ranks itself, and each needs the whole model; trainer=ddp gives DDP",
+    "use_distributed_sampler": "the batch is global, and labelwise shares it out without repeating an image",
+    "overfit_batches": "the seed decides each step's images; data.fraction trains on fewer",
+    "enable_checkpointing": "resuming rests on it; trainer.checkpoint_seconds says how often",
+    "barebones": "it turns off the logging and checkpoints that a run folder is made of",
+    "model_registry": "the model is saved in the run folder",
+    "limit_test_batches": "a run's results cover every image",
+    "limit_predict_batches": "a run's results cover every image",
+}
+_DEFAULTS = {"num_sanity_val_steps": 0, "enable_model_summary": False, "enable_progress_bar": False}
+_BANNERS = ("utilities.rank_zero", "utilities.distributed", "accelerators.cuda")
 
 
-def run_steps(
-    learner: Learner, inputs: Inputs, targets: Tensor, runtime: Runtime, callbacks: list[pl.Callback]
-) -> None:
-    """Take the steps of the learner's plan that are left, on as many ranks as the plan has."""
-    if learner.steps_done >= learner.plan.total_steps:
-        return
-    for name in ("pytorch_lightning", "lightning_fabric"):
-        logging.getLogger(name).setLevel(logging.WARNING)
-    shared = learner.plan.ranks > 1
-    local_ranks = int(os.environ["LOCAL_WORLD_SIZE"]) if shared else 1
-    with warnings.catch_warnings():
-        # Lightning's advice on workers, devices and validation is about choices made here on purpose.
-        warnings.filterwarnings("ignore", module="pytorch_lightning|lightning_fabric")
-        trainer = pl.Trainer(
+def new_callbacks(entries: Mapping[str, Component | None]) -> list[pl.Callback]:
+    return [
+        plugins.build(f"callbacks.{name}", entry, pl.Callback) for name, entry in entries.items() if entry
+    ]
+
+
+def new_trainer(
+    settings: TrainerSettings,
+    runtime: Runtime,
+    ranks: int = 1,
+    *,
+    own_plugins: Sequence[Any] = (),
+    has_unused_parameters: bool = False,
+    **defaults: Any,
+) -> pl.Trainer:
+    """`defaults` are arguments of the Trainer that those in `settings` replace."""
+    arguments = _DEFAULTS | {"logger": False} | defaults | _typed_arguments(settings)
+    arguments.setdefault("benchmark", runtime.is_cuda and not arguments.get("deterministic"))
+    given = arguments.pop("plugins", None) or []
+    local_ranks = int(os.environ["LOCAL_WORLD_SIZE"]) if ranks > 1 else 1
+    # The ranks exist already. Left to guess, Lightning would start them again or ask Slurm.
+    cluster = environments.TorchElasticEnvironment if ranks > 1 else environments.LightningEnvironment  # type: ignore[attr-defined]
+    ddp = DDPStrategy(gradient_as_bucket_view=True, find_unused_parameters=has_unused_parameters)
+    try:
+        return pl.Trainer(
             accelerator=runtime.device.type,
-            devices=[runtime.device.index] if runtime.is_cuda and not shared else local_ranks,
-            num_nodes=learner.plan.ranks // local_ranks,
-            strategy=DDPStrategy(gradient_as_bucket_view=True) if shared else "auto",
-            # The ranks exist already. Left to guess, Lightning would start them again or ask Slurm.
-            plugins=[TorchElasticEnvironment() if shared else LightningEnvironment()],
+            devices=[runtime.device.index] if runtime.is_cuda and ranks == 1 else local_ranks,
+            num_nodes=ranks // local_ranks,
+            strategy=ddp if ranks > 1 else "auto",
+            plugins=[cluster(), *own_plugins, *(given if isinstance(given, list) else [given])],
             precision=runtime.precision,  # type: ignore[arg-type]
-            benchmark=runtime.is_cuda,
-            max_epochs=1,  # The data is one stream of every step; `Epochs` marks where epochs end.
-            callbacks=callbacks,
+            max_epochs=settings.max_epochs,
             use_distributed_sampler=False,
-            logger=False,
-            enable_checkpointing=False,
-            enable_model_summary=False,
-            enable_progress_bar=False,
+            **arguments,
         )
-        trainer.fit(learner, TrainingData(inputs, targets, learner.plan, learner.steps_done, runtime))
+    except (TypeError, ValueError) as error:
+        raise LabelwiseError(f"Lightning's Trainer refuses {_shown(settings)}: {error}") from error
+
+
+def _typed_arguments(settings: TrainerSettings) -> dict[str, Any]:
+    known = inspect.signature(pl.Trainer).parameters
+    for name in settings.arguments:
+        if name in _REFUSED:
+            raise LabelwiseError(f"trainer.{name} cannot be set: {_REFUSED[name]}.")
+        if name not in known:
+            raise LabelwiseError(
+                f"trainer.{name} is no argument of Lightning's Trainer.{did_you_mean(name, known)}"
+            )
+    return dict(instantiate(settings.arguments, _convert_="all")) if settings.arguments else {}
+
+
+def _shown(settings: TrainerSettings) -> str:
+    return (
+        " ".join(f"trainer.{name}={value}" for name, value in settings.arguments.items()) or "these settings"
+    )
+
+
+@contextmanager
+def lightning_messages(settings: TrainerSettings, callbacks: Sequence[pl.Callback] = ()) -> Iterator[None]:
+    """Leave out Lightning's banners and advice, and make one message of its objections to the settings."""
+    loggers = [
+        logging.getLogger(f"{top}.{name}")
+        for top in ("pytorch_lightning", "lightning_fabric")
+        for name in _BANNERS
+    ]
+    levels = [logger.level for logger in loggers]
+    try:
+        for logger in loggers:
+            logger.setLevel(logging.WARNING)
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", PossibleUserWarning)
+            warnings.filterwarnings("ignore", "GPU available but not used|Checkpoint directory|.*LeafSpec")
+            yield
+    except (MisconfigurationException, ValueError, RuntimeError) as error:
+        words = [*settings.arguments, *filter(None, (getattr(each, "monitor", None) for each in callbacks))]
+        if isinstance(error, MisconfigurationException) or any(f"`{word}`" in str(error) for word in words):
+            raise LabelwiseError(f"Lightning refuses these settings: {error}") from error
+        raise
+    finally:
+        for logger, level in zip(loggers, levels, strict=True):
+            logger.setLevel(level)

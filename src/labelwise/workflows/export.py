@@ -1,37 +1,16 @@
-"""`labelwise export`: the whole model as one ONNX file, which is kept only if it agrees with PyTorch."""
+"""`labelwise export`: the whole model as one ONNX file."""
 
-import io
-import json
-import logging
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stdout, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
-
-import numpy as np
-import torch
-from torch import Tensor, nn
-from torch.nn.functional import interpolate
 
 from labelwise import atomic, console
 from labelwise.errors import LabelwiseError
-from labelwise.inference.predictor import image_model
-from labelwise.model.classifier import Classifier
-from labelwise.model.posthoc import PostHoc
+from labelwise.inference.onnx_file import trial_pixels, write_onnx
+from labelwise.inference.result import NO_BETA
 from labelwise.runs.folder import RunFolder
-
-FORMAT_VERSION = 1
-
-_PACKAGES = ("onnx", "onnxscript", "onnxruntime")
-_OPSET = 18
-_CHECKED_IMAGES = 5
-# Float32 sums taken in another order differ by far less.
-_RELATIVE_TOLERANCE, _ABSOLUTE_TOLERANCE = 1e-2, 1e-4
-# A percentile is steep where held-out scores lie close together.
-_FAMILIARITY_TOLERANCE = 1e-2
+from labelwise.runs.models import load_model
 
 
 @dataclass(frozen=True)
@@ -41,143 +20,16 @@ class Exported:
     difference: float  # The largest, between the two runtimes' probabilities
 
 
-class _Graph(nn.Module):
-    def __init__(self, classifier: Classifier, posthoc: PostHoc) -> None:
-        super().__init__()
-        self.classifier, self.posthoc = classifier, posthoc
-
-    def forward(self, pixels: Tensor) -> dict[str, Tensor]:
-        assessment = self.posthoc(self.classifier(pixels))
-        outputs = {"probability": assessment.probability}
-        if assessment.beta is not None:
-            outputs |= {name: getattr(assessment.beta, name) for name in ("aleatoric", "epistemic", "a", "b")}
-        names = ("calibrated", "predicted", "familiarity", "is_ood")
-        return outputs | {name: getattr(assessment, name) for name in names}
-
-
 def export(run_path: Path, out: Path, *, overwrite: bool = False) -> Exported:
-    if missing := [name for name in _PACKAGES if find_spec(name) is None]:
+    if missing := [name for name in ("onnx", "onnxscript", "onnxruntime") if find_spec(name) is None]:
         raise LabelwiseError(f"Export needs {', '.join(missing)}. In a clone, run: pip install '.[onnx]'")
     if out.suffix.lower() != ".onnx":
         raise LabelwiseError(f"{out} does not end in .onnx. Choose a name that does.")
     atomic.refuse_overwrite(out, overwrite)
-    graph = _Graph(*image_model(run_path)).eval().requires_grad_(False)
-    pixels = _trial_pixels(RunFolder(run_path), graph.classifier)
-    expected = {name: value.numpy() for name, value in graph(pixels).items()}
-    if "epistemic" not in expected:
-        console.note(
-            "This run's head gives a logit and no Beta, so the model has no aleatoric or epistemic output. "
-            "`labelwise evaluate RUN estimator=blend` gives it one, with no training."
-        )
-    with atomic.replacing(out) as partial:
-        _write(graph, pixels[:2], list(expected), partial)
-        difference = _largest_difference(partial, pixels, expected)
-    return Exported(pixels.shape[-1], list(expected), difference)
-
-
-def _trial_pixels(run: RunFolder, classifier: Classifier) -> Tensor:
-    """Validation images where they can still be read, and smooth noise for the rest.
-
-    They are mirrored, since their own scores are the very points at which familiarity may step.
-    """
-    noise = torch.rand(_CHECKED_IMAGES, 3, 8, 8, generator=torch.Generator().manual_seed(0))
-    pixels: Tensor = interpolate(noise, classifier.preprocessing.resize, mode="bilinear")
+    (classifier, posthoc), val = load_model(run_path), None
     with suppress(LabelwiseError):
-        val = run.predictions("val", features=False).manifest
-        for row in range(min(len(val), _CHECKED_IMAGES - 1)):
-            pixels[row] = classifier.preprocessing.pixels(val.path(row)).flip(-1) / 255
-    return pixels
-
-
-def _write(graph: _Graph, example: Tensor, names: list[str], path: Path) -> None:
-    try:
-        with _quiet():
-            program = torch.onnx.export(
-                graph,
-                (example,),
-                input_names=["pixels"],
-                output_names=names,
-                dynamic_shapes=({0: "batch"},),
-                opset_version=_OPSET,
-                custom_translation_table=_exact_sigmoids(),
-                dynamo=True,
-                verbose=False,
-            )
-    except torch.onnx.OnnxExporterError as error:
-        cause = str(error.__cause__ or error).strip().splitlines()[0]
-        raise LabelwiseError(f"PyTorch cannot export this model to ONNX: {cause}") from error
-    assert program is not None
-    # Each node carries a stack trace, with the paths of the machine that exported it.
-    for node in program.model.graph.all_nodes():
-        node.metadata_props.clear()
-    program.model.metadata_props.update(_metadata(graph))
-    program.save(path, external_data=False)
-
-
-def _exact_sigmoids() -> dict[Any, Any]:
-    """onnxruntime's Sigmoid rounds to 0 below −18 or so, which would make a confident label's Beta NaN."""
-    from onnxscript import opset18
-
-    op: Any = opset18
-
-    def sigmoid(x: Any) -> Any:
-        return op.Reciprocal(op.Add(op.Constant(value_float=1.0), op.Exp(op.Neg(x))))
-
-    def log_sigmoid(x: Any) -> Any:
-        return op.Sub(op.Min(x, op.Constant(value_float=0.0)), op.Softplus(op.Neg(op.Abs(x))))
-
-    return {torch.ops.aten.sigmoid.default: sigmoid, torch.ops.aten.log_sigmoid.default: log_sigmoid}
-
-
-def _metadata(graph: _Graph) -> dict[str, str]:
-    side = graph.classifier.preprocessing.resize
-    preprocessing = {
-        "height": side,
-        "width": side,
-        "resize": "squash the whole image, with Pillow's bilinear filter",
-        "channels": "RGB",
-        "layout": "NCHW",
-        "range": [0, 1],
-        "inside_model": ["crop", "normalise"],
-    }
-    entries = {
-        "format_version": FORMAT_VERSION,
-        "labels": graph.classifier.labels,
-        "preprocessing": preprocessing,
-        "estimator": graph.posthoc.estimator_name,
-        "false_alarm_rate": graph.posthoc.false_alarm_rate,
-    }
-    return {name: json.dumps(value) for name, value in entries.items()}
-
-
-def _largest_difference(path: Path, pixels: Tensor, expected: dict[str, Any]) -> float:
-    """Run the file on two batch sizes that were not traced, and refuse it if any number is off."""
-    import onnxruntime
-
-    options = onnxruntime.SessionOptions()
-    options.log_severity_level = 3
-    session = onnxruntime.InferenceSession(str(path), options, providers=["CPUExecutionProvider"])
-    batches = [session.run(list(expected), {"pixels": part.numpy()}) for part in (pixels[:1], pixels[1:])]
-    found = dict(zip(expected, map(np.concatenate, zip(*batches, strict=True)), strict=True))
-    for name, value in expected.items():
-        absolute = _FAMILIARITY_TOLERANCE if name == "familiarity" else _ABSOLUTE_TOLERANCE
-        # A decision may fall either way at its threshold; the numbers behind it are compared.
-        if value.dtype != np.bool_ and not np.allclose(found[name], value, _RELATIVE_TOLERANCE, absolute):
-            difference = np.abs(found[name] - value).max()
-            raise LabelwiseError(
-                f"Under onnxruntime, {name} differs from PyTorch's by {difference:.2g}, "
-                "so nothing was written. Upgrade torch, onnxscript and onnxruntime, and try again."
-            )
-    return float(np.abs(found["probability"] - expected["probability"]).max())
-
-
-@contextmanager
-def _quiet() -> Iterator[None]:
-    """The exporter prints and warns at length about its own workings."""
-    before = logging.root.manager.disable
-    logging.disable(logging.WARNING)
-    try:
-        with warnings.catch_warnings(action="ignore"), redirect_stdout(io.StringIO()):
-            yield
-    finally:
-        logging.disable(before)
+        val = RunFolder(run_path).predictions("val", features=False).manifest
+    outputs, difference = write_onnx(classifier, posthoc, trial_pixels(classifier.preprocessing, val), out)
+    if "epistemic" not in outputs:
+        console.note(NO_BETA)
+    return Exported(classifier.preprocessing.resize, outputs, difference)

@@ -4,18 +4,31 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import torch
+
+from labelwise.inference.fitted import FittedModel
 from labelwise.inference.predictor import Predictor
-from labelwise.runs.models import load_model, read_description
+from labelwise.runs.models import FEATURES, load_model, read_description
+from labelwise.runtime.devices import Runtime
 
 
-def load(run: str | PathLike[str]) -> Any:
-    """The model in a run folder, or one that `labelwise.fit` made and saved. Call its `predict`.
+def load(run: str | PathLike[str], device: str | torch.device = "auto", *, float32: bool = False) -> Any:
+    """Open a model. Its `predict` gives a `Result` of N images by K labels.
 
-    A folder with just `model.json` and `model.safetensors` is enough.
+    Args:
+        run: A run folder, any folder with its `model.json` and `model.safetensors`, or the folder
+            that a model of `labelwise.fit` was saved in.
+        device: Where the network runs: auto, cpu, mps, cuda or cuda:N.
+        float32: On CUDA, predict in full precision and not in float16.
+
+    Example:
+        >>> import labelwise, torch
+        >>> few = ["data.train_images=40", "data.val_images=20", "trainer.max_epochs=1"]
+        >>> model = load(labelwise.train("experiment=demo", "ood=none", *few), device="cpu")
+        >>> model.predict(torch.rand(2, 3, 48, 48)).epistemic.shape
+        (2, 8)
     """
-    folder = Path(run).expanduser()
-    if read_description(folder).get("kind") == "features":
-        from labelwise.workflows.fit import load_fitted
-
-        return load_fitted(folder)
-    return Predictor(*load_model(folder))
+    folder, runtime = Path(run).expanduser(), Runtime.choose(str(device), "32-true" if float32 else "auto")
+    if read_description(folder).get("kind") == FEATURES:
+        return FittedModel.load(folder)
+    return Predictor(*load_model(folder), runtime)

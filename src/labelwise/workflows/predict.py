@@ -7,10 +7,12 @@ from pathlib import Path
 from labelwise import atomic, console
 from labelwise.errors import LabelwiseError
 from labelwise.inference.image_files import ImageFiles
-from labelwise.inference.predictor import Predictor, image_model
+from labelwise.inference.predictor import Predictor
 from labelwise.inference.result import NO_BETA, Result
 from labelwise.inference.result_files import writer_for
 from labelwise.runs.folder import RunFolder
+from labelwise.runs.models import load_model
+from labelwise.runtime.devices import Runtime
 
 
 @dataclass
@@ -26,11 +28,13 @@ def predict(
     out: Path,
     *,
     false_alarm_rate: float | None = None,
+    device: str = "auto",
+    float32: bool = False,
     overwrite: bool = False,
 ) -> Tally:
     write = writer_for(out)
     atomic.refuse_overwrite(out, overwrite)
-    predictor = Predictor(*image_model(run_path))
+    predictor = Predictor(*load_model(run_path), Runtime.choose(device, "32-true" if float32 else "auto"))
     files = ImageFiles(images, RunFolder(run_path))
     tally = Tally()
 

@@ -1,41 +1,38 @@
-"""What a sweep needs before its first job: all its data, and all its weights in the local cache."""
+"""`labelwise train -m`, before its first job: all its data must be there, and its weights in the cache."""
 
 from collections.abc import Callable
+from functools import partial
 
 from labelwise import console
-from labelwise.data.cache import key_of
+from labelwise.config import Settings
+from labelwise.data.sources import read_ood_sets, read_splits, require_learnable
 from labelwise.errors import LabelwiseError
+from labelwise.evaluation.results import check_evaluation
 from labelwise.model import backbones
-from labelwise.runs.folder import Config
-from labelwise.training.recipe import recipe_of
-from labelwise.training.refit import loss_of
-from labelwise.training.sources import check_settings, read_inputs, read_ood_sets
+from labelwise.training.fit import check_training
 
 
-def check_jobs(configs: list[Config]) -> None:
+def check_jobs(jobs: list[Settings]) -> None:
     """Raise one error that names everything that is missing."""
-    console.note(f"Checking the settings, data and weights of {len(configs)} jobs.")
-    checks: dict[str, tuple[Callable[[Config], object], Config]] = {}
-    for config in configs:
-        check_settings(config)
-        recipe_of(config)
-        loss_of(config)
-        checks[key_of("data", config["data"], config["loss"].get("link") == "dirichlet")] = _read_data, config
-        checks[key_of("ood", config["ood"])] = read_ood_sets, config
-        checks[key_of("backbone", config["backbone"], config["recipe"]["size"])] = _fetch_weights, config
+    console.note(f"Checking the settings, data and weights of {len(jobs)} jobs.")
+    checks: dict[str, Callable[[], object]] = {}
+    for job in jobs:
+        check_training(job)
+        check_evaluation(job)
+        checks[f"{job.data!r} {job.loss.arguments.get('link') == 'dirichlet'}"] = partial(_read_data, job)
+        checks[repr(job.ood)] = partial(read_ood_sets, job.ood, job.data.missing)
+        checks[f"{job.backbone!r} {job.recipe.size}"] = partial(
+            backbones.create_frozen, job.backbone, job.recipe.size
+        )
     problems = []
-    for check, config in checks.values():
+    for check in checks.values():
         try:
-            check(config)
+            check()
         except LabelwiseError as error:
             problems.append(str(error))
     if problems:
         raise LabelwiseError("The sweep cannot start.\n\n" + "\n\n".join(dict.fromkeys(problems)))
 
 
-def _read_data(config: Config) -> None:
-    read_inputs(config | {"ood": config["ood"] | {"_target_": None}})
-
-
-def _fetch_weights(config: Config) -> None:
-    backbones.create_frozen(config["backbone"], config["recipe"]["size"])
+def _read_data(job: Settings) -> None:
+    require_learnable(read_splits(job.data, job.seed)[0], job.loss.arguments.get("link"))

@@ -1,2 +1,1 @@
-# history.csv, which every run writes.
-name: csv
+name: csv  # logs/version_N/metrics.csv

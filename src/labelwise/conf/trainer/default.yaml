@@ -1,3 +1,4 @@
+# Any other argument of Lightning's Trainer can be added: +trainer.gradient_clip_val=1
 max_epochs: ???         # the recipe sets it
 accelerator: auto       # auto, cuda, mps or cpu
 devices: 1              # on each node

@@ -8,10 +8,9 @@ from torch import Tensor
 from labelwise import console
 from labelwise.errors import LabelwiseError
 from labelwise.evaluation.studies.refits import refit
-from labelwise.inference.passes import outputs_of
 from labelwise.metrics.ranking import Array, defined_mean, row_average_precision
-from labelwise.runs.folder import Config, RunFolder
-from labelwise.runs.studies import write_study
+from labelwise.runs.folder import RunFolder
+from labelwise.training.refit import HeadTraining
 from labelwise.uncertainty.estimators import fit_estimator
 from labelwise.uncertainty.outputs import Outputs
 from labelwise.uncertainty.selection import Sketch, distinct_first, priority
@@ -25,14 +24,15 @@ Uncertainty = Callable[[Outputs, Outputs], Tensor]
 
 def study(run: RunFolder) -> None:
     """Hide the training labels, reveal them in rounds, and refit the head after each: `active.json`."""
-    config = run.config()
-    seed, training, val = config["seed"], run.predictions("train"), run.predictions("val")
-    inputs, targets = outputs_of(training).last_input, torch.from_numpy(training.targets)
-    everything = torch.cat([inputs, outputs_of(val).last_input])
+    settings = run.settings()
+    heads = HeadTraining.like(settings)
+    seed, training, val = settings.seed, run.predictions("train"), run.predictions("val")
+    inputs, targets = training.outputs.last_input, torch.from_numpy(training.targets)
+    everything = torch.cat([inputs, val.outputs.last_input])
     sizes = sorted({max(1, round(share * len(inputs))) for share in SHARES})
 
     def epistemic(labelled: Outputs, pool: Outputs) -> Tensor:
-        beta = fit_estimator(config["estimator"], labelled, seed)(pool)
+        beta = fit_estimator(settings.estimator, labelled, seed)(pool)
         if beta is None:
             raise LabelwiseError("Active learning needs an estimator that gives a Beta; use estimator=blend.")
         return priority(beta)
@@ -44,26 +44,31 @@ def study(run: RunFolder) -> None:
     curves = {
         name: [
             _mean_ap(logits.numpy(), val.targets)
-            for logits in _rounds(config, everything, targets, sizes, uncertainty)
+            for logits in _rounds(heads, everything, targets, sizes, uncertainty, seed)
         ]
         for name, uncertainty in console.progress(strategies.items(), "Choosing and refitting")
     }
     whole = {"images": len(inputs), "map": _mean_ap(val.logits, val.targets)}
-    write_study(run, "active", {"images": sizes, "map": curves, "all_labelled": whole})
+    run.write_json("active", {"images": sizes, "map": curves, "all_labelled": whole})
 
 
 def _rounds(
-    config: Config, inputs: Tensor, targets: Tensor, sizes: list[int], uncertainty: Uncertainty | None
+    heads: HeadTraining,
+    inputs: Tensor,
+    targets: Tensor,
+    sizes: list[int],
+    uncertainty: Uncertainty | None,
+    seed: int,
 ) -> Iterator[Tensor]:
     """The validation logits after each round. The rows of `inputs` past `targets` are the validation's."""
-    seed, pool_size = config["seed"], len(targets)
+    pool_size = len(targets)
     sketches = Sketch(inputs.shape[1])(inputs[:pool_size])
     centred = sketches - sketches.mean(0)
     # The labelled images are always the first ones in this order.
     order = torch.randperm(pool_size, generator=torch.Generator().manual_seed(seed))
     for size, next_size in zip(sizes, [*sizes[1:], None], strict=True):
         labelled, unlabelled = order[:size], order[size:]
-        train, outputs = refit(config, inputs[labelled], targets[labelled], inputs, seed)
+        train, outputs = refit(heads, inputs[labelled], targets[labelled], inputs, seed)
         yield outputs.logits[pool_size:]
         if uncertainty is not None and next_size is not None:
             scores = uncertainty(train, outputs[:pool_size])[unlabelled]

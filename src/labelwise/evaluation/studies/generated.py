@@ -6,8 +6,8 @@ from torch import Tensor
 from labelwise.evaluation.studies.refits import estimated_betas, refit
 from labelwise.metrics.calibration import noise_bound
 from labelwise.metrics.epistemic import interval_coverage
-from labelwise.runs.folder import Config
-from labelwise.runs.studies import Findings
+from labelwise.runs.folder import Findings
+from labelwise.training.refit import HeadTraining
 from labelwise.uncertainty.beta import Beta
 from labelwise.uncertainty.calibration import cross_calibrate
 from labelwise.uncertainty.known_probability import WORLDS, Sample, World
@@ -19,19 +19,19 @@ FLIPPED = 0.1
 MASS = 0.9
 
 
-def generated_findings(config: Config, seed: int) -> Findings:
+def generated_findings(heads: HeadTraining, seed: int) -> Findings:
     return {
-        name: _in_world(World(labels=LABELS, seed=seed, **shape), config, seed)
+        name: _in_world(World(labels=LABELS, seed=seed, **shape), heads, seed)
         for name, shape in WORLDS.items()
     }
 
 
-def _in_world(world: World, config: Config, seed: int) -> Findings:
+def _in_world(world: World, heads: HeadTraining, seed: int) -> Findings:
     clean, measured = world.sample(TRAINING_IMAGES), world.sample(MEASURED_IMAGES)
     flipped = world.sample(TRAINING_IMAGES, FLIPPED)
 
     def betas_from(sample: Sample, rows: Tensor | slice = slice(None)) -> dict[str, Beta]:
-        outputs = refit(config, sample.features[rows], sample.targets[rows], measured.features, seed)
+        outputs = refit(heads, sample.features[rows], sample.targets[rows], measured.features, seed)
         return estimated_betas(*outputs, seed)
 
     betas, with_noise, with_gap = betas_from(clean), betas_from(flipped), betas_from(clean, clean.region != 0)

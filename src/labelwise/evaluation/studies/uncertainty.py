@@ -11,7 +11,6 @@ from labelwise.data.sampling import nested_subset
 from labelwise.errors import LabelwiseError
 from labelwise.evaluation.studies.generated import generated_findings
 from labelwise.evaluation.studies.refits import estimated_betas, refit
-from labelwise.inference.passes import outputs_of
 from labelwise.metrics.calibration import expected_calibration_error, reliability_curve
 from labelwise.metrics.epistemic import (
     TAIL,
@@ -22,9 +21,9 @@ from labelwise.metrics.epistemic import (
 )
 from labelwise.metrics.probability import brier_score
 from labelwise.metrics.ranking import Array, average_precision
-from labelwise.runs.folder import Config, RunFolder
+from labelwise.runs.folder import Findings, RunFolder
 from labelwise.runs.predictions import Predictions
-from labelwise.runs.studies import Findings, write_study
+from labelwise.training.refit import HeadTraining
 from labelwise.uncertainty.beta import Beta
 from labelwise.uncertainty.calibration import cross_calibrate
 from labelwise.uncertainty.outputs import Outputs
@@ -40,10 +39,11 @@ def study(run: RunFolder, refits: int = 20) -> None:
     """Measure every estimator on the run's validation images and on generated data: `uncertainty.json`."""
     if refits < 4:
         raise LabelwiseError(f"study.refits={refits} is too few: each half needs a variance, so 4 at least.")
-    config = run.config()
-    seed, stored = config["seed"], run.predictions("val")
+    settings = run.settings()
+    heads = HeadTraining.like(settings)
+    seed, stored = settings.seed, run.predictions("val")
     training = run.predictions("train")
-    train, val, targets = outputs_of(training), outputs_of(stored), torch.from_numpy(training.targets)
+    train, val, targets = training.outputs, stored.outputs, torch.from_numpy(training.targets)
     groups = _frequency_groups(training.targets)
 
     console.note(f"Measuring the estimators against {refits} refits of the head.")
@@ -51,18 +51,18 @@ def study(run: RunFolder, refits: int = 20) -> None:
     probability = val.logits.sigmoid().numpy()
     epistemic = {name: beta.epistemic.numpy() for name, beta in betas.items()}
     epistemic["control"] = (val.logits.sigmoid() * (-val.logits).sigmoid()).numpy()
-    refitted = _bootstrap(config, train.last_input, targets, val.last_input, refits)
+    refitted = _bootstrap(heads, train.last_input, targets, val.last_input, refits, seed)
     findings = {
         "labels": {group: int(labels.sum()) for group, labels in groups.items()},
         "refits": _against_refits(probability, epistemic, refitted, groups),
-        "epistemic_share": _by_fraction(config, train.last_input, targets, val.last_input)
+        "epistemic_share": _by_fraction(heads, train.last_input, targets, val.last_input, seed)
         | {"1.0": _shares(betas)},
         "errors": _error_detection(probability, epistemic, stored.targets, groups),
         "calibration": _calibration(stored, val, groups, seed),
         # The generated images have several labels each, which a Dirichlet cannot learn.
-        "generated": {} if config["loss"]["name"] == "dirichlet" else generated_findings(config, seed),
+        "generated": {} if settings.loss.name == "dirichlet" else generated_findings(heads, seed),
     }
-    write_study(run, "uncertainty", findings)
+    run.write_json("uncertainty", findings)
 
 
 def _frequency_groups(targets: Array) -> dict[str, Array]:
@@ -71,14 +71,16 @@ def _frequency_groups(targets: Array) -> dict[str, Array]:
     return {"all": np.ones(len(share), bool)} | {name: mask for name, mask in groups.items() if mask.any()}
 
 
-def _bootstrap(config: Config, inputs: Tensor, targets: Tensor, measured: Tensor, refits: int) -> Array:
+def _bootstrap(
+    heads: HeadTraining, inputs: Tensor, targets: Tensor, measured: Tensor, refits: int, seed: int
+) -> Array:
     """The probabilities of heads trained on resampled images, (refits, N, K)."""
     # Another generator than the ensemble's, so that it is not measured against its own resamples.
-    random = np.random.default_rng(config["seed"])
+    random = np.random.default_rng(seed)
     probabilities = []
     for number in console.progress(range(refits), "Refitting"):
         rows = torch.from_numpy(random.integers(len(inputs), size=len(inputs)))
-        _, outputs = refit(config, inputs[rows], targets[rows], measured, config["seed"] + number)
+        _, outputs = refit(heads, inputs[rows], targets[rows], measured, seed + number)
         probabilities.append(outputs.logits.sigmoid().numpy())
     return np.stack(probabilities)
 
@@ -113,11 +115,13 @@ def _against_refits(
     }
 
 
-def _by_fraction(config: Config, inputs: Tensor, targets: Tensor, measured: Tensor) -> Findings:
-    seed, shares = config["seed"], {}
+def _by_fraction(
+    heads: HeadTraining, inputs: Tensor, targets: Tensor, measured: Tensor, seed: int
+) -> Findings:
+    shares = {}
     for fraction in SMALLER_FRACTIONS:
         rows = torch.from_numpy(nested_subset(targets.numpy(), fraction, seed))
-        outputs = refit(config, inputs[rows], targets[rows], measured, seed)
+        outputs = refit(heads, inputs[rows], targets[rows], measured, seed)
         shares[str(fraction)] = _shares(estimated_betas(*outputs, seed))
     return shares
 

@@ -1,0 +1,2 @@
+# No callback. Add your own with +callbacks.NAME._target_=CLASS.
+{}

@@ -1,0 +1,2 @@
+rate_monitor:
+  _target_: pytorch_lightning.callbacks.LearningRateMonitor

@@ -1,0 +1,189 @@
+"""The settings of a job, as typed values. `conf/config.yaml` explains each one."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    BaseModel,
+    Field,
+    PositiveFloat,
+    PositiveInt,
+    StrictBool,
+    ValidationError,
+    model_validator,
+)
+from pydantic import NonNegativeFloat as Amount
+from pydantic import NonNegativeInt as Count
+
+from labelwise.errors import LabelwiseError
+
+Share = Annotated[float, Field(ge=0, le=1)]
+BelowOne = Annotated[float, Field(ge=0, lt=1)]
+Precision = Literal["auto", "32-true", "bf16-mixed", "16-mixed"]
+
+_COMPLAINTS = {
+    "missing": "{key} needs a value.",
+    "extra_forbidden": "{key} is not a setting.",
+    "bool_type": "{key}={value} must be true or false.",
+    "literal_error": "{key}={value} is not known. Choose {expected}.",
+    "greater_than": "{key}={value} is too small. It must be above {gt}.",
+    "greater_than_equal": "{key}={value} is too small. It must be at least {ge}.",
+    "less_than": "{key}={value} is too large. It must be below {lt}.",
+    "less_than_equal": "{key}={value} is too large. It must be at most {le}.",
+    "value_error": "{error}",
+}
+
+
+class Section(BaseModel, frozen=True, extra="forbid", coerce_numbers_to_str=True, defer_build=True):
+    @classmethod
+    def parse(cls, values: object) -> Self:
+        """Check plain values, and refuse the first mistake in the words of the command line."""
+        try:
+            return cls.model_validate(values)
+        except ValidationError as error:
+            first = error.errors()[0]
+            # Within a union, pydantic also names the member that it tried.
+            path = [
+                str(part) for part in first["loc"] if not str(part).startswith(("constrained-", "literal["))
+            ]
+            words = {"key": ".".join(path), "value": first["input"], "reason": first["msg"]}
+            complaint = _COMPLAINTS.get(first["type"], "{key}={value} cannot be used. {reason}.")
+            raise LabelwiseError(complaint.format(**words, **first.get("ctx", {}))) from error
+
+    def plain(self) -> dict[str, Any]:
+        """The inverse of `parse`."""
+        return self.model_dump(by_alias=True, exclude_unset=True)
+
+    def changed(self, **values: Any) -> Self:
+        return self.model_copy(update=values)
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        """The further keys of a section that takes any. They go to the thing that it configures."""
+        return dict(self.model_extra or {})
+
+
+class Component(Section, frozen=True, extra="allow"):
+    """A class or function, by its import path, and its arguments."""
+
+    target: str = Field(alias="_target_")
+
+
+class LossSettings(Component, frozen=True):
+    name: str
+
+
+class DataSettings(Component, frozen=True):
+    name: str
+    fraction: float
+    missing: Literal["error", "skip"]
+
+
+class OodSettings(Section, frozen=True, extra="allow"):
+    name: str
+    target: str | None = Field(alias="_target_")
+    gradients: StrictBool
+    scores: dict[str, Component | None] | None
+
+
+class BackboneSettings(Section, frozen=True, extra="allow"):
+    name: str = ""
+    model: str
+    weights: str  # pretrained, random, or a path
+    module: str | None = None
+
+
+class TrainerSettings(Section, frozen=True, extra="allow"):
+    """Its `arguments` are Lightning's."""
+
+    max_epochs: PositiveInt
+    accelerator: Literal["auto", "cuda", "gpu", "mps", "cpu"] = "auto"
+    devices: PositiveInt | Literal["auto"] = 1
+    num_nodes: PositiveInt = 1
+    precision: Precision = "auto"
+    workers: Count | Literal["auto"] = "auto"
+    checkpoint_seconds: Count = 120
+
+
+class LoggerSettings(Section, frozen=True, extra="allow"):
+    name: Literal["csv", "tensorboard", "wandb"]
+    project: str | None = None
+    entity: str | None = None
+    group: str | None = None
+    offline: bool = False
+
+
+class Augmentation(Section, frozen=True):
+    crop_area: Share
+    flip: Share
+    rotation: Annotated[float, Field(ge=0, le=180)]
+    brightness: Share
+    greyscale: Share
+    trivial: bool
+
+
+class Recipe(Section, frozen=True):
+    name: str
+    frozen: bool
+    size: PositiveInt
+    resize: PositiveInt | None
+    five_crop: bool
+    mean: tuple[float, float, float] | None
+    std: tuple[PositiveFloat, PositiveFloat, PositiveFloat] | None
+    augment: Augmentation
+    hidden: Count
+    head_start: Literal["random", "prior", "probe"]
+    batch_size: PositiveInt
+    reduction: Literal["mean", "sum"]
+    optimizer: Literal["sgd", "adamw"]
+    backbone_lr: Amount
+    head_lr: Amount
+    head_bias_lr: Amount | None
+    momentum: BelowOne
+    weight_decay: Amount
+    ridge: Amount
+    schedule: Literal["constant", "cosine", "periodic"]
+    period: PositiveInt
+    warmup: Amount
+    freeze_batch_norm_after: Count | None
+    equal_steps: bool
+
+    @model_validator(mode="after")
+    def _require_consistent(self) -> Self:
+        if self.resize is not None and self.resize < self.size:
+            raise ValueError(f"recipe.resize={self.resize} must be at least recipe.size={self.size}.")
+        if self.hidden and (self.frozen or self.head_start == "probe"):
+            raise ValueError(
+                "A probe is linear: recipe.hidden needs recipe.frozen=false and another head_start."
+            )
+        return self
+
+
+class EvaluationSettings(Section, frozen=True):
+    """The part that turns a trained network into a run's results."""
+
+    seed: Annotated[int, Field(ge=0, lt=2**32)]
+    estimator: str
+    false_alarm_rate: BelowOne
+    ood: OodSettings
+
+
+class Settings(EvaluationSettings, frozen=True, extra="allow"):
+    overwrite: StrictBool
+    experiment_name: str | None
+    study: Component | None
+    recipe: Recipe
+    data: DataSettings
+    backbone: BackboneSettings
+    loss: LossSettings
+    trainer: TrainerSettings
+    callbacks: dict[str, Component | None] = Field(default_factory=dict)
+    logger: LoggerSettings  # Required and last, so that a file that was cut off never parses
+
+
+def flat(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Nested values under dotted keys."""
+    result: dict[str, Any] = {}
+    for key, value in values.items():
+        result |= flat(value, f"{prefix}{key}.") if isinstance(value, dict) else {f"{prefix}{key}": value}
+    return result

@@ -1,0 +1,97 @@
+"""From the forward passes of a model to all that a run stores about it."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from labelwise.config import EvaluationSettings
+from labelwise.data.manifest import PRESENT
+from labelwise.errors import require_choice
+from labelwise.evaluation.ood_scores import Scores, build_detectors, score_splits
+from labelwise.evaluation.split_metrics import split_metrics
+from labelwise.metrics.ood import ood_metrics
+from labelwise.model.classifier import Classifier
+from labelwise.model.posthoc import Assessment, PostHoc
+from labelwise.runs.predictions import OOD, Predictions
+from labelwise.runtime.devices import Runtime
+from labelwise.runtime.host import return_freed_memory
+from labelwise.uncertainty.estimators import ESTIMATORS
+
+_LARGE_FEATURES = 2**27  # Bytes
+
+
+@dataclass(frozen=True)
+class Results:
+    posthoc: PostHoc
+    splits: dict[str, Predictions]  # All but the training one, assessed and scored
+    metrics: dict[str, Any]
+
+
+def check_evaluation(settings: EvaluationSettings) -> None:
+    require_choice("estimator", settings.estimator, ESTIMATORS)
+    build_detectors(settings.ood)
+
+
+def results_of(
+    classifier: Classifier,
+    splits: dict[str, Predictions],
+    settings: EvaluationSettings,
+    runtime: Runtime,
+    own_val: Predictions | None = None,
+) -> Results:
+    """Takes the training split out of `splits`, to make room for the others' results.
+
+    Nothing is fitted on another data set: with `own_val`, the run's validation images calibrate, as in use.
+    """
+    posthoc, val = _fit_posthoc(splits["train"], own_val or splits["val"], classifier.head.link, settings)
+    ood = settings.ood if any(split.startswith(OOD) for split in splits) else settings.ood.changed(scores={})
+    scores, notes = score_splits(ood, classifier, splits, settings.seed, runtime)
+    del splits["train"]
+    assessed = {
+        split: _assessed(
+            passed, val if split == "val" and not own_val else posthoc.assess(passed.outputs), scores[split]
+        )
+        for split, passed in splits.items()
+    }
+    return Results(posthoc, assessed, _metrics(assessed) | {"ood_notes": notes})
+
+
+def _fit_posthoc(
+    train: Predictions, val: Predictions, link: str, settings: EvaluationSettings
+) -> tuple[PostHoc, Assessment]:
+    if train.features.nbytes > _LARGE_FEATURES:
+        return_freed_memory()
+    one_each = bool(((train.targets == PRESENT).sum(1) == 1).all()) and len(train.labels) > 1
+    return PostHoc.fit(
+        train.outputs,
+        val.outputs,
+        estimator=settings.estimator,
+        false_alarm_rate=settings.false_alarm_rate,
+        exclusive=link == "dirichlet" and one_each,
+        seed=settings.seed,
+    )
+
+
+def _assessed(predictions: Predictions, assessment: Assessment, scores: Scores) -> Predictions:
+    beta = assessment.beta
+    return replace(
+        predictions,
+        estimated_a=None if beta is None else beta.a.numpy(),
+        estimated_b=None if beta is None else beta.b.numpy(),
+        calibrated=assessment.calibrated.numpy(),
+        predicted=assessment.predicted.numpy(),
+        familiarity=assessment.familiarity.numpy(),
+        scores=scores | {"familiarity": assessment.familiarity_score.numpy()},
+    )
+
+
+def _metrics(splits: dict[str, Predictions]) -> dict[str, Any]:
+    inside = splits.get("test", splits["val"])
+    outside = {split.removeprefix(OOD): each for split, each in splits.items() if split.startswith(OOD)}
+    labelled = ["val", "test"] if "test" in splits and inside.is_labelled else ["val"]
+    return {split: split_metrics(splits[split]) for split in labelled} | {
+        "ood": {
+            name: {key: ood_metrics(inside.scores[key], each.scores[key]) for key in inside.scores}
+            for name, each in outside.items()
+        },
+        "ood_sizes": {name: {"in": len(inside), "out": len(each)} for name, each in outside.items()},
+    }

@@ -1,0 +1,76 @@
+"""A model that takes features, as `labelwise.fit` makes it."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Self
+
+from torch import Tensor
+from torch.nn.functional import linear
+
+from labelwise.errors import LabelwiseError
+from labelwise.inference.arrays import read_features, read_logits
+from labelwise.inference.result import Result
+from labelwise.model.posthoc import PostHoc
+from labelwise.runs.models import FEATURES, reading_model, write_model
+from labelwise.uncertainty.outputs import Outputs
+
+Layer = tuple[Tensor, Tensor]  # Weight and bias
+_LAYER = ("head.weight", "head.bias")
+
+
+class FittedModel:
+    """What `labelwise.fit` returns. `labelwise.load` opens a saved one."""
+
+    def __init__(self, labels: Sequence[str], width: int, head: Layer | None, posthoc: PostHoc) -> None:
+        self.labels = tuple(labels)
+        self._width, self._head, self._posthoc = width, head, posthoc
+
+    def predict(self, features: Any, logits: Any = None, *, false_alarm_rate: float | None = None) -> Result:
+        """Assess N images.
+
+        Args:
+            features: (N, D), as `fit` had them.
+            logits: (N, K). Pass them if, and only if, `fit` was given them.
+            false_alarm_rate: The share of ordinary images that `is_ood` flags; by default, `fit`'s.
+        """
+        inputs = read_features(features)
+        if inputs.shape[1] != self._width:
+            raise LabelwiseError(
+                f"This model was fitted on {self._width:,} features an image, not {inputs.shape[1]:,}."
+            )
+        if self._head is None and logits is None:
+            raise LabelwiseError(
+                "This model was fitted on your model's logits: call predict(features, logits)."
+            )
+        if self._head is not None and logits is not None:
+            raise LabelwiseError(
+                "This model was fitted without logits and makes its own: call predict(features)."
+            )
+        shape = (len(inputs), len(self.labels))
+        scores = read_logits(logits, shape) if self._head is None else linear(inputs, *self._head)
+        assessment = self._posthoc.assess(Outputs(scores, inputs), false_alarm_rate)
+        return Result.of(assessment, [str(row) for row in range(len(inputs))], self.labels)
+
+    def save(self, folder: str | Path, *, overwrite: bool = False) -> None:
+        """Write `model.safetensors` and `model.json`.
+
+        Args:
+            folder: Where to.
+            overwrite: Replace a model that is there.
+        """
+        folder = Path(folder).expanduser()
+        if (folder / "model.json").exists() and not overwrite:
+            raise LabelwiseError(f"{folder} holds a model. Choose another folder, or pass overwrite=True.")
+        description = {"kind": FEATURES, "labels": self.labels, "features": self._width}
+        write_model(folder, description, dict(zip(_LAYER, self._head or (), strict=False)), self._posthoc)
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        with reading_model(folder) as (description, tensors, posthoc):
+            labels, width = description["labels"], description["features"]
+            if (len(labels), width) != (len(posthoc.calibration.slope), posthoc.familiarity.stored.shape[1]):
+                raise RuntimeError("it does not fit its weights")
+            return cls(labels, width, (tensors[_LAYER[0]], tensors[_LAYER[1]]) if tensors else None, posthoc)
+
+    def __repr__(self) -> str:
+        return f"FittedModel(labels={len(self.labels)}, features={self._width})"

@@ -1,0 +1,74 @@
+"""Finding and building what a `_target_` names. `runs/stored_names.py` checks the stored ones first."""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from labelwise.errors import LabelwiseError
+
+if TYPE_CHECKING:
+    from labelwise.config import Component
+
+Built = TypeVar("Built")
+
+# In the environment, so that ranks and a cluster's jobs inherit it.
+_FOLDERS = "_LABELWISE_CONFIG_DIRS"
+# Import paths that released configs hold, and where they lead now.
+_MOVED = {
+    "labelwise.workflows.studies.active.study": "labelwise.evaluation.studies.active.study",
+    "labelwise.workflows.studies.uncertainty.study": "labelwise.evaluation.studies.uncertainty.study",
+}
+
+
+def config_folders() -> list[str]:
+    """The folders that `--config-dir` named."""
+    return list(filter(None, os.environ.get(_FOLDERS, "").split(os.pathsep)))
+
+
+@contextmanager
+def importing_from(config_dir: str | None = None) -> Iterator[None]:
+    """For a while, let a user's code be imported from this folder and from the working folder."""
+    before, path = config_folders(), list(sys.path)
+    named = [str(Path(config_dir).expanduser().resolve())] if config_dir else []
+    os.environ[_FOLDERS] = os.pathsep.join(before + named)
+    sys.path += [folder for folder in (str(Path.cwd()), *config_folders()) if folder not in path]
+    try:
+        yield
+    finally:
+        sys.path[:], os.environ[_FOLDERS] = path, os.pathsep.join(before)
+        if not before:
+            del os.environ[_FOLDERS]
+
+
+def current_name(target: str) -> str:
+    return _MOVED.get(target, target)
+
+
+def locate(option: str, target: str) -> Any:
+    try:
+        return resolve_name(current_name(target))
+    except (ImportError, AttributeError, ValueError) as error:
+        raise LabelwiseError(
+            f"{option}={target} cannot be imported: {error}. "
+            "Your own code goes in the working folder, or in one that --config-dir names."
+        ) from error
+
+
+def build(option: str, component: "Component", base: type[Built]) -> Built:
+    from hydra.errors import InstantiationException
+    from hydra.utils import instantiate
+
+    locate(f"{option}._target_", component.target)
+    try:
+        built = instantiate({"_target_": component.target, **component.arguments}, _convert_="all")
+    except InstantiationException as error:
+        raise LabelwiseError(f"{option} cannot be built: {error.__cause__ or error}") from error
+    if not isinstance(built, base):
+        raise LabelwiseError(
+            f"{option}._target_={component.target} must name a subclass of {base.__module__}.{base.__name__}."
+        )
+    return built

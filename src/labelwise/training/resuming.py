@@ -1,0 +1,93 @@
+"""When Lightning's checkpoint is saved, so that a stopped run ends with the weights of an unstopped one.
+
+`ModelCheckpoint` also saves where Lightning cannot resume exactly: before an epoch's validation, and amid
+accumulated gradients. And Lightning itself stops inside a step on Ctrl-C, and does not know SIGUSR2.
+"""
+
+import math
+import signal
+import time
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pytorch_lightning as pl
+from pytorch_lightning.plugins.io import TorchCheckpointIO
+
+from labelwise import console
+from labelwise.runs.checkpoints import State, from_version_1, read_checkpoint, write_checkpoint
+from labelwise.runtime import ranks, signals
+from labelwise.training.plan import Plan, rate_factor
+
+# An epoch's end is saved only if that keeps saving under this share of the time.
+_SAVING_SHARE = 0.02
+
+
+class CheckpointFiles(TorchCheckpointIO):
+    def __init__(self, plan: Plan, epochs: int) -> None:
+        super().__init__()
+        self.plan, self.steps = plan, epochs * plan.steps_per_epoch
+
+    def save_checkpoint(self, checkpoint: State, path: Any, storage_options: Any = None) -> None:
+        write_checkpoint(Path(path), checkpoint)
+
+    def load_checkpoint(self, path: Any, *_: Any, **__: Any) -> State:
+        state, per_epoch = read_checkpoint(Path(path)), self.plan.steps_per_epoch
+        if state["format_version"] == 1:
+            state = from_version_1(
+                state, per_epoch, partial(rate_factor, self.plan.recipe, per_epoch, self.steps)
+            )
+        console.note(f"Resuming at step {state['learner']['steps_done']} of {self.steps}.")
+        return state
+
+
+class Resumable(pl.callbacks.Checkpoint):
+    """Saves now and then, at the end, and before it lets a signal stop the run."""
+
+    def __init__(self, path: Path, every_seconds: float) -> None:
+        self.path, self.every_seconds = path, every_seconds
+        self.saved_at, self.saving_took, self.received = time.monotonic(), 0.02, 0
+        # Asked now, before Lightning puts its own handler in place.
+        self.handlers: dict[int, Any] = {signal.SIGTERM: signal.getsignal(signal.SIGTERM)}
+        self.handlers |= dict.fromkeys(signals.stop_signals(), self._receive)
+        self.installed = ExitStack()
+
+    def _receive(self, number: int, frame: object) -> None:
+        self.received = number
+
+    def on_train_start(self, trainer: pl.Trainer, pl_module: pl.LightningModule) -> None:
+        self.installed.enter_context(signals.handling(self.handlers))
+
+    def on_train_batch_end(
+        self, trainer: pl.Trainer, module: Any, outputs: Any, batch: Any, batch_idx: int
+    ) -> None:
+        if not trainer.is_last_batch and (batch_idx + 1) % trainer.accumulate_grad_batches == 0:
+            self._save_after(self.every_seconds, trainer)
+
+    def on_train_epoch_end(self, trainer: pl.Trainer, pl_module: pl.LightningModule) -> None:
+        self._save_after(min(self.every_seconds, self.saving_took / _SAVING_SHARE), trainer)
+
+    def on_train_end(self, trainer: pl.Trainer, pl_module: pl.LightningModule) -> None:
+        self._save_after(0, trainer)
+        self._save_after(math.inf, trainer)  # A signal may have come during that save.
+        self.installed.close()
+
+    def on_exception(
+        self, trainer: pl.Trainer, pl_module: pl.LightningModule, exception: BaseException
+    ) -> None:
+        self.installed.close()
+
+    def _save_after(self, seconds: float, trainer: pl.Trainer) -> None:
+        started = time.monotonic()
+        stop, is_due = max(ranks.gather((self.received, started - self.saved_at >= seconds)))
+        if stop or is_due:
+            trainer.save_checkpoint(self.path, weights_only=False)
+            self.saved_at = time.monotonic()
+            self.saving_took = self.saved_at - started
+        if stop:
+            console.note(
+                f"Stopped and saved at step {trainer.lightning_module.steps_done}. The same command resumes."
+            )
+            ranks.wait_for_all()
+            raise signals.Stopped(stop)

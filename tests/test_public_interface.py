@@ -1,0 +1,112 @@
+import doctest
+import inspect
+import signal
+import subprocess
+import sys
+
+import pytest
+import torch
+from commands import TINY, callback
+from hydra import compose, initialize
+
+import labelwise
+from labelwise import ood
+from labelwise.ood.input_step import SteppingDetector
+from labelwise.runtime.devices import memory_format
+from labelwise.uncertainty.estimators import match_moments
+
+PUBLIC = [getattr(labelwise, name) for name in labelwise.__all__ if name != "LabelwiseError"]
+PUBLIC += [ood.Detector, SteppingDetector, match_moments]
+
+IMPORTS = """
+import sys, labelwise
+labelwise.Beta(1, 2).epistemic
+assert not {"pytorch_lightning", "hydra", "timm", "pandas", "scipy", "PIL"} & sys.modules.keys()
+
+import csv, importlib, logging, os, pkgutil, signal, warnings
+import matplotlib, omegaconf, PIL.Image, torch
+names = [module.name for module in pkgutil.walk_packages(labelwise.__path__, "labelwise.")]
+
+def state():
+    return (
+        dict(os.environ), list(sys.path), list(warnings.filters), signal.getsignal(signal.SIGTERM),
+        logging.root.level, list(logging.root.handlers), PIL.Image.MAX_IMAGE_PIXELS, csv.field_size_limit(),
+        torch.get_num_threads(), torch.get_rng_state().tolist(), torch.is_grad_enabled(),
+        dict.copy(matplotlib.rcParams), omegaconf.OmegaConf.has_resolver("run_name"),
+    )
+
+for name in names:  # What the libraries change is not ours, so our modules are imported a second time.
+    importlib.import_module(name)
+for name in names:
+    del sys.modules[name]
+PIL.Image.MAX_IMAGE_PIXELS = 1000
+warnings.resetwarnings()
+before = state()
+for name in names:
+    importlib.import_module(name)
+assert state() == before and not before[-1]
+"""
+
+
+@pytest.mark.parametrize("public", PUBLIC, ids=lambda public: public.__name__)
+def test_a_public_name_has_its_arguments_and_a_true_example(public, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    runner = doctest.DocTestRunner(optionflags=doctest.NORMALIZE_WHITESPACE | doctest.ELLIPSIS)
+    for test in doctest.DocTestFinder().find(public):
+        runner.run(test)
+    assert runner.tries
+    assert not runner.failures
+    assert "Args:" in inspect.getsource(public)
+
+
+def test_importing_changes_no_global_state_and_beta_needs_torch_alone():
+    subprocess.run([sys.executable, "-c", IMPORTS], check=True)
+
+
+def test_train_returns_a_run_that_load_opens_also_inside_another_hydra_program(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    path, handler = list(sys.path), signal.getsignal(signal.SIGTERM)
+    with initialize(version_base="1.3"):
+        run = labelwise.train(*TINY, *callback("Record", path="seen.json"))
+        assert compose(overrides=["+mine=1"]).mine == 1
+    assert run.path.parent == tmp_path / "outputs"
+    assert (tmp_path / "seen.json").exists()
+    assert (sys.path, signal.getsignal(signal.SIGTERM)) == (path, handler)
+    val = run.predictions("val")
+    result = labelwise.load(run, device=torch.device("cpu")).predict(val.manifest.path(0))
+    assert result.a == pytest.approx(val.estimated_a[:1], rel=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("override", "words"),
+    [
+        ("los=bce", "Did you mean loss"),
+        ("experiment=table2", "one job"),
+        ("-m", "one job"),
+        ("seed=-1", "at least 0"),
+    ],
+)
+def test_a_mistake_in_python_raises(override, words, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(labelwise.LabelwiseError, match=words):
+        labelwise.train(*TINY, override)
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("device", ["tpu", "cuda:99", "cuda:x"])
+def test_a_device_that_is_not_there_is_named(digits_run, device):
+    with pytest.raises(labelwise.LabelwiseError, match=f"no device {device} here"):
+        labelwise.load(digits_run, device=device)
+
+
+def test_mps_gets_the_plain_memory_layout():
+    assert memory_format(torch.device("mps")) == torch.contiguous_format
+    assert memory_format(torch.device("cpu")) == torch.channels_last
+
+
+@pytest.mark.gpu
+def test_float32_on_a_gpu_agrees_with_the_cpu(digits_run):
+    images = torch.rand(16, 3, 48, 48, generator=torch.Generator().manual_seed(0))
+    settings = [{"device": "cpu"}, {"device": "cuda:0", "float32": True}, {"device": "cuda"}]
+    cpu, full, half = (labelwise.load(digits_run, **each).predict(images).probability for each in settings)
+    assert abs(full - cpu).max() < 1e-5 < abs(half - cpu).max() < 5e-3
