@@ -62,10 +62,10 @@ def callback(name, **arguments):
 
 
 class Command:
-    """`labelwise ARGUMENTS` in a process group of its own, forked from a process that has done the imports."""
+    """`labelwise ARGUMENTS` in a process group of its own, forked from one that has done the imports."""
 
     def __init__(self, *arguments, env=None, killed_at_renaming=""):
-        """With "NAME" or "NAME:2", it dies just before the first or second file is renamed to that name."""
+        """With "NAME" or "NAME:2", it dies as the first or second file is about to get that name."""
         self._log = tempfile.NamedTemporaryFile()  # noqa: SIM115 - it lives as long as this object
         environment = dict(os.environ) if env is None else env
         self._process = _FORKS.Process(

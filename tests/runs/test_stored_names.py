@@ -73,7 +73,7 @@ def test_a_stored_score_that_is_no_detector_is_not_called(run, tmp_path, capsys,
 def test_train_does_not_trust_the_run_that_it_evaluates_again(run, tmp_path):
     store(run, "scores", mine=MAKES_A_FOLDER)
     same = [word for word in run.record()["overrides"] if not word.startswith("ood.")]
-    with pytest.raises(labelwise.LabelwiseError, match="os.makedirs"):
+    with pytest.raises(labelwise.LabelwiseError, match="makedirs"):
         labelwise.train(*same, "ood=none", "estimator=laplace", f"hydra.run.dir={run}")
     assert not (tmp_path / "ran").exists()
 

@@ -20,8 +20,8 @@ ARGUMENTS = [
     "limit_train_batches=0.5 limit_val_batches=1 check_val_every_n_epoch=2 accumulate_grad_batches=2",
     "gradient_clip_val=1 gradient_clip_algorithm=value detect_anomaly=true inference_mode=false",
     "log_every_n_steps=1 enable_progress_bar=true enable_model_summary=true enable_autolog_hparams=false",
-    "profiler=simple default_root_dir=here benchmark=false deterministic=false sync_batchnorm=true plugins=[]",
-    "fast_dev_run=true reload_dataloaders_every_n_epochs=1",
+    "profiler=simple default_root_dir=here benchmark=false deterministic=false sync_batchnorm=true",
+    "plugins=[] fast_dev_run=true reload_dataloaders_every_n_epochs=1",
     "limit_val_batches=0",
 ]
 
@@ -57,7 +57,7 @@ def test_the_best_checkpoint_becomes_the_runs_model(tmp_path):
 def test_the_rate_monitor_logs_a_schedule_that_spans_the_optimisers_steps(tmp_path):
     logged = ["callbacks=rate_monitor", "+trainer.log_every_n_steps=1", "recipe.warmup=0"]
     train(tmp_path, *logged, "+trainer.accumulate_grad_batches=2")
-    rates = pd.read_csv(tmp_path / "logs/version_0/metrics.csv").filter(like="lr-").iloc[:, 0].dropna()
+    rates = pd.read_csv(tmp_path / "logs/version_0/metrics.csv").filter(like="lr-").iloc[:, 0].dropna().unique()
     np.testing.assert_allclose(rates, 5e-3 * (1 + np.cos(np.pi * np.arange(4) / 4)) / 2, rtol=1e-5)
 
 

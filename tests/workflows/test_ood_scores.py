@@ -10,7 +10,9 @@ from omegaconf import OmegaConf
 import labelwise
 from labelwise.data.digits import read_digits, read_held_out_digits
 from labelwise.errors import LabelwiseError
-from labelwise.evaluation.ood_scores import TEST, build_detectors, score_splits
+from labelwise.evaluation.ood_scores import build_detectors, score_splits as score_all
+from labelwise.config import OodSettings
+from labelwise.runtime.devices import Runtime
 from labelwise.inference.passes import forward_pass
 from labelwise.model.backbones import Backbone
 from labelwise.model.classifier import Classifier
@@ -29,6 +31,7 @@ TABLE_1 = [
     "evidence2",
 ]
 QUICK = ["ood.scores.isolation_forest.trees=5", "ood.scores.odin.tuning_images=20"]
+CPU = Runtime.choose("cpu")
 
 OWN_SCORES = """
 import torch
@@ -60,6 +63,12 @@ def config(*overrides, group="digits"):
         return OmegaConf.to_container(compose(overrides=[f"+ood={group}", *overrides]).ood, resolve=True)
 
 
+def score_splits(ood, classifier, train, val, measured, seed):
+    splits = {"train": train, "val": val, **measured}
+    scores, notes = score_all(OodSettings.parse(ood), classifier, splits, seed, CPU)
+    return scores.pop("val"), scores, notes
+
+
 def only(*names, **settings):
     ood = config(*QUICK)
     return ood | {"scores": {name: ood["scores"][name] | settings for name in names}}
@@ -84,7 +93,7 @@ def run():
     preprocessing = Preprocessing(24, 24, False, (0.5,) * 3, (0.25,) * 3)
     classifier = Classifier(backbone, splits.train.labels, "softplus", preprocessing).eval()
     train, val, other = (
-        forward_pass(classifier, images)
+        forward_pass(classifier, images, CPU)
         for images in (splits.train, splits.val.take(slice(40)), *strangers.values())
     )
     return {"classifier": classifier, "train": train, "val": val, "measured": {"other": other}, "seed": 0}
@@ -93,9 +102,9 @@ def run():
 @pytest.fixture
 def run_with_test(run):
     test = forward_pass(
-        run["classifier"], read_digits(train_images=60, val_images=60).val.take(slice(40, 60))
+        run["classifier"], read_digits(train_images=60, val_images=60).val.take(slice(40, 60)), CPU
     )
-    return run | {"measured": run["measured"] | {TEST: test}}
+    return run | {"measured": run["measured"] | {"test": test}}
 
 
 def without_files(predictions):
@@ -161,7 +170,7 @@ def test_a_score_fitted_on_validation_is_cross_fitted_on_both_sides(run):
 def test_with_a_test_split_it_is_fitted_on_all_of_validation(run_with_test):
     val, measured, _ = score_splits(own("Seen"), **run_with_test)
     assert {*val["mine"]} == {32}
-    assert {*measured[TEST]["mine"]} == {*measured["other"]["mine"]} == {40}
+    assert {*measured["test"]["mine"]} == {*measured["other"]["mine"]} == {40}
 
 
 def test_a_score_that_fails_on_one_split_is_left_out_of_all(run):

@@ -2,7 +2,6 @@ import csv
 
 import pytest
 from commands import TINY
-from labelwise.runs.studies import read_study
 
 from labelwise.cli.main import main
 from labelwise.errors import LabelwiseError
@@ -28,7 +27,7 @@ def run(tmp_path_factory):
 
 
 def test_the_benchmark_tells_the_estimators_from_the_control(run):
-    findings = read_study(run, "uncertainty")
+    findings = run.findings("uncertainty")
     sizes = {name: entry["all"]["size"] for name, entry in findings["refits"]["estimators"].items()}
     assert 0.3 < sizes["sandwich"] < sizes["blend"] <= sizes["laplace"] < sizes["trained"] < sizes["control"]
     share = run.metrics()["val"]["epistemic_share"]
@@ -41,7 +40,7 @@ def test_the_benchmark_tells_the_estimators_from_the_control(run):
 
 
 def test_generated_data_shows_the_noise_and_the_gap(run):
-    world = read_study(run, "uncertainty")["generated"]["narrow"]
+    world = run.findings("uncertainty")["generated"]["narrow"]
     blend = world["estimators"]["blend"]
     assert blend["flipped"]["aleatoric"] > 1.5
     assert blend["region_removed"]["inside"] > blend["region_removed"]["outside"] > 1
@@ -50,7 +49,7 @@ def test_generated_data_shows_the_noise_and_the_gap(run):
 
 
 def test_the_active_curves_share_their_start_and_then_part(run):
-    findings = read_study(run, "active")
+    findings = run.findings("active")
     curves = findings["map"].values()
     assert findings["images"] == [20, 30, 40, 50, 60, 80, 100, 140]
     assert len({curve[0] for curve in curves}) == 1
@@ -62,7 +61,7 @@ def test_the_report_shows_both_studies(run, tmp_path):
     assert main(["report", str(run.path), "--out", str(tmp_path)]) == 0
     (table,) = tmp_path.rglob("uncertainty-refits.csv")
     (blend,) = [row for row in csv.reader(table.read_text().splitlines()) if row[0] == "blend"]
-    expected = read_study(run, "uncertainty")["refits"]["estimators"]["blend"]["all"]["rank_correlation"]
+    expected = run.findings("uncertainty")["refits"]["estimators"]["blend"]["all"]["rank_correlation"]
     assert float(blend[1]) == pytest.approx(expected)
     figures = {path.stem for path in tmp_path.rglob("*.png")}
     assert {"active", "uncertainty-estimators", "uncertainty-reliability"} <= figures

@@ -21,7 +21,7 @@ from labelwise.runtime.signals import Stopped
 def main(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
     before = sys.argv
     # Hydra reads the command line itself, and wants its flags ahead of the overrides.
-    sys.argv = [parser.prog, *sorted(prepared(arguments), key=lambda word: "=" in word)]
+    sys.argv = [parser.prog, *sorted(prepared(arguments), key=lambda word: "=" in word and word[0] != "-")]
     try:
         with plain_errors():
             hydra.main(f"pkg://{CONFIG_MODULE}", "config", version_base="1.3")(run_job)()
