@@ -1,17 +1,20 @@
 import csv
 import html
 import io
+import os
 import re
 import shutil
 import subprocess
 
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
+from labelwise.drawing.style import new_figure
 from labelwise.errors import LabelwiseError
-from labelwise.report.section import Footnote, Number, Section, Table
+from labelwise.report.section import Footnote, Number, Plot, Section, Table
 from labelwise.report.writers.csv_file import table_csv
 from labelwise.report.writers.files import report_files
 from labelwise.report.writers.folder import RECORD, write_report
@@ -22,10 +25,11 @@ NAMES = ["[tag] *a*", r"50% & $5_#{x}~^\y", "<b>bold</b> | -- é", "=1+1"]
 
 
 def table_of(names):
-    rows = [[name, Number(-0.5, 2, 0.125), 1200, Footnote(name)] for name in names]
-    return Table(
-        "names", "Table 1. Evidence₂ ↑", ["Label", ("Mine", "AP ↑"), ("Mine", "N"), "Mark"], rows, names
-    )
+    rows = [
+        {"Label": name, "Mine: AP ↑": Number(-0.5, 2, 0.125), "Mine: N": 1200, "Mark": Footnote(name)}
+        for name in names
+    ]
+    return Table("names", "Table 1. Evidence₂ ↑", rows, names, blocks=names)
 
 
 def test_csv_keeps_numbers_as_numbers_and_names_as_text():
@@ -44,7 +48,7 @@ def test_markdown_shows_any_name_as_it_is(name):
 
 
 def test_the_page_shows_any_name_as_it_is():
-    page = report_files(NAMES, [Section(NAMES[2], NAMES, [table_of(NAMES)])])["index.html"].decode()
+    page = report_files(NAMES, [Section(NAMES[2], NAMES[2], NAMES, [table_of(NAMES)])])["index.html"].decode()
     assert "<b>" not in page
     assert set(NAMES) <= {html.unescape(cell) for cell in re.findall("<td[^>]*>([^<]*)</td>", page)}
 
@@ -58,7 +62,22 @@ def test_latex_escapes_names():
     assert r"\cmidrule(lr){2-3}" in latex
 
 
-@pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
+def test_latex_has_plain_headings_and_a_line_between_blocks():
+    latex = table_latex(Table("t", "", [{"A": k, "B": "x"} for k in range(3)], blocks="aab"))
+    lines = [r"A & B \\", r"\midrule", r"0 & x \\", r"1 & x \\", r"\midrule", r"2 & x \\", r"\bottomrule"]
+    assert "\n".join(lines) in latex
+
+
+def test_a_long_latex_table_breaks_across_pages_and_keeps_every_row():
+    with pd.option_context("styler.render.max_elements", 10):
+        latex = table_latex(table_of([f"name {k}" for k in range(46)]))
+    assert r"\begin{longtable}" in latex
+    assert re.findall(r"^name (\d+) &", latex, re.MULTILINE) == [str(k) for k in range(46)]
+
+
+@pytest.mark.skipif(
+    not shutil.which("pdflatex") and os.environ.get("CI") != "true", reason="pdflatex is not installed"
+)
 def test_short_and_long_latex_tables_compile(tmp_path):
     body = table_latex(table_of(NAMES)) + table_latex(table_of(NAMES * 20))
     preamble = r"\documentclass{article}\usepackage{booktabs,graphicx,longtable}\begin{document}"
@@ -68,8 +87,14 @@ def test_short_and_long_latex_tables_compile(tmp_path):
     assert result.returncode == 0, result.stdout
 
 
+def test_a_figures_pdf_has_truetype_fonts():
+    files = report_files([], [Section("Part", plots=[Plot("empty", "", new_figure()[0])])])
+    assert b"/FontFile2" in files["figures/empty.pdf"]
+    assert b"/Type3" not in files["figures/empty.pdf"]
+
+
 def test_file_names_are_safe_and_never_shared():
-    tables = [Table(name, "", ["A"], [[1]]) for name in ("t-timm/Net", "T-timm:net")]
+    tables = [Table(name, "", [{"A": 1}]) for name in ("t-timm/Net", "T-timm:net")]
     files = report_files([], [Section("Part", tables=tables)])
     assert {"tables/t-timm_net.csv", "tables/t-timm_net-2.csv"} <= files.keys()
 

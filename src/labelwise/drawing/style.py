@@ -1,9 +1,7 @@
 """One look for every figure. Nothing here touches pyplot or changes matplotlib's global settings."""
 
 import textwrap
-from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import cache
+from functools import partial
 from typing import Any
 
 import matplotlib as mpl
@@ -19,6 +17,7 @@ BLACK, GREY, PALE = "#111111", "#8a8f98", "#eceef1"
 SERIES = (BLUE, ORANGE, GREEN, PURPLE, RED, "#22a7bd", "#8c613c", "#d46fb0", "#9a9b1f", "#4a4f58")
 
 PAGE_WIDTH = 7.0  # Inches: both columns of a paper
+DPI = 200
 
 # For label names in scripts that matplotlib's own font lacks.
 _FALLBACK_FONTS = (
@@ -30,39 +29,34 @@ _FALLBACK_FONTS = (
     "Arial Unicode MS",
     "Microsoft YaHei",
 )
+_INSTALLED_FONTS = set(fontManager.get_font_names())
 
+_SETTINGS: dict[Any, Any] = {
+    "font.family": ["DejaVu Sans", *(name for name in _FALLBACK_FONTS if name in _INSTALLED_FONTS)],
+    "font.size": 8,
+    "text.usetex": False,
+    "text.parse_math": True,
+    "axes.titlesize": 8.5,
+    "axes.linewidth": 0.6,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.prop_cycle": cycler(color=SERIES),
+    "lines.linewidth": 1.4,
+    "lines.markersize": 3.5,
+    "legend.frameon": False,
+    "legend.fontsize": 7,
+    "xtick.labelsize": 7,
+    "ytick.labelsize": 7,
+    "xtick.major.width": 0.6,
+    "ytick.major.width": 0.6,
+    "figure.autolayout": False,
+    "figure.constrained_layout.use": False,
+    "savefig.dpi": DPI,
+    "pdf.fonttype": 42,  # Publishers refuse the default Type 3 fonts.
+}
 
-@cache
-def _settings() -> dict[Any, Any]:
-    installed = {font.name for font in fontManager.ttflist}
-    return {
-        "font.family": ["DejaVu Sans", *(name for name in _FALLBACK_FONTS if name in installed)],
-        "font.size": 8,
-        "text.usetex": False,
-        "text.parse_math": True,
-        "axes.titlesize": 8.5,
-        "axes.linewidth": 0.6,
-        "axes.spines.top": False,
-        "axes.spines.right": False,
-        "axes.prop_cycle": cycler(color=SERIES),
-        "lines.linewidth": 1.4,
-        "lines.markersize": 3.5,
-        "legend.frameon": False,
-        "legend.fontsize": 7,
-        "xtick.labelsize": 7,
-        "ytick.labelsize": 7,
-        "xtick.major.width": 0.6,
-        "ytick.major.width": 0.6,
-        "savefig.dpi": 200,
-        "pdf.fonttype": 42,  # Publishers refuse the default Type 3 fonts.
-    }
-
-
-@contextmanager
-def styled() -> Iterator[None]:
-    """Draw or save inside this, as `with styled():` or `@styled()`. A report's sections already run in it."""
-    with mpl.rc_context(_settings()):
-        yield
+# Draw or save inside this, as `with styled():` or `@styled()`. A report's sections already run in it.
+styled = partial(mpl.rc_context, _SETTINGS)
 
 
 def new_figure(

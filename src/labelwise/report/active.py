@@ -6,7 +6,7 @@ import numpy as np
 
 from labelwise.drawing.style import BLACK, GREEN, GREY, ORANGE, PAGE_WIDTH, new_figure
 from labelwise.report.runs import Group
-from labelwise.report.section import Cell, Number, Plot, Section, Table
+from labelwise.report.section import Number, Plot, Row, Section, Table
 from labelwise.report.studies import CONTROL, Studied, find_studied
 
 _STRATEGIES = {"epistemic": ("Epistemic", GREEN), "control": (CONTROL, ORANGE), "random": ("Random", GREY)}
@@ -18,12 +18,10 @@ _INTRODUCTION = (
 )
 
 
-def section(groups: Sequence[Group]) -> Section | None:
+def section(groups: Sequence[Group]) -> Section:
     models = find_studied(groups, "active")
-    if not models:
-        return None
-    paragraphs = [_INTRODUCTION, *map(_outcome, models)]
-    return Section("Active learning", paragraphs, [_table(m) for m in models], [_plot(m) for m in models])
+    tables, plots = [_table(model) for model in models], [_plot(model) for model in models]
+    return Section("Active learning", _INTRODUCTION, [_outcome(model) for model in models], tables, plots)
 
 
 def _curve(model: Studied, strategy: str) -> list[Number]:
@@ -42,12 +40,14 @@ def _outcome(model: Studied) -> str:
 
 
 def _table(model: Studied) -> Table:
-    curves = [_curve(model, strategy) for strategy in _STRATEGIES]
-    rows: list[list[Cell]] = [list(row) for row in zip(model.each("images")[0], *curves, strict=True)]
+    images = [*model.each("images")[0], model.each("all_labelled", "images")[0]]
     whole = model.mean("all_labelled", "map", digits=3)
-    rows.append([model.each("all_labelled", "images")[0], *[whole] * len(curves)])
-    columns = [("mAP", name) for name, _ in _STRATEGIES.values()]
-    return Table(model.stem, model.caption("Active learning"), ["Labelled images", *columns], rows)
+    curves = {f"mAP: {name}": [*_curve(model, key), whole] for key, (name, _) in _STRATEGIES.items()}
+    rows: list[Row] = [
+        {"Labelled images": count} | {name: curve[i] for name, curve in curves.items()}
+        for i, count in enumerate(images)
+    ]
+    return model.table("", "Active learning", rows)
 
 
 def _plot(model: Studied) -> Plot:

@@ -20,18 +20,17 @@ _BIAS_MARKS = {0.02: (4, 0.6), 0.03: (3.7, 3.7), 0.05: (2, 2), 0.1: (0.75, 0.75)
 
 
 def section() -> Section:
+    contrast = (
+        "Figure 8. Entropy is fixed by the probability. Model bias is not: along the black line the "
+        "probability is 0.5 throughout."
+    )
     plots = [
         Plot("figure6", "Figure 6. Four Betas with the same probability, 0.8 (dotted).", _shapes()),
         Plot("figure7", "Figure 7. The probability and the model bias of Beta(a, b).", _heat_maps()),
-        Plot(
-            "figure8",
-            "Figure 8. Entropy is fixed by the probability. Model bias is not: along the black line the "
-            "probability is 0.5 throughout.",
-            _entropy_and_bias(),
-        ),
+        Plot("figure8", contrast, _entropy_and_bias()),
     ]
     return Section(
-        "The Beta distribution (Figures 6–8)", ["These follow from the formulas alone."], plots=plots
+        "The Beta distribution (Figures 6–8)", "These follow from the formulas alone.", plots=plots
     )
 
 
@@ -45,9 +44,8 @@ def _shapes() -> Figure:
         axes.plot(x, density, color=PURPLE)
         axes.fill_between(x, density, color=PURPLE, alpha=0.25, linewidth=0)
         axes.axvline(_PROBABILITY, color=BLACK, linewidth=0.7, linestyle=":")
-        axes.text(
-            0.1, 7.6, f"a = {a:.3g}, b = {b:.3g}\nmodel bias {beta.epistemic:.3f}", va="top", fontsize=7
-        )
+        label = f"a = {a:.3g}, b = {b:.3g}\nmodel bias {beta.epistemic:.3f}"
+        axes.text(0.1, 7.6, label, va="top", fontsize=7)
         axes.set(title=shape, xlabel="μ", xlim=(-0.02, 1.02), ylim=(0, 8), xticks=[0, 0.5, 1])
     grid[0, 0].set_ylabel("Density")
     return figure

@@ -4,14 +4,13 @@ from collections.abc import Sequence
 
 from labelwise.report import paper, protocol
 from labelwise.report.data_curves import find_curves
-from labelwise.report.runs import Group
-from labelwise.report.section import Cell, Column, Section, Table
+from labelwise.report.runs import Group, Run
+from labelwise.report.section import Cell, Number, Section, Table
 from labelwise.report.settings import differences
 
 PRECISIONS = {"image_ap": "Per-image AP", "map": "mAP", "micro_ap": "Micro AP"}
 
 _NAMED = {"data.name": "Data", "recipe.name": "Recipe", "backbone.name": "Backbone"}
-_PAPER = "The paper's (VOC 2012)"
 
 
 def on_all_data(groups: Sequence[Group]) -> list[Group]:
@@ -22,56 +21,53 @@ def on_all_data(groups: Sequence[Group]) -> list[Group]:
 
 def section(groups: Sequence[Group]) -> Section:
     groups = on_all_data(groups)
-    paragraph = (
+    introduction = (
         'The paper\'s "average precision" is almost surely per-image AP, and its figures may come from the '
         "best validation epoch. That epoch is chosen on the images it is measured on, so it flatters; the "
         "last epoch does not."
     )
     tables = [_table(groups, "table2", "Table 2. Average precision on the validation images")]
-    tested = [group for group in groups if any(run.metric("test") for run in group.runs)]
-    if tested:
+    if tested := [group for group in groups if any(run.metric("test") for run in group.runs)]:
         tables.append(_table(tested, "test_precision", "Average precision on the test images", split="test"))
-    return Section("Classification (Table 2)", [paragraph], tables)
+    return Section("Classification (Table 2)", introduction, tables=tables)
 
 
 def _table(groups: Sequence[Group], name: str, caption: str, split: str = "val") -> Table:
-    names = [tuple(str(group.settings.get(key)) for key in _NAMED) for group in groups]
-    columns: dict[Column, Sequence[Cell]] = {}
-    shared = []
-    for heading, values in zip(_NAMED.values(), zip(*names, strict=True), strict=True):
-        if len(set(values)) > 1 or heading == "Backbone":
-            columns[heading] = values
-        else:
-            shared.append(f"{heading.lower()}={values[0]}")
-    columns["Loss"] = [paper.loss_title(group.loss) for group in groups]
-    if any(settings := differences([group.settings for group in groups])):
-        columns["Settings"] = settings
-    columns["Seeds"] = [group.seeds for group in groups]
-    epochs = {"Last epoch": split} | ({"Best epoch": "best_epoch"} if split == "val" else {})
-    for epoch, key in epochs.items():
-        for metric, heading in PRECISIONS.items():
-            columns[epoch, heading] = [group.mean(key, metric, digits=4) for group in groups]
+    names = [{heading: str(group.settings.get(key)) for key, heading in _NAMED.items()} for group in groups]
+    # What every row shares goes into the caption.
+    shared = [heading for heading in ("Data", "Recipe") if len({each[heading] for each in names}) == 1]
+    caption += "".join(f", {heading.lower()}={names[0][heading]}" for heading in shared)
+    variants = differences([group.settings for group in groups])
+    rows = [
+        {heading: value for heading, value in its_names.items() if heading not in shared}
+        | {"Loss": paper.loss_title(group.loss)}
+        | ({"Settings": variant} if any(variants) else {})
+        | _measured(group, split)
+        for group, its_names, variant in zip(groups, names, variants, strict=True)
+    ]
+    runs = [run for group in groups for run in group.finished if run.metric(split, "images")]
+    caption += ". Mean ± standard deviation over the seeds that finished."
+    return Table(name, caption, rows, [_left_out(run, split) for run in runs], blocks=names)
+
+
+def _measured(group: Group, split: str) -> dict[str, Cell]:
+    def precisions(epoch: str, key: str) -> dict[str, Cell]:
+        return {f"{epoch}: {name}": group.mean(key, metric, digits=4) for metric, name in PRECISIONS.items()}
+
+    row = {"Seeds": group.seeds, **precisions("Last epoch", split)}
     if split == "val":
+        row |= precisions("Best epoch", "best_epoch")
         for i, backbone in enumerate(("ResNet-34", "ResNet-50")):
-            columns[_PAPER, backbone] = [paper.TABLE_2.get(group.loss, (None, None))[i] for group in groups]
-        columns["Protocol"] = [protocol.TABLE_2.mark(group.runs) for group in groups]
-    return Table(
-        name,
-        f"{', '.join([caption, *shared])}. Mean ± standard deviation over the seeds that finished.",
-        list(columns),
-        list(zip(*columns.values(), strict=True)),
-        notes=_left_out(groups, split),
-        rules=[row for row in range(1, len(groups)) if names[row] != names[row - 1]],
+            value = Number(paper.TABLE_2[group.loss][i]) if group.loss in paper.TABLE_2 else None
+            row[f"The paper's (VOC 2012): {backbone}"] = value
+        row["Protocol"] = protocol.TABLE_2.mark(group.runs)
+    return row
+
+
+def _left_out(run: Run, split: str) -> str:
+    images = run.metric(split, "images_without_positive") or 0
+    labels = len(run.metric(split, "labels_without_positive") or ())
+    return (
+        f"{run.config.get('data.name')}: {run.metric(split, 'images'):,} images. With no positive, "
+        f"and so left out: {images:,} of them from per-image AP, and {labels:,} of the labels from mAP."
     )
-
-
-def _left_out(groups: Sequence[Group], split: str) -> list[str]:
-    notes = []
-    for run in (run for group in groups for run in group.finished if run.metric(split, "images")):
-        images = run.metric(split, "images_without_positive") or 0
-        labels = len(run.metric(split, "labels_without_positive") or ())
-        notes.append(
-            f"{run.config.get('data.name')}: {run.metric(split, 'images'):,} images. With no positive, "
-            f"and so left out: {images:,} of them from per-image AP, and {labels:,} of the labels from mAP."
-        )
-    return list(dict.fromkeys(notes))

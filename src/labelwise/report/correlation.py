@@ -9,40 +9,31 @@ from labelwise.drawing.style import BLACK, PALE, new_figure, plain, shortened
 from labelwise.metrics.ranking import Array
 from labelwise.report.runs import Group
 from labelwise.report.section import Plot, Section
-from labelwise.report.settings import file_names, titles
+from labelwise.report.settings import named
 from labelwise.runs.predictions import Predictions
 from labelwise.uncertainty.dirichlet import Dirichlet
 
 _CLASSES_SHOWN = 24
 _CLASSES_WITH_VALUES = 10
 
-
-def section(groups: Sequence[Group]) -> Section | None:
-    shown = [group for group in groups if group.finished and _is_dirichlet(group)]
-    if not shown:
-        return None
-    settings = [group.settings for group in shown]
-    plots = []
-    for group, name, title in zip(
-        shown, file_names("class_correlation", settings), titles(settings), strict=True
-    ):
-        run = group.finished[0]
-        val = run.val()
-        caption = f"Class correlation from the trained α, seed {run.seed}: {title}."
-        if len(val.labels) > _CLASSES_SHOWN:
-            caption += (
-                f" Of {len(val.labels):,} classes, the {_CLASSES_SHOWN} with the strongest correlations."
-            )
-        plots.append(Plot(name, caption, _figure(val)))
-    paragraph = (
-        "The covariance of an image's one-hot label is Diag(p) − ppᵀ. Scaled to a unit diagonal, it is near "
-        "−1 for two classes that the model confuses with each other, and near 0 for two that it keeps apart."
-    )
-    return Section("Class correlation", [paragraph], plots=plots)
+_INTRODUCTION = (
+    "The covariance of an image's one-hot label is Diag(p) − ppᵀ. Scaled to a unit diagonal, it is near "
+    "−1 for two classes that the model confuses with each other, and near 0 for two that it keeps apart."
+)
 
 
-def _is_dirichlet(group: Group) -> bool:
-    return str(group.settings.get("loss.link", group.loss)) == "dirichlet"
+def section(groups: Sequence[Group]) -> Section:
+    shown = [g for g in groups if g.finished and g.settings.get("loss.link", g.loss) == "dirichlet"]
+    return Section("Class correlation", _INTRODUCTION, plots=[_plot(*model) for model in named(shown)])
+
+
+def _plot(group: Group, title: str, suffix: str) -> Plot:
+    run = group.finished[0]
+    val = run.val()
+    caption = f"Class correlation from the trained α, seed {run.seed}: {title}."
+    if len(val.labels) > _CLASSES_SHOWN:
+        caption += f" Of {len(val.labels):,} classes, the {_CLASSES_SHOWN} with the strongest correlations."
+    return Plot(f"class_correlation{suffix}", caption, _figure(val))
 
 
 def pooled_correlation(dirichlet: Dirichlet) -> Array:

@@ -1,17 +1,17 @@
 """Figure 9: precision, risk and uncertainty against the amount of training data."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from labelwise.drawing.style import GREY, SERIES, new_figure, plain
+from labelwise.drawing.style import GREY, new_figure, plain
 from labelwise.report import paper, protocol
 from labelwise.report.runs import DIVERGED, UNCERTAINTIES, Group
-from labelwise.report.section import Cell, Number, Plot, Section, Table
-from labelwise.report.settings import Settings, differences, file_names, partition, titles, without
+from labelwise.report.section import Number, Plot, Row, Section, Table
+from labelwise.report.settings import Settings, differences, named, partition, without
 
 _FRACTION, _CONTROL = "data.fraction", "recipe.equal_steps"
 
@@ -25,6 +25,13 @@ _MEASURES = {
     "map": ("mAP", 3),
 }
 
+_INTRODUCTION = (
+    "Uncertainties are means over the validation images and labels, from the trained a and b. Model "
+    "bias is total uncertainty times the epistemic share, 1 / (a + b + 1), so only the share shows "
+    "whether the Betas narrow at a given probability. More data also means more steps; the control, "
+    "recipe.equal_steps=true, holds the steps equal."
+)
+
 
 @dataclass(frozen=True)
 class Curve:
@@ -34,8 +41,8 @@ class Curve:
     points: Sequence[Group]
 
     @property
-    def is_control(self) -> bool:
-        return bool(self.settings.get(_CONTROL))
+    def training(self) -> str:
+        return "equal steps" if self.settings.get(_CONTROL) else "equal epochs"
 
 
 def fraction(group: Group) -> float:
@@ -54,84 +61,60 @@ def find_curves(groups: Sequence[Group]) -> list[Curve]:
     return curves
 
 
-def section(groups: Sequence[Group]) -> Section | None:
+def section(groups: Sequence[Group]) -> Section:
     def shared(curve: Curve) -> Settings:
         return without(curve.settings, _CONTROL, "loss.*")
 
-    figures = partition(find_curves(groups), shared)
-    if not figures:
-        return None
-    contexts = [shared(curves[0]) for curves in figures]
-    tables, plots = [], []
-    for curves, name, title in zip(figures, file_names("figure9", contexts), titles(contexts), strict=True):
+    found = Section("More data (Figure 9)", _INTRODUCTION)
+    for curves, title, suffix in named(partition(find_curves(groups), shared), lambda part: shared(part[0])):
         runs = [run for curve in curves for group in curve.points for run in group.runs]
         departures = protocol.FIGURE_9.sentence(run for run in runs if not run.settings.get(_CONTROL))
         caption = f"Figure 9. More training data: {title}. Mean ± standard deviation over seeds, where there "
-        plots.append(Plot(name, f"{caption}are several. {departures}".strip(), _figure(curves)))
-        tables.append(_table(name, f"The values of Figure 9: {title}.", curves))
-    paragraph = (
-        "Uncertainties are means over the validation images and labels, from the trained a and b. Model "
-        "bias is total uncertainty times the epistemic share, 1 / (a + b + 1), so only the share shows "
-        "whether the Betas narrow at a given probability. More data also means more steps; the control, "
-        "recipe.equal_steps=true, holds the steps equal."
-    )
-    return Section("More data (Figure 9)", [paragraph], tables, plots)
+        name = f"figure9{suffix}"
+        found.plots.append(Plot(name, f"{caption}are several. {departures}".strip(), _figure(curves)))
+        found.tables.append(_table(name, f"The values of Figure 9: {title}.", curves))
+    return found
 
 
 def _measure(group: Group, key: str) -> Number:
-    digits = _MEASURES[key][1]
-    if key not in UNCERTAINTIES:
-        return Number.over_seeds((run.metric("val", key) for run in group.finished), digits)
-    return Number.over_seeds(
-        (run.per_image[key].mean() for run in group.finished if key in run.per_image), digits
-    )
+    if key in UNCERTAINTIES:
+        values = [run.per_image[key].mean() for run in group.finished if key in run.per_image]
+    else:
+        values = [run.metric("val", key) for run in group.finished]
+    return Number.over_seeds(values, _MEASURES[key][1])
 
 
-def _losses(curves: Sequence[Curve]) -> list[str]:
+def _with_losses(curves: Sequence[Curve]) -> Iterator[tuple[Curve, str]]:
     variants = differences([without(curve.settings, _CONTROL) for curve in curves])
-    names = [paper.loss_title(curve.points[0].loss) for curve in curves]
-    return [", ".join(filter(None, parts)) for parts in zip(names, variants, strict=True)]
-
-
-def _steps(curve: Curve) -> str:
-    return "equal steps" if curve.is_control else "equal epochs"
+    for curve, variant in zip(curves, variants, strict=True):
+        yield curve, paper.loss_title(curve.points[0].loss, variant)
 
 
 def _table(name: str, caption: str, curves: Sequence[Curve]) -> Table:
-    rows: list[list[Cell]] = []
-    rules = []
-    for curve, loss in zip(curves, _losses(curves), strict=True):
-        rules.append(len(rows))
-        for group in curve.points:
-            measures = [_measure(group, key) if group.finished else DIVERGED for key in _MEASURES]
-            mark = protocol.FIGURE_9.mark(group.runs)
-            rows.append([loss, _steps(curve), Number(fraction(group), 2), group.seeds, *measures, mark])
-    headings = [heading for heading, _ in _MEASURES.values()]
-    return Table(
-        name, caption, ["Loss", "Training", "Fraction", "Seeds", *headings, "Protocol"], rows, rules=rules[1:]
-    )
+    rows: list[Row] = [
+        {
+            "Loss": loss,
+            "Training": curve.training,
+            "Fraction": Number(fraction(group), 2),
+            "Seeds": group.seeds,
+        }
+        | {name: _measure(group, key) if group.finished else DIVERGED for key, (name, _) in _MEASURES.items()}
+        | {"Protocol": protocol.FIGURE_9.mark(group.runs)}
+        for curve, loss in _with_losses(curves)
+        for group in curve.points
+    ]
+    return Table(name, caption, rows, blocks=[(row["Loss"], row["Training"]) for row in rows])
 
 
 def _figure(curves: Sequence[Curve]) -> Figure:
     figure, grid = new_figure(2, 3, row_height=2.0, sharex=True)
-    losses = _losses(curves)
     fractions = sorted({fraction(group) for curve in curves for group in curve.points})
     for axes, letter, (key, (heading, _)) in zip(grid.flat, "abcdef", _MEASURES.items(), strict=True):
-        handles = []
-        for i, curve in enumerate(curves):
-            numbers = [_measure(group, key) for group in curve.points]
+        for curve in curves:
+            x, numbers = [*map(fraction, curve.points)], [_measure(group, key) for group in curve.points]
             means, deviations = np.array([(n.value, n.deviation) for n in numbers], float).T
-            handles.append(
-                axes.errorbar(
-                    [fraction(group) for group in curve.points],
-                    means,
-                    deviations,
-                    fmt="s--" if curve.is_control else "o-",
-                    color=SERIES[i % len(SERIES)],
-                    capsize=2,
-                    elinewidth=0.8,
-                )
-            )
+            style = "s--" if curve.settings.get(_CONTROL) else "o-"
+            axes.errorbar(x, means, deviations, fmt=style, capsize=2, elinewidth=0.8)
         if not np.isfinite(axes.dataLim.intervaly).all():
             axes.set_yticks([])
             axes.text(0.5, 0.5, "No trained a and b", ha="center", color=GREY, transform=axes.transAxes)
@@ -143,6 +126,6 @@ def _figure(curves: Sequence[Curve]) -> Figure:
         axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     for axes in grid[-1]:
         axes.set_xlabel("Training data")
-    names = [plain(f"{loss}, {_steps(curve)}") for loss, curve in zip(losses, curves, strict=True)]
-    figure.legend(handles, names, loc="outside upper center", ncols=min(len(names), 3))
+    names = [plain(f"{loss}, {curve.training}") for curve, loss in _with_losses(curves)]
+    figure.legend(grid[0, 0].containers, names, loc="outside upper center", ncols=min(len(names), 3))
     return figure

@@ -1,6 +1,6 @@
 """Which of a run's images its gallery shows."""
 
-from collections.abc import Iterable
+from contextlib import suppress
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -9,6 +9,7 @@ from scipy.special import expit
 
 from labelwise.data.images import BrokenImageError, open_image
 from labelwise.drawing.gallery import gallery_figure
+from labelwise.drawing.panels import PICTURE_PIXELS
 from labelwise.metrics.ranking import Array
 from labelwise.runs.folder import RunFolder
 from labelwise.runs.predictions import Predictions
@@ -22,22 +23,18 @@ KEY = (
 SELECTION = "The validation images stand at evenly spaced ranks of total uncertainty, surest first."
 
 
-def spread_rows(predictions: Predictions, count: int) -> list[int]:
-    """Rows at evenly spaced ranks of total uncertainty, surest first: a rule, so that none is hand-picked."""
+def pictures(predictions: Predictions, count: int) -> dict[int, Image]:
+    """By row, the images at evenly spaced ranks of total uncertainty: a rule, so that none is hand-picked.
+
+    The surest comes first. Those that are no longer where the run found them are left out.
+    """
     tail = np.exp(-np.abs(predictions.logits))
     order = np.argsort((tail / (1 + tail) ** 2).sum(1), kind="stable")
     count = min(count, len(order))
-    return [int(row) for row in order[((np.arange(count) + 0.5) / count * len(order)).astype(int)]]
-
-
-def pictures(predictions: Predictions, rows: Iterable[int]) -> dict[int, Image]:
-    """The images of those rows that are still where the run found them."""
     found = {}
-    for row in rows:
-        try:
-            found[row] = open_image(predictions.manifest.path(row), at_least=400)
-        except BrokenImageError:
-            continue
+    for row in order[((np.arange(count) + 0.5) / count * len(order)).astype(int)].tolist():
+        with suppress(BrokenImageError):
+            found[row] = open_image(predictions.manifest.path(row), at_least=PICTURE_PIXELS)
     return found
 
 
@@ -47,17 +44,14 @@ def images_gone(run: RunFolder, predictions: Predictions) -> str:
 
 def split_gallery(predictions: Predictions, a: Array | None, b: Array | None) -> Figure | None:
     """A gallery of a stored split with the given Betas, or None if its images are gone."""
-    found = pictures(predictions, spread_rows(predictions, IMAGES_SHOWN))
+    found = pictures(predictions, IMAGES_SHOWN)
     if not found:
         return None
     rows = list(found)
+    a, b = (None if values is None else values[rows] for values in (a, b))
+    targets = predictions.targets[rows] if predictions.is_labelled else None
     return gallery_figure(
-        list(found.values()),
-        predictions.labels,
-        expit(predictions.logits[rows]),
-        None if a is None else a[rows],
-        None if b is None else b[rows],
-        predictions.targets[rows] if predictions.is_labelled else None,
+        [*found.values()], predictions.labels, expit(predictions.logits[rows]), a, b, targets
     )
 
 

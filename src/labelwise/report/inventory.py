@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from labelwise.report.model_page import MODELS_IN_DETAIL
-from labelwise.report.runs import Group
-from labelwise.report.section import Cell, Footnote, Section, Table
-from labelwise.report.settings import titles
+from labelwise.report.runs import DIVERGED, Group
+from labelwise.report.section import Footnote, Row, Section, Table
+from labelwise.report.settings import named
 
 # Copies of a run that differ by more than this in mAP are worth a note.
 _SAME_RESULT = 1e-3
@@ -39,16 +39,15 @@ def overview(groups: Sequence[Group]) -> str:
 
 
 def section(groups: Sequence[Group]) -> Section:
-    rows: list[list[Cell]] = []
-    for group, title in zip(groups, titles([group.settings for group in groups]), strict=True):
-        for run in group.runs:
-            why = Footnote(run.record["message"]) if run.diverged and run.record.get("message") else ""
-            rows.append([title, str(run.seed), run.record["status"], why, str(run.folder.path)])
-        rows += [[title, str(run.seed), "repeat", "", str(run.folder.path)] for run in group.copies]
-    columns = ["Model", "Seed", "Status", "Why", "Folder"]
+    rows: list[Row] = []
+    for group, title, _ in named(groups):
+        for run in (*group.runs, *group.copies):
+            status = "repeat" if run in group.copies else run.record["status"]
+            why = Footnote(run.record["message"]) if status == DIVERGED and run.record.get("message") else ""
+            folder = str(run.folder.path)
+            rows.append(
+                {"Model": title, "Seed": str(run.seed), "Status": status, "Why": why, "Folder": folder}
+            )
     advice = f"Report up to {MODELS_IN_DETAIL} models for the summary, labels and gallery of each."
-    return Section(
-        "Runs",
-        [advice] if len(groups) > MODELS_IN_DETAIL else [],
-        tables=[Table("runs", "The runs that this report read.", columns, rows)],
-    )
+    table = Table("runs", "The runs that this report read.", rows)
+    return Section("Runs", advice if len(groups) > MODELS_IN_DETAIL else "", tables=[table])

@@ -11,9 +11,11 @@ from sklearn.metrics import roc_curve
 from labelwise.drawing.style import BLACK, BLUE, GREY, SERIES, new_figure, plain
 from labelwise.errors import LabelwiseError
 from labelwise.metrics.ranking import Array
-from labelwise.report.ood_results import Benchmark, ScoreRow
+from labelwise.report import paper
+from labelwise.report.ood_results import Benchmark
 from labelwise.report.runs import Run
 from labelwise.report.section import Plot
+from labelwise.report.settings import partition
 
 # For each row's title, its scores in distribution and on each OOD set.
 Scores = dict[str, tuple[Array, dict[str, Array]]]
@@ -22,37 +24,26 @@ _FAINT = ("maxlogit", "msp", "odin", "mahalanobis", "lof", "isolation_forest")
 
 
 def plots(suffix: str, title: str, benchmark: Benchmark) -> list[Plot]:
-    # Each score once: on the paper's model where that is there.
-    rows: dict[str, ScoreRow] = {}
-    for row in benchmark.rows:
-        if row.group.finished:
-            rows.setdefault(row.score, row)
     read = cache(Run.ood_scores)
     scores: Scores = {}
-    for row in rows.values():
-        run = row.group.finished[0]
-        sets = [name for name in benchmark.sets if run.metric("ood", name, row.score, "auroc") is not None]
-        if not sets:
-            continue
-        if any(row.score not in read(run, name) for name in (None, *sets)):
-            raise LabelwiseError(
-                f"{run.folder.path} does not hold its {row.score} scores. Evaluate it again."
-            )
-        scores[row.title] = read(run, None)[row.score], {name: read(run, name)[row.score] for name in sets}
+    faint = []
+    # Each score once: on the paper's model where that is there.
+    for row, *_ in partition((r for r in benchmark.rows if r.group.finished), lambda r: {"score": r.score}):
+        run, score, name = row.group.finished[0], row.score, f"{paper.score_title(row.score)} ({row.model})"
+        faint += [name] if score in _FAINT else []
+        if sets := [each for each in benchmark.sets if run.metric("ood", each, score, "auroc") is not None]:
+            if any(score not in read(run, each) for each in (None, *sets)):
+                raise LabelwiseError(
+                    f"{run.folder.path} does not hold its {score} scores. Evaluate it again."
+                )
+            scores[name] = read(run, None)[score], {each: read(run, each)[score] for each in sets}
     if not scores:
         return []
-    faint = [row.title for row in rows.values() if row.score in _FAINT]
+    histograms = f"OOD scores of each model's first seed: {title}. The end bins also hold the tails."
+    curves = f"ROC curves of each model's first seed: {title}. FPR95 is where a curve meets the dotted line."
     return [
-        Plot(
-            f"ood_histograms{suffix}",
-            f"OOD scores of each model's first seed: {title}. The end bins also hold the tails.",
-            _histograms(scores, benchmark.sets),
-        ),
-        Plot(
-            f"ood_roc{suffix}",
-            f"ROC curves of each model's first seed: {title}. FPR95 is where a curve meets the dotted line.",
-            _roc_curves(scores, benchmark.sets, faint),
-        ),
+        Plot(f"ood_histograms{suffix}", histograms, _histograms(scores, benchmark.sets)),
+        Plot(f"ood_roc{suffix}", curves, _roc_curves(scores, benchmark.sets, faint)),
     ]
 
 
@@ -69,9 +60,8 @@ def _histograms(scores: Scores, sets: Sequence[str]) -> Figure:
     handles = {}
     for axes, (title, (inside, outside)) in zip(panels, scores.items(), strict=True):
         pooled = np.concatenate([inside, *outside.values()]).astype(np.float64)
-        edges = np.histogram_bin_edges(
-            pooled, 30, tuple(np.quantile(pooled[np.isfinite(pooled)], [0.01, 0.99]))
-        )
+        ends = np.quantile(pooled[np.isfinite(pooled)], [0.01, 0.99])
+        edges = np.histogram_bin_edges(pooled, 30, tuple(ends))
         for name, values in [(None, inside), *outside.items()]:
             shares = np.histogram(values.astype(np.float64).clip(edges[0], edges[-1]), edges)[0] / len(values)
             style = {"color": BLUE, "fill": True, "alpha": 0.35} if name is None else {"color": colours[name]}
@@ -97,9 +87,8 @@ def _roc_curves(scores: Scores, sets: Sequence[str], faint: Sequence[str]) -> Fi
             is_inside = np.arange(len(inside) + len(outside[name])) < len(inside)
             false, true, _ = roc_curve(is_inside, np.nan_to_num(np.concatenate([inside, outside[name]])))
             family, style = (faint, {"linestyle": "--", "linewidth": 0.7}) if title in faint else (bold, {})
-            (handles[title],) = axes.plot(
-                false, true, color=SERIES[family.index(title) % len(SERIES)], **style
-            )
+            colour = SERIES[family.index(title) % len(SERIES)]
+            (handles[title],) = axes.plot(false, true, color=colour, **style)
         axes.axhline(0.95, color=BLACK, linewidth=0.6, linestyle=":")
         axes.plot([0, 1], [0, 1], color=GREY, linewidth=0.4, zorder=0)
         axes.set(xlim=(-0.01, 1), ylim=(0, 1.01), title=plain(name, 24))

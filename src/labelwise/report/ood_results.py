@@ -17,19 +17,11 @@ class ScoreRow:
 
     score: str
     group: Group
-    variant: str  # What sets it apart from other rows of the same score and loss
+    model: str  # The loss, and what sets the row apart from others of the same score and loss
 
     @property
     def key(self) -> tuple[str, str]:
         return self.score, self.group.loss
-
-    @property
-    def model(self) -> str:
-        return ", ".join(filter(None, [paper.loss_title(self.group.loss), self.variant]))
-
-    @property
-    def title(self) -> str:
-        return f"{paper.score_title(self.score)} ({self.model})"
 
 
 @dataclass(frozen=True)
@@ -40,9 +32,8 @@ class Benchmark:
     sets: Sequence[str]
     rows: Sequence[ScoreRow]
 
-    @property
-    def runs(self) -> list[Run]:
-        return list(dict.fromkeys(run for row in self.rows for run in row.group.runs))
+    def models(self, score: str, loss: str) -> list[Group]:
+        return [row.group for row in self.rows if row.key == (score, loss)]
 
 
 def find_benchmarks(groups: Sequence[Group]) -> list[Benchmark]:
@@ -79,7 +70,8 @@ def _benchmark(runs: Sequence[Run]) -> Benchmark:
     for score in dict.fromkeys(score for scores in scores_of.values() for score in scores):
         groups = grouped((run for run in runs if score in scores_of[run]), partial(_row_settings, score))
         variants = differences([group.settings for group in groups])
-        rows += [ScoreRow(score, group, variant) for group, variant in zip(groups, variants, strict=True)]
+        for group, variant in zip(groups, variants, strict=True):
+            rows.append(ScoreRow(score, group, paper.loss_title(group.loss, variant)))
     sets = dict.fromkeys(name for run in runs for name in run.metric("ood") or {})
     return Benchmark(_shared_settings(runs[0]), list(sets), sorted(rows, key=_reading_order))
 

@@ -46,8 +46,8 @@ TABLE_2 = {
 }
 
 
-def loss_title(name: str) -> str:
-    return LOSSES.get(name, name)
+def loss_title(name: str, variant: str = "") -> str:
+    return ", ".join(filter(None, [LOSSES.get(name, name), variant]))
 
 
 def score_title(name: str) -> str:

@@ -1,19 +1,14 @@
 """Where a run departs from the protocol behind one of the paper's tables."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 from labelwise.report.runs import Run
 from labelwise.report.section import Cell, Footnote
 from labelwise.report.settings import as_typed
 
-AS_THE_PAPER = "the paper's"
-
-
-@dataclass(frozen=True)
-class DataSet:
-    sizes: Mapping[str, int]
-    settings: Mapping[str, object] = field(default_factory=dict)
+# The size of each split, and the settings.
+DataSet = tuple[Mapping[str, int], Mapping[str, object]]
 
 
 @dataclass(frozen=True)
@@ -26,7 +21,7 @@ class Protocol:
 
     def mark(self, runs: Iterable[Run]) -> Cell:
         sentence = self.sentence(runs)
-        return Footnote(sentence) if sentence else AS_THE_PAPER
+        return Footnote(sentence) if sentence else "the paper's"
 
     def sentence(self, runs: Iterable[Run]) -> str:
         """What differs in any of the runs; empty if nothing does."""
@@ -38,12 +33,12 @@ class Protocol:
         if name not in self.data_sets:
             yield _instead(f"data={name}", self.data_sets)
         else:
-            data_set = self.data_sets[name]
-            for key, expected in data_set.settings.items():
+            papers_sizes, settings = self.data_sets[name]
+            for key, expected in settings.items():
                 if run.config.get(key) is not None and as_typed(run.config[key]) != as_typed(expected):
                     yield _instead(f"{key}={as_typed(run.config[key])}", [as_typed(expected)])
             sizes = run.record.get("sizes") or {}
-            for split, size in data_set.sizes.items():
+            for split, size in papers_sizes.items():
                 if sizes and sizes.get(split) != size and (split != "train" or fraction == 1):
                     count = f"{sizes[split]:,}" if sizes.get(split) else "no"
                     yield _instead(f"{count} {split} images", [f"{size:,}"])
@@ -70,9 +65,7 @@ class Protocol:
             yield "no input step for ODIN and Mahalanobis (ood.gradients=false)"
 
         changed = list(run.record.get("recipe_changes") or {})
-        overridden = [
-            override.lstrip("+~").partition("=")[0] for override in run.record.get("overrides") or ()
-        ]
+        overridden = [text.lstrip("+~").partition("=")[0] for text in run.record.get("overrides") or ()]
         watched = ("loss.", "ood.scores.") if self.ood else ("loss.",)
         for key in changed + [key for key in overridden if key.startswith(watched)]:
             if key == "recipe.equal_steps" and not run.settings.get(key):
@@ -84,20 +77,20 @@ def _instead(found: str, expected: Iterable[str]) -> str:
     return f"{found} (paper: {' or '.join(expected)})"
 
 
+_VOC = {"train": 5_717, "val": 5_823}
+
 TABLE_1 = Protocol(
     {
-        "coco": DataSet({"train": 82_783, "val": 40_504, "test": 40_775}, {"data.year": 2014}),
-        "voc": DataSet(
-            {"train": 5_717, "val": 5_823, "test": 10_991}, {"data.year": 2012, "data.difficult": "present"}
-        ),
-        "nuswide": DataSet({"val": 41_949, "test": 41_949}),
+        "coco": ({"train": 82_783, "val": 40_504, "test": 40_775}, {"data.year": 2014}),
+        "voc": (_VOC | {"test": 10_991}, {"data.year": 2012, "data.difficult": "present"}),
+        "nuswide": ({"val": 41_949, "test": 41_949}, {}),
     },
     backbones=("densenet121.tv_in1k",),
     recipes=("jointenergy",),
     ood="imagenet22k",
 )
 TABLE_2 = Protocol(
-    {"voc": DataSet({"train": 5_717, "val": 5_823}, {"data.year": 2012, "data.difficult": "absent"})},
+    {"voc": (_VOC, {"data.year": 2012, "data.difficult": "absent"})},
     backbones=("resnet34.tv_in1k", "resnet50.tv_in1k"),
     recipes=("paper", "paper_summed"),
 )

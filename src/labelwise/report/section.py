@@ -5,8 +5,8 @@ All text here is plain: each writer escapes it for its own format.
 
 import math
 import statistics
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Self
 
 from matplotlib.figure import Figure
@@ -45,21 +45,23 @@ class Footnote:
     text: str
 
 
-# A bare float is shown to three decimals, and None as a dash.
-Cell = str | int | float | Number | Footnote | None
+Cell = str | int | Number | Footnote | None
 
-# A heading, or (group, heading): neighbours with the same group share a heading above their own.
-Column = str | tuple[str, str]
+# Cells by their column's name. Neighbours named "Group: heading" share the group above their own headings.
+Row = Mapping[str, Cell]
 
 
 @dataclass(frozen=True)
 class Table:
     name: str  # The stem of its .csv and .tex files
     caption: str
-    columns: Sequence[Column]
-    rows: Sequence[Sequence[Cell]]
-    notes: Sequence[str] = ()
-    rules: Sequence[int] = ()  # The rows that have a line above them
+    rows: Sequence[Row]
+    notes: Sequence[str] = ()  # A repeated one is shown once
+    blocks: Sequence[object] = ()  # A key for each row, with a line wherever it changes
+
+    @property
+    def columns(self) -> dict[str, list[Cell]]:
+        return {name: [row[name] for row in self.rows] for name in self.rows[0]}
 
 
 @dataclass(frozen=True)
@@ -71,9 +73,10 @@ class Plot:
 
 @dataclass(frozen=True)
 class Section:
-    """Shown in this order: the paragraphs, the tables, the plots."""
+    """Shown in this order. A section with nothing after its introduction is left out."""
 
     title: str
-    paragraphs: Sequence[str] = ()
-    tables: Sequence[Table] = ()
-    plots: Sequence[Plot] = ()
+    introduction: str = ""
+    paragraphs: list[str] = field(default_factory=list)
+    tables: list[Table] = field(default_factory=list)
+    plots: list[Plot] = field(default_factory=list)

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
+from operator import attrgetter
 from typing import Any, TypeVar
 
 from labelwise.runs.folder import Config, flat
@@ -40,15 +41,12 @@ def as_typed(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
 
 
-def identity(settings: Settings) -> tuple[tuple[str, str], ...]:
-    return tuple(sorted((key, as_typed(value)) for key, value in settings.items() if value is not None))
-
-
 def partition(items: Iterable[Item], settings: Callable[[Item], Settings]) -> list[list[Item]]:
     """The items with equal settings together, in the order of their first appearance."""
     parts: dict[object, list[Item]] = {}
     for item in items:
-        parts.setdefault(identity(settings(item)), []).append(item)
+        typed = {(key, as_typed(value)) for key, value in settings(item).items() if value is not None}
+        parts.setdefault(frozenset(typed), []).append(item)
     return list(parts.values())
 
 
@@ -75,17 +73,15 @@ def _varying(settings: Settings, all_settings: Sequence[Settings]) -> Iterator[s
             yield f"{key}={as_typed(settings.get(key))}"
 
 
-def titles(all_settings: Sequence[Settings]) -> list[str]:
-    """Such as "coco, resnet18, probe, typeii, recipe.ridge=3": different for different settings."""
-    return [
-        ", ".join(filter(None, [*(str(settings[key]) for key in NAMES if key in settings), rest]))
-        for settings, rest in zip(all_settings, differences(all_settings), strict=True)
-    ]
+def named(
+    items: Sequence[Item], settings: Callable[[Item], Settings] = attrgetter("settings")
+) -> Iterator[tuple[Item, str, str]]:
+    """Each item with a title, such as "coco, resnet18, probe, typeii, recipe.ridge=3", and a file suffix.
 
-
-def file_names(stem: str, all_settings: Sequence[Settings]) -> list[str]:
-    """`stem` for one alone; for several, with the names in which they differ."""
-    varying = [
-        key for key in (*NAMES, "estimator") if len({settings.get(key) for settings in all_settings}) > 1
-    ]
-    return ["-".join([stem, *(str(settings.get(key)) for key in varying)]) for settings in all_settings]
+    Different settings get different titles. The suffix holds the names in which the items differ.
+    """
+    all_settings = [settings(item) for item in items]
+    varying = [key for key in (*NAMES, "estimator") if len({own.get(key) for own in all_settings}) > 1]
+    for item, own, rest in zip(items, all_settings, differences(all_settings), strict=True):
+        title = ", ".join(filter(None, [*(str(own[key]) for key in NAMES if key in own), rest]))
+        yield item, title, "".join(f"-{own.get(key)}" for key in varying)

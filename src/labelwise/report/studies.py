@@ -1,12 +1,13 @@
 """A study's findings for each model, over its seeds."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from operator import itemgetter
+from typing import Any, Self
 
 from labelwise.report.runs import Group
-from labelwise.report.section import Number
-from labelwise.report.settings import file_names, titles
+from labelwise.report.section import Number, Row, Table
+from labelwise.report.settings import named
 from labelwise.runs.studies import Findings, read_study
 
 CONTROL = "p(1 − p)"
@@ -25,9 +26,10 @@ class Studied:
             entries = [entry[key] for entry in entries if entry.get(key) is not None]
         return entries
 
-    def names(self, *keys: str) -> list[str]:
-        """The keys of the entry under those keys."""
-        return list(dict.fromkeys(name for entry in self.each(*keys) for name in entry))
+    def under(self, *keys: str) -> dict[str, Self]:
+        """The findings under those keys, by their own names."""
+        names = dict.fromkeys(name for entry in self.each(*keys) for name in entry)
+        return {name: replace(self, seeds=self.each(*keys, name)) for name in names}
 
     def mean(self, *keys: str, digits: int = 2, scale: float = 1) -> Number:
         return Number.over_seeds(self.each(*keys), digits, scale)
@@ -36,6 +38,9 @@ class Studied:
         seeds = len(self.seeds)
         spread = f"Mean ± standard deviation over {seeds} seeds." if seeds > 1 else "One seed."
         return f"{subject}: {self.title}. {spread}"
+
+    def table(self, suffix: str, subject: str, rows: Iterable[Row], *notes: str) -> Table:
+        return Table(self.stem + suffix, self.caption(subject), list(rows), notes)
 
 
 def shown(name: str) -> str:
@@ -50,6 +55,5 @@ def find_studied(groups: Sequence[Group], study: str) -> list[Studied]:
         by_seed = {run.seed: findings for run in runs if (findings := read_study(run.folder, study))}
         if by_seed:
             found.append((group.settings, [by_seed[seed] for seed in sorted(by_seed)]))
-    settings = [each for each, _ in found]
-    names = zip(titles(settings), file_names(study, settings), found, strict=True)
-    return [Studied(title, stem, seeds) for title, stem, (_, seeds) in names]
+    names = named(found, itemgetter(0))
+    return [Studied(title, study + suffix, seeds) for (_, seeds), title, suffix in names]

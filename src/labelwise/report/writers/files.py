@@ -3,64 +3,62 @@
 import io
 import re
 import warnings
+from base64 import b64encode
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import TypeVar
 
+from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
 
 from labelwise import console
-from labelwise.drawing.style import styled
-from labelwise.report.section import Section
+from labelwise.drawing.style import DPI, styled
+from labelwise.report.section import Plot, Section, Table
 from labelwise.report.writers.csv_file import table_csv
+from labelwise.report.writers.grid import Grid
 from labelwise.report.writers.latex import table_latex
 from labelwise.report.writers.markdown import report_markdown
-from labelwise.report.writers.page import report_page
 
 PAGE, MARKDOWN = "index.html", "report.md"
 _TITLE = "labelwise report"
+_TEMPLATES = Environment(
+    loader=PackageLoader(__package__, "."), autoescape=True, undefined=StrictUndefined, trim_blocks=True
+)
+
+Part = TypeVar("Part", Table, Plot)
 
 
 def report_files(preface: Sequence[str], sections: Sequence[Section]) -> dict[str, bytes]:
-    sections = _with_file_names(sections)
-    files, pngs = {}, {}
-    for table in (table for section in sections for table in section.tables):
-        files[f"tables/{table.name}.csv"] = _encoded(table_csv(table))
-        files[f"tables/{table.name}.tex"] = _encoded(table_latex(table))
-    plots = [plot for section in sections for plot in section.plots]
-    for plot in console.progress(plots, "Drawing", len(plots)):
-        pngs[plot.name], files[f"figures/{plot.name}.pdf"] = _png_and_pdf(plot.name, plot.figure)
-        files[f"figures/{plot.name}.png"] = pngs[plot.name]
-    files[MARKDOWN] = _encoded(report_markdown(_TITLE, preface, sections))
-    files[PAGE] = _encoded(report_page(_TITLE, preface, sections, pngs))
-    return files
-
-
-def _encoded(text: str) -> bytes:
-    # A folder's name need not be valid UTF-8.
-    return text.encode(errors="replace")
-
-
-def _with_file_names(sections: Sequence[Section]) -> list[Section]:
-    """The sections, with names that are safe on any file system and taken once."""
-    taken: set[tuple[str, str]] = set()
-
-    def unique(folder: str, name: str) -> str:
-        candidate = stem = re.sub(r"[^a-z0-9_-]+", "_", name.lower())[:100]
-        copies = 1
-        while (folder, candidate) in taken:
-            copies += 1
-            candidate = f"{stem}-{copies}"
-        taken.add((folder, candidate))
-        return candidate
-
-    return [
-        replace(
-            section,
-            tables=[replace(table, name=unique("tables", table.name)) for table in section.tables],
-            plots=[replace(plot, name=unique("figures", plot.name)) for plot in section.plots],
-        )
+    tables: dict[str, Table] = {}
+    plots: dict[str, Plot] = {}
+    sections = [
+        replace(section, tables=_filed(section.tables, tables), plots=_filed(section.plots, plots))
         for section in sections
     ]
+    files, texts = {}, {}
+    for name, table in tables.items():
+        texts |= {f"tables/{name}.csv": table_csv(table), f"tables/{name}.tex": table_latex(table)}
+    for name, plot in console.progress(plots.items(), "Drawing", len(plots)):
+        files[f"figures/{name}.png"], files[f"figures/{name}.pdf"] = _png_and_pdf(name, plot.figure)
+    texts[MARKDOWN] = report_markdown(_TITLE, preface, sections)
+    # The page has its pictures inside it, and no script.
+    texts[PAGE] = _TEMPLATES.get_template("page.html").render(
+        title=_TITLE, preface=preface, sections=sections, files=files, Grid=Grid, b64encode=b64encode
+    )
+    # A folder's name need not be valid UTF-8.
+    return files | {name: text.encode(errors="replace") for name, text in texts.items()}
+
+
+def _filed(parts: Sequence[Part], taken: dict[str, Part]) -> list[Part]:
+    """Add the parts to `taken`, under names that are new there and safe on any file system."""
+    for part in parts:
+        name = stem = re.sub(r"[^a-z0-9_-]+", "_", part.name.lower())[:100]
+        copies = 1
+        while name in taken:
+            copies += 1
+            name = f"{stem}-{copies}"
+        taken[name] = replace(part, name=name)
+    return list(taken.values())[len(taken) - len(parts) :]
 
 
 @styled()
@@ -68,9 +66,12 @@ def _png_and_pdf(name: str, figure: Figure) -> tuple[bytes, bytes]:
     png, pdf = io.BytesIO(), io.BytesIO()
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)
+        # With a layout engine, even the one called "none", each save would draw the figure twice.
+        if layout := figure.get_layout_engine():
+            figure.set_dpi(DPI)
+            layout.execute(figure)
+            figure.set_layout_engine(None)
         figure.savefig(png, format="png")
-        # The layout is settled now, and costs as much as the drawing.
-        figure.set_layout_engine("none")
         figure.savefig(pdf, format="pdf", dpi=300, metadata={"CreationDate": None})
     no_glyph = "no installed font has some of its characters. Install one, such as Noto Sans CJK."
     for message in dict.fromkeys(no_glyph if "Glyph" in str(w.message) else str(w.message) for w in caught):

@@ -14,8 +14,8 @@ FORMAT_VERSION = 1
 RECORD = ".labelwise-report.json"
 
 
-def refuse_taken(folder: Path, names: Iterable[str], *, overwrite: bool) -> None:
-    """Refuse a folder in which one of these files is the user's."""
+def refuse_taken(folder: Path, names: Iterable[str], *, overwrite: bool) -> dict[str, str]:
+    """Refuse a folder in which one of these files is the user's. Returns an earlier report's own files."""
     if folder.exists() and not folder.is_dir():
         raise LabelwiseError(f"{folder} is a file. Name a folder for the report.")
     earlier = _earlier_files(folder, overwrite)
@@ -25,11 +25,11 @@ def refuse_taken(folder: Path, names: Iterable[str], *, overwrite: bool) -> None
             f"{folder} holds files that no report wrote, or that were edited since: {listed(taken)}. "
             "Choose another folder, or pass --overwrite to replace them."
         )
+    return earlier
 
 
 def write_report(folder: Path, files: Mapping[str, bytes], *, overwrite: bool) -> None:
-    refuse_taken(folder, files, overwrite=overwrite)
-    earlier = _earlier_files(folder, overwrite)
+    earlier = refuse_taken(folder, files, overwrite=overwrite)
     digests = {name: [_digest(content)] for name, content in files.items()}
     # Both versions are on record until the end, so that an interrupted report can be written again.
     _record(folder, digests | {name: [digest, *digests.get(name, ())] for name, digest in earlier.items()})

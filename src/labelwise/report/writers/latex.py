@@ -1,13 +1,15 @@
 """A table to `\\input` into a paper."""
 
 import re
+from itertools import accumulate
+from typing import Any
+
+import pandas as pd
 
 from labelwise.report.section import Table
 from labelwise.report.writers.grid import Grid
 
-# A float cannot break across pages.
-_ROWS_A_PAGE = 45
-
+# pandas' own escaping knows no symbols, and lets brackets and dashes through.
 _ESCAPES = str.maketrans(
     {character: f"\\{character}" for character in "&%$#_{}"}
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
@@ -26,43 +28,34 @@ def escaped(text: str) -> str:
 
 
 def table_latex(table: Table) -> str:
-    grid = Grid.of(table)
-    alignment = "".join("r" if numeric else "l" for numeric in grid.is_numeric)
-    caption = escaped(re.sub(r"^Table \d+\. ", "", table.caption))
-    caption = rf"\caption{{{caption}}}\label{{tab:{table.name}}}"
-    head = [r"\toprule", *_upper_headings(grid), _row(grid.headings), r"\midrule"]
-    body = []
-    for i, row in enumerate(grid.rows):
-        body += [r"\midrule"] * (i in table.rules) + [_row([cell.text for cell in row])]
-    notes = [*(f"({letter}) {text}" for letter, text in grid.footnotes.items()), *table.notes]
-    foot = [rf"\par\noindent{{\footnotesize {escaped(note)}\par}}" for note in notes]
-    if len(grid.rows) > _ROWS_A_PAGE:
-        lines = [
-            r"% Needs \usepackage{booktabs,longtable}.",
-            rf"{{\footnotesize\begin{{longtable}}{{{alignment}}}",
-            *(caption + r" \\", *head, r"\endfirsthead", *head, r"\endhead"),
-            *(*body, r"\bottomrule", r"\end{longtable}}", *foot),
-        ]
+    grid = Grid(table)
+    caption, label = escaped(re.sub(r"^Table \d+\. ", "", table.caption)), f"tab:{table.name}"
+    notes = [rf"\par\noindent{{\footnotesize {escaped(note)}\par}}" for note in grid.notes]
+    # A float cannot break across pages.
+    if grid.is_long:
+        body = _tabular(grid, environment="longtable", caption=caption, label=label)
+        lines = [r"% Needs \usepackage{booktabs,longtable}.", rf"{{\footnotesize{body}}}", *notes]
     else:
         lines = [
             r"% Needs \usepackage{booktabs,graphicx}.",
-            *(r"\begin{table*}", caption, r"\smallskip"),
+            *(r"\begin{table*}", rf"\caption{{{caption}}}\label{{{label}}}", r"\smallskip"),
             r"\centerline{\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
-            *(rf"\begin{{tabular}}{{{alignment}}}", *head, *body, r"\bottomrule", r"\end{tabular}}}"),
-            *(r"\smallskip", *foot, r"\end{table*}"),
+            *(_tabular(grid) + "}}", r"\smallskip", *notes, r"\end{table*}"),
         ]
     return "\n".join(lines) + "\n"
 
 
-def _row(cells: list[str]) -> str:
-    return " & ".join(map(escaped, cells)) + r" \\"
-
-
-def _upper_headings(grid: Grid) -> list[str]:
-    cells, rules, start = [], [], 1
-    for heading, span in grid.spans:
-        cells.append(rf"\multicolumn{{{span}}}{{c}}{{{escaped(heading)}}}")
-        if heading:
-            rules.append(rf"\cmidrule(lr){{{start}-{start + span - 1}}}")
-        start += span
-    return [" & ".join(cells) + r" \\", " ".join(rules)] if cells else []
+def _tabular(grid: Grid, **options: Any) -> str:
+    frame = pd.DataFrame(grid.rows).map(escaped)
+    groups, headings = [*map(escaped, grid.groups)], [*map(escaped, grid.headings)]
+    # pandas draws no rules inside a table, so they go before the first cell of the row below them.
+    frame.loc[grid.rules, 0] = "\\midrule\n" + frame.loc[grid.rules, 0]
+    if grid.spans:
+        ends = zip(grid.spans, accumulate(span for _, span in grid.spans), strict=True)
+        rules = [rf"\cmidrule(lr){{{end - span + 1}-{end}}}" for (group, span), end in ends if group]
+        headings[0] = f"{' '.join(rules)}\n{headings[0]}"
+    frame.columns = pd.MultiIndex.from_arrays([groups, headings]) if grid.spans else pd.Index(headings)
+    align = "".join("r" if numeric else "l" for numeric in grid.is_numeric)
+    with pd.option_context("styler.render.max_elements", frame.size):  # Beyond it, rows are dropped.
+        latex = frame.style.hide().to_latex(column_format=align, hrules=True, multicol_align="c", **options)
+    return str(latex).strip()

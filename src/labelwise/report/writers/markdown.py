@@ -22,22 +22,18 @@ def _paragraph(text: str) -> str:
 def report_markdown(title: str, preface: Sequence[str], sections: Sequence[Section]) -> str:
     blocks = [f"# {escaped(title)}", *map(_paragraph, preface)]
     for section in sections:
-        blocks += [f"## {escaped(section.title)}", *map(_paragraph, section.paragraphs)]
+        blocks += [f"## {escaped(section.title)}", _paragraph(section.introduction)]
+        blocks += map(_paragraph, section.paragraphs)
         for table in section.tables:
             blocks += _table(table)
         for plot in section.plots:
             blocks += [f"![{plot.name}](figures/{plot.name}.png)", _paragraph(plot.caption)]
-    return "\n\n".join(blocks) + "\n"
+    return "\n\n".join(filter(None, blocks)) + "\n"
 
 
 def _table(table: Table) -> list[str]:
-    grid = Grid.of(table)
-    headings = [": ".join(filter(None, pair)) for pair in zip(grid.groups, grid.headings, strict=True)]
-    lines = [
-        [escaped(heading) for heading in headings],
-        ["--:" if numeric else "---" for numeric in grid.is_numeric],
-        *([escaped(cell.text) for cell in row] for row in grid.rows),
-    ]
-    notes = [*(f"({letter}) {text}" for letter, text in grid.footnotes.items()), *table.notes]
-    blocks = [_paragraph(table.caption), "\n".join(f"| {' | '.join(line)} |" for line in lines)]
-    return blocks + (["\n".join(f"- {_paragraph(note)}" for note in notes)] if notes else [])
+    grid = Grid(table)
+    alignment = ["--:" if numeric else "---" for numeric in grid.is_numeric]
+    lines = [f"| {' | '.join(map(escaped, row))} |" for row in (grid.names, alignment, *grid.rows)]
+    notes = [f"- {_paragraph(note)}" for note in grid.notes]
+    return [_paragraph(table.caption), "\n".join(lines), "\n".join(notes)]
