@@ -1,15 +1,30 @@
 import html
 import re
 import shutil
+from functools import cache
 
 import pytest
 from made_up_runs import LABELS, make_run, write_images
 from PIL import Image
 
 from labelwise.cli.main import main
+from labelwise.drawing import style
+from labelwise.report import beta_figures
+from labelwise.report.writers import files
 from labelwise.runs.folder import RunFolder
 
 ODD_LABELS = ("<i>cat</i>", r"$\dog$", *LABELS[2:])
+
+
+@pytest.fixture(scope="module", autouse=True)
+def quicker_drawing():
+    """Figures 6 to 8 depend on no run, so every report here shares the first one's."""
+    with pytest.MonkeyPatch.context() as patch:
+        # Embedding TrueType fonts is a third of the time, and test_writers.py checks it.
+        patch.setitem(style._SETTINGS, "pdf.fonttype", 3)
+        patch.setattr(beta_figures, "section", cache(beta_figures.section))
+        patch.setattr(files, "_png_and_pdf", cache(files._png_and_pdf))
+        yield
 
 
 def report(path, out):
