@@ -10,7 +10,7 @@ from matplotlib.ticker import PercentFormatter
 from labelwise.drawing.style import GREY, new_figure, plain
 from labelwise.report import paper, protocol
 from labelwise.report.runs import DIVERGED, UNCERTAINTIES, Group
-from labelwise.report.section import Number, Plot, Row, Section, Table
+from labelwise.report.section import Cell, Number, Plot, Section, Table
 from labelwise.report.settings import Settings, differences, named, partition, without
 
 _FRACTION, _CONTROL = "data.fraction", "recipe.equal_steps"
@@ -91,18 +91,14 @@ def _with_losses(curves: Sequence[Curve]) -> Iterator[tuple[Curve, str]]:
 
 
 def _table(name: str, caption: str, curves: Sequence[Curve]) -> Table:
-    rows: list[Row] = [
-        {
-            "Loss": loss,
-            "Training": curve.training,
-            "Fraction": Number(fraction(group), 2),
-            "Seeds": group.seeds,
-        }
-        | {name: _measure(group, key) if group.finished else DIVERGED for key, (name, _) in _MEASURES.items()}
-        | {"Protocol": protocol.FIGURE_9.mark(group.runs)}
-        for curve, loss in _with_losses(curves)
-        for group in curve.points
-    ]
+    rows = []
+    for curve, loss in _with_losses(curves):
+        for group in curve.points:
+            row: dict[str, Cell] = {"Loss": loss, "Training": curve.training}
+            row |= {"Fraction": Number(fraction(group), 2), "Seeds": group.seeds}
+            for key, (heading, _) in _MEASURES.items():
+                row[heading] = _measure(group, key) if group.finished else DIVERGED
+            rows.append(row | {"Protocol": protocol.FIGURE_9.mark(group.runs)})
     return Table(name, caption, rows, blocks=[(row["Loss"], row["Training"]) for row in rows])
 
 

@@ -35,7 +35,8 @@ def report_files(preface: Sequence[str], sections: Sequence[Section]) -> dict[st
         replace(section, tables=_filed(section.tables, tables), plots=_filed(section.plots, plots))
         for section in sections
     ]
-    files, texts = {}, {}
+    files: dict[str, bytes] = {}
+    texts: dict[str, str] = {}
     for name, table in tables.items():
         texts |= {f"tables/{name}.csv": table_csv(table), f"tables/{name}.tex": table_latex(table)}
     for name, plot in console.progress(plots.items(), "Drawing", len(plots)):
