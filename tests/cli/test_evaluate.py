@@ -1,4 +1,3 @@
-
 import layouts
 import numpy as np
 import pytest

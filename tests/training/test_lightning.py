@@ -57,7 +57,9 @@ def test_the_best_checkpoint_becomes_the_runs_model(tmp_path):
 def test_the_rate_monitor_logs_a_schedule_that_spans_the_optimisers_steps(tmp_path):
     logged = ["callbacks=rate_monitor", "+trainer.log_every_n_steps=1", "recipe.warmup=0"]
     train(tmp_path, *logged, "+trainer.accumulate_grad_batches=2")
-    rates = pd.read_csv(tmp_path / "logs/version_0/metrics.csv").filter(like="lr-").iloc[:, 0].dropna().unique()
+    rates = (
+        pd.read_csv(tmp_path / "logs/version_0/metrics.csv").filter(like="lr-").iloc[:, 0].dropna().unique()
+    )
     np.testing.assert_allclose(rates, 5e-3 * (1 + np.cos(np.pi * np.arange(4) / 4)) / 2, rtol=1e-5)
 
 

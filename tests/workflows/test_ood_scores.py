@@ -8,16 +8,17 @@ from hydra import compose, initialize_config_dir
 from omegaconf import OmegaConf
 
 import labelwise
+from labelwise.config import OodSettings
 from labelwise.data.digits import read_digits, read_held_out_digits
 from labelwise.errors import LabelwiseError
-from labelwise.evaluation.ood_scores import build_detectors, score_splits as score_all
-from labelwise.config import OodSettings
-from labelwise.runtime.devices import Runtime
+from labelwise.evaluation.ood_scores import build_detectors
+from labelwise.evaluation.ood_scores import score_splits as score_all
 from labelwise.inference.passes import forward_pass
 from labelwise.model.backbones import Backbone
 from labelwise.model.classifier import Classifier
 from labelwise.model.preprocessing import Preprocessing
 from labelwise.model.tiny import TinyNet
+from labelwise.runtime.devices import Runtime
 
 TABLE_1 = [
     "maxlogit",
@@ -189,7 +190,10 @@ def test_a_score_of_the_wrong_shape_is_refused(run):
 @pytest.mark.parametrize(
     ("override", "message"),
     [
-        ("+ood.scores.mine._target_=own_scores.Absent", r"ood\.scores\.mine cannot be built.*Absent"),
+        (
+            "+ood.scores.mine._target_=own_scores.Absent",
+            r"ood\.scores\.mine\._target_=own_scores\.Absent cannot be imported",
+        ),
         ("+ood.scores.mine._target_=builtins.dict", "must name a subclass"),
         ("+ood.scores.familiarity._target_=own_scores.Seen", "has that name"),
         ("ood.scores.knn.neighbours=0", r"ood\.scores\.knn cannot be built: neighbours is a whole number"),
@@ -197,4 +201,4 @@ def test_a_score_of_the_wrong_shape_is_refused(run):
 )
 def test_a_bad_entry_is_named(override, message):
     with pytest.raises(LabelwiseError, match=message):
-        build_detectors(config(override))
+        build_detectors(OodSettings.parse(config(override)))
