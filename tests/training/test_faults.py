@@ -67,7 +67,7 @@ def test_a_signal_to_every_process_saves_and_exits_cleanly(tmp_path, unstopped, 
 @pytest.mark.parametrize(
     "arguments",
     [
-        ["recipe.freeze_batch_norm_after=1"],
+        ["recipe.freeze_batch_norm_after=1", "recipe.batch_size=32"],
         [
             "+trainer.accumulate_grad_batches=2",
             "+trainer.limit_train_batches=3",

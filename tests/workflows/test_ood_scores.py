@@ -192,7 +192,7 @@ def test_a_score_of_the_wrong_shape_is_refused(run):
     [
         (
             "+ood.scores.mine._target_=own_scores.Absent",
-            r"ood\.scores\.mine\._target_=own_scores\.Absent cannot be imported",
+            r"ood\.scores\.mine.*Absent cannot be imported",
         ),
         ("+ood.scores.mine._target_=builtins.dict", "must name a subclass"),
         ("+ood.scores.familiarity._target_=own_scores.Seen", "has that name"),

@@ -38,6 +38,13 @@ class CheckpointFiles(TorchCheckpointIO):
             state = from_version_1(
                 state, per_epoch, partial(rate_factor, self.plan.recipe, per_epoch, self.steps)
             )
+        if state["learner"]["steps_done"] % per_epoch == 0:
+            # Under max_steps, Lightning would end a saved epoch a second time, and count it twice.
+            loop = state["loops"]["fit_loop"]
+            for counts in loop["epoch_progress"].values():
+                counts["completed"] = counts["processed"]
+            batches = loop["epoch_loop.batch_progress"]
+            batches.update(current=dict.fromkeys(batches["current"], 0), is_last_batch=False)
         console.note(f"Resuming at step {state['learner']['steps_done']} of {self.steps}.")
         return state
 
