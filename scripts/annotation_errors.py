@@ -9,6 +9,7 @@ installed, its multi-label ranking of the same probabilities stands beside that.
 
 import argparse
 from collections import defaultdict
+from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -17,7 +18,7 @@ from scipy.special import expit
 from sklearn.metrics import average_precision_score
 
 from labelwise.data.manifest import ABSENT, PRESENT
-from labelwise.review.cross_fit import held_out_logits, unbiased_features
+from labelwise.review.cross_fit import cross_fit, unbiased_features
 from labelwise.review.ranking import likely_errors
 from labelwise.runs.folder import RunFolder
 from labelwise.runs.models import load_model
@@ -62,8 +63,8 @@ def main():
     options = parser.parse_args()
 
     run = RunFolder.finished(options.run)
-    train = run.predictions("train")
-    features, note = unbiased_features(run.config(), load_model(run.path)[0].preprocessing, train)
+    config, train = run.config(), run.predictions("train")
+    features, note = unbiased_features(config, load_model(run.path)[0].preprocessing, train)
     rankings = {"labelwise": labelwise_suspicion}
     if find_spec("cleanlab"):
         rankings["cleanlab"] = cleanlab_suspicion
@@ -71,7 +72,8 @@ def main():
     for seed in range(options.seeds):
         targets = corrupted(train.targets, seed, options.by_frequency)
         wrong = targets != train.targets
-        probability = expit(held_out_logits(features, targets, run.config()["seed"]).astype(np.float64))
+        judged = cross_fit(replace(train.manifest, targets=targets), features, config["seed"])
+        probability = expit(judged.logits.astype(np.float64))
         for name, suspicion in rankings.items():
             cells, images = suspicion(probability, targets)
             pairs = ((wrong.ravel(), cells.ravel()), (wrong.any(1), images))

@@ -1,4 +1,4 @@
-"""`labelwise review` on real runs. tests/report/test_review_page.py has the page in a browser."""
+"""`labelwise review` on real runs. tests/review/test_review_page.py has the page in a browser."""
 
 import base64
 import gzip
@@ -14,6 +14,7 @@ from safetensors.torch import save_file
 from sklearn.metrics import roc_auc_score
 
 from labelwise.cli.main import main
+from labelwise.data.manifest import Manifest
 from labelwise.data.table import read_table_splits
 from labelwise.model.preprocessing import Preprocessing
 from labelwise.review.cross_fit import cross_fit, unbiased_features
@@ -164,6 +165,11 @@ def test_a_fine_tuned_run_is_judged_on_the_original_backbone(folder, tmp_path):
     assert "before fine-tuning" in note
 
 
+def cross_fitted(features, targets):
+    images, labels = (np.arange(size).astype(str).tolist() for size in targets.shape)
+    return cross_fit(Manifest.of(".", images, labels, targets), features, seed=0)
+
+
 def test_cross_fitted_heads_cannot_learn_their_own_labels_by_heart():
     random = np.random.default_rng(0)
     features, targets = (
@@ -172,7 +178,7 @@ def test_cross_fitted_heads_cannot_learn_their_own_labels_by_heart():
     )
     targets[:, 0] = features[:, :150].sum(1) > 0
     features[:, :150] += targets[:, :1] / 2
-    probability = cross_fit(features, targets, seed=0).probability
+    probability = cross_fitted(features, targets).calibrated
     assert roc_auc_score(targets[:, 0], probability[:, 0]) > 0.95
     assert roc_auc_score(targets[:, 1:].ravel(), probability[:, 1:].ravel()) == pytest.approx(0.5, abs=0.08)
 
@@ -180,5 +186,6 @@ def test_cross_fitted_heads_cannot_learn_their_own_labels_by_heart():
 @pytest.mark.parametrize("count", [2, 3, 7])
 def test_a_handful_of_images_gives_finite_results(count):
     features = np.random.default_rng(0).normal(size=(count, 5)).astype(np.float32)
-    judged = cross_fit(features, TRUTH[:count].astype(np.int8), seed=0)
-    assert all(np.isfinite(values).all() for values in vars(judged).values())
+    judged = cross_fitted(features, TRUTH[:count])
+    for name in ("logits", "calibrated", "estimated_a", "estimated_b", "familiarity"):
+        assert np.isfinite(getattr(judged, name)).all()

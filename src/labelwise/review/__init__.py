@@ -1,1 +1,1 @@
-"""The review page: one offline HTML file of the predictions, annotations and images to doubt."""
+"""What to doubt, what to label next, the review page, and writing a table back."""

@@ -1,6 +1,8 @@
-"""The label tables behind a review: the run's own, or those named on the command line."""
+"""The images under review with their annotations: the run's own, or those named on the command line."""
 
-from dataclasses import dataclass, fields, replace
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import fields, replace
 from pathlib import Path
 
 import numpy as np
@@ -11,73 +13,109 @@ from labelwise.data.manifest import PRESENT, UNKNOWN, Manifest
 from labelwise.data.table import LabelTable, read_label_table
 from labelwise.data.table.options import Options
 from labelwise.errors import LabelwiseError, listed
+from labelwise.inference.image_files import ImageFiles, is_table, read_listed_images
 from labelwise.review.corrections import TableEditor
-from labelwise.review.evidence import absolute_paths
-from labelwise.runs.folder import Config
+from labelwise.review.evidence import Evidence, rows_among
+from labelwise.review.judge import Judge
+
+# A table as it is now, and what it says of the run's labels.
+_Annotated = tuple[LabelTable, Manifest]
 
 
-@dataclass(frozen=True, eq=False)
-class Annotations:
-    """A table as it is now, and what it says of the run's labels."""
+def own_images(judge: Judge) -> tuple[Evidence, list[LabelTable]]:
+    """The run's splits, with their labels as the run's tables have them now."""
+    splits = [split for split in ("val", "test") if judge.run.split_path(split).is_file()]
+    held_out = [judge.stored_images(split) for split in splits]
+    try:
+        tables = _run_tables(judge)
+    except LabelwiseError as error:
+        console.warn(f"{error} The page uses the labels that the run stored, and offers them as a new table.")
+        tables = {}
 
-    table: LabelTable
-    manifest: Manifest
+    def targets_now(split: str, stored: Manifest) -> NDArray[np.int8]:
+        """Unknown for an image that its table does not name."""
+        if not tables:
+            return stored.targets
+        _, annotated = tables.get(split, tables["train"])
+        rows = rows_among(annotated, stored)
+        return np.where(rows[:, None] >= 0, annotated.targets[rows], UNKNOWN).astype(np.int8)
 
-    @classmethod
-    def of(cls, table: LabelTable, labels: tuple[str, ...]) -> "Annotations":
-        if {name.casefold() for name in labels}.isdisjoint(name.casefold() for name in table.manifest.labels):
-            raise LabelwiseError(f"{table.sheet.path} has none of the run's labels ({listed(labels)}).")
-        manifest = replace(table.manifest, labels=labels, targets=table.targets_for(labels).copy())
-        # A fix that the table could not hold is never suggested.
-        editor = TableEditor(table)
-        manifest.targets[:, [not editor.can_write(label) for label in labels]] = UNKNOWN
-        # As in training, test rows that name no label at all are unlabelled.
-        if table.splits is not None and not (manifest.targets[table.splits == "test"] == PRESENT).any():
-            manifest.targets[table.splits == "test"] = UNKNOWN
-        return cls(table, manifest)
-
-    def targets_for(self, paths: NDArray[np.str_]) -> NDArray[np.int8]:
-        """Unknown for an image that the table does not name."""
-        row_of = {path: row for row, path in enumerate(absolute_paths(self.manifest).tolist())}
-        rows = np.array([row_of.get(path, -1) for path in paths.tolist()], np.intp)
-        return np.where(rows[:, None] >= 0, self.manifest.targets[rows], UNKNOWN).astype(np.int8)
+    targets = targets_now("train", judge.train.manifest)
+    if (targets == UNKNOWN).all():
+        console.warn(
+            "The run's table no longer leads to its images, so the page uses the labels that the run stored."
+        )
+        tables, targets = {}, judge.train.targets
+    parts = [judge.training_images(targets)]
+    for split, evidence in zip(splits, held_out, strict=True):
+        parts.append(replace(evidence, targets=targets_now(split, evidence.manifest)))
+    distinct = {table.sheet.path: table for table, _ in tables.values()}
+    return Evidence.joined(parts), list(distinct.values())
 
 
-def run_tables(config: Config, labels: tuple[str, ...]) -> dict[str, Annotations]:
+def given_images(judge: Judge, images: Sequence[Path]) -> tuple[Evidence, list[LabelTable], int]:
+    """The images of these tables, folders and files; the tables that have labels; how many were broken."""
+    manifests, tables = [], []
+    for path in dict.fromkeys(filter(is_table, images)):
+        named = read_listed_images(path, judge.run)
+        if annotated := _given_table(judge, path, named.root):
+            tables.append(annotated[0])
+        manifests.append(annotated[1] if annotated else Manifest.of(named.root, named.images, judge.labels))
+    if others := [path for path in images if not is_table(path)]:
+        files = dict.fromkeys(str(file.path) for file in ImageFiles(others))
+        manifests.append(Manifest.of(Path(), list(files), judge.labels))
+    if not (parts := judge.given_images(manifests)):
+        raise LabelwiseError("No image could be read, so there is nothing to review.")
+    evidence = Evidence.joined(parts)
+    return evidence, tables, sum(map(len, manifests)) - len(evidence)
+
+
+def _run_tables(judge: Judge) -> dict[str, _Annotated]:
     """The tables of a `data=table` run, by the split that they were given for."""
-    data = config["data"]
+    data = judge.config["data"]
     if data["name"] != "table":
         return {}
     options = {option.name: data.get(option.name) for option in fields(Options)}
-    first = read_label_table(data["train"], **options)
-    others = {
-        split: read_label_table(data[split], like=first) for split in ("val", "test") if data.get(split)
-    }
-    tables = {"train": first} | {split: table for split, table in others.items() if _has_positives(table)}
-    return {split: Annotations.of(table, labels) for split, table in tables.items()}
+    tables = {"train": read_label_table(data["train"], **options)}
+    for split in filter(data.get, ("val", "test")):
+        if _has_positives(table := read_label_table(data[split], like=tables["train"])):
+            tables[split] = table
+    return {split: (table, _annotations(table, judge.labels)) for split, table in tables.items()}
 
 
-def given_table(
-    path: Path, root: Path, like: LabelTable | None, labels: tuple[str, ...]
-) -> Annotations | None:
+def _given_table(judge: Judge, path: Path, root: Path) -> _Annotated | None:
     """A table from the command line, read as the run's training table was. None if it has no labels."""
-    if like is not None:
-        like = replace(like, settled=replace(like.settled, root=root))
+    like = None
+    with suppress(LabelwiseError, KeyError):
+        trained_on, _ = _run_tables(judge)["train"]
+        like = replace(trained_on, settled=replace(trained_on.settled, root=root))
     try:
         table = read_label_table(path, like=like, root=root)
         if not _has_positives(table):
             return None
-        annotations = Annotations.of(table, labels)
+        manifest = _annotations(table, judge.labels)
     except LabelwiseError as error:
         console.warn(f"{error} Its images are reviewed without their annotations.")
         return None
     console.note(f"{path}: {' '.join(table.remarks.notes)}")
     for warning in table.remarks.warnings:
         console.warn(f"{path}: {warning}")
-    known = {name.casefold() for name in labels}
+    known = {name.casefold() for name in judge.labels}
     if others := [name for name in table.manifest.labels if name.casefold() not in known]:
         console.warn(f"{path} has labels that the run lacks, which are kept unreviewed: {listed(others)}.")
-    return annotations
+    return table, manifest
+
+
+def _annotations(table: LabelTable, labels: tuple[str, ...]) -> Manifest:
+    if {name.casefold() for name in labels}.isdisjoint(name.casefold() for name in table.manifest.labels):
+        raise LabelwiseError(f"{table.sheet.path} has none of the run's labels ({listed(labels)}).")
+    targets, editor = table.targets_for(labels).copy(), TableEditor(table)
+    # A fix that the table could not hold is never suggested.
+    targets[:, [not editor.can_write(label) for label in labels]] = UNKNOWN
+    # As in training, test rows that name no label at all are unlabelled.
+    if table.splits is not None and not (targets[table.splits == "test"] == PRESENT).any():
+        targets[table.splits == "test"] = UNKNOWN
+    return replace(table.manifest, labels=labels, targets=targets)
 
 
 def _has_positives(table: LabelTable) -> bool:

@@ -14,27 +14,25 @@ from labelwise.review.ranking import Doubt, Fix, belief_interval
 _BARS = 5
 _LEAST_SHOWN = 0.02
 
-_REASONS = {
+# By a card's kind, which also chooses the tag's colour.
+_TAGS = {
     "ambiguous": "The picture is ambiguous",
     "unseen": "The model has seen too little like it",
     "unsure": "The model is unsure",
+    "swap": "The label may be wrong",
+    "add": "A label may be missing",
+    "remove": "A label may be false",
+    "ood": "Unlike the training images",
+    "usual": "Within the usual range",
 }
 
-
-@dataclass(frozen=True)
-class Bar:
-    label: int
-    probability: float
-    a: float | None
-    b: float | None
-    annotation: int  # PRESENT, ABSENT or UNKNOWN
-    highlighted: bool
+Bar = dict[str, Any]  # As `drawBar` in cards.js reads it
 
 
 @dataclass(frozen=True)
 class Card:
     row: int
-    kind: str  # Chooses the tag's colour
+    kind: str
     tag: str
     title: str
     detail: str
@@ -57,7 +55,7 @@ def doubt_card(evidence: Evidence, doubt: Doubt) -> Card:
         detail = "This model has no Beta, so it cannot say why."
     title = "Unsure of " + " and ".join(filter(None, (", ".join(names[:-1]), names[-1])))
     bars = _bars(evidence, row, doubt.columns)
-    return Card(row, doubt.reason, _REASONS[doubt.reason], title, detail, bars, list(doubt.columns))
+    return Card(row, doubt.reason, _TAGS[doubt.reason], title, detail, bars, list(doubt.columns))
 
 
 def fix_card(evidence: Evidence, fix: Fix) -> Card:
@@ -65,36 +63,38 @@ def fix_card(evidence: Evidence, fix: Fix) -> Card:
     names = [_quoted(evidence, column) for column in columns]
     chances = [_percent(evidence.probability[fix.row, column]) for column in columns]
     if len(columns) == 2:
-        kind, tag, title = "swap", "The label may be wrong", f"Change {names[1]} to {names[0]}?"
+        kind, title = "swap", f"Change {names[1]} to {names[0]}?"
         detail = f"The model gives {names[0]} {chances[0]}, and the annotated label {chances[1]}."
     elif fix.add is not None:
-        kind, tag, title = "add", "A label may be missing", f"Add {names[0]}?"
+        kind, title = "add", f"Add {names[0]}?"
         detail = f"It is not annotated, but the model gives it {chances[0]}."
     else:
-        kind, tag, title = "remove", "A label may be false", f"Remove {names[0]}?"
+        kind, title = "remove", f"Remove {names[0]}?"
         detail = f"It is annotated, but the model gives it {chances[0]}."
     bars = _bars(evidence, fix.row, columns)
-    return Card(fix.row, kind, tag, title, detail, bars, columns, fix_name(evidence, fix))
+    return Card(fix.row, kind, _TAGS[kind], title, detail, bars, columns, fix_name(evidence, fix))
 
 
 def fix_name(evidence: Evidence, fix: Fix) -> str:
     changes = (
         f"{'+' if present else '-'}{evidence.labels[column]}" for column, present in fix.changes.items()
     )
-    return "\n".join((str(evidence.paths[fix.row]), *changes))
+    return "\n".join((str(evidence.images[fix.row]), *changes))
 
 
 def unfamiliar_card(evidence: Evidence, row: int) -> Card:
     if evidence.is_ood[row]:
-        kind, tag, detail = "ood", "Unlike the training images", "Do not rely on its predictions."
+        kind, detail = "ood", "Do not rely on its predictions."
     else:
-        kind, tag, detail = "usual", "Within the usual range", "It is not flagged as unfamiliar."
+        kind, detail = "usual", "It is not flagged as unfamiliar."
     title = f"{_percent(evidence.familiarity[row]).capitalize()} of ordinary images are this unfamiliar"
     bars = _bars(evidence, row, ())
-    likeliest = int(evidence.probability[row].argmax())
-    labels = [bar.label for bar in bars if bar.label == likeliest or bar.probability > 0.5]
+    probability = evidence.probability[row]
+    labels = [
+        bar["label"] for bar in bars if bar["label"] == probability.argmax() or bar["probability"] > 0.5
+    ]
     annotated = np.flatnonzero(evidence.targets[row] == PRESENT).tolist()
-    return Card(row, kind, tag, title, detail, bars, sorted({*labels, *annotated}))
+    return Card(row, kind, _TAGS[kind], title, detail, bars, sorted({*labels, *annotated}))
 
 
 def _bars(evidence: Evidence, row: int, highlighted: Sequence[int]) -> list[Bar]:
@@ -106,14 +106,14 @@ def _bars(evidence: Evidence, row: int, highlighted: Sequence[int]) -> list[Bar]
     ]
     others = sorted(others[: _BARS - len(highlighted)], key=lambda k: -probability[k])
     return [
-        Bar(
-            label=k,
-            probability=float(f"{probability[k]:.4g}"),
-            a=_short(evidence.a[row, k]),
-            b=_short(evidence.b[row, k]),
-            annotation=int(targets[k]),
-            highlighted=k in highlighted or not highlighted,
-        )
+        {
+            "label": k,
+            "probability": _short(probability[k]),
+            "a": _short(evidence.estimated_a[row, k]),
+            "b": _short(evidence.estimated_b[row, k]),
+            "annotation": int(targets[k]),
+            "highlighted": k in highlighted or not highlighted,
+        }
         for k in [*highlighted, *others] or order[:1]
     ]
 

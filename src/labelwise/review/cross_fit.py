@@ -1,22 +1,16 @@
 """Judging each training image by a head that never saw it. A model agrees with its own training labels."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-
-import numpy as np
 import torch
-from numpy.typing import NDArray
-from torch import Tensor
 
 from labelwise import console
-from labelwise.data.manifest import PRESENT
+from labelwise.data.manifest import Manifest
 from labelwise.errors import LabelwiseError
 from labelwise.inference.features import frozen_features
-from labelwise.model.posthoc import PostHoc
 from labelwise.model.preprocessing import Preprocessing
+from labelwise.ood.familiarity import Familiarity
 from labelwise.runs.folder import Config
 from labelwise.runs.predictions import Floats, Predictions
-from labelwise.uncertainty.estimators import DEFAULT_ESTIMATOR
+from labelwise.uncertainty.estimators import DEFAULT_ESTIMATOR, fit_estimator
 from labelwise.uncertainty.folds import FOLDS, fold_masks
 from labelwise.uncertainty.logistic import fit_logistic
 from labelwise.uncertainty.outputs import Outputs
@@ -29,14 +23,6 @@ _SEEN = (
     "so these heads use the fine-tuned backbone's features. Those have seen the labels, "
     "and an error that the backbone learnt by heart stays hidden."
 )
-
-
-@dataclass(frozen=True)
-class CrossFitted:
-    probability: Floats
-    a: Floats
-    b: Floats
-    familiarity: Floats
 
 
 def unbiased_features(config: Config, preprocessing: Preprocessing, train: Predictions) -> tuple[Floats, str]:
@@ -55,37 +41,27 @@ def unbiased_features(config: Config, preprocessing: Preprocessing, train: Predi
     )
 
 
-def held_out_logits(features: Floats, targets: NDArray[np.int8], seed: int) -> Floats:
-    """The logits behind `cross_fit`'s probabilities, without the rest."""
-    logits = torch.empty(targets.shape)
-    for rows, _, held_out in _folds(features, targets, seed):
-        logits[rows] = held_out.logits
-    return logits.numpy()
-
-
-def cross_fit(features: Floats, targets: NDArray[np.int8], seed: int) -> CrossFitted:
-    probability, a, b = (torch.empty(targets.shape) for _ in range(3))
-    familiarity = torch.empty(len(targets))
-    exclusive = targets.shape[1] > 1 and bool(((targets == PRESENT).sum(1) == 1).all())
-    for rows, fitted, held_out in _folds(features, targets, seed):
-        _, judged = PostHoc.fit(
-            fitted, held_out, estimator=DEFAULT_ESTIMATOR, false_alarm_rate=0, exclusive=exclusive, seed=seed
-        )
-        assert judged.beta is not None
-        probability[rows], familiarity[rows] = judged.probability, judged.familiarity
-        a[rows], b[rows] = judged.beta.a, judged.beta.b
-    return CrossFitted(probability.numpy(), a.numpy(), b.numpy(), familiarity.numpy())
-
-
-def _folds(
-    features: Floats, targets: NDArray[np.int8], seed: int
-) -> Iterator[tuple[Tensor, Outputs, Outputs]]:
-    """For each fold: its rows, and a fresh head's outputs for the other images and for its own."""
-    if len(features) < 2:
+def cross_fit(manifest: Manifest, features: Floats, seed: int) -> Predictions:
+    """Each fold's predictions, by a head, an estimator and a familiarity fitted on the other folds."""
+    if len(manifest) < 2:
         raise LabelwiseError("Reviewing training images takes at least two of them.")
-    count = 2 if len(features) >= _TWO_FOLDS_FROM else min(FOLDS, len(features))
-    inputs, cells = torch.from_numpy(features), torch.from_numpy(targets)
-    for rows in console.progress(fold_masks(len(features), seed, count), "Cross-fitting heads", count):
-        head = fit_logistic(inputs[~rows], cells[~rows])
-        outputs = Outputs(head(inputs), inputs, targets=cells)
-        yield rows, outputs[~rows], outputs[rows]
+    count = 2 if len(manifest) >= _TWO_FOLDS_FROM else min(FOLDS, len(manifest))
+    inputs, targets = torch.from_numpy(features), torch.from_numpy(manifest.targets)
+    logits, a, b = (torch.empty(targets.shape) for _ in range(3))
+    familiarity = torch.empty(len(manifest))
+    for rows in console.progress(fold_masks(len(manifest), seed, count), "Cross-fitting heads", count):
+        head = fit_logistic(inputs[~rows], targets[~rows])
+        outputs = Outputs(head(inputs), inputs, targets=targets)
+        fitted, held_out = outputs[~rows], outputs[rows]
+        beta = fit_estimator(DEFAULT_ESTIMATOR, fitted, seed)(held_out)
+        logits[rows], a[rows], b[rows] = held_out.logits, beta.a, beta.b
+        _, familiarity[rows], _ = Familiarity.fit(fitted, held_out, seed)
+    return Predictions(
+        **vars(manifest),
+        logits=logits.numpy(),
+        features=features,
+        estimated_a=a.numpy(),
+        estimated_b=b.numpy(),
+        calibrated=logits.sigmoid().numpy(),
+        familiarity=familiarity.numpy(),
+    )

@@ -10,9 +10,10 @@ import csv
 import gzip
 import io
 import json
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -29,11 +30,7 @@ from labelwise.review.ranking import Fix
 
 _BYTE_ORDER_MARK = "\ufeff"
 
-
-@dataclass(frozen=True)
-class Correction:
-    fixes: list[str]
-    variants: list[dict[int, str]]  # Variant v, in which bit i of v accepts fix i: new text by record
+_Variant = Callable[[int, Changes], dict[int, str]]  # From an image and its changes, new text by record
 
 
 @dataclass(frozen=True)
@@ -41,10 +38,21 @@ class Download:
     name: str
     advice: str
     packed: str  # The records as a JSON list, gzipped, in base64
-    corrections: list[Correction]
+    # For an image, its `fixes` and `variants`: new text by record, where bit i of the index accepts fix i.
+    corrections: list[dict[str, Any]]
 
 
-def own_table(table: LabelTable, stem: str, evidence: Evidence, fixes: Sequence[Fix]) -> Download:
+def downloads(tables: Sequence[LabelTable], evidence: Evidence, fixes: Sequence[Fix]) -> list[Download]:
+    """One for each table, or a fresh one where the annotations came from none."""
+    if not tables:
+        return [_fresh_table(evidence, fixes)] if (evidence.targets != UNKNOWN).any() else []
+    paths = [table.sheet.path.absolute() for table in tables]
+    shared = Counter(path.stem for path in paths)
+    stems = [path.stem if shared[path.stem] == 1 else f"{path.parent.name}-{path.stem}" for path in paths]
+    return [_own_table(table, stem, evidence, fixes) for table, stem in zip(tables, stems, strict=True)]
+
+
+def _own_table(table: LabelTable, stem: str, evidence: Evidence, fixes: Sequence[Fix]) -> Download:
     """The user's table, with every other row and column kept."""
     sheet, editor = table.sheet, TableEditor(table)
     mark, ending = _text_style(table)
@@ -55,52 +63,45 @@ def own_table(table: LabelTable, stem: str, evidence: Evidence, fixes: Sequence[
         corrected = editor.corrected(image, changes)
         return {1 + index: "".join(map(record, rows)) for index, rows in corrected.items()}
 
-    by_path = _by_path(evidence, fixes)
-    paths = absolute_paths(table.manifest).tolist()
-    corrections = [
-        _correction(image, by_path[path], variant) for image, path in enumerate(paths) if path in by_path
-    ]
+    corrections = _corrections(absolute_paths(table.manifest).tolist(), evidence, fixes, variant)
     suffix = sheet.path.suffix if sheet.delimiter else ".csv"
     advice = f"Save it beside {sheet.path.absolute()}, so that it finds the same images."
     return Download(f"{stem}-corrected{suffix}", advice, _packed(records), corrections)
 
 
-def fresh_table(evidence: Evidence, fixes: Sequence[Fix]) -> Download:
+def _fresh_table(evidence: Evidence, fixes: Sequence[Fix]) -> Download:
     """A table for labels that came from no table. JSON lists hold any name without doubt."""
     record = _record_writer(",", "\n")
-    rows = np.flatnonzero((evidence.targets != UNKNOWN).any(1)).tolist()
+    labelled = evidence.take((evidence.targets != UNKNOWN).any(1))
 
-    def variant(position: int, changes: Changes) -> dict[int, str]:
-        row = rows[position]
-        present = {evidence.labels[k]: True for k in np.flatnonzero(evidence.targets[row] == PRESENT)}
-        names = json.dumps(
-            [name for name, kept in {**present, **changes}.items() if kept], ensure_ascii=False
-        )
-        return {1 + position: record([str(evidence.paths[row]), str(evidence.splits[row]), names])}
+    def variant(row: int, changes: Changes) -> dict[int, str]:
+        present = {labelled.labels[k]: True for k in np.flatnonzero(labelled.targets[row] == PRESENT)}
+        names = [name for name, kept in {**present, **changes}.items() if kept]
+        cells = [str(labelled.images[row]), str(labelled.splits[row]), json.dumps(names, ensure_ascii=False)]
+        return {1 + row: record(cells)}
 
-    records = [record(["image", "split", "labels"]), *(variant(i, {})[1 + i] for i in range(len(rows)))]
-    by_path = _by_path(evidence, fixes)
-    paths = evidence.paths[rows].tolist()
-    corrections = [_correction(i, by_path[path], variant) for i, path in enumerate(paths) if path in by_path]
+    records = [record(["image", "split", "labels"]), *(variant(i, {})[1 + i] for i in range(len(labelled)))]
+    corrections = _corrections(labelled.images.tolist(), evidence, fixes, variant)
     advice = "Train on it with data=table data.train=labels-corrected.csv."
     return Download("labels-corrected.csv", advice, _packed(records), corrections)
 
 
-def _by_path(evidence: Evidence, fixes: Sequence[Fix]) -> dict[str, dict[str, Changes]]:
+def _corrections(
+    paths: list[str], evidence: Evidence, fixes: Sequence[Fix], variant: _Variant
+) -> list[dict[str, Any]]:
     by_path: dict[str, dict[str, Changes]] = defaultdict(dict)
     for fix in fixes:
-        changes = {evidence.labels[column]: present for column, present in fix.changes.items()}
-        by_path[str(evidence.paths[fix.row])][fix_name(evidence, fix)] = changes
-    return by_path
-
-
-def _correction(
-    image: int, fixes: dict[str, Changes], variant: Callable[[int, Changes], dict[int, str]]
-) -> Correction:
-    subsets: list[Changes] = [{}]
-    for changes in fixes.values():
-        subsets += [{**subset, **changes} for subset in subsets]
-    return Correction(list(fixes), [variant(image, subset) if subset else {} for subset in subsets])
+        named = {evidence.labels[column]: present for column, present in fix.changes.items()}
+        by_path[str(evidence.images[fix.row])][fix_name(evidence, fix)] = named
+    corrections = []
+    for image, path in enumerate(paths):
+        if path in by_path:
+            subsets: list[Changes] = [{}]
+            for changes in by_path[path].values():
+                subsets += [{**subset, **changes} for subset in subsets]
+            variants = [variant(image, subset) if subset else {} for subset in subsets]
+            corrections.append({"fixes": list(by_path[path]), "variants": variants})
+    return corrections
 
 
 def _text_style(table: LabelTable) -> tuple[str, str]:
@@ -143,5 +144,5 @@ def _spaced(cells: list[str]) -> str:
     )
 
 
-def _packed(records: Iterable[str]) -> str:
-    return base64.b64encode(gzip.compress(json.dumps(list(records)).encode(), 6, mtime=0)).decode()
+def _packed(records: list[str]) -> str:
+    return base64.b64encode(gzip.compress(json.dumps(records).encode(), 6, mtime=0)).decode()

@@ -26,17 +26,14 @@ def card_lists(
     evidence: Evidence, fixes: list[ranking.Fix], top: int, false_alarm_rate: float
 ) -> list[CardList]:
     is_labelled = (evidence.targets != UNKNOWN).any()
-    left_out = evidence.by_stand_in.any() and not evidence.by_stand_in.all()
+    is_left_out = evidence.by_stand_in.any() and not evidence.by_stand_in.all()
+    left_out = " The model was fine-tuned on its training images, so those are left out here."
     doubts = CardList(
         "doubtful",
         "Doubtful predictions",
         "The images with the most uncertain labels come first. An ambiguous picture needs a second look; "
         "one that the model has seen too little of needs more training images like it."
-        + (
-            " The model was fine-tuned on its training images, so those are left out here."
-            if left_out
-            else ""
-        ),
+        + (left_out if is_left_out else ""),
         "The model is sure of every label of every image.",
         [doubt_card(evidence, doubt) for doubt in ranking.doubtful(evidence, top)],
     )

@@ -45,10 +45,8 @@ def render(
         "downloads": [asdict(download) for download in downloads],
     }
     style, script = _asset("page.css"), "\n".join(map(_asset, _SCRIPTS))
-    template = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined).from_string(
-        _asset("page.html")
-    )
-    return template.render(
+    environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
+    return environment.from_string(_asset("page.html")).render(
         title=title,
         images=len(evidence),
         labels=len(evidence.labels),
@@ -69,11 +67,11 @@ def _asset(name: str) -> str:
 
 def _images(evidence: Evidence, rows: list[int]) -> dict[int, dict[str, Any]]:
     with ThreadPoolExecutor(4) as pool:
-        made = pool.map(_thumbnail, evidence.paths[rows].tolist())
+        made = pool.map(_thumbnail, evidence.images[rows].tolist())
         thumbnails = list(console.progress(made, "Making thumbnails", len(rows)))
     if lost := [row for row, thumbnail in zip(rows, thumbnails, strict=True) if thumbnail is None]:
         console.warn(
-            f"{len(lost):,} of the page's images can no longer be read, such as {evidence.paths[lost[0]]}. "
+            f"{len(lost):,} of the page's images can no longer be read, such as {evidence.images[lost[0]]}. "
             "Their cards have no thumbnail."
         )
     return {

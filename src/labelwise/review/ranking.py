@@ -4,12 +4,14 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import betaincinv
 
 from labelwise.data.manifest import ABSENT, PRESENT, UNKNOWN
 from labelwise.metrics.annotation import error_log_odds
-from labelwise.review.evidence import Evidence, Floats
+from labelwise.review.evidence import Evidence
+from labelwise.runs.predictions import Floats
 
 # A label is in doubt when its probability lies between 0.1 and 0.9.
 _LEAST_DOUBT = 0.1 * 0.9
@@ -70,7 +72,7 @@ def doubtful(evidence: Evidence, top: int) -> list[Doubt]:
 
 def belief_interval(evidence: Evidence, rows: Index, columns: Index) -> tuple[Any, Any]:
     """The ends of the Beta's central 90 %; NaN where there is no Beta."""
-    a, b = np.float64(evidence.a[rows, columns]), np.float64(evidence.b[rows, columns])
+    a, b = np.float64(evidence.estimated_a[rows, columns]), np.float64(evidence.estimated_b[rows, columns])
     return betaincinv(a, b, 0.05), betaincinv(a, b, 0.95)
 
 
@@ -123,12 +125,7 @@ def _top(scores: NDArray[Any], count: int) -> NDArray[np.intp]:
 def _top_with_extras(scores: NDArray[Any], labels: NDArray[Any], top: int) -> NDArray[np.intp]:
     """The `top` highest entries, then at most as many again so that each label has a few. In order."""
     order = _top(scores, len(scores))
-    ranked_labels = labels[order]
-    by_label = np.argsort(ranked_labels, kind="stable")
-    place = np.empty(len(order), np.intp)  # Among the entries of the same label
-    place[by_label] = np.arange(len(order)) - np.searchsorted(
-        ranked_labels[by_label], ranked_labels[by_label]
-    )
+    place = pd.Series(order).groupby(labels[order]).cumcount().to_numpy()  # Among those of the same label
     extras = top + np.flatnonzero(place[top:] < _EXTRAS_A_LABEL)
     extras = np.sort(extras[np.argsort(place[extras], kind="stable")[:top]])
     return np.concatenate([order[:top], order[extras]])

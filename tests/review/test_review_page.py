@@ -8,12 +8,14 @@ import pytest
 from PIL import Image
 from review_tables import FORMATS, LABELS, SHAPES
 from scipy import stats
+from scipy.special import logit
 
 from labelwise.data.manifest import Manifest
 from labelwise.data.table import read_label_table
 from labelwise.review import download, page, ranking
-from labelwise.review.evidence import Evidence, absolute_paths
+from labelwise.review.evidence import Evidence
 from labelwise.review.lists import card_lists
+from labelwise.runs.predictions import Predictions
 
 CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
 pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="no chromium on PATH")
@@ -71,33 +73,23 @@ def evidence_for(manifest, contradicted=CONTRADICTED):
     strength[2] = 3
     for row in range(count):
         Image.new("RGB", (40, 30), (row % 256, 90, 200)).save(manifest.path(row), "PNG")
-    familiarity = np.linspace(0.99, 0.001, count, dtype=np.float32)
-    return Evidence(
-        labels=manifest.labels,
-        names=manifest.images,
-        paths=absolute_paths(manifest),
-        splits=np.where(np.arange(count) % 2, "val", "train"),
-        targets=manifest.targets,
-        probability=probability,
+    judged = Predictions(
+        **vars(manifest),
+        logits=logit(probability),
+        features=np.empty((count, 0), np.float32),
+        estimated_a=probability * strength,
+        estimated_b=(1 - probability) * strength,
         calibrated=probability,
-        a=probability * strength,
-        b=(1 - probability) * strength,
-        familiarity=familiarity,
-        is_ood=familiarity < 0.05,
-        by_stand_in=np.zeros(count, bool),
+        familiarity=np.linspace(0.99, 0.001, count, dtype=np.float32),
     )
+    return replace(Evidence.of(judged, "train", 0.05), splits=np.where(np.arange(count) % 2, "val", "train"))
 
 
 def show(tab, folder, evidence, table=None):
     fixes = ranking.likely_errors(evidence.probability, evidence.calibrated, evidence.targets, 200)
-    offer = (
-        download.own_table(table, "labels", evidence, fixes)
-        if table
-        else download.fresh_table(evidence, fixes)
-    )
-    html = page.render(
-        HOSTILE[0], folder.name, evidence, card_lists(evidence, fixes, 200, 0.05), [offer], HOSTILE
-    )
+    offers = download.downloads([table] if table else [], evidence, fixes)
+    lists = card_lists(evidence, fixes, 200, 0.05)
+    html = page.render(HOSTILE[0], folder.name, evidence, lists, offers, HOSTILE)
     (folder / "review.html").write_text(html, encoding="utf-8")
     tab.goto((folder / "review.html").as_uri())
     return fixes
@@ -236,7 +228,7 @@ def test_hostile_names_stay_text_and_fit_a_phone(tab, tmp_path):
     table = read_label_table(downloaded(tab, tmp_path))
     labels = tuple(" ".join(label.split()) for label in HOSTILE)
     np.testing.assert_array_equal(table.targets_for(labels), with_fixes(TRUTH, fixes[:3]))
-    assert table.manifest.images.tolist() == evidence.paths.tolist()
+    assert table.manifest.images.tolist() == evidence.images.tolist()
     assert table.splits.tolist() == evidence.splits.tolist()
 
 
@@ -245,7 +237,7 @@ def test_one_label_an_image_is_changed_in_one_step(tab, tmp_path):
     evidence = evidence_for(manifest, [(4, 2), (4, 1)])
     probability = evidence.probability.copy()
     probability[2] = 0.05, 0.05, 0.9
-    show(tab, tmp_path, replace(evidence, probability=probability))
+    show(tab, tmp_path, replace(evidence, logits=logit(probability)))
     press(tab, "2a")
     assert texts(tab, "h3") == ["Change “cat” to “dog”?"]
     assert read_label_table(downloaded(tab, tmp_path)).manifest.targets[4].tolist() == [0, 0, 1]
@@ -305,6 +297,7 @@ def test_a_reason_that_the_top_lacks_still_has_cards(tmp_path):
     probability = np.tile(np.linspace(0.5, 0.2, len(NAMES), dtype=np.float32)[:, None], 3)
     strength = np.where(np.arange(len(NAMES)) < 15, 2, 200)[:, None]
     a, b = probability * strength, (1 - probability) * strength
-    doubts = ranking.doubtful(replace(evidence, probability=probability, a=a, b=b), top=4)
+    evidence = replace(evidence, logits=logit(probability), estimated_a=a, estimated_b=b)
+    doubts = ranking.doubtful(evidence, top=4)
     assert [doubt.row for doubt in doubts] == [0, 1, 2, 3, 15]
     assert [doubt.reason for doubt in doubts] == ["unseen"] * 4 + ["ambiguous"]
