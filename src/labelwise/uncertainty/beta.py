@@ -88,11 +88,9 @@ class Beta:
 
     def density(self, probability: Any) -> Tensor:
         # The three log-gamma terms cancel to many digits when a + b is large.
-        a, b = self.a.cpu().double(), self.b.cpu().double()
+        belief = torch.distributions.Beta(self.a.cpu().double(), self.b.cpu().double(), validate_args=False)
         x = torch.as_tensor(probability, dtype=torch.float64, device="cpu")
-        log_density = torch.xlogy(a - 1, x) + torch.special.xlog1py(b - 1, -x)
-        log_density = log_density + (a + b).lgamma() - a.lgamma() - b.lgamma()
-        return torch.where((x < 0) | (x > 1), 0.0, log_density.exp()).to(self.log_a)
+        return torch.where((x < 0) | (x > 1), 0.0, belief.log_prob(x).exp()).to(self.log_a)
 
     def interval(self, mass: float = 0.9) -> tuple[Tensor, Tensor]:
         """The ends of the central interval that holds `mass` of the belief. Not differentiable."""

@@ -1,10 +1,10 @@
 """The losses. Each is a mean over the known cells of the label matrix."""
 
-import math
 from typing import Literal
 
 import torch
 from torch import Tensor, nn
+from torch.distributions import Dirichlet, Gamma, kl_divergence
 from torch.nn.functional import binary_cross_entropy_with_logits, softplus
 
 from labelwise.errors import LabelwiseError, require_choice
@@ -81,7 +81,7 @@ class GibbsLoss(Loss):
 
     def _log_gamma_draws(self, shape: Tensor) -> Tensor:
         """log Gamma(s) as log Gamma(s + 1) + log(U) / s, since a direct draw underflows for small s."""
-        draws = torch.distributions.Gamma(shape + 1, 1.0, validate_args=False).rsample((self.samples,))
+        draws = Gamma(shape + 1, 1.0, validate_args=False).rsample((self.samples,))
         return draws.log() - torch.empty_like(draws).exponential_() / shape
 
 
@@ -99,11 +99,6 @@ class DirichletLoss(Loss):
         cells = softplus(-logits)
         if self.kl_weight:
             alpha = torch.where(targets == 1, 1.0, self._required(beta).a.clamp(min=GIBBS_FLOOR))
-            cells = cells + self.kl_weight * _kl_to_flat(alpha)[..., None]
+            wrong, flat = (Dirichlet(each, validate_args=False) for each in (alpha, torch.ones_like(alpha)))
+            cells = cells + self.kl_weight * kl_divergence(wrong, flat)[..., None]
         return targets * cells
-
-
-def _kl_to_flat(alpha: Tensor) -> Tensor:
-    strength = alpha.sum(-1, keepdim=True)
-    log_norm = strength[..., 0].lgamma() - alpha.lgamma().sum(-1) - math.lgamma(alpha.shape[-1])
-    return log_norm + ((alpha - 1) * (alpha.digamma() - strength.digamma())).sum(-1)
