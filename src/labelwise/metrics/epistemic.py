@@ -36,11 +36,8 @@ def size_ratio(estimate: Array, reference: Array) -> float:
 def median_ratio(estimate: Array, reference: Array) -> float:
     """The ratio in a typical cell, which is one where the label is almost surely absent."""
     varies = reference > 0
-    return (
-        float(np.median(estimate[varies] / reference[varies].astype(np.float64)))
-        if varies.any()
-        else math.nan
-    )
+    ratios = estimate[varies] / reference[varies].astype(np.float64)
+    return float(np.median(ratios)) if ratios.size else math.nan
 
 
 def interval_coverage(low: Array, high: Array, truth: Array) -> float:

@@ -58,10 +58,7 @@ def mean_of(values: Array) -> Statistic:
 def fpr95_of(inside: Array, outside: Array) -> Statistic:
     """FPR95 from seeds × images arrays of scores."""
     return lambda inside_rows, outside_rows: np.array(
-        [
-            fpr95(*seed)
-            for seed in zip(inside.take(inside_rows, 1), outside.take(outside_rows, 1), strict=True)
-        ]
+        list(map(fpr95, inside.take(inside_rows, 1), outside.take(outside_rows, 1)))
     )
 
 

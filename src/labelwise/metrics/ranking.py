@@ -38,10 +38,8 @@ def auroc(scores: Array, targets: Array) -> float:
 
 def row_average_precision(scores: Array, targets: Array) -> Array:
     """The AP of each row, all rows at once: per-image AP, or per-label AP of the transposes."""
-    starts = range(0, len(scores), _ROWS_AT_ONCE)
-    return np.concatenate(
-        [_rows_ap(scores[i : i + _ROWS_AT_ONCE], targets[i : i + _ROWS_AT_ONCE]) for i in starts]
-    )
+    blocks = (slice(start, start + _ROWS_AT_ONCE) for start in range(0, len(scores), _ROWS_AT_ONCE))
+    return np.concatenate([_rows_ap(scores[rows], targets[rows]) for rows in blocks])
 
 
 def _rows_ap(scores: Array, targets: Array) -> Array:

@@ -38,6 +38,7 @@ def in_chunks(function: Callable[[Outputs], Tensor], outputs: Outputs) -> Tensor
     return torch.cat([function(outputs[start : start + ROWS_AT_ONCE]) for start in starts])
 
 
-def require_count(option: str, value: object) -> None:
+def checked_count(option: str, value: object) -> int:
     if not isinstance(value, int) or value < 1:
         raise LabelwiseError(f"{option} is a whole number, 1 or more; got {value!r}.")
+    return value

@@ -29,19 +29,13 @@ _LEAST_DEVIATION = 1e-6
 
 
 class Familiarity(nn.Module):
-    scale: Tensor  # (D,), by which the features are divided
-    stored: Tensor  # (at most STORED_IMAGES, D), of unit length
-    centre: Tensor  # (2,), of the two parts
-    deviation: Tensor  # (2,)
-
     def __init__(
         self, scale: Tensor, stored: Tensor, centre: Tensor, deviation: Tensor, percentile: Percentile
     ) -> None:
         super().__init__()
-        self.register_buffer("scale", scale)
-        self.register_buffer("stored", stored)
-        self.register_buffer("centre", centre)
-        self.register_buffer("deviation", deviation)
+        self.scale = nn.Buffer(scale)  # (D,), by which the features are divided
+        self.stored = nn.Buffer(stored)  # (at most STORED_IMAGES, D), of unit length
+        self.centre, self.deviation = nn.Buffer(centre), nn.Buffer(deviation)  # (2,), of the two parts
         self.percentile = percentile
 
     @classmethod

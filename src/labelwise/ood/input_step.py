@@ -7,7 +7,7 @@ from torch import Tensor
 
 from labelwise.errors import LabelwiseError
 from labelwise.metrics.ood import fpr95
-from labelwise.ood.detector import Detector, require_count
+from labelwise.ood.detector import Detector, checked_count
 from labelwise.ood.synthetic import synthetic_outliers
 from labelwise.uncertainty.outputs import Outputs
 
@@ -22,11 +22,11 @@ class SteppingDetector(Detector):
     """
 
     def __init__(self, steps: Sequence[float] = (0.0,), tuning_images: int = 200) -> None:
-        require_count("tuning_images", tuning_images)
+        self.tuning_images = checked_count("tuning_images", tuning_images)
         sizes = steps if isinstance(steps, Sequence) else [steps]
         if not sizes or not all(isinstance(size, int | float) and 0 <= size <= 1 for size in sizes):
             raise LabelwiseError(f"steps lists sizes between 0 and 1, such as [0, 0.002]; got {steps!r}.")
-        self.steps, self.tuning_images = sorted(set(sizes)), tuning_images
+        self.steps = sorted(set(sizes))
 
     def objective(self, outputs: Outputs) -> Tensor:
         return self.score(outputs)

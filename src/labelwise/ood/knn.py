@@ -3,7 +3,7 @@
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from labelwise.ood.detector import Detector, require_count
+from labelwise.ood.detector import Detector, checked_count
 from labelwise.uncertainty.folds import some_rows
 from labelwise.uncertainty.outputs import Outputs
 
@@ -12,9 +12,8 @@ class NearestNeighbours(Detector):
     """Searches the pooled features of at most `store` training images, drawn at random."""
 
     def __init__(self, neighbours: int = 10, store: int = 10_000) -> None:
-        require_count("neighbours", neighbours)
-        require_count("store", store)
-        self.neighbours, self.store = neighbours, store
+        self.neighbours = checked_count("neighbours", neighbours)
+        self.store = checked_count("store", store)
 
     def fit(self, known: Outputs, seed: int) -> None:
         self.stored = normalize(known.features[some_rows(len(known), self.store, seed)])

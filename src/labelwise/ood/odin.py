@@ -10,13 +10,11 @@ ties and none is taken. The score is max z, which does not saturate.
 from torch import Tensor
 
 from labelwise.ood.input_step import SteppingDetector
+from labelwise.ood.logits import MaxLogit
 from labelwise.uncertainty.outputs import Outputs
 
 
-class Odin(SteppingDetector):
-    def score(self, outputs: Outputs) -> Tensor:
-        return outputs.logits.amax(1)
-
+class Odin(SteppingDetector, MaxLogit):
     def objective(self, outputs: Outputs) -> Tensor:
         # The cross-entropy with the thresholded prediction falls as the logit moves away from zero.
         return self.score(outputs).abs()

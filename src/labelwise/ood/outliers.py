@@ -4,7 +4,7 @@ import torch
 from sklearn import ensemble, neighbors
 from torch import Tensor
 
-from labelwise.ood.detector import Detector, NotApplicableError, require_count
+from labelwise.ood.detector import Detector, NotApplicableError, checked_count
 from labelwise.uncertainty.folds import some_rows
 from labelwise.uncertainty.outputs import Outputs
 
@@ -15,9 +15,8 @@ class LocalOutlierFactor(Detector):
     fitted_on = "val"
 
     def __init__(self, neighbours: int = 20, store: int = 10_000) -> None:
-        require_count("neighbours", neighbours)
-        require_count("store", store)
-        self.neighbours, self.store = neighbours, store
+        self.neighbours = checked_count("neighbours", neighbours)
+        self.store = checked_count("store", store)
 
     def fit(self, known: Outputs, seed: int) -> None:
         logits = known.logits[some_rows(len(known), self.store, seed)]
@@ -35,8 +34,7 @@ class IsolationForest(Detector):
     fitted_on = "val"
 
     def __init__(self, trees: int = 100) -> None:
-        require_count("trees", trees)
-        self.trees = trees
+        self.trees = checked_count("trees", trees)
 
     def fit(self, known: Outputs, seed: int) -> None:
         if len(known) < 2:

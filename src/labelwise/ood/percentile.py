@@ -17,15 +17,11 @@ class Percentile(nn.Module):
     tail, widened for the few scores that its scale rests on, so that it never reaches zero.
     """
 
-    scores: Tensor  # Rising
-    levels: Tensor
-    tail: Tensor  # How many gaps between the lowest scores were measured, and their weighted sum
-
     def __init__(self, scores: Tensor, levels: Tensor, tail: Tensor) -> None:
         super().__init__()
-        self.register_buffer("scores", scores)
-        self.register_buffer("levels", levels)
-        self.register_buffer("tail", tail)
+        self.scores, self.levels = nn.Buffer(scores), nn.Buffer(levels)  # Both rising
+        # How many gaps between the lowest scores were measured, and their weighted sum.
+        self.tail = nn.Buffer(tail)
 
     @classmethod
     def fit(cls, held_out: Tensor) -> Self:

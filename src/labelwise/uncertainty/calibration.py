@@ -32,16 +32,12 @@ _THRESHOLD_BINS = 1000
 class Calibration(nn.Module):
     """Maps logits (N, K) to calibrated probabilities and decisions. It starts as the identity."""
 
-    slope: Tensor
-    intercept: Tensor
-    threshold: Tensor  # On the calibrated probability
-
     def __init__(self, labels: int, exclusive: bool = False) -> None:
         super().__init__()
         self.exclusive = exclusive
-        self.register_buffer("slope", torch.ones(labels))
-        self.register_buffer("intercept", torch.zeros(labels))
-        self.register_buffer("threshold", torch.full((labels,), 0.5))
+        self.slope = nn.Buffer(torch.ones(labels))
+        self.intercept = nn.Buffer(torch.zeros(labels))
+        self.threshold = nn.Buffer(torch.full((labels,), 0.5))  # On the calibrated probability
 
     @classmethod
     def fit(cls, logits: Tensor, targets: Tensor, exclusive: bool = False) -> Self:

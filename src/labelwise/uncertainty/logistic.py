@@ -51,9 +51,8 @@ def fit_logistic(
     solution = torch.cat(blocks, dim=1)
     layer = nn.Linear(features.shape[1], targets.shape[1], device="meta")
     weight = solution[:-1].T / inputs.scale
-    layer.load_state_dict(
-        {"weight": weight.contiguous(), "bias": solution[-1] - weight @ inputs.mean}, assign=True
-    )
+    layer.weight = nn.Parameter(weight.contiguous())
+    layer.bias = nn.Parameter(solution[-1] - weight @ inputs.mean)
     return layer.requires_grad_(False)
 
 

@@ -26,11 +26,12 @@ class Estimator(nn.Module):
 
     @classmethod
     def fit(cls, train: Outputs, targets: Tensor, random: torch.Generator) -> Self:
-        raise NotImplementedError
+        """An estimator with any `STATE` overrides this."""
+        return cls()
 
     def forward(self, outputs: Outputs) -> Beta | None:
         logits, inputs = outputs.logits.float(), outputs.last_input
-        rows = max(1, _CELLS_AT_ONCE // (logits.shape[1] * self.working_width))
+        rows = max(1, _CELLS_AT_ONCE // max(logits.shape[1] * self.working_width, inputs.shape[1]))
         with torch.autocast(logits.device.type, enabled=False):
             if torch.compiler.is_exporting() or len(logits) <= rows:
                 return Beta.from_logit(logits, self.log_strength(logits, inputs.float()))
@@ -52,10 +53,6 @@ class Estimator(nn.Module):
 
 class Trained(Estimator):
     """The paper's method: a and b as the head gives them, or None for a head with no Beta."""
-
-    @classmethod
-    def fit(cls, train: Outputs, targets: Tensor, random: torch.Generator) -> Self:
-        return cls()
 
     def forward(self, outputs: Outputs) -> Beta | None:
         return outputs.trained_beta

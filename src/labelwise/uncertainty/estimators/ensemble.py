@@ -57,10 +57,8 @@ class Ensemble(Estimator):
         heads = [
             fit_logistic(inputs, targets, USUAL_RIDGE, rows.bincount(minlength=images)) for rows in resamples
         ]
-        weight, bias = (
-            torch.stack([head.weight for head in heads]),
-            torch.stack([head.bias for head in heads]),
-        )
+        weight = torch.stack([head.weight for head in heads])
+        bias = torch.stack([head.bias for head in heads])
         return cls(weight=weight - weight.mean(0), bias=bias - bias.mean(0))
 
     def log_strength(self, logits: Tensor, inputs: Tensor) -> Tensor:

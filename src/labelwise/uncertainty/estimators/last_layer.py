@@ -32,7 +32,9 @@ _LEAST_SANDWICH_SHARE = 1e-3
 _VARIANCE_RANGE = (1e-8, 10.0)
 
 
-class _LastLayer(Estimator):
+class Laplace(Estimator):
+    """What the training data leave open: v = φᵀH⁻¹φ. Subclasses share the fit, and choose another v."""
+
     STATE = ("mean", "scale", "basis", "whitening", "scatter", "rest_variance", "rest_scatter", "information")
     mean: Tensor  # (D,)
     scale: Tensor  # (D,)
@@ -47,7 +49,7 @@ class _LastLayer(Estimator):
     def fit(cls, train: Outputs, targets: Tensor, random: torch.Generator) -> Self:
         inputs = Standardised(train.last_input)
         basis = _principal_axes(inputs, random)
-        full, rest, totals = _weighted_moments(inputs, basis, train.logits, targets)
+        full, rest = _weighted_moments(inputs, basis, train.logits, targets)
         ridge = _prior_ridge(implied_ridge(inputs, train.logits, targets))
         whitening, scatter = zip(*map(partial(_diagonalise, ridge), *full), strict=True)
         rest_hessian, rest_scatter = rest / max(1, inputs.width - basis.shape[1])
@@ -60,7 +62,7 @@ class _LastLayer(Estimator):
             scatter=torch.stack(scatter),
             rest_variance=rest_variance,
             rest_scatter=rest_scatter * rest_variance,
-            information=totals[0],
+            information=full[0, :, -1, -1].clone(),  # The bias's coordinate is 1
         )
 
     def variances(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
@@ -72,7 +74,7 @@ class _LastLayer(Estimator):
         return squares.sum(-1) + outside, (squares * self.scatter).sum(-1) + outside * self.rest_scatter
 
     def choose(self, laplace: Tensor, sandwich: Tensor) -> Tensor:
-        raise NotImplementedError
+        return laplace
 
     def log_strength(self, logits: Tensor, inputs: Tensor) -> Tensor:
         # The bridge: a = (1 + e^z) / v and b = (1 + e^−z) / v, so a + b = 1 / (v p (1 − p)).
@@ -84,21 +86,14 @@ class _LastLayer(Estimator):
         return self.scatter.shape[1]
 
 
-class Laplace(_LastLayer):
-    """What the training data leave open: v = φᵀH⁻¹φ."""
-
-    def choose(self, laplace: Tensor, sandwich: Tensor) -> Tensor:
-        return laplace
-
-
-class Sandwich(_LastLayer):
+class Sandwich(Laplace):
     """What other training data would have changed: v = φᵀH⁻¹GH⁻¹φ."""
 
     def choose(self, laplace: Tensor, sandwich: Tensor) -> Tensor:
         return sandwich
 
 
-class Blend(_LastLayer):
+class Blend(Laplace):
     """The sandwich, widened for what it cannot see, and never wider than Laplace.
 
     Refits all shrink towards the same prior, so their spread leaves out that shared error; and a label
@@ -140,8 +135,8 @@ def _project(standardised: Tensor, basis: Tensor) -> tuple[Tensor, Tensor]:
 
 def _weighted_moments(
     inputs: Standardised, basis: Tensor, logits: Tensor, targets: Tensor
-) -> tuple[Tensor, Tensor, Tensor]:
-    """Sums over the images of φφᵀ in the basis (2, K, R, R), of the rest (2, K), and of 1 (2, K).
+) -> tuple[Tensor, Tensor]:
+    """Sums over the images of φφᵀ in the basis (2, K, R, R), and of the rest (2, K).
 
     Along the first axis the weights are p(1 − p) and (y − p)². One product serves every label.
     """
@@ -160,7 +155,7 @@ def _weighted_moments(
         sums += weights.mT @ torch.cat([axes[row] * axes[column], rest[None]]).T
     full = sums.new_empty(2, logits.shape[1], size, size)
     full[..., row, column] = full[..., column, row] = sums[..., :-1]
-    return full, sums[..., -1], full[..., -1, -1].clone()
+    return full, sums[..., -1]
 
 
 def _diagonalise(ridge: float, curvature: Tensor, scatter: Tensor) -> tuple[Tensor, Tensor]:
