@@ -20,15 +20,31 @@ class Detector:
     """A new score overrides `score`, and `fit` if it learns from in-distribution images.
 
     A detector that is fitted on "val" is cross-fitted there, so no image is scored by a fit that saw it.
+
+    Example:
+        >>> class FeatureNorm(Detector):
+        ...     def score(self, outputs):
+        ...         return outputs.features.norm(dim=1)
+        >>> FeatureNorm().score(Outputs(logits=torch.zeros(1, 5), features=torch.tensor([[3.0, 4.0]])))
+        tensor([5.])
     """
 
     fitted_on: ClassVar[Literal["train", "val"]] = "train"
 
     def fit(self, known: Outputs, seed: int) -> None:
-        """Learn from the split that `fitted_on` names. Its tensors are shared: do not change them."""
+        """Learn from the split that `fitted_on` names.
+
+        Args:
+            known: That split's outputs and targets. Its tensors are shared: do not change them.
+            seed: For any random choice.
+        """
 
     def score(self, outputs: Outputs) -> Tensor:
-        """One number an image, (N,), which depends on that image alone."""
+        """One number an image, (N,), which depends on that image alone.
+
+        Args:
+            outputs: For N images, on the CPU: `logits` (N, K), `features` (N, D), and more.
+        """
         raise NotImplementedError
 
 

@@ -11,14 +11,23 @@ from labelwise.ood.detector import Detector, checked_count
 from labelwise.ood.synthetic import synthetic_outliers
 from labelwise.uncertainty.outputs import Outputs
 
-# Differentiable, from pixels (N, 3, R, R) in [0, 1].
 Model = Callable[[Tensor], Outputs]
 
 
 class SteppingDetector(Detector):
     """A detector that first moves each pixel by ε, in the direction that raises `objective`.
 
-    `steps` are the sizes to choose from, on pixels in [0, 1]. `score` alone is the score at ε = 0.
+    Args:
+        steps: The sizes of ε to choose from, on pixels in [0, 1]. `score` alone is the score at ε = 0.
+        tuning_images: How many in-distribution images the choice is made on.
+
+    Example:
+        >>> class Brightness(SteppingDetector):
+        ...     def score(self, outputs):
+        ...         return outputs.features.mean(1)
+        >>> model = lambda pixels: Outputs(torch.zeros(len(pixels), 1), pixels.flatten(1))
+        >>> Brightness().stepped_scores(model, torch.full((1, 3, 2, 2), 0.5), [0, 0.1]).flatten()
+        tensor([0.5000, 0.6000])
     """
 
     def __init__(self, steps: Sequence[float] = (0.0,), tuning_images: int = 200) -> None:
@@ -29,10 +38,21 @@ class SteppingDetector(Detector):
         self.steps = sorted(set(sizes))
 
     def objective(self, outputs: Outputs) -> Tensor:
+        """What the step raises, (N,). By default, the score.
+
+        Args:
+            outputs: For N images, with gradients.
+        """
         return self.score(outputs)
 
     def stepped_scores(self, model: Model, pixels: Tensor, steps: Sequence[float]) -> Tensor:
-        """The scores after each size of step, (steps, N), all from one gradient."""
+        """The scores after each size of step, (steps, N), all from one gradient.
+
+        Args:
+            model: From pixels to `Outputs`, differentiably.
+            pixels: (N, 3, R, R), in [0, 1].
+            steps: The sizes of ε.
+        """
         with torch.enable_grad():
             pixels = pixels.detach().requires_grad_()
             outputs = model(pixels)
@@ -42,7 +62,13 @@ class SteppingDetector(Detector):
             return torch.stack([self.score(moved) for moved in stepped])
 
     def tune(self, model: Model, batches: Iterable[Tensor], seed: int) -> dict[float, float]:
-        """Each step's FPR95, for these in-distribution pixels against as many outliers made of them."""
+        """Each step's FPR95, for in-distribution images against as many outliers made of them.
+
+        Args:
+            model: From pixels to `Outputs`, differentiably.
+            batches: The images, as pixels (N, 3, R, R) in [0, 1].
+            seed: For the outliers.
+        """
         generator = torch.Generator().manual_seed(seed)
         real, made, seen = [], [], 0
         for pixels in batches:

@@ -25,9 +25,18 @@ def positive_exp(log_value: Tensor) -> Tensor:
 
 
 class Beta:
-    """Belief about the probability of a label: `Beta(a, b)`, for numbers, arrays or tensors.
+    """Belief about the probability of a label. Every property has the shape of `a` and `b`, broadcast.
 
     Every formula works on `log a` and `log b`, so it stays finite where `a` or `b` would underflow.
+
+    Args:
+        a: The evidence for the label: positive numbers, as a scalar, an array or a tensor.
+        b: The evidence against it.
+
+    Example:
+        >>> beta = Beta(8, 2)
+        >>> beta.probability, beta.aleatoric, beta.epistemic
+        (tensor(0.8000), tensor(0.1455), tensor(0.0145))
     """
 
     def __init__(self, a: Any, b: Any) -> None:
@@ -35,13 +44,22 @@ class Beta:
 
     @classmethod
     def from_log(cls, log_a: Tensor, log_b: Tensor) -> Self:
+        """The Beta with these logarithms, unchecked.
+
+        Args:
+            log_a, log_b: Of one shape.
+        """
         beta = cls.__new__(cls)
         beta.log_a, beta.log_b = log_a, log_b
         return beta
 
     @classmethod
     def from_logit(cls, logit: Tensor, log_strength: Tensor) -> Self:
-        """The Beta with probability `sigmoid(logit)` and `a + b = exp(log_strength)`."""
+        """The Beta with probability `sigmoid(logit)` and `a + b = exp(log_strength)`.
+
+        Args:
+            logit, log_strength: Of shapes that broadcast.
+        """
         return cls.from_log(log_strength + logsigmoid(logit), log_strength + logsigmoid(-logit))
 
     @property
@@ -87,13 +105,22 @@ class Beta:
         return (-self.log_strength).sigmoid()
 
     def density(self, probability: Any) -> Tensor:
+        """The density of the belief, which is 0 outside [0, 1].
+
+        Args:
+            probability: Where to take it; broadcast against `a` and `b`.
+        """
         # The three log-gamma terms cancel to many digits when a + b is large.
         belief = torch.distributions.Beta(self.a.cpu().double(), self.b.cpu().double(), validate_args=False)
         x = torch.as_tensor(probability, dtype=torch.float64, device="cpu")
         return torch.where((x < 0) | (x > 1), 0.0, belief.log_prob(x).exp()).to(self.log_a)
 
     def interval(self, mass: float = 0.9) -> tuple[Tensor, Tensor]:
-        """The ends of the central interval that holds `mass` of the belief. Not differentiable."""
+        """The ends of the central interval of the belief. Not differentiable.
+
+        Args:
+            mass: The share of the belief that the interval holds, between 0 and 1.
+        """
         from scipy.special import betaincinv
 
         if not 0 < mass < 1:

@@ -23,7 +23,15 @@ def marginals(log_alpha: Tensor) -> Beta:
 
 
 class Dirichlet:
-    """Belief about the probabilities of exclusive classes, which lie along the last axis of `alpha`."""
+    """Belief about the probabilities of exclusive classes.
+
+    Args:
+        alpha: Positive concentrations, (..., K), for at least two classes.
+
+    Example:
+        >>> Dirichlet([6, 3, 1]).classwise("epistemic")
+        tensor([0.0218, 0.0191, 0.0082])
+    """
 
     def __init__(self, alpha: Any) -> None:
         self.alpha = as_positive("alpha", alpha)
@@ -35,17 +43,29 @@ class Dirichlet:
         return self.alpha / self.alpha.sum(-1, keepdim=True)
 
     def classwise(self, part: Part = "total") -> Tensor:
-        """The diagonal of `covariance(part)`, without building the matrix."""
+        """The diagonal of `covariance(part)`, (..., K), without building the matrix.
+
+        Args:
+            part: "total", "aleatoric" or "epistemic".
+        """
         require_choice("part", part, get_args(Part))
         variance: Tensor = getattr(marginals(self.alpha.log()), part)
         return variance
 
     def uncertainty(self, part: Part = "total") -> Tensor:
-        """One figure an image: the trace of `covariance(part)`."""
+        """One figure an image, (...): the trace of `covariance(part)`.
+
+        Args:
+            part: "total", "aleatoric" or "epistemic".
+        """
         return self.classwise(part).sum(-1)
 
     def covariance(self, part: Part = "total") -> Tensor:
-        """Diag(p) − ppᵀ, of which S / (S + 1) is aleatoric and 1 / (S + 1) epistemic."""
+        """Diag(p) − ppᵀ, (..., K, K), of which S / (S + 1) is aleatoric and 1 / (S + 1) epistemic.
+
+        Args:
+            part: "total", "aleatoric" or "epistemic".
+        """
         variance = self.classwise(part)
         p, strength = self.probability, self.alpha.sum(-1)[..., None, None]
         weights = {"total": strength + 1, "aleatoric": strength, "epistemic": torch.ones_like(strength)}
@@ -60,7 +80,11 @@ class Dirichlet:
         return torch.diagonal_scatter(-products, torch.ones_like(root_odds), 0, -2, -1)
 
     def entropy(self, part: Part = "total") -> Tensor:
-        """H(p), the expected entropy, or their difference (the mutual information)."""
+        """One figure an image, (...), in nats.
+
+        Args:
+            part: "total" is H(p), "aleatoric" the expected entropy, and "epistemic" the mutual information.
+        """
         require_choice("part", part, get_args(Part))
         p, strength = self.probability, self.alpha.sum(-1, keepdim=True)
         total = -torch.xlogy(p, p).sum(-1)

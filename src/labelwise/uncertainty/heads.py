@@ -77,7 +77,19 @@ def find_link(name: str) -> Link:
 
 
 class Head(nn.Module):
-    """A linear layer from features (N, D) to the raw outputs (N, K, width) that a `Loss` takes."""
+    """A linear layer from features to the raw outputs that a `Loss` takes.
+
+    Args:
+        features: D, the width of the input.
+        labels: K, the number of labels.
+        link: A name in `LINKS`, which says how the raw outputs are read. Pass the loss's `link`.
+
+    Example:
+        >>> head = Head(512, 2)
+        >>> head.start_at_prior(torch.tensor([[1, 0], [1, 0], [0, 0], [1, -1]]))
+        >>> head.beta(head(torch.ones(1, 512))).probability.detach()
+        tensor([[0.7000, 0.1250]])
+    """
 
     def __init__(self, features: int, labels: int, link: str = "softplus") -> None:
         super().__init__()
@@ -85,6 +97,11 @@ class Head(nn.Module):
         self.linear = nn.Linear(features, labels * find_link(link).width)
 
     def forward(self, features: Tensor) -> Tensor:
+        """The raw outputs, (N, K, width), with the link's width of 1 or 2.
+
+        Args:
+            features: (N, D).
+        """
         # The layer is cheap, and half precision would leave its logits three digits.
         with torch.autocast(features.device.type, enabled=False):
             raw: Tensor = self.linear(features.to(self.linear.weight.dtype))
@@ -92,15 +109,29 @@ class Head(nn.Module):
 
     @torch.no_grad()
     def start_at_prior(self, targets: Tensor) -> None:
-        """Predict each label's share of `targets`, so that training need not first learn how rare it is."""
+        """Predict each label's share of `targets`, so that training need not first learn how rare it is.
+
+        Args:
+            targets: (N, K), of 1, 0, or unknown (−1 or NaN).
+        """
         share = ((targets == 1).sum(0) + 0.5) / ((targets >= 0).sum(0) + 1)
         self.linear.weight.zero_()
         self.linear.bias.copy_(LINKS[self.link].raw_for(share).flatten())
 
     def logits(self, raw: Tensor) -> Tensor:
+        """Each label's logit, (N, K).
+
+        Args:
+            raw: This head's outputs, (N, K, width).
+        """
         return LINKS[self.link](raw)[0]
 
     def beta(self, raw: Tensor) -> Beta:
+        """Each label's Beta, (N, K). Refused for a link that gives a bare logit.
+
+        Args:
+            raw: This head's outputs, (N, K, width).
+        """
         beta = LINKS[self.link](raw)[1]
         if beta is None:
             raise LabelwiseError(f"The {self.link} link gives a logit and no Beta.")

@@ -16,9 +16,17 @@ GIBBS_FLOOR = 1e-4
 
 
 class Loss(nn.Module):
-    """Called on a `Head`'s raw outputs and on targets of 1, 0, or unknown (−1 or NaN).
+    """The base of the losses. A new one overrides `cells`.
 
-    A new loss overrides `cells`, and names the `link` that its head needs.
+    Args:
+        link: How the raw outputs are read, and so the link that the `Head` needs: a name in `LINKS`.
+
+    Example:
+        >>> class Brier(Loss):
+        ...     def cells(self, logits, beta, targets):
+        ...         return (logits.sigmoid() - targets).square()
+        >>> Brier()(torch.zeros(1, 2, 2), torch.tensor([[1, -1]]))
+        tensor(0.2500)
     """
 
     def __init__(self, link: str = "softplus") -> None:
@@ -27,14 +35,31 @@ class Loss(nn.Module):
         self.link = link
 
     def cells(self, logits: Tensor, beta: Beta | None, targets: Tensor) -> Tensor:
-        """The loss of each cell, (N, K). Unknown targets arrive as 0 and are masked afterwards."""
+        """The loss of each cell, (N, K).
+
+        Args:
+            logits: (N, K).
+            beta: (N, K), or None for a link that gives a bare logit.
+            targets: (N, K), as floats. Unknown ones arrive as 0 and are masked afterwards.
+        """
         raise NotImplementedError
 
     def terms(self, targets: Tensor) -> Tensor:
-        """How many terms the mean divides by."""
+        """How many terms the mean divides by.
+
+        Args:
+            targets: (N, K), as `forward` takes them.
+        """
         return (targets >= 0).sum()
 
     def forward(self, raw: Tensor, targets: Tensor, reduction: Literal["mean", "sum"] = "mean") -> Tensor:
+        """The loss over the known cells, as a scalar.
+
+        Args:
+            raw: A `Head`'s outputs, (N, K, width).
+            targets: (N, K), of 1, 0, or unknown (−1 or NaN).
+            reduction: "mean" divides the sum by `terms(targets)`.
+        """
         require_choice("reduction", reduction, ("mean", "sum"))
         logits, beta = find_link(self.link)(raw)
         known = targets >= 0
@@ -49,21 +74,46 @@ class Loss(nn.Module):
 
 
 class TypeIILoss(Loss):
-    """log(a + b) − y log a − (1 − y) log b, which is cross-entropy on the logit log a − log b."""
+    """log(a + b) − y log a − (1 − y) log b, which is cross-entropy on the logit log a − log b.
+
+    Args:
+        link: "softplus", or "softplus_plus_one" for a Beta that is always a bell.
+
+    Example:
+        >>> TypeIILoss()(torch.tensor([[[3.0, 1.0]]]), torch.tensor([[1]]))
+        tensor(0.3582)
+    """
 
     def cells(self, logits: Tensor, beta: Beta | None, targets: Tensor) -> Tensor:
         return binary_cross_entropy_with_logits(logits, targets, reduction="none")
 
 
 class BCELoss(TypeIILoss):
-    """Binary cross-entropy on one logit, or with `link="logit_pair"` on a softmax over two."""
+    """Binary cross-entropy on a head with no Beta.
+
+    Args:
+        link: "logit" for one logit a label, or "logit_pair" for a softmax over two.
+
+    Example:
+        >>> BCELoss()(torch.tensor([[[2.0]]]), torch.tensor([[1]]))
+        tensor(0.1269)
+    """
 
     def __init__(self, link: str = "logit") -> None:
         super().__init__(link)
 
 
 class GibbsLoss(Loss):
-    """ψ(a + b) − y ψ(a) − (1 − y) ψ(b), or its Monte Carlo estimate from `samples` draws."""
+    """ψ(a + b) − y ψ(a) − (1 − y) ψ(b), the cross-entropy that is expected under the Beta.
+
+    Args:
+        link: One that gives a Beta: "softplus", "softplus_plus_one" or "elu_plus_two".
+        samples: How many draws a Monte Carlo estimate takes, or 0 for the exact loss.
+
+    Example:
+        >>> GibbsLoss("elu_plus_two")(torch.tensor([[[2.0, 0.0]]]), torch.tensor([[1]]))
+        tensor(0.4500)
+    """
 
     def __init__(self, link: str = "softplus", samples: int = 0) -> None:
         super().__init__(link)
@@ -86,7 +136,16 @@ class GibbsLoss(Loss):
 
 
 class DirichletLoss(Loss):
-    """log Σα − log α_y for one label an image, plus `kl_weight` × KL(wrong classes ‖ flat Dirichlet)."""
+    """log Σα − log α_y for one label an image. The mean is over the labelled images.
+
+    Args:
+        link: "dirichlet", which reads raw outputs (N, K, 1) as α.
+        kl_weight: The weight of a second term, KL(wrong classes ‖ flat Dirichlet).
+
+    Example:
+        >>> DirichletLoss()(torch.zeros(1, 3, 1), torch.tensor([[0, 1, 0]]))
+        tensor(1.0986)
+    """
 
     def __init__(self, link: str = "dirichlet", kl_weight: float = 0.0) -> None:
         super().__init__(link)

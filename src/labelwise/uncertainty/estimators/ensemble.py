@@ -23,7 +23,16 @@ _LARGEST_SHIFT = 50.0
 
 
 def match_moments(probabilities: Any) -> Beta:
-    """The Beta with the mean and the sample variance of several runs' probabilities, along the first axis."""
+    """The Beta with the mean and the sample variance of several runs' probabilities.
+
+    Args:
+        probabilities: (runs, ...), from at least two runs. The Beta has the shape (...).
+
+    Example:
+        >>> beta = match_moments([0.7, 0.8, 0.9])
+        >>> beta.a.round(), beta.b.round()
+        (tensor(12.), tensor(3.))
+    """
     members = torch.as_tensor(probabilities, dtype=torch.float64)
     if members.ndim == 0 or len(members) < 2 or not ((members >= 0) & (members <= 1)).all():
         raise LabelwiseError("Matching moments needs probabilities in [0, 1] from at least two runs.")
