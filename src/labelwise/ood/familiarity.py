@@ -39,19 +39,17 @@ class Familiarity(nn.Module):
         self.percentile = percentile
 
     @classmethod
-    def fit(cls, train: Outputs, val: Outputs, seed: int) -> tuple["Familiarity", Tensor, Tensor]:
+    def fit(cls, train: Outputs, val: Outputs, seed: int) -> tuple[Self, Tensor, Tensor]:
         """The fitted score, and the validation images' cross-fitted percentiles and raw scores."""
         scale, stored = _summarise(train.features, seed)
         parts = in_chunks(lambda outputs: _parts(outputs, scale, stored), val)
-
-        def ranked_among(held_out: Tensor) -> "Familiarity":
-            centre, deviation = _moments(held_out)
-            return cls(scale, stored, centre, deviation, Percentile.fit(_sum(held_out, centre, deviation)))
-
         percentiles, scores = torch.empty(len(val)), torch.empty(len(val))
         for fold in fold_masks(len(val), seed):
-            percentiles[fold], scores[fold] = ranked_among(parts[~fold])._ranked(parts[fold])
-        return ranked_among(parts), percentiles, scores
+            summed = _sum(parts, *_moments(parts[~fold]))
+            percentiles[fold], scores[fold] = Percentile.fit(summed[~fold])(summed[fold]), summed[fold]
+        centre, deviation = _moments(parts)
+        percentile = Percentile.fit(_sum(parts, centre, deviation))
+        return cls(scale, stored, centre, deviation, percentile), percentiles, scores
 
     @classmethod
     def from_state(cls, state: Mapping[str, Tensor]) -> Self:
@@ -60,10 +58,7 @@ class Familiarity(nn.Module):
 
     def forward(self, outputs: Outputs) -> tuple[Tensor, Tensor]:
         """The percentile, as a fraction, and the raw score."""
-        return self._ranked(_parts(outputs, self.scale, self.stored))
-
-    def _ranked(self, parts: Tensor) -> tuple[Tensor, Tensor]:
-        score = _sum(parts, self.centre, self.deviation)
+        score = _sum(_parts(outputs, self.scale, self.stored), self.centre, self.deviation)
         return self.percentile(score), score
 
 
