@@ -1,9 +1,11 @@
 """Scores of probabilities and decisions, over the known cells."""
 
+import math
 from functools import partial
 
 import numpy as np
 import torch
+from torchmetrics.functional import mean_squared_error
 from torchmetrics.functional.classification import multilabel_f1_score
 
 from labelwise.metrics.ranking import Array, defined_mean
@@ -18,7 +20,11 @@ def negative_log_likelihood(logits: Array, targets: Array) -> float:
 
 
 def brier_score(probability: Array, targets: Array) -> float:
-    return known_mean(np.square(probability.astype(np.float64) - targets), targets)
+    known = targets >= 0
+    if not known.any():
+        return math.nan
+    predicted, truth = (torch.from_numpy(x[known]).double() for x in (probability, targets))
+    return float(mean_squared_error(predicted, truth))
 
 
 def f1_scores(predicted: Array, targets: Array) -> dict[str, float]:

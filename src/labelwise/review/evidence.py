@@ -54,9 +54,9 @@ class Evidence(Predictions):
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
-        arrays = {
-            name: np.concatenate([getattr(part, name) for part in parts]) for name in parts[0]._arrays()
-        }
+        arrays: dict[str, Any] = {}
+        for name in parts[0]._arrays():
+            arrays[name] = np.concatenate([getattr(part, name) for part in parts])
         return replace(parts[0], **arrays)
 
     def take(self, rows: NDArray[Any]) -> Self:
