@@ -64,7 +64,9 @@ def test_a_tiny_validation_split_gives_finite_results(val):
 
 
 @pytest.mark.parametrize("held_out", [30, 200])
-def test_familiarity_flags_its_false_alarm_rate_of_new_images(held_out):
+def test_familiarity_flags_its_false_alarm_rate_of_new_images(held_out, monkeypatch):
+    # The folds take most of the time, and play no part in the fitted score.
+    monkeypatch.setattr(familiarity, "fold_masks", lambda count, seed: [])
     train, flagged = drawn(60, seed=0), []
     for seed in range(1, 301):
         images = drawn(held_out + 100, seed)

@@ -7,6 +7,7 @@ from scipy.stats import norm
 from labelwise.ood.percentile import STORED_SCORES, Percentile
 
 
+@torch.inference_mode()
 def mean_false_alarms(draw, held_out, rate):
     torch.manual_seed(0)
     flagged = [(Percentile.fit(draw(held_out))(draw(200)) < rate).float().mean() for _ in range(1000)]

@@ -54,16 +54,25 @@ def folder(tmp_path_factory):
     return folder
 
 
+def page_data(path):
+    return json.loads(re.search(r'<script id="data"[^>]*>(.*?)</script>', path.read_text())[1])
+
+
 @pytest.fixture
 def review(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
-    def page_data(*arguments, status=0):
+    def run(*arguments, status=0):
         assert main(["review", *map(str, arguments)]) == status
-        html = (tmp_path / "review.html").read_text()
-        return json.loads(re.search(r'<script id="data"[^>]*>(.*?)</script>', html)[1])
+        return page_data(tmp_path / "review.html")
 
-    return page_data
+    return run
+
+
+@pytest.fixture(scope="module")
+def own_page(folder):
+    assert main(["review", str(folder / "run"), "--out", str(folder / "own.html")]) == 0
+    return page_data(folder / "own.html")
 
 
 def cards(data, key):
@@ -79,18 +88,17 @@ def table_text(download):
     return "".join(json.loads(gzip.decompress(base64.b64decode(download["packed"]))))
 
 
-def test_planted_errors_lead_the_list(folder, review):
-    data = review(folder / "run")
-    assert set(suggestions(data)[:4]) == PLANTED_CARDS
-    assert all(image["thumbnail"].startswith("data:image/") for image in data["images"].values())
-    assert [table_text(download) for download in data["downloads"]] == [
+def test_planted_errors_lead_the_list(folder, own_page):
+    assert set(suggestions(own_page)[:4]) == PLANTED_CARDS
+    assert all(image["thumbnail"].startswith("data:image/") for image in own_page["images"].values())
+    assert [table_text(download) for download in own_page["downloads"]] == [
         (folder / "data/labels.csv").read_text()
     ]
 
 
-def test_training_images_are_known_by_path_and_after_a_move(folder, review, tmp_path):
+def test_training_images_are_known_by_path_and_after_a_move(folder, own_page, review, tmp_path):
     shutil.copytree(folder / "data", tmp_path / "moved")
-    own = cards(review(folder / "run"), "errors")
+    own = cards(own_page, "errors")
     for table in (folder / "data/labels.csv", tmp_path / "moved/labels.csv"):
         given = cards(review(folder / "run", table, "--overwrite"), "errors")
         trained_on = [
