@@ -1,4 +1,4 @@
-"""`labelwise review` on real runs. tests/report/test_review_page.py has the page in a browser."""
+"""`labelwise review` on real runs. tests/review/test_review_page.py has the page in a browser."""
 
 import base64
 import gzip
@@ -14,6 +14,7 @@ from safetensors.torch import save_file
 from sklearn.metrics import roc_auc_score
 
 from labelwise.cli.main import main
+from labelwise.data.manifest import Manifest
 from labelwise.data.table import read_table_splits
 from labelwise.model.preprocessing import Preprocessing
 from labelwise.review.cross_fit import cross_fit, unbiased_features
@@ -53,16 +54,25 @@ def folder(tmp_path_factory):
     return folder
 
 
+def page_data(path):
+    return json.loads(re.search(r'<script id="data"[^>]*>(.*?)</script>', path.read_text())[1])
+
+
 @pytest.fixture
 def review(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
-    def page_data(*arguments, status=0):
+    def run(*arguments, status=0):
         assert main(["review", *map(str, arguments)]) == status
-        html = (tmp_path / "review.html").read_text()
-        return json.loads(re.search(r'<script id="data"[^>]*>(.*?)</script>', html)[1])
+        return page_data(tmp_path / "review.html")
 
-    return page_data
+    return run
+
+
+@pytest.fixture(scope="module")
+def own_page(folder):
+    assert main(["review", str(folder / "run"), "--out", str(folder / "own.html")]) == 0
+    return page_data(folder / "own.html")
 
 
 def cards(data, key):
@@ -78,18 +88,17 @@ def table_text(download):
     return "".join(json.loads(gzip.decompress(base64.b64decode(download["packed"]))))
 
 
-def test_planted_errors_lead_the_list(folder, review):
-    data = review(folder / "run")
-    assert set(suggestions(data)[:4]) == PLANTED_CARDS
-    assert all(image["thumbnail"].startswith("data:image/") for image in data["images"].values())
-    assert [table_text(download) for download in data["downloads"]] == [
+def test_planted_errors_lead_the_list(folder, own_page):
+    assert set(suggestions(own_page)[:4]) == PLANTED_CARDS
+    assert all(image["thumbnail"].startswith("data:image/") for image in own_page["images"].values())
+    assert [table_text(download) for download in own_page["downloads"]] == [
         (folder / "data/labels.csv").read_text()
     ]
 
 
-def test_training_images_are_known_by_path_and_after_a_move(folder, review, tmp_path):
+def test_training_images_are_known_by_path_and_after_a_move(folder, own_page, review, tmp_path):
     shutil.copytree(folder / "data", tmp_path / "moved")
-    own = cards(review(folder / "run"), "errors")
+    own = cards(own_page, "errors")
     for table in (folder / "data/labels.csv", tmp_path / "moved/labels.csv"):
         given = cards(review(folder / "run", table, "--overwrite"), "errors")
         trained_on = [
@@ -164,6 +173,11 @@ def test_a_fine_tuned_run_is_judged_on_the_original_backbone(folder, tmp_path):
     assert "before fine-tuning" in note
 
 
+def cross_fitted(features, targets):
+    images, labels = (np.arange(size).astype(str).tolist() for size in targets.shape)
+    return cross_fit(Manifest.of(".", images, labels, targets), features, seed=0)
+
+
 def test_cross_fitted_heads_cannot_learn_their_own_labels_by_heart():
     random = np.random.default_rng(0)
     features, targets = (
@@ -172,7 +186,7 @@ def test_cross_fitted_heads_cannot_learn_their_own_labels_by_heart():
     )
     targets[:, 0] = features[:, :150].sum(1) > 0
     features[:, :150] += targets[:, :1] / 2
-    probability = cross_fit(features, targets, seed=0).probability
+    probability = cross_fitted(features, targets).calibrated
     assert roc_auc_score(targets[:, 0], probability[:, 0]) > 0.95
     assert roc_auc_score(targets[:, 1:].ravel(), probability[:, 1:].ravel()) == pytest.approx(0.5, abs=0.08)
 
@@ -180,5 +194,6 @@ def test_cross_fitted_heads_cannot_learn_their_own_labels_by_heart():
 @pytest.mark.parametrize("count", [2, 3, 7])
 def test_a_handful_of_images_gives_finite_results(count):
     features = np.random.default_rng(0).normal(size=(count, 5)).astype(np.float32)
-    judged = cross_fit(features, TRUTH[:count].astype(np.int8), seed=0)
-    assert all(np.isfinite(values).all() for values in vars(judged).values())
+    judged = cross_fitted(features, TRUTH[:count])
+    for name in ("logits", "calibrated", "estimated_a", "estimated_b", "familiarity"):
+        assert np.isfinite(getattr(judged, name)).all()

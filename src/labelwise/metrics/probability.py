@@ -1,6 +1,7 @@
 """Scores of probabilities and decisions, over the known cells."""
 
 import math
+from functools import partial
 
 import numpy as np
 import torch
@@ -29,9 +30,8 @@ def brier_score(probability: Array, targets: Array) -> float:
 def f1_scores(predicted: Array, targets: Array) -> dict[str, float]:
     """Micro F1, and macro F1 over the labels that have a positive."""
     decisions, truth = torch.from_numpy(predicted.astype(np.int8)), torch.from_numpy(targets.astype(np.int8))
-    labels = targets.shape[1]
-    micro = multilabel_f1_score(
-        decisions, truth, labels, average="micro", ignore_index=-1, validate_args=False
+    f1 = partial(
+        multilabel_f1_score, decisions, truth, targets.shape[1], ignore_index=-1, validate_args=False
     )
-    each = multilabel_f1_score(decisions, truth, labels, average="none", ignore_index=-1, validate_args=False)
+    micro, each = f1(average="micro"), f1(average="none")
     return {"f1": float(micro), "macro_f1": defined_mean(each.numpy().reshape(-1)[(targets == 1).any(0)])}

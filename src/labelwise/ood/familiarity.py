@@ -29,35 +29,27 @@ _LEAST_DEVIATION = 1e-6
 
 
 class Familiarity(nn.Module):
-    scale: Tensor  # (D,), by which the features are divided
-    stored: Tensor  # (at most STORED_IMAGES, D), of unit length
-    centre: Tensor  # (2,), of the two parts
-    deviation: Tensor  # (2,)
-
     def __init__(
         self, scale: Tensor, stored: Tensor, centre: Tensor, deviation: Tensor, percentile: Percentile
     ) -> None:
         super().__init__()
-        self.register_buffer("scale", scale)
-        self.register_buffer("stored", stored)
-        self.register_buffer("centre", centre)
-        self.register_buffer("deviation", deviation)
+        self.scale = nn.Buffer(scale)  # (D,), by which the features are divided
+        self.stored = nn.Buffer(stored)  # (at most STORED_IMAGES, D), of unit length
+        self.centre, self.deviation = nn.Buffer(centre), nn.Buffer(deviation)  # (2,), of the two parts
         self.percentile = percentile
 
     @classmethod
-    def fit(cls, train: Outputs, val: Outputs, seed: int) -> tuple["Familiarity", Tensor, Tensor]:
+    def fit(cls, train: Outputs, val: Outputs, seed: int) -> tuple[Self, Tensor, Tensor]:
         """The fitted score, and the validation images' cross-fitted percentiles and raw scores."""
         scale, stored = _summarise(train.features, seed)
         parts = in_chunks(lambda outputs: _parts(outputs, scale, stored), val)
-
-        def ranked_among(held_out: Tensor) -> "Familiarity":
-            centre, deviation = _moments(held_out)
-            return cls(scale, stored, centre, deviation, Percentile.fit(_sum(held_out, centre, deviation)))
-
         percentiles, scores = torch.empty(len(val)), torch.empty(len(val))
         for fold in fold_masks(len(val), seed):
-            percentiles[fold], scores[fold] = ranked_among(parts[~fold])._ranked(parts[fold])
-        return ranked_among(parts), percentiles, scores
+            summed = _sum(parts, *_moments(parts[~fold]))
+            percentiles[fold], scores[fold] = Percentile.fit(summed[~fold])(summed[fold]), summed[fold]
+        centre, deviation = _moments(parts)
+        percentile = Percentile.fit(_sum(parts, centre, deviation))
+        return cls(scale, stored, centre, deviation, percentile), percentiles, scores
 
     @classmethod
     def from_state(cls, state: Mapping[str, Tensor]) -> Self:
@@ -66,10 +58,7 @@ class Familiarity(nn.Module):
 
     def forward(self, outputs: Outputs) -> tuple[Tensor, Tensor]:
         """The percentile, as a fraction, and the raw score."""
-        return self._ranked(_parts(outputs, self.scale, self.stored))
-
-    def _ranked(self, parts: Tensor) -> tuple[Tensor, Tensor]:
-        score = _sum(parts, self.centre, self.deviation)
+        score = _sum(_parts(outputs, self.scale, self.stored), self.centre, self.deviation)
         return self.percentile(score), score
 
 
