@@ -7,15 +7,14 @@ from pathlib import Path
 
 import numpy as np
 import torch
-import yaml
 from harness import Row, Setting, apart, command, seconds
-from speed import SCORES
+from speed import GRADIENT_FREE
 from torch.utils.data import Dataset
 
-from labelwise.config import BackboneSettings
+from labelwise.config import BackboneSettings, EvaluationSettings
 from labelwise.data.manifest import Manifest
 from labelwise.data.nuswide import read_nuswide
-from labelwise.evaluation.split_metrics import Passes, fit_posthoc, measure
+from labelwise.evaluation.results import results_of
 from labelwise.inference.decoding import PackedPaths, batch_loader
 from labelwise.inference.features import head_pass
 from labelwise.model import backbones
@@ -94,16 +93,13 @@ def _evaluation(setting: Setting, share: float) -> tuple[float, float]:
             features,
         )
 
-    passes = Passes(
-        generated(TRAIN), generated(TEST // 2), generated(TEST // 2), {"other": generated(18_000)}
-    )
-    scores = {"gradients": False, "scores": yaml.safe_load(SCORES.read_text())}
-    config = {"estimator": "blend", "false_alarm_rate": 0.05, "seed": 0, "ood": scores}
-    config["trainer"] = {"accelerator": "cpu", "precision": "auto", "workers": 0}
+    sizes = {"train": TRAIN, "val": TEST // 2, "test": TEST // 2, "ood/other": 18_000}
+    splits = {split: generated(images) for split, images in sizes.items()}
+    settings = EvaluationSettings(seed=0, estimator="blend", false_alarm_rate=0.05, ood=GRADIENT_FREE)
 
     def evaluate() -> None:
-        posthoc, val = fit_posthoc(config, classifier, passes)
-        measure(config, classifier, posthoc, passes, val, RunFolder(setting.scratch / "evaluated"))
+        results = results_of(classifier, splits, settings, Runtime.choose("cpu", workers=0))
+        RunFolder(setting.scratch / "evaluated").write_results(results.splits, results.metrics)
 
     return seconds(evaluate), _memory("VmHWM")
 

@@ -15,15 +15,14 @@ import pytorch_lightning as pl
 import torch
 import yaml
 from harness import Row, Setting, apart, command, now, seconds
-from labelwise.training.recipe import packaged_config, recipe_of
 from photos import write_photos
 
 from labelwise import BCELoss, TypeIILoss
-from labelwise.config import BackboneSettings
+from labelwise.config import BackboneSettings, OodSettings, TrainerSettings
 from labelwise.data.manifest import Manifest
 from labelwise.data.table import read_label_table
 from labelwise.evaluation.ood_scores import score_splits
-from labelwise.inference.passes import for_inference, forward_pass, on_device, outputs_of
+from labelwise.inference.passes import for_inference, forward_pass, on_device
 from labelwise.inference.predictor import Predictor
 from labelwise.model import backbones
 from labelwise.model.classifier import Classifier
@@ -32,13 +31,16 @@ from labelwise.runs.folder import RunFolder
 from labelwise.runs.models import load_model
 from labelwise.runtime.devices import Runtime
 from labelwise.runtime.host import keep_freed_memory
-from labelwise.training.data import AugmentedImages
+from labelwise.training.data import Examples, TrainingData
+from labelwise.training.images import AugmentedImages
 from labelwise.training.module import Learner
 from labelwise.training.plan import Plan
-from labelwise.training.trainer import run_steps
+from labelwise.training.recipes import packaged_recipe
+from labelwise.training.trainer import lightning_messages, new_trainer
 from labelwise.workflows import train as _preloaded  # noqa: F401 - or the first probe would pay for the imports
 
-SCORES = Path(__file__).parents[2] / "conf/ood/scores/all.yaml"
+_SCORES = yaml.safe_load((Path(__file__).parents[2] / "conf/ood/scores/all.yaml").read_text())
+GRADIENT_FREE = OodSettings(name="any", _target_=None, gradients=False, scores=_SCORES)
 
 
 def _images(table: Path, count: int) -> Manifest:
@@ -59,12 +61,12 @@ def _against(work: str, ours: float, baseline: float, name: str, target: float) 
 def _classifier(setting: Setting, labels: tuple[str, ...], link: str) -> Classifier:
     backbone = backbones.create(BackboneSettings(model=setting.backbone, weights="pretrained"), plain.SIZE)
     steps = Preprocessing(plain.SIZE, plain.SIZE, False, backbone.mean, backbone.std)
-    return on_device(Classifier(backbone, labels, link, steps), Runtime.choose())
+    return on_device(Classifier(backbone, labels, link, steps), Runtime.choose().device)
 
 
 class _Stopwatch(pl.Callback):
     def on_train_batch_end(self, trainer: pl.Trainer, learner: Any, *_: Any) -> None:
-        if learner.steps_done == learner.plan.total_steps // 5:
+        if learner.steps_done == learner.plan.steps_per_epoch // 5:
             self.first_step, self.started = learner.steps_done, now()
         self.steps = learner.steps_done
 
@@ -74,13 +76,19 @@ class _Stopwatch(pl.Callback):
 
 def _training_rate(setting: Setting, images: Manifest) -> float:
     keep_freed_memory()
-    recipe = recipe_of(packaged_config("paper") or {})
-    augment = replace(recipe.augment, crop_area=0.5, flip=0.5, rotation=0, brightness=0, greyscale=0)
-    recipe = replace(recipe, size=plain.SIZE, epochs=1, batch_size=setting.batch_size, augment=augment)
-    plan, stopwatch = Plan(recipe, len(images), len(images), seed=0), _Stopwatch()
+    recipe, _ = packaged_recipe("paper")
+    augment = recipe.augment.changed(crop_area=0.5, flip=0.5, rotation=0, brightness=0, greyscale=0)
+    recipe = recipe.changed(size=plain.SIZE, batch_size=setting.batch_size, augment=augment)
+    plan, stopwatch, runtime = Plan(recipe, len(images), len(images), seed=0), _Stopwatch(), Runtime.choose()
     learner = Learner(_classifier(setting, images.labels, "softplus"), TypeIILoss(), plan)
-    targets = torch.from_numpy(images.targets)
-    run_steps(learner, AugmentedImages(images, recipe, 0), targets, Runtime.choose(), [stopwatch])
+    data = TrainingData(
+        plan, runtime, Examples(AugmentedImages(images, recipe, 0), torch.from_numpy(images.targets))
+    )
+    with lightning_messages(settings := TrainerSettings(max_epochs=1)):
+        trainer = new_trainer(
+            settings, runtime, callbacks=[stopwatch], enable_checkpointing=False, limit_val_batches=0
+        )
+        trainer.fit(learner.train(), data)
     return stopwatch.steps_a_second * setting.batch_size
 
 
@@ -109,9 +117,10 @@ def probes(setting: Setting) -> Iterator[Row]:
 
 def _feature_rate(setting: Setting, images: Manifest) -> float:
     keep_freed_memory()
-    fast = for_inference(load_model(setting.scratch / "probe0")[0])
-    forward_pass(fast, images.take(slice(Runtime.choose().inference_batch_size)))
-    return len(images) / seconds(lambda: forward_pass(fast, images))
+    runtime = Runtime.choose()
+    fast = for_inference(load_model(setting.scratch / "probe0")[0], runtime)
+    forward_pass(fast, images.take(slice(runtime.inference_batch_size)), runtime)
+    return len(images) / seconds(lambda: forward_pass(fast, images, runtime))
 
 
 def _prediction_rate(setting: Setting, images: Manifest) -> float:
@@ -143,17 +152,24 @@ def large_photos(setting: Setting) -> Iterator[Row]:
 def _after_the_pass(setting: Setting) -> tuple[float, float, float]:
     """Seconds for a pass over the validation images, for all the scores of them, and for their Betas."""
     keep_freed_memory()
-    run = RunFolder(setting.scratch / "probe0")
+    run, runtime = RunFolder(setting.scratch / "probe0"), Runtime.choose()
     classifier, posthoc = load_model(run.path)
-    train, val, fast = run.predictions("train"), run.predictions("val"), for_inference(classifier)
-    config = {"gradients": False, "scores": yaml.safe_load(SCORES.read_text())}
+    train, val, fast = (
+        run.predictions("train"),
+        replace(run.predictions("val"), scores={}),
+        for_inference(classifier, runtime),
+    )
 
     def scores() -> None:
-        score_splits(config, classifier, train, val, {}, 0)
-        posthoc.familiarity(outputs_of(val))
+        score_splits(GRADIENT_FREE, classifier, {"train": train, "val": val}, 0, runtime)
+        posthoc.familiarity(val.outputs)
 
     scores()  # Imports scikit-learn
-    works = (lambda: forward_pass(fast, val.manifest), scores, lambda: posthoc.estimator(outputs_of(val)))
+    works = (
+        lambda: forward_pass(fast, val.manifest, runtime),
+        scores,
+        lambda: posthoc.estimator(val.outputs),
+    )
     one_pass, scoring, betas = map(seconds, works)
     return one_pass, scoring, betas
 

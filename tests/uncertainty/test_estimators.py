@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from labelwise.errors import LabelwiseError
+from labelwise.inference.onnx_file import _exact_sigmoids
 from labelwise.uncertainty.estimators import (
     ESTIMATORS,
     base,
@@ -16,7 +17,6 @@ from labelwise.uncertainty.known_probability import COMMON_SHARES, RARE_SHARES, 
 from labelwise.uncertainty.logistic import USUAL_RIDGE, fit_logistic
 from labelwise.uncertainty.outputs import Outputs
 from labelwise.uncertainty.standardised import Standardised
-from labelwise.workflows.export import _exact_sigmoids
 
 FITTED = [name for name in ESTIMATORS if name != "trained"]
 

@@ -113,7 +113,7 @@ def test_a_table_is_reviewed_as_it_is_now(folder, review, tmp_path):
     write_table(folder / "data/corrected.csv", [(9, 0)])
     config = run.config()
     config["data"]["train"] = str(folder / "data/corrected.csv")
-    run.write_config(config)
+    run.write_settings(run.settings().parse(config))
     assert PLANTED_CARDS & set(suggestions(review(run.path))) == {("9.png", "Add “red”?")}
 
 
@@ -121,7 +121,7 @@ def test_without_its_table_a_run_offers_a_fresh_one(folder, review, tmp_path, ca
     run = RunFolder(shutil.copytree(folder / "run", tmp_path / "run"))
     config = run.config()
     config["data"]["train"] = str(tmp_path / "gone.csv")
-    run.write_config(config)
+    run.write_settings(run.settings().parse(config))
     (tmp_path / "fresh.csv").write_text(table_text(review(run.path)["downloads"][0]))
     assert "gone.csv" in capsys.readouterr().err
     for split, manifest in read_table_splits(tmp_path / "fresh.csv").named().items():

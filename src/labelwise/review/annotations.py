@@ -72,8 +72,8 @@ def given_images(judge: Judge, images: Sequence[Path]) -> tuple[Evidence, list[L
 
 def _run_tables(judge: Judge) -> dict[str, _Annotated]:
     """The tables of a `data=table` run, by the split that they were given for."""
-    data = judge.config["data"]
-    if data["name"] != "table":
+    data = judge.settings.data.arguments
+    if judge.settings.data.name != "table":
         return {}
     options = {option.name: data.get(option.name) for option in fields(Options)}
     tables = {"train": read_label_table(data["train"], **options)}

@@ -3,12 +3,12 @@
 import torch
 
 from labelwise import console
+from labelwise.config import BackboneSettings
 from labelwise.data.manifest import Manifest
 from labelwise.errors import LabelwiseError
 from labelwise.inference.features import frozen_features
 from labelwise.model.preprocessing import Preprocessing
 from labelwise.ood.familiarity import Familiarity
-from labelwise.runs.folder import Config
 from labelwise.runs.predictions import Floats, Predictions
 from labelwise.uncertainty.estimators import DEFAULT_ESTIMATOR, fit_estimator
 from labelwise.uncertainty.folds import FOLDS, fold_masks
@@ -25,14 +25,16 @@ _SEEN = (
 )
 
 
-def unbiased_features(config: Config, preprocessing: Preprocessing, train: Predictions) -> tuple[Floats, str]:
+def unbiased_features(
+    fine_tuned: BackboneSettings | None, preprocessing: Preprocessing, train: Predictions
+) -> tuple[Floats, str]:
     """Features that never trained on the labels, where there are any, and a sentence on which they are."""
-    if config["recipe"]["frozen"]:
+    if fine_tuned is None:
         return train.features, f"{_CROSS_FITTED}, on the run's frozen features."
-    if config["backbone"]["weights"] == "random":
+    if fine_tuned.weights == "random":
         return train.features, f"{_CROSS_FITTED}. This run began from random weights, {_SEEN}"
     try:
-        features = frozen_features(config["backbone"], preprocessing, train.manifest)
+        features = frozen_features(fine_tuned, preprocessing, train.manifest)
     except (LabelwiseError, OSError) as error:
         console.warn(f"The backbone as it was before fine-tuning could not be run. {error}")
         return train.features, f"{_CROSS_FITTED}. The original backbone could not be run, {_SEEN}"

@@ -28,7 +28,7 @@ class Judge:
     """A run's model for images that it never trained on, and cross-fitted heads for those it did."""
 
     def __init__(self, run: RunFolder) -> None:
-        self.run, self.config = run, run.config()
+        self.run, self.settings = run, run.settings()
         self._classifier, self._posthoc = load_model(run.path)
         self.labels, self.false_alarm_rate = self._classifier.labels, self._posthoc.false_alarm_rate
         self.notes: list[str] = []
@@ -38,11 +38,11 @@ class Judge:
         return self.run.predictions("train")
 
     def training_images(self, targets: NDArray[np.int8]) -> Evidence:
-        features, note = unbiased_features(self.config, self._classifier.preprocessing, self.train)
+        tuned = None if self.settings.recipe.frozen else self.settings.backbone
+        features, note = unbiased_features(tuned, self._classifier.preprocessing, self.train)
         self.notes.append(note)
-        judged = cross_fit(replace(self.train.manifest, targets=targets), features, self.config["seed"])
-        by_stand_in = not self.config["recipe"]["frozen"]
-        return Evidence.of(judged, "train", self.false_alarm_rate, by_stand_in)
+        judged = cross_fit(replace(self.train.manifest, targets=targets), features, self.settings.seed)
+        return Evidence.of(judged, "train", self.false_alarm_rate, by_stand_in=tuned is not None)
 
     def stored_images(self, split: str) -> Evidence:
         stored = self.run.predictions(split, features=False)

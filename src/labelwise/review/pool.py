@@ -10,9 +10,10 @@ from torch import Tensor
 from labelwise import console
 from labelwise.data.manifest import UNKNOWN
 from labelwise.errors import LabelwiseError
-from labelwise.inference.passes import outputs_of
-from labelwise.inference.predictor import ImageFile, ImageFiles, Predictor, image_model
+from labelwise.inference.image_files import ImageFile, ImageFiles
+from labelwise.inference.predictor import Predictor
 from labelwise.runs.folder import RunFolder
+from labelwise.runs.models import load_model
 from labelwise.uncertainty.estimators import DEFAULT_ESTIMATOR
 from labelwise.uncertainty.selection import Sketch, priority
 
@@ -30,7 +31,7 @@ class Pool:
 
 @torch.no_grad()
 def ranked_pool(run: RunFolder, images: Sequence[Path]) -> Pool:
-    classifier, posthoc = image_model(run.path)
+    classifier, posthoc = load_model(run.path)
     files, sketch = ImageFiles(images, run), Sketch(classifier.head.linear.in_features)
     read: list[ImageFile] = []
     priorities, sketches = torch.empty(len(files)), torch.empty(len(files), sketch.width)
@@ -52,7 +53,7 @@ def ranked_pool(run: RunFolder, images: Sequence[Path]) -> Pool:
     sketches = sketches[: len(read)]
     # The validation images' mean where the run kept it: a pool full of copies has a copy for its mean.
     if run.split_path("val").is_file():
-        sketches -= sketch(outputs_of(run.predictions("val")).last_input.mean(0))
+        sketches -= sketch(run.predictions("val").outputs.last_input.mean(0))
     else:
         sketches -= sketches.mean(0)
     return Pool(read, ranking, sketches, int(is_labelled.sum()), len(files) - len(read))
