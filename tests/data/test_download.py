@@ -12,9 +12,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import layouts
 import pytest
 
-from labelwise.data import coco, download, voc
-from labelwise.data.archives import unpack
-from labelwise.data.download import Archive, fetch_missing
+from labelwise.data import coco, voc
+from labelwise.data.archives import Archive, fetch_missing, unpack
 from labelwise.data.prepare import prepare
 from labelwise.errors import LabelwiseError
 
@@ -23,13 +22,11 @@ CONTENT = {"set/a.bin": bytes(range(256)) * 40, "set/b.bin": b"b" * 5000}
 
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
-        server, start = self.server, int(self.headers["Range"].removeprefix("bytes=").rstrip("-"))
-        server.starts.append(start)
-        body = server.files.get(self.path)
-        if body is None or (server.resumes and start >= len(body)):
-            return self.send_error(404 if body is None else 416)
-        body = body[start:] if server.resumes else body
-        self.send_response(206 if server.resumes else 200)
+        server = self.server
+        server.requests += 1
+        if (body := server.files.get(self.path)) is None:
+            return self.send_error(404)
+        self.send_response(200)
         self.send_header("Content-Length", len(body))
         self.end_headers()
         self.wfile.write(body[: server.cuts.pop(0)] if server.cuts else body)
@@ -42,8 +39,7 @@ class Handler(BaseHTTPRequestHandler):
 class Server(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
-        self.files, self.resumes = {}, True
-        self.starts = []  # The first byte that each request asked for
+        self.files, self.requests = {}, 0
         self.cuts = []  # The bytes after which the next responses break off
 
     def offer(self, name, body, holds="set"):
@@ -54,7 +50,6 @@ class Server(ThreadingHTTPServer):
 @pytest.fixture
 def server(monkeypatch):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
-    monkeypatch.setattr(download, "CHUNK_BYTES", 1000)
     with Server() as server:
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
         yield server
@@ -84,30 +79,21 @@ def test_jobs_that_start_together_download_once(tmp_path, server, archive):
         list(pool.map(lambda _: fetch_missing([archive], tmp_path), range(3)))
     fetch_missing([archive], tmp_path)
     assert files_in(tmp_path) == CONTENT
-    assert server.starts == [0]
+    assert server.requests == 1
 
 
-def test_a_flaky_connection_is_resumed_as_long_as_it_gets_further(tmp_path, server, archive):
-    server.cuts = [2000] * 5
-    fetch_missing([archive], tmp_path)
-    assert files_in(tmp_path) == CONTENT
-    assert server.starts == [0, 2000, 4000, 6000, 8000, 10000]
-
-
-@pytest.mark.parametrize("resumes", [True, False])
-def test_the_next_run_finishes_a_failed_download(tmp_path, server, archive, resumes):
-    server.cuts = [3000, 0, 0, 0]
-    with pytest.raises(LabelwiseError, match="go on from byte 3,000"):
+def test_the_next_run_repeats_a_failed_download(tmp_path, server, archive):
+    server.cuts = [3000]
+    with pytest.raises(LabelwiseError, match=r"set\.zip: the connection failed\. Run the same command"):
         fetch_missing([archive], tmp_path)
-    server.resumes, server.starts = resumes, []
+    assert files_in(tmp_path) == {}
     fetch_missing([archive], tmp_path)
     assert files_in(tmp_path) == CONTENT
-    assert server.starts == [3000]
 
 
 def test_a_wrong_checksum_unpacks_nothing(tmp_path, server, archive):
     server.files["/set.zip"] = zipped({"set/a.bin": b"something else"})
-    with pytest.raises(LabelwiseError, match=f"not {archive.md5}"):
+    with pytest.raises(LabelwiseError, match=f"expected md5:{archive.md5}"):
         fetch_missing([archive], tmp_path)
     assert files_in(tmp_path) == {}
 
@@ -127,7 +113,7 @@ def test_unpacking_that_was_cut_short_is_finished_without_a_new_download(tmp_pat
     (tmp_path / "blocked").unlink()
     fetch_missing([archive], tmp_path)
     assert files_in(tmp_path) == files
-    assert server.starts == [0, len(zipped(files))]
+    assert server.requests == 1
 
 
 def test_a_users_own_copy_is_checked_used_and_kept(tmp_path, server, archive):
@@ -138,7 +124,7 @@ def test_a_users_own_copy_is_checked_used_and_kept(tmp_path, server, archive):
     own.write_bytes(zipped(CONTENT))
     fetch_missing([archive], tmp_path)
     assert files_in(tmp_path) == CONTENT | {"set.zip": zipped(CONTENT)}
-    assert server.starts == []
+    assert server.requests == 0
 
 
 @pytest.mark.parametrize("root", ["new", "VOCdevkit", "VOCdevkit/VOC2012"])
@@ -157,7 +143,7 @@ def test_only_true_starts_a_download(tmp_path, server, archive, monkeypatch):
         voc.read_voc(tmp_path, download="no")
     with pytest.raises(LabelwiseError, match="is not in"):
         voc.read_voc(tmp_path)
-    assert server.starts == []
+    assert server.requests == 0
 
 
 def test_coco_fetches_only_what_is_lacking(tmp_path, server, monkeypatch):
@@ -171,7 +157,7 @@ def test_coco_fetches_only_what_is_lacking(tmp_path, server, monkeypatch):
     shutil.copytree(tmp_path / "source/train2014", tmp_path / "coco/images/train2014")
     splits = prepare(coco.read_coco(tmp_path / "coco", download=True), 1.0, "error", 0)
     assert [len(split) for split in splits.named().values()] == [6, 6, 6]
-    assert len(server.starts) == 3
+    assert server.requests == 3
 
 
 @pytest.mark.parametrize("kind", ["tar", "zip"])

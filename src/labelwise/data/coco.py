@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from labelwise.data.download import Archive, fetch_missing, is_asked_for
+from labelwise.data.archives import Archive, fetch_missing, is_asked_for
 from labelwise.data.images import image_names
 from labelwise.data.layout import cached_manifest, folder_setting, not_found, read_bytes
 from labelwise.data.manifest import ABSENT, PRESENT, Manifest, Splits

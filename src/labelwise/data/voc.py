@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 import numpy as np
 
 from labelwise import console
-from labelwise.data.download import Archive, fetch_missing, is_asked_for
+from labelwise.data.archives import Archive, fetch_missing, is_asked_for
 from labelwise.data.layout import cached_manifest, folder_setting, not_found, read_lines
 from labelwise.data.manifest import ABSENT, PRESENT, Manifest, Splits
 from labelwise.errors import LabelwiseError, did_you_mean, require_choice
