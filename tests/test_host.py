@@ -1,24 +1,23 @@
 import os
 
-import pytest
-
 from labelwise.runtime import host
 
 
-@pytest.mark.parametrize(
-    ("files", "cores"),
-    [
-        ({"cpu.max": "150000 100000\n"}, 2),
-        ({"cpu.max": "max 100000\n"}, None),
-        ({"cpu/cpu.cfs_quota_us": "400000\n", "cpu/cpu.cfs_period_us": "100000\n"}, 4),
-        ({"cpu/cpu.cfs_quota_us": "-1\n", "cpu/cpu.cfs_period_us": "100000\n"}, None),
-    ],
-)
-def test_a_containers_quota_is_read(tmp_path, files, cores):
-    (tmp_path / "cpu").mkdir()
-    for name, text in files.items():
-        (tmp_path / name).write_text(text)
-    assert host._quota_cores(tmp_path) == cores
+def test_the_ranks_of_a_node_share_its_cores(monkeypatch):
+    monkeypatch.setattr("joblib.cpu_count", lambda: 8)
+    for ranks, cores in ((1, 8), (3, 2), (16, 1)):
+        monkeypatch.setenv("LOCAL_WORLD_SIZE", str(ranks))
+        assert host.usable_cores() == cores
+
+
+def test_a_limit_stays_raised_until_the_last_block_ends():
+    limits = [10]
+    raised = host.RaisedLimit(lambda: limits[-1], limits.append, 99)
+    with raised:
+        with raised:
+            pass
+        assert limits[-1] == 99
+    assert limits[-1] == 10
 
 
 def test_the_affinity_mask_is_followed():

@@ -2,7 +2,10 @@ import io
 import os
 import pickle
 import struct
+import subprocess
+import sys
 import zlib
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -72,6 +75,12 @@ def test_exif_orientation_is_applied_once(tmp_path, suffix, value):
 @pytest.mark.filterwarnings("ignore:.*EXIF")
 def test_garbled_exif_does_not_hide_the_picture(tmp_path):
     assert open_image(saved(NOISE, tmp_path / "photo.jpg", exif=b"Exif\0\0garbage!" * 3)).size == NOISE.size
+
+
+def test_a_malformed_tag_does_not_keep_a_photo_from_turning(tmp_path):
+    tags = struct.pack(">HHHIHxxHHI4sI", 2, 0x0112, 3, 1, 6, 0x011A, 2, 4, b"abc", 0)  # A resolution in words
+    path = saved(NOISE, tmp_path / "photo.png", exif=b"Exif\0\0MM\0*\0\0\0\x08" + tags)
+    np.testing.assert_array_equal(open_image(path), np.rot90(NOISE, -1))
 
 
 @pytest.mark.parametrize(
@@ -161,6 +170,35 @@ def png_claiming(side):
 def test_refusals_name_the_file_and_the_cause(tmp_path, name, content, reason):
     with pytest.raises(BrokenImageError, match=f"{name}: .*{reason}"):
         open_image(write(tmp_path / name, content))
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("limit", [Image.MAX_IMAGE_PIXELS, 10, None])
+def test_a_200_megapixel_photo_opens_and_the_hosts_limit_is_kept(tmp_path, monkeypatch, limit):
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", limit)
+    small = saved(Image.new("L", (8, 8)), tmp_path / "small.jpg").read_bytes()
+    size = small.index(b"\xff\xc0") + 5  # The decoder fills in the blocks that the larger frame lacks
+    photo = write(tmp_path / "a.jpg", small[:size] + struct.pack(">HH", 12240, 16320) + small[size + 4 :])
+    with ThreadPoolExecutor(4) as pool:
+        assert set(pool.map(lambda _: open_image(photo, 224).size, range(8))) == {(2040, 1530)}
+    assert open_image(saved(NOISE, tmp_path / "a.tif")).size == NOISE.size  # TIFF checks again on loading
+    with pytest.raises(BrokenImageError):
+        open_image(tmp_path / "gone.jpg")
+    assert limit == Image.MAX_IMAGE_PIXELS
+
+
+def test_importing_and_reading_a_long_cell_change_no_global_setting(tmp_path):
+    table = write(tmp_path / "a.csv", b'image,labels,notes\na.jpg,cat,"' + b"x" * 200_000 + b'"\n')
+    code = """if True:
+        import csv, sys, warnings, numpy
+        from PIL import Image
+        settings = lambda: (Image.MAX_IMAGE_PIXELS, csv.field_size_limit(), list(warnings.filters))
+        before = settings()
+        from labelwise.data.table import read_label_table
+        assert read_label_table(sys.argv[1]).manifest.labels == ("cat",)
+        assert settings() == before
+    """
+    subprocess.run([sys.executable, "-c", code, table], check=True)
 
 
 def test_a_camera_raw_file_is_not_mistaken_for_its_thumbnail(tmp_path):

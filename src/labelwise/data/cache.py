@@ -38,12 +38,8 @@ def key_of(*parts: Any) -> str:
 
 
 def files_identity(paths: Iterable[Path | str]) -> str:
-    """A digest that changes when any of the files does. The change time catches a restored mtime."""
-    digest = hashlib.sha256()
-    for path in paths:
-        stat = os.stat(path)  # noqa: PTH116 - building a Path for each of 270,000 files takes seconds
-        digest.update(os.fsencode(f"{path}\0{stat.st_size}\0{stat.st_mtime_ns}\0{stat.st_ctime_ns}\0"))
-    return digest.hexdigest()
+    """A digest that changes when any of the files does."""
+    return hashlib.sha256(b"".join(_stamp(path)[0] + b"\0" for path in paths)).hexdigest()
 
 
 def file_identities(paths: Iterable[str]) -> NDArray[np.uint64]:
@@ -53,13 +49,19 @@ def file_identities(paths: Iterable[str]) -> NDArray[np.uint64]:
 
 def _identity(path: str) -> int:
     try:
-        stat = os.stat(path)  # noqa: PTH116
+        stamp, is_file = _stamp(path)
     except (FileNotFoundError, NotADirectoryError, ValueError):
         return 0
     except OSError:
         return 1  # Decoding fails too, and names the cause
-    text = os.fsencode(f"{path}\0{stat.st_size}\0{stat.st_mtime_ns}\0{stat.st_ctime_ns}")
-    return int.from_bytes(hashlib.blake2b(text, digest_size=8).digest()) if S_ISREG(stat.st_mode) else 0
+    return int.from_bytes(hashlib.blake2b(stamp, digest_size=8).digest()) if is_file else 0
+
+
+def _stamp(path: Path | str) -> tuple[bytes, bool]:
+    """What changes with a file, and whether it is a plain one. The change time catches a restored mtime."""
+    stat = os.stat(path)  # noqa: PTH116 - building a Path for each of 270,000 files takes seconds
+    text = f"{path}\0{stat.st_size}\0{stat.st_mtime_ns}\0{stat.st_ctime_ns}"
+    return os.fsencode(text), S_ISREG(stat.st_mode)
 
 
 def content_digest(paths: Sequence[str]) -> str:

@@ -3,7 +3,6 @@
 import functools
 import io
 import os
-import warnings
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -11,13 +10,13 @@ from operator import attrgetter
 from pathlib import Path
 
 import numpy as np
-from PIL import ExifTags, Image, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from labelwise import console
 from labelwise.data import cache
 from labelwise.data.manifest import Manifest
 from labelwise.errors import LabelwiseError
-from labelwise.runtime.host import usable_cores
+from labelwise.runtime.host import RaisedLimit, usable_cores
 
 IMAGE_SUFFIXES = frozenset(
     {".avif", ".bmp", ".gif", ".jfif", ".jp2", ".jpe", ".jpeg", ".jpg", ".mpo"}
@@ -42,9 +41,9 @@ MAX_PIXELS = 300_000_000
 MISSING = "no such file"
 
 # Pillow's own limit refuses a phone's 200-megapixel photo; `open_image` applies MAX_PIXELS in its place.
-if Image.MAX_IMAGE_PIXELS is not None:
-    Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
-warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
+_LARGE_IMAGES = RaisedLimit(
+    lambda: Image.MAX_IMAGE_PIXELS, functools.partial(setattr, Image, "MAX_IMAGE_PIXELS"), MAX_PIXELS
+)
 
 # Pillow goes by content, not by suffix, and left to itself would hand a disguised EPS file to Ghostscript.
 _DECODERS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "PPM", "AVIF", "JPEG2000")
@@ -60,16 +59,6 @@ _SIGNATURES = {
     (0, b"\x93NUMPY"): "NumPy",
 }
 
-_UPRIGHT = {
-    2: Image.Transpose.FLIP_LEFT_RIGHT,
-    3: Image.Transpose.ROTATE_180,
-    4: Image.Transpose.FLIP_TOP_BOTTOM,
-    5: Image.Transpose.TRANSPOSE,
-    6: Image.Transpose.ROTATE_270,
-    7: Image.Transpose.TRANSVERSE,
-    8: Image.Transpose.ROTATE_90,
-}
-
 
 class BrokenImageError(LabelwiseError):
     """An image that is missing, damaged, too large, or in a format that is not read."""
@@ -83,7 +72,7 @@ class BrokenImageError(LabelwiseError):
 def open_image(path: Path | str, at_least: int | None = None) -> Image.Image:
     """The whole picture in RGB. With `at_least`, a JPEG may come smaller, with both sides still that long."""
     try:
-        with Image.open(path, formats=_installed_decoders()) as image:
+        with _LARGE_IMAGES, Image.open(path, formats=_installed_decoders()) as image:
             # Camera raw and whole-slide files pass for TIFF, and Pillow would return only their thumbnail.
             if image.format == "TIFF" and _unread_format(Path(path)):
                 raise UnidentifiedImageError
@@ -107,25 +96,21 @@ def _installed_decoders() -> list[str]:
 def as_rgb(image: Image.Image) -> Image.Image:
     """A new image: upright, 8 bits a channel, with any transparency laid over white."""
     image.load()  # First, since loading a TIFF already turns it upright
-    turn = _upright_turn(image)
+    orientation = 1
+    with suppress(Exception):  # A viewer shows the picture though its EXIF block is garbled
+        orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
     if image.mode == "F" or image.mode.startswith("I"):
         image = _eight_bit(image)
     elif image.mode == "CMYK":
         image = _printed_colours(image)
     elif image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-    if turn is None or image.mode != "RGB":
-        image = image.convert("RGB")
-    if turn is not None:
-        image = image.transpose(turn)
-    image.info = {}  # Or a second call would turn it again
+    image = image.convert("RGB")
+    # Pillow gets this one tag alone: it writes the others out again, and fails on those that are malformed.
+    image.info = {}
+    image.getexif()[ExifTags.Base.Orientation] = orientation
+    ImageOps.exif_transpose(image, in_place=True)
     return image
-
-
-def _upright_turn(image: Image.Image) -> Image.Transpose | None:
-    with suppress(Exception):  # A viewer shows the picture though its EXIF block is garbled
-        return _UPRIGHT.get(image.getexif().get(ExifTags.Base.Orientation, 1))
-    return None
 
 
 def _eight_bit(image: Image.Image) -> Image.Image:
@@ -155,7 +140,7 @@ def _printed_colours(image: Image.Image) -> Image.Image:
 def _reason(path: Path, error: Exception) -> str:
     if isinstance(error, FileNotFoundError | NotADirectoryError):
         return MISSING
-    if isinstance(error, Image.DecompressionBombError):
+    if isinstance(error, Image.DecompressionBombError | Image.DecompressionBombWarning):
         return f"it is over the limit of {MAX_PIXELS:,} pixels; shrink it or cut it into tiles"
     if isinstance(error, OSError) and error.strerror:
         return error.strerror.lower()
@@ -240,7 +225,8 @@ def image_problems(manifest: Manifest) -> dict[int, str]:
 
 def _decode_all(paths: list[str], chunk: int = 512) -> Iterator[str]:
     """Each file's problem, or an empty string. Threads suffice: Pillow decodes outside the GIL."""
-    with ThreadPoolExecutor(min(usable_cores(), 16)) as pool:
+    # A few files are decoded in less time than it takes to import joblib, which counts the cores.
+    with ThreadPoolExecutor(min(usable_cores(), 16) if len(paths) > 64 else 4) as pool:
         for start in range(0, len(paths), chunk):
             yield from pool.map(_decoding_problem, paths[start : start + chunk])
 

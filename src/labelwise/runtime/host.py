@@ -1,27 +1,41 @@
 """What this process may use of its machine."""
 
 import ctypes
-import math
 import os
 import sys
-from contextlib import suppress
-from pathlib import Path
+import threading
+from collections.abc import Callable
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_MMAP_MAX = -1, -3, -4
 
 
 def usable_cores() -> int:
     """The cores left by the affinity mask and a container's quota, shared among this node's ranks."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return max(1, min(cores, _quota_cores() or cores) // int(os.environ.get("LOCAL_WORLD_SIZE", 1)))
+    from joblib import cpu_count
+
+    return max(1, int(cpu_count()) // int(os.environ.get("LOCAL_WORLD_SIZE", 1)))
 
 
-def _quota_cores(cgroup: Path = Path("/sys/fs/cgroup")) -> int | None:
-    for names in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):
-        with suppress(OSError, ValueError):
-            quota, period = map(int, " ".join((cgroup / name).read_text() for name in names).split())
-            return math.ceil(quota / period) if quota > 0 else None
-    return None
+class RaisedLimit:
+    """Raises a library's process-wide limit while any thread is in the block, and then puts it back."""
+
+    def __init__(self, read: Callable[[], int | None], write: Callable[[int], object], least: int) -> None:
+        self._read, self._write, self._least = read, write, least
+        self._lock, self._inside = threading.Lock(), 0
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._inside:
+                self._before = self._read()
+                if self._before is not None:  # None is no limit
+                    self._write(max(self._before, self._least))
+            self._inside += 1
+
+    def __exit__(self, *error: object) -> None:
+        with self._lock:
+            self._inside -= 1
+            if not self._inside and self._before is not None:
+                self._write(self._before)
 
 
 def keep_freed_memory() -> None:

@@ -16,12 +16,14 @@ from sys import intern
 from labelwise.data.table.remarks import Remarks
 from labelwise.data.table.text import PICTURE_SUFFIX, clean, is_picture
 from labelwise.errors import LabelwiseError, listed
+from labelwise.runtime.host import RaisedLimit
 
 MAX_BYTES = 2 * 1024**3
 MAX_CELLS = 200_000_000
 
 WHITESPACE = " "
 _DELIMITERS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "pipes", WHITESPACE: "spaces"}
+_LONG_CELLS = RaisedLimit(csv.field_size_limit, csv.field_size_limit, 2**31 - 1)
 _SAMPLE_LINES = 300
 _SAMPLE_BYTES = 2_000_000
 _WIDE_ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be", "utf_32"]
@@ -140,9 +142,9 @@ def _read_delimited(path: Path, text: str) -> Grid:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
     lines = text.removesuffix("\n").split("\n")
     sample = list(islice(filter(str.strip, lines), _SAMPLE_LINES))
-    csv.field_size_limit(max(csv.field_size_limit(), min(len(text) + 1, 2**31 - 1)))
-    delimiter = max(_DELIMITERS, key=lambda candidate: _fit(sample, candidate))
-    rows = _kept(path, _split(lines, delimiter))
+    with _LONG_CELLS:
+        delimiter = max(_DELIMITERS, key=lambda candidate: _fit(sample, candidate))
+        rows = _kept(path, _split(lines, delimiter))
     if '"' in text:
         _refuse_open_quote(path, rows, delimiter)
     return Grid(rows, delimiter, f"text split by {_DELIMITERS[delimiter]}")
