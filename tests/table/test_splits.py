@@ -5,7 +5,7 @@ import pytest
 from hydra.core.override_parser.overrides_parser import OverridesParser
 
 from labelwise.data.table import read_table_splits
-from labelwise.data.table.options import override
+from labelwise.data.table.messages import override
 from labelwise.errors import LabelwiseError
 
 VISITS = "image,Patient ID,common,rare\n" + "".join(

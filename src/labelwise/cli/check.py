@@ -10,7 +10,7 @@ from labelwise.cli.table_options import add_table_options, table_options
 from labelwise.errors import listed
 
 if TYPE_CHECKING:
-    from labelwise.workflows.check import Checked
+    from labelwise.data.table.problems import Checked
 
 _KEYS = ("val", "test", "root", "blank", "uncertain", "labels", "ignore", "group", "image", "separator")
 

@@ -8,6 +8,10 @@ from numpy.typing import ArrayLike, NDArray
 from labelwise.data.manifest import PRESENT
 from labelwise.errors import LabelwiseError
 
+VALIDATION_SHARE = 0.2
+# Not the run's seed: runs that differ in `seed` must be measured on the same images.
+VALIDATION_SEED = 0
+
 
 def require_fraction(fraction: object) -> None:
     if isinstance(fraction, bool) or not isinstance(fraction, int | float) or not 0 < fraction <= 1:

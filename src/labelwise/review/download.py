@@ -18,10 +18,9 @@ import numpy as np
 
 from labelwise.data.manifest import PRESENT, UNKNOWN
 from labelwise.data.table import LabelTable
-from labelwise.data.table.codes import code_of
 from labelwise.data.table.files import WHITESPACE
 from labelwise.data.table.spreadsheet import as_text
-from labelwise.data.table.text import clean, number
+from labelwise.data.table.text import clean, code_of, number
 from labelwise.review.cards import fix_name
 from labelwise.review.corrections import Changes, TableEditor
 from labelwise.review.evidence import Evidence, absolute_paths

@@ -9,16 +9,15 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from labelwise.data.manifest import ABSENT, MAX_LABELS, PRESENT, UNKNOWN
-from labelwise.data.table.codes import Code, read_codes, settle, spellings
+from labelwise.data.manifest import ABSENT, MAX_LABELS, PRESENT
 from labelwise.data.table.files import WHITESPACE
 from labelwise.data.table.label_columns import LabelColumns
-from labelwise.data.table.layout import ColumnPerLabel, Layout, NameLists, RowPerLabel
+from labelwise.data.table.layout import ColumnPerLabel, Layout, NameLists, RowPerLabel, Spelling
 from labelwise.data.table.lists import odd_names, separator_name, settle_lists, split_names
-from labelwise.data.table.options import Options
-from labelwise.data.table.remarks import Remarks, counted
-from labelwise.data.table.sheet import Column, Sheet
-from labelwise.data.table.text import clean, folded, label_name, natural_order
+from labelwise.data.table.messages import counted, override
+from labelwise.data.table.options import MEANINGS, Options
+from labelwise.data.table.sheet import Column, Columns, Sheet
+from labelwise.data.table.text import OPPOSITES, Code, clean, code_of, folded, label_name, natural_order
 from labelwise.errors import LabelwiseError, did_you_mean, listed
 
 MAX_TARGETS = 2_000_000_000
@@ -48,7 +47,6 @@ class CellReader:
     sheet: Sheet
     image_of: Positions  # For each row of the body, its image
     options: Options
-    remarks: Remarks
     known: Collection[str] = ()  # The training table's labels, for a table read like it
 
     @property
@@ -60,66 +58,66 @@ class CellReader:
             return self._chosen(self._pairs(columns.names[0], columns.value))
         return self._chosen(self._lists(columns.names)) if columns.names else self._flags(columns.flags)
 
-    def _flags(self, columns: tuple[Column, ...]) -> Labelled:
-        labels = tuple(column.name for column in columns)
-        self._require_size(len(labels))
-        if twice := [name for name, count in Counter(labels).items() if count > 1]:
-            raise LabelwiseError(
-                f"{self.sheet.path} has two columns named {listed(twice)}. Rename or remove one."
-            )
+    def _flags(self, columns: Columns) -> Labelled:
+        self._require_size(len(columns))
+        labels = self.sheet.distinct_names(columns)
         codes = np.empty((len(self.image_of), len(columns)), np.int8)
         for label, column in enumerate(columns):
-            codes[:, label] = read_codes(self.sheet, column)
+            codes[:, label] = self._codes(column)
         if columns:
-            self._require_whole_rows(columns, codes)
-            self.remarks.notes.append(f"One column a label: {listed(labels, 8)}.")
+            _require_whole_rows(self.sheet, columns, codes)
+            self.sheet.remarks.note(f"One column a label: {listed(labels, 8)}.")
         if self.images < len(codes):
             rows, places = np.nonzero(codes != Code.BLANK)
             codes = self._merged(rows, places, codes[rows, places], len(labels))
-        targets, settled = settle(codes, self.options, self.remarks, "blank cell")
-        layout = ColumnPerLabel(tuple(column.index for column in columns), spellings(columns, settled))
+        targets, settled = self._settle(codes, "blank cell")
+        layout = ColumnPerLabel(tuple(column.index for column in columns), _spellings(columns, settled))
         return Labelled(labels, targets, layout, settled)
 
-    def _require_whole_rows(self, columns: tuple[Column, ...], codes: Codes) -> None:
-        """A cell too many or too few shifts every label after it."""
-        sheet = self.sheet
-        if columns[0].heading and (
-            column := next((column for column in columns if not column.heading), None)
-        ):
-            position = next(position for position, cell in enumerate(column.cells) if clean(cell))
+    def _codes(self, column: Column) -> Codes:
+        codes = {cell: code_of(cell) for cell in column.distinct}
+        if None in codes.values():
+            position = next(position for position, cell in enumerate(column.cells) if codes[cell] is None)
             raise LabelwiseError(
-                f"{sheet.at(position)} has a value in column {column.index + 1}, which has no heading. "
-                f"Correct the row or the header, or pass data.ignore={column.name}."
+                f"{self.sheet.at(position)}: {column} is {clean(column.cells[position])!r}, where 1 or 0 is "
+                f"expected. Correct it, or to leave the column out, pass {override('ignore', column.name)}."
             )
-        if sheet.delimiter is None:
-            return
-        lengths = np.array([len(sheet.rows[index]) for index in sheet.body])
-        last = (
-            sheet.columns[-1]
-            if sheet.delimiter == WHITESPACE
-            else max(columns, key=lambda column: column.index)
-        )
-        short = lengths <= last.index
-        # Where blanks are in ordinary use, a row may end at its last value.
-        uses_blanks = (codes[~short] == Code.BLANK).any() or (codes == Code.YES).sum() == (
-            codes != Code.BLANK
-        ).sum()
-        if short.any() and (sheet.delimiter == WHITESPACE or not uses_blanks):
-            position = int(
-                short.argmax() if sheet.header_row is not None or short.mean() <= 0.5 else short.argmin()
-            )
-            expected = last.index + 1 if short[position] else np.bincount(lengths).argmax()
-            raise LabelwiseError(
-                f"{sheet.at(position)} has {counted(lengths[position], 'cell')}, not {expected}. "
-                "Correct the row."
-            )
+        return np.frombuffer(bytes(map(codes.__getitem__, column.cells)), np.int8)  # type: ignore[arg-type]
 
-    def _lists(self, columns: tuple[Column, ...]) -> Labelled:
-        first = columns[0]
+    def _settle(self, codes: Codes, blank_noun: str) -> tuple[NDArray[np.int8], Options]:
+        """The targets that the codes stand for, and the options with what the table settled filled in."""
+        options, remarks = self.options, self.sheet.remarks
+        counts = {code: int(np.count_nonzero(codes == code.value)) for code in Code}
+        unsure = options.uncertain or "unknown"
+        minus_one = options.uncertain or ("unknown" if counts[Code.NO] else "absent")
+        blank = options.blank or ("unknown" if counts[Code.NO] or counts[Code.MINUS_ONE] else "absent")
+        if count := counts[Code.BLANK]:
+            remarks.note(f"{counted(count, blank_noun)}: {blank} (data.blank).")
+            options = replace(options, blank=blank)
+        if count := counts[Code.UNSURE]:
+            remarks.note(f"{counted(count, 'cell')} marked unsure: {unsure} (data.uncertain).")
+        if count := counts[Code.MINUS_ONE]:
+            remarks.note(f"{counted(count, 'cell')} of -1: {minus_one} (data.uncertain).")
+            if not options.uncertain and counts[Code.NO] and count > 2 * (counts[Code.NO] + counts[Code.YES]):
+                remarks.warn(
+                    "Most cells are -1, which beside 0 and 1 is read as unknown. "
+                    "If it means absent, pass data.uncertain=absent."
+                )
+            options = replace(options, uncertain=minus_one)
+        by_code = ("absent", "present", blank, minus_one, unsure, "unknown")  # In the order of `Code`
+        return np.array([MEANINGS[meaning] for meaning in by_code], np.int8)[codes], options
+
+    def _lists(self, columns: Columns) -> Labelled:
+        first, remarks = columns[0], self.sheet.remarks
         repeat = self.images < 0.9 * len(set(zip(self.image_of.tolist(), first.cells, strict=True)))
-        lists = settle_lists(columns, self.options, self.remarks, images_repeat=repeat, known=self.known)
+        lists = settle_lists(columns, self.options, remarks, repeat, self.known)
         names = {cell: split_names(cell, lists) for column in columns for cell in column.distinct}
-        self._refuse_vectors(first, [parts for parts in names.values() if parts])
+        only_codes = set(chain.from_iterable(names.values())) <= {"0", "1", "-1"}
+        if only_codes and any(len(set(parts)) < len(parts) for parts in names.values()):
+            raise LabelwiseError(
+                f"{self.sheet.path}: {first} holds a row of 1s and 0s in each cell, with no names. "
+                "Give each label a column of its own, or list the names of those present."
+            )
         by_cell = [names[cell] for column in columns for cell in column.cells]
         labels, places = self._vocabulary(list(chain.from_iterable(by_cell)))
         targets = np.full((self.images, len(labels)), ABSENT, np.int8)
@@ -128,37 +126,25 @@ class CellReader:
         layout: Layout = lists
         if repeat and lists == NameLists((first.index,), None):
             layout = RowPerLabel(first.index, None)
-            self.remarks.notes.append(f"One row for each image and label, with the names in {first.name}.")
+            remarks.note(f"One row for each image and label, with the names in {first}.")
         else:
-            self.remarks.notes.append(
-                f"Label names in {listed(column.name for column in columns)}, {_described(lists)}."
-            )
+            remarks.note(f"Label names in {listed(columns)}, {_described(lists)}.")
         if (empty := ~targets.any(axis=1)).any():
             meaning = "unknown" if self.options.blank == "unknown" else "absent"
-            targets[empty] = UNKNOWN if meaning == "unknown" else ABSENT
-            self.remarks.notes.append(
-                f"{counted(int(empty.sum()), 'image')} with no label named: all {meaning} (data.blank)."
-            )
+            targets[empty] = MEANINGS[meaning]
+            remarks.note(f"{counted(empty.sum(), 'image')} with no label named: all {meaning} (data.blank).")
         return Labelled(labels, targets, layout, self.options)
-
-    def _refuse_vectors(self, column: Column, lists: list[list[str]]) -> None:
-        only_codes = set(chain.from_iterable(lists)) <= {"0", "1", "-1"}
-        if only_codes and any(len(set(names)) < len(names) for names in lists):
-            raise LabelwiseError(
-                f"{self.sheet.path}: {column.name} holds a row of 1s and 0s in each cell, with no names. "
-                "Give each label a column of its own, or list the names of those present."
-            )
 
     def _pairs(self, label: Column, value: Column) -> Labelled:
         names = {cell: label_name(cell) for cell in label.distinct}
         rows = np.flatnonzero([bool(names[cell]) for cell in label.cells])
         labels, places = self._vocabulary([name for cell in label.cells if (name := names[cell])])
-        self.remarks.notes.append(
-            f"One row for each image and label, with names in {label.name} and answers in {value.name}."
+        self.sheet.remarks.note(
+            f"One row for each image and label, with names in {label} and answers in {value}."
         )
-        codes = self._merged(rows, places, read_codes(self.sheet, value)[rows], len(labels))
-        targets, settled = settle(codes, self.options, self.remarks, "unanswered pair")
-        spelling = spellings([value], settled)[0]
+        codes = self._merged(rows, places, self._codes(value)[rows], len(labels))
+        targets, settled = self._settle(codes, "unanswered pair")
+        spelling = _spellings([value], settled)[0]
         return Labelled(labels, targets, RowPerLabel(label.index, value.index, spelling), settled)
 
     def _merged(self, rows: Positions, places: Positions, codes: Codes, labels: int) -> Codes:
@@ -170,7 +156,7 @@ class CellReader:
         no = Code.NO if (codes == Code.NO).any() else Code.MINUS_ONE
         if (clashes := (codes == no) & (merged[cells] == Code.YES)).any():
             merged[cells[clashes]] = Code.DISPUTED
-            self.remarks.warnings.append(
+            self.sheet.remarks.warn(
                 f"Duplicate rows of an image disagree in {counted(len(np.unique(cells[clashes])), 'cell')}, "
                 f"first at row {self.sheet.body[rows[clashes][0]] + 1}. Those cells are unknown."
             )
@@ -182,7 +168,7 @@ class CellReader:
         usual = {key: name for name, key in reversed(keys.items())}
         self._require_size(len(usual))
         if merged := [f"{name} as {usual[key]}" for name, key in keys.items() if usual[key] != name]:
-            self.remarks.warnings.append(f"Nearly identical names are read as one label: {listed(merged)}.")
+            self.sheet.remarks.warn(f"Nearly identical names are read as one label: {listed(merged)}.")
         labels = tuple(sorted(usual.values(), key=natural_order))
         place = {keys[name]: index for index, name in enumerate(labels)}
         return labels, np.array([place[keys[name]] for name in mentions], np.intp)
@@ -193,14 +179,14 @@ class CellReader:
         ignored = self._places("data.ignore", self.options.ignore, read.labels)
         kept = [place for place in dict.fromkeys(wanted) if place not in ignored]
         labels = tuple(read.labels[place] for place in kept)
-        self.remarks.warnings.extend(odd_names(labels))
+        self.sheet.remarks.warnings.extend(odd_names(labels))
         return read if labels == read.labels else replace(read, labels=labels, targets=read.targets[:, kept])
 
     def _places(self, option: str, asked: tuple[str, ...], labels: tuple[str, ...]) -> list[int]:
         place = {folded(name): index for index, name in enumerate(labels)}
         for name in asked:
             if folded(name) not in place and not self.sheet.find(name) and not self.known:
-                choices = [*labels, *(column.name for column in self.sheet.columns)]
+                choices = [*labels, *map(str, self.sheet.columns)]
                 raise LabelwiseError(
                     f"{option} names {name}, and {self.sheet.path} has no such column or label."
                     f"{did_you_mean(name, choices)}"
@@ -214,6 +200,46 @@ class CellReader:
                 f"{MAX_LABELS:,} labels, and {MAX_TARGETS:,} for labels × images. If the wrong column "
                 "was read, name the right one with data.labels=COLUMN."
             )
+
+
+def _require_whole_rows(sheet: Sheet, columns: Columns, codes: Codes) -> None:
+    """A cell too many or too few shifts every label after it."""
+    if columns[0].heading and (stray := [column for column in columns if not column.heading]):
+        position = next(position for position, cell in enumerate(stray[0].cells) if clean(cell))
+        raise LabelwiseError(
+            f"{sheet.at(position)} has a value in column {stray[0].index + 1}, which has no heading. "
+            f"Correct the row or the header, or pass data.ignore={stray[0]}."
+        )
+    if sheet.delimiter is None:
+        return
+    spaced = sheet.delimiter == WHITESPACE
+    needed = 1 + max(column.index for column in (sheet.columns if spaced else columns))
+    lengths = np.array([len(sheet.rows[index]) for index in sheet.body])
+    if not (short := lengths < needed).any():
+        return
+    # Where blanks are in ordinary use, a row may end at its last value.
+    uses_blanks = (codes[~short] == Code.BLANK).any() or (codes[codes != Code.BLANK] == Code.YES).all()
+    if spaced or not uses_blanks:
+        position = int(short.argmin() if sheet.header_row is None and short.mean() > 0.5 else short.argmax())
+        expected = needed if short[position] else np.bincount(lengths).argmax()
+        raise LabelwiseError(
+            f"{sheet.at(position)} has {counted(lengths[position], 'cell')}, not {expected}. Correct the row."
+        )
+
+
+def _spellings(columns: Sequence[Column], settled: Options) -> tuple[Spelling, ...]:
+    """How to write present and absent in each column, so that the table's other cells keep their meaning."""
+    own = [{code_of(cell): cell for cell in sorted(column.distinct)} for column in columns]
+    commonest = Counter(pair for cells in own for pair in cells.items()).most_common()
+    usual = {code: cell for (code, cell), _ in reversed(commonest)}
+    # A first 0 in a table of ±1, or of ticks and blanks, would turn all its other negatives unknown.
+    meanings = {Code.NO: "absent", Code.MINUS_ONE: settled.uncertain, Code.BLANK: settled.blank}
+    negative = next((code for code in meanings if code in usual and meanings[code] == "absent"), Code.NO)
+    found = []
+    for cells in (usual | cells for cells in own):
+        present = cells.get(Code.YES, "1")
+        found.append(Spelling(present, cells.get(negative, OPPOSITES.get(present.casefold(), "0"))))
+    return tuple(found)
 
 
 def _described(lists: NameLists) -> str:

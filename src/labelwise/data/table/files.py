@@ -13,7 +13,7 @@ from json import dumps
 from pathlib import Path
 from sys import intern
 
-from labelwise.data.table.remarks import Remarks
+from labelwise.data.table.messages import Remarks
 from labelwise.data.table.text import PICTURE_SUFFIX, clean, is_picture
 from labelwise.errors import LabelwiseError, listed
 from labelwise.runtime.host import RaisedLimit
@@ -102,7 +102,7 @@ def decode(path: Path, content: bytes, remarks: Remarks | None = None) -> str:
     if not encoding or re.search(r"[\0-\x08]", text):
         raise LabelwiseError(f"{path} is not text. {_SAVE_AS}")
     if remarks and is_narrow and (example := re.search(r"\w{0,20}[^\0-\x7f]\w{0,20}", text)):
-        remarks.warnings.append(
+        remarks.warn(
             f"It is not UTF-8, and is read as {encoding}. If {example[0]!r} is misspelt, save it as UTF-8."
         )
     return text.removeprefix("\ufeff")
@@ -237,7 +237,7 @@ def _read_workbook(path: Path, content: bytes, remarks: Remarks) -> Grid:
     # A cover sheet or a legend often comes first.
     title = max(sheets, key=lambda title: _sheet_fit(sheets[title]))
     if others := [name for name in sheets if name != title]:
-        remarks.warnings.append(
+        remarks.warn(
             f"Only the sheet {title} was read, not {listed(others)}. To read another, save it on its own."
         )
     return Grid(sheets[title], None, f"the sheet {title}")

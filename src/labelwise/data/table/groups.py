@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from labelwise.data.table import headings
 from labelwise.data.table.label_table import LabelTable
-from labelwise.data.table.options import override
+from labelwise.data.table.messages import override
 from labelwise.data.table.text import clean, whole_number
 from labelwise.errors import LabelwiseError, did_you_mean
 
@@ -17,7 +17,7 @@ def groups_of(table: LabelTable, group: str) -> list[str]:
     sheet = table.sheet
     if column := sheet.find(group):
         return [whole_number(clean(column.cells[position])).casefold() for position in table.first_positions]
-    hint = did_you_mean(group, [column.name for column in sheet.columns])
+    hint = did_you_mean(group, map(str, sheet.columns))
     try:
         pattern = re.compile(group)
     except re.error as error:
@@ -43,7 +43,7 @@ def unused_groups(table: LabelTable) -> Iterator[str]:
         ids = [cell for position in table.first_positions if (cell := clean(column.cells[position]))]
         is_id = headings.names_id(column.heading) and not headings.names_one_loosely(column.heading)
         if (is_id or headings.names_owner(column.heading)) and 1 < len(set(ids)) < len(ids):
-            yield f"Ids repeat in the column {column.name}. Pass {override('group', column.name)} {cure}"
+            yield f"Ids repeat in the column {column}. Pass {override('group', column.name)} {cure}"
     owners = [match for image in table.manifest.images.tolist() if (match := _OWNER_IN_PATH.search(image))]
     if 1 < len({match[0] for match in owners}) < len(owners):
         option = override("group", f"{owners[0][1]}[0-9]+")

@@ -60,7 +60,7 @@ def _recurs(rows: list[Cells], position: int) -> bool:
 
 
 def _has_known_heading(row: Cells) -> bool:
-    tests = (headings.names_image, headings.names_file, headings.names_id, headings.names_many)
+    tests = (headings.names_image, headings.names_id, headings.names_many)
     return not _names_picture(row) and any(test(cell) for cell in row for test in tests)
 
 
@@ -78,9 +78,8 @@ def _data_test(later: list[Cells], least: int) -> Callable[[Cells], bool] | None
             is_id = len(row) > column and re.fullmatch(r"[^\s#]*\d\S*", row[column]) is not None
             return is_id and not _has_known_heading(row[: column + 1])
 
-        if sum(map(has_id, later)) >= 0.7 * len(later) and any(
-            has_id(row) and filled(row) >= least for row in later
-        ):
+        with_id = list(filter(has_id, later))
+        if len(with_id) >= 0.7 * len(later) and max(map(filled, with_id)) >= least:
             return lambda row: has_id(row) and filled(row) >= least
     return None
 
@@ -96,9 +95,8 @@ def aligned(header: Cells, body: list[Cells]) -> Cells:
     if extra < 1 or min(map(len, body)) < len(header) + extra:
         return header
     # DeepFashion has one heading over all its columns of ±1.
-    if extra > 1 and all(
-        number(cell) in (0, 1, -1) for row in body for cell in row[len(header) - 1 : width(row)]
-    ):
+    under_last = (cell for row in body for cell in row[len(header) - 1 : width(row)])
+    if extra > 1 and all(number(cell) in (0, 1, -1) for cell in under_last):
         return header[:-1] if headings.names_many(header[-1]) else header
     # R and CelebA leave out the first column's heading.
     names_first = not header[0] or (_has_known_heading(header[:1]) and not headings.names_many(header[0]))

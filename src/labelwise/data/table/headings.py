@@ -1,18 +1,15 @@
 """What people call their columns. Each pattern matches a whole heading, as `text.words` spells it."""
 
 import re
+from collections.abc import Callable
 
 from labelwise.data.table.text import words
 
 
-class Heading:
+def _test(pattern: str) -> Callable[[str], bool]:
     """A space in the pattern is optional, so that `image id` also matches `imageid`."""
-
-    def __init__(self, pattern: str) -> None:
-        self._pattern = re.compile(pattern.replace(" ", " ?"))
-
-    def __call__(self, name: str) -> bool:
-        return self._pattern.fullmatch(words(name)) is not None
+    compiled = re.compile(pattern.replace(" ", " ?"))
+    return lambda heading: compiled.fullmatch(words(heading)) is not None
 
 
 _PICTURE = "image|img|photo|picture|pic|frame|bild|imagen|foto"
@@ -21,35 +18,37 @@ _OWNER = (
     "patient|subject|study|case|lesion|site|hospital|center|centre|user|author|video|session|slide|series"
 )
 
-names_file = Heading(rf"(({_PICTURE}|rel|relative|full) )?({_FILE})( (name|path))?s?")
-names_image = Heading(rf"({_PICTURE}|{_FILE}|dicom)s?( (name|id|index|uid|no|number|file|path))*")
-names_id = Heading(r"id|ids|id code|name|uid|key|.*\s(id|uid)")
-names_row_number = Heading(r"|unnamed( \d+)*|index|idx|row|level 0|no|nr")
+names_image = _test(
+    rf"({_PICTURE}|{_FILE}|dicom)s?( (name|id|index|uid|no|number|file|path))*"
+    rf"|(({_PICTURE}|rel|relative|full) )?({_FILE})( (name|path))?s?"
+)
+names_id = _test(r"id|ids|id code|name|uid|key|.*\s(id|uid)")
+names_row_number = _test(r"|unnamed( \d+)*|index|idx|row|level 0|no|nr")
 
-names_many = Heading(
+names_many = _test(
     r"(\w+ )?(labels|tags|classes|categories|genres|findings|attributes|attribute ids|targets|concepts"
     r"|choices?|diagnoses|objects|label names|class names|label ids|class ids)"
 )
-names_one = Heading(r"(label|tag|class|category|genre|finding|attribute|target|concept)( name)?")
-names_one_loosely = Heading(
+names_one = _test(r"(label|tag|class|category|genre|finding|attribute|target|concept)( name)?")
+names_one_loosely = _test(
     r"(label|class|category|tag) (id|index|idx)|diagnosis|dx|breed|species|keywords|annotations?|y|level"
     r"|\w+\s(label|class)"
 )
-names_value = Heading(r"value|confidence|conf|present|presence|is present|positive|answer|flag|status|truth")
-names_score = Heading(r"probability|prob|score|logit|confidence|prediction|pred|value|p")
+names_value = _test(r"value|confidence|conf|present|presence|is present|positive|answer|flag|status|truth")
+names_score = _test(r"probability|prob|score|logit|confidence|prediction|pred|value|p")
 
-names_split = Heading(r"(data |image )?(split|set|subset|partition|phase|usage|dataset|fold|stage)")
-names_split_flag = Heading(r"is (train|training|val|valid|validation|test)")
-names_owner = Heading(rf"({_OWNER})( (id|uid|no|number|instance uid))?")
+names_split = _test(r"(data |image )?(split|set|subset|partition|phase|usage|dataset|fold|stage)")
+names_split_flag = _test(r"is (train|training|val|valid|validation|test)")
+names_owner = _test(rf"({_OWNER})( (id|uid|no|number|instance uid))?")
 _OF = rf"((patient|{_PICTURE}|file|original) )?"
 # These may hold only 1s and 0s and still not be labels.
-names_record = Heading(
+names_record = _test(
     rf"{_OF}(age|sex|gender|width|height|size|channels)|(.*\s)?id|split|index|(k |cv )?fold|version|batch"
     r"|follow up|count|total|sum|num\s\w+|n\s\w+s|\w+\scount|verified|reviewed|checked"
     r"|annotator|(sample )?weight|[xy] (min|max)"
     r"|is (train|training|val|valid|validation|test)"
 )
-names_prose = Heading(
+names_prose = _test(
     r"year|date|time|timestamp|notes?|comments?|remarks?|description|caption|title|url|source|license"
 )
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from enum import IntEnum, auto
 
 from labelwise.data.table import headings
-from labelwise.data.table.codes import holds_codes
-from labelwise.data.table.options import Options, override
+from labelwise.data.table.messages import override
+from labelwise.data.table.options import Options
 from labelwise.data.table.sheet import Column, Sheet
 from labelwise.data.table.text import clean, is_picture, whole_number, words
 from labelwise.errors import LabelwiseError, listed
@@ -38,7 +38,7 @@ def find_image_column(sheet: Sheet, options: Options, besides: Sequence[Column] 
     best = max(signs.values(), default=_Sign.SOMETHING_ELSE)
     tied = [column for column, sign in signs.items() if sign == best]
     if best == _Sign.SOMETHING_ELSE:
-        names = listed((column.name for column in sheet.columns), 12)
+        names = listed(sheet.columns, 12)
         raise LabelwiseError(
             f"{sheet.path} has no image names in any of {names}. Name their column with data.image=COLUMN."
         )
@@ -46,7 +46,7 @@ def find_image_column(sheet: Sheet, options: Options, besides: Sequence[Column] 
         return tied[0]
     if len({tuple(_path(cell).rpartition("/")[2] for cell in column.sample) for column in tied}) > 1:
         raise LabelwiseError(
-            f"{sheet.path} has several columns of image names: {listed(column.name for column in tied)}. "
+            f"{sheet.path} has several columns of image names: {listed(tied)}. "
             f"Choose one, as with {override('image', tied[0].name)}."
         )
     return max(tied, key=lambda column: len(column.sample[0]))  # The same files: take the fuller path
@@ -54,24 +54,23 @@ def find_image_column(sheet: Sheet, options: Options, besides: Sequence[Column] 
 
 def _sign(column: Column) -> _Sign:
     heading = column.heading
-    named = headings.names_file(heading) or headings.names_image(heading)
+    named = headings.names_image(heading)
     if column.share(lambda cell: is_picture(cell) and "://" not in cell) > 0.5:
         if re.search(r"mask|seg|thumb|depth|annot|label", words(heading)):
             return _Sign.SUFFIX_OF_MASK
         return _Sign.SUFFIX_AND_HEADING if named else _Sign.SUFFIX
-    if len(column.cells) > 2 and column.index and holds_codes(column):
+    coded = len(column.cells) > 2 and column.holds_codes
+    if coded and column.index:
         return _Sign.SOMETHING_ELSE
     if named:
         return _Sign.HEADING
     if counts_rows(column):
-        return _Sign.ROW_NUMBER if len(column.cells) <= 2 or not holds_codes(column) else _Sign.SOMETHING_ELSE
+        return _Sign.SOMETHING_ELSE if coded else _Sign.ROW_NUMBER
     if headings.names_id(heading) and not headings.names_one_loosely(heading):
         if len(column.distinct) < len(column.cells):
             return _Sign.REPEATING_ID
         return _Sign.OWNER_ID if headings.names_owner(heading) else _Sign.ID
-    if headings.names_many(heading) or headings.names_one(heading) or headings.is_fact(heading):
-        return _Sign.SOMETHING_ELSE
-    if len(column.cells) > 2 and holds_codes(column):
+    if coded or headings.names_many(heading) or headings.names_one(heading) or headings.is_fact(heading):
         return _Sign.SOMETHING_ELSE
     # The first column, or the one after an index if it looks like ids itself.
     has_ids = len(column.distinct) == len(column.cells) and column.share(re.compile(r"\d").search) > 0.9
@@ -92,11 +91,11 @@ def image_names(sheet: Sheet, column: Column) -> list[str]:
     names = [paths[cell] for cell in column.cells]
     if "" in names:
         raise LabelwiseError(
-            f"{sheet.at(names.index(''))} has no image name in {column.name}. Fill it in, or remove the row."
+            f"{sheet.at(names.index(''))} has no image name in {column}. Fill it in, or remove the row."
         )
     if len(longest := max(names, key=len)) > _LONGEST_PATH:
         raise LabelwiseError(
-            f"{sheet.at(names.index(longest))}: {column.name} is too long for a path. "
+            f"{sheet.at(names.index(longest))}: {column} is too long for a path. "
             "Name the right column with data.image=COLUMN."
         )
     is_list = sheet.header_row is None and len(sheet.columns) == 1

@@ -1,7 +1,6 @@
 """Reading one label table, and keeping enough of it to write it back with single labels changed."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -17,8 +16,8 @@ from labelwise.data.table.label_columns import find_label_columns
 from labelwise.data.table.layout import ColumnPerLabel, Layout, RowPerLabel
 from labelwise.data.table.locate import locate
 from labelwise.data.table.matching import match_labels
+from labelwise.data.table.messages import Remarks, counted
 from labelwise.data.table.options import Options
-from labelwise.data.table.remarks import Remarks, counted
 from labelwise.data.table.sheet import Column, Sheet, read_sheet
 from labelwise.data.table.split_column import find_split
 from labelwise.data.table.text import label_name
@@ -30,12 +29,11 @@ class LabelTable:
     """A manifest with the cells that it came from. Rows for the same image and split are one image."""
 
     manifest: Manifest
-    sheet: (
-        Sheet  # `sheet.rows` is the whole file as text; `sheet.delimiter` and `sheet.header_row` go with it
-    )
+    sheet: Sheet  # The whole file as text
     layout: Layout
     image_column: int
     image_of: NDArray[np.intp]  # For each of `sheet.body`, its row of the manifest
+    first_positions: NDArray[np.intp]  # For each image, its first position in `sheet.body`
     splits: NDArray[np.str_] | None  # For each image, train, val or test, if a column says so
     unused: list[Column]
     settled: Options  # The options, with the meaning of blanks and of -1 as this table settled them
@@ -44,11 +42,6 @@ class LabelTable:
     def rows_of(self, image: int) -> list[int]:
         """Where in `sheet.rows` an image of the manifest is."""
         return [self.sheet.body[position] for position in np.flatnonzero(self.image_of == image)]
-
-    @cached_property
-    def first_positions(self) -> NDArray[np.intp]:
-        """For each image, its first position in `sheet.body`."""
-        return np.unique(self.image_of, return_index=True)[1]
 
     @property
     def lists_every_positive(self) -> bool:
@@ -69,76 +62,68 @@ class LabelTable:
 
     def require_labels(self) -> None:
         if not self.manifest.labels:
-            names = listed((column.name for column in self.sheet.columns), 12)
             raise LabelwiseError(
                 f"{self.sheet.path} has no labels. It needs a column of label names, or a column of "
-                f"1s and 0s for each label; its columns are {names}."
+                f"1s and 0s for each label; its columns are {listed(self.sheet.columns, 12)}."
             )
 
 
 def read_label_table(
     path: Path | str, *, like: LabelTable | None = None, find_images: bool = True, **given: Any
 ) -> LabelTable:
-    """Read a table, which may have no labels. The other arguments are those of `Options.of`.
+    """Read a table, which may have no labels. The other arguments are the fields of `Options`.
 
     With `like`, the table is read as that one was. Without `find_images`, names stay as they are written.
     """
-    path, remarks = Path(str(path)).expanduser(), Remarks()
     options = like.settled if like else Options.of(**given)
-    sheet = read_sheet(path, remarks)
+    sheet = read_sheet(Path(str(path)).expanduser())
     if like and options.image and not sheet.find(options.image):
         options = replace(options, image=None)
     image = find_image_column(sheet, options)
     names = image_names(sheet, image)
-    remarks.notes.append(f"Image names in {image.name}.")
+    sheet.remarks.note(f"Image names in {image}.")
 
     taken = [image, *map(sheet.find, (*options.ignore, options.group or ""))]
     free = [column for column in sheet.columns if column not in taken]
     asked = set(map(sheet.find, options.labels))
-    split = find_split(sheet, [column for column in free if column not in asked], remarks)
-    split_column, splits = split or (None, None)
+    split_column, splits = find_split(sheet, [column for column in free if column not in asked])
     free = [column for column in free if column is not split_column]
 
     image_of = numbered(names if splits is None else list(zip(names, splits, strict=True)))[1]
     first = np.unique(image_of, return_index=True)[1]
-    labelled, unused = _read_labels(sheet, free, image_of, options, remarks, like)
+    labelled, unused = _read_labels(sheet, free, image_of, options, like)
 
-    root = (options.root or path.parent).absolute()
+    root = (options.root or sheet.path.parent).absolute()
     images = [names[position] for position in first.tolist()]
     if find_images:
-        images = locate(images, root, lambda row: sheet.at(first[row]), remarks)
+        images = locate(images, root, lambda row: sheet.at(first[row]), sheet.remarks)
     return LabelTable(
         manifest=Manifest.of(root, images, labelled.labels, labelled.targets),
         sheet=sheet,
         layout=labelled.layout,
         image_column=image.index,
         image_of=image_of,
+        first_positions=first,
         splits=None if splits is None else np.array(splits)[first],
         unused=unused,
         settled=replace(labelled.settled, labels=options.labels),
-        remarks=remarks,
+        remarks=sheet.remarks,
     )
 
 
 def read_image_list(path: Path | str, root: Path | str | None = None, image: str | None = None) -> Manifest:
     """The images that a table names, each once. Its other columns are not looked at."""
-    path, options, remarks = Path(path), Options.of(root=root, image=image), Remarks()
-    sheet = read_sheet(path, remarks)
+    options, sheet = Options.of(root=root, image=image), read_sheet(Path(path))
     names = image_names(sheet, find_image_column(sheet, options))
-    folder = (options.root or path.parent).absolute()
-    images = list(dict.fromkeys(locate(names, folder, sheet.at, remarks)))
-    for warning in remarks.warnings:
+    folder = (options.root or sheet.path.parent).absolute()
+    images = list(dict.fromkeys(locate(names, folder, sheet.at, sheet.remarks)))
+    for warning in sheet.remarks.warnings:
         console.warn(f"{path}: {warning}")
     return Manifest.of(folder, images)
 
 
 def _read_labels(
-    sheet: Sheet,
-    free: list[Column],
-    image_of: NDArray[np.intp],
-    options: Options,
-    remarks: Remarks,
-    like: LabelTable | None,
+    sheet: Sheet, free: list[Column], image_of: NDArray[np.intp], options: Options, like: LabelTable | None
 ) -> tuple[Labelled, list[Column]]:
     """The labels in the `free` columns, and the columns that are left over."""
     known = like.manifest.labels if like else ()
@@ -146,17 +131,17 @@ def _read_labels(
         options = replace(options, labels=())
         known = tuple(str(names.index(label)) for label in known if label in names)
     repeat = image_of.max() + 1 < 0.9 * len(image_of)
-    columns = find_label_columns(sheet, free, options.labels, remarks, images_repeat=repeat, known=known)
-    labelled = CellReader(sheet, image_of, options, remarks, known).read(columns)
+    columns = find_label_columns(sheet, free, options.labels, repeat, known)
+    labelled = CellReader(sheet, image_of, options, known).read(columns)
     if isinstance(labelled.layout, ColumnPerLabel) and not like:
         for option, asked in (("data.labels", options.labels), ("data.ignore", options.ignore)):
             for name in asked:
                 sheet.require(option, name)
     if names and labelled.labels:
         labelled = replace(labelled, labels=_renamed(labelled.labels, names, sheet))
-    used = set(columns.all())
+    used = {*columns.flags, *columns.names, columns.value}
     if unused := [column for column in free if column not in used]:
-        remarks.notes.append(f"Columns not used: {listed((column.name for column in unused), 12)}.")
+        sheet.remarks.note(f"Columns not used: {listed(unused, 12)}.")
     return labelled, unused
 
 

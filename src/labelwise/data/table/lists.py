@@ -8,12 +8,11 @@ from contextlib import suppress
 from itertools import chain
 
 from labelwise.data.table import headings
-from labelwise.data.table.codes import Code, code_of
 from labelwise.data.table.layout import NameLists
-from labelwise.data.table.options import SEPARATORS, Options, override
-from labelwise.data.table.remarks import Remarks
+from labelwise.data.table.messages import Remarks, override
+from labelwise.data.table.options import SEPARATORS, Options
 from labelwise.data.table.sheet import Column
-from labelwise.data.table.text import clean, folded, is_picture, label_name, number
+from labelwise.data.table.text import Code, clean, code_of, folded, is_picture, label_name, number
 from labelwise.errors import listed
 
 _BRACKETED = re.compile(r"\[.*\]|\{.*\}|\(\s*(['\"\d].*)?\)|set\(\)", re.DOTALL)
@@ -67,12 +66,7 @@ def has_lists(column: Column) -> bool:
 
 
 def settle_lists(
-    columns: Sequence[Column],
-    options: Options,
-    remarks: Remarks,
-    *,
-    images_repeat: bool,
-    known: Collection[str] = (),
+    columns: Sequence[Column], options: Options, remarks: Remarks, images_repeat: bool, known: Collection[str]
 ) -> NameLists:
     """One way to split all the cells. `known` holds the training table's labels, for a table read like it."""
     indices = tuple(column.index for column in columns)
@@ -129,12 +123,9 @@ def _separates(mark: str, column: Column, cells: Counter[str], remarks: Remarks,
         sure = large and recombined < 0.2
     if not sure:
         example = next(iter(phrases))
-        reading, other = (
-            (f"{len(phrases[example])} labels", "none") if split else ("one label", separator_name(mark))
-        )
-        remarks.warnings.append(
-            f"{example!r} in {column.name} is read as {reading}. If not, pass data.separator={other}."
-        )
+        reading = f"{len(phrases[example])} labels" if split else "one label"
+        other = "none" if split else separator_name(mark)
+        remarks.warn(f"{example!r} in {column} is read as {reading}. If not, pass data.separator={other}.")
     return split
 
 

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from labelwise.data.images import IMAGE_SUFFIXES, image_names
 from labelwise.data.table.matching import AmbiguousNameError, match_names
-from labelwise.data.table.remarks import Remarks, counted
-from labelwise.data.table.text import is_picture, suffix_of, without_suffix
+from labelwise.data.table.messages import Remarks, counted
+from labelwise.data.table.text import is_picture, stem, suffix_of, without_suffix
 from labelwise.errors import LabelwiseError, listed
 
 # ruff: noqa: PTH112, PTH113, PTH118 - pathlib takes seconds over a large table
@@ -25,13 +25,13 @@ def locate(names: list[str], root: Path, where: Callable[[int], str], remarks: R
 
     # A table of DICOM files often outlives their conversion, and the converted copy is the one to read.
     files = list(image_names(root))
-    converted = {_stem(file) for file in files if not _is_unread(file)}
-    files = [file for file in files if not (_is_unread(file) and _stem(file) in converted)]
+    converted = {stem(file) for file in files if not _is_unread(file)}
+    files = [file for file in files if not (_is_unread(file) and stem(file) in converted)]
     # Names that were found take part too, so that a missing image cannot claim their files.
     listed_files = set(files)
     distinct = [name for name in distinct if name not in here or name in listed_files]
     asked = [
-        without_suffix(name) if _is_unread(name) and _stem(name) in converted else name for name in distinct
+        without_suffix(name) if _is_unread(name) and stem(name) in converted else name for name in distinct
     ]
     try:
         matches = match_names(asked, files)
@@ -50,7 +50,7 @@ def locate(names: list[str], root: Path, where: Callable[[int], str], remarks: R
     }
     if found:
         name, file = next(iter(found.items()))
-        remarks.notes.append(
+        remarks.note(
             f"Found {counted(len(found), 'image')} by name beneath {root}, such as {name} at {file}."
         )
     return [found.get(name, name) for name in names]
@@ -58,10 +58,6 @@ def locate(names: list[str], root: Path, where: Callable[[int], str], remarks: R
 
 def _is_unread(name: str) -> bool:
     return is_picture(name) and suffix_of(name).lower() not in IMAGE_SUFFIXES
-
-
-def _stem(name: str) -> str:
-    return without_suffix(name).rpartition("/")[2]
 
 
 def _is_another(root: str, name: str, file: str) -> bool:

@@ -5,7 +5,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 
-from labelwise.data.table.text import folded, is_picture, suffix_of, without_suffix
+from labelwise.data.table.text import folded, is_picture, stem, suffix_of, without_suffix
 
 Parts = tuple[str, ...]
 
@@ -21,8 +21,8 @@ class AmbiguousNameError(Exception):
 def _parts(name: str) -> Parts:
     """From the file to the root, without the suffix, the letter case, or zeros that a spreadsheet drops."""
     parts = unicodedata.normalize("NFC", without_suffix(name)).casefold().split("/")
-    stem, *folders = [part for part in reversed(parts) if part not in ("", ".", "..")] or [""]
-    return (re.sub(r"^0+(?=\d+$)", "", stem), *folders)
+    file, *folders = [part for part in reversed(parts) if part not in ("", ".", "..")] or [""]
+    return (re.sub(r"^0+(?=\d+$)", "", file), *folders)
 
 
 def match_names(names: Sequence[str], candidates: Sequence[str]) -> list[int | None]:
@@ -67,7 +67,7 @@ def _pairs(
     for position in asking:
         fitting = [match for match in offered if _same_format(names[position], candidates[match])]
         if len(fitting) > 1:
-            spelt = [match for match in fitting if _spelt_alike(names[position], candidates[match])]
+            spelt = [match for match in fitting if stem(names[position]) == stem(candidates[match])]
             fitting = spelt or fitting
         rivals = [other for other, match in pairs.items() if match in fitting]
         if len(fitting) > 1 or rivals:
@@ -84,10 +84,6 @@ def _format(name: str) -> str:
 def _same_format(name: str, candidate: str) -> bool:
     """`a.png` is not `a.jpg`: it may well be its mask."""
     return not (is_picture(name) and is_picture(candidate)) or _format(name) == _format(candidate)
-
-
-def _spelt_alike(name: str, candidate: str) -> bool:
-    return without_suffix(name).rpartition("/")[2] == without_suffix(candidate).rpartition("/")[2]
 
 
 def match_labels(labels: Sequence[str], candidates: Sequence[str]) -> list[int | None]:

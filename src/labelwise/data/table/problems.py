@@ -1,4 +1,4 @@
-"""What can be wrong with a table that reads well. Each function yields what it finds."""
+"""How a table is read, and everything that is wrong with it though it reads well."""
 
 import hashlib
 from collections import defaultdict
@@ -11,12 +11,15 @@ from pathlib import Path
 import numpy as np
 
 from labelwise.data.images import MISSING, UNREAD_FORMATS, image_problems
-from labelwise.data.manifest import PRESENT, Manifest
+from labelwise.data.manifest import ABSENT, PRESENT, UNKNOWN, Manifest
 from labelwise.data.table.label_table import LabelTable
 from labelwise.data.table.layout import RowPerLabel
-from labelwise.data.table.remarks import counted
+from labelwise.data.table.messages import counted
+from labelwise.data.table.splits import Tables, lacks_negatives
 from labelwise.data.table.text import suffix_of, words
+from labelwise.errors import LabelwiseError
 
+FORMAT = 1
 # With fewer positives, one image moves a label's average precision by tenths.
 FEWEST_TO_EVALUATE = 5
 
@@ -26,6 +29,64 @@ class Problem:
     kind: str
     message: str
     items: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Checked:
+    """The fields of `check --json`. Counts are over all the splits."""
+
+    format: int
+    images: int
+    labels: list[str]
+    positives: dict[str, int]
+    negatives: dict[str, int]
+    unknown: int
+    splits: dict[str, int]
+    reading: dict[str, list[str]]
+    problems: list[Problem]
+
+    @property
+    def has_bad_images(self) -> bool:
+        return any(problem.kind in ("missing_images", "broken_images") for problem in self.problems)
+
+
+def check_tables(tables: Tables, images: bool) -> Checked:
+    """Without `images`, no image file is looked at."""
+    first, found = tables.first, []
+    manifests = tables.given_splits()
+    try:
+        first.require_labels()
+        manifests |= tables.held_out()
+    except LabelwiseError as error:
+        found.append(Problem("cannot_train", str(error)))
+    if message := lacks_negatives(first, manifests["train"]):
+        found.append(Problem("cannot_train", message))
+
+    found += bad_images(manifests) if images else unread_formats(manifests)
+    found += [Problem("reading", warning) for warning in tables.warnings()]
+    found += [Problem("leak", warning) for warning in tables.leaks(manifests)]
+    for table in tables.all():
+        found += repeated_rows(table)
+    if images:
+        found += identical_files(manifests)
+    found += rare_labels(manifests)
+    found += similar_names([label for table in tables.all() for label in table.manifest.labels])
+
+    labels = first.manifest.labels
+    targets = np.concatenate([manifest.targets for manifest in manifests.values()])
+    reading = {str(table.sheet.path): table.remarks.notes for table in tables.all()}
+    reading[str(first.sheet.path)] = [*first.remarks.notes, *tables.remarks.notes]
+    return Checked(
+        format=FORMAT,
+        images=len(targets),
+        labels=list(labels),
+        positives=dict(zip(labels, (targets == PRESENT).sum(axis=0).tolist(), strict=True)),
+        negatives=dict(zip(labels, (targets == ABSENT).sum(axis=0).tolist(), strict=True)),
+        unknown=int(np.count_nonzero(targets == UNKNOWN)),
+        splits={name: len(manifest) for name, manifest in manifests.items()},
+        reading=reading,
+        problems=found,
+    )
 
 
 def bad_images(manifests: dict[str, Manifest]) -> Iterator[Problem]:
@@ -70,11 +131,9 @@ def repeated_rows(table: LabelTable) -> Iterator[Problem]:
     rows = defaultdict(list)
     for position in np.flatnonzero(repeated[table.image_of]):
         rows[table.manifest.images[table.image_of[position]]].append(str(table.sheet.body[position] + 1))
-    yield Problem(
-        "duplicate_rows",
-        f"{table.sheet.path} has duplicate rows for {counted(len(rows), 'image')}. They are merged.",
-        [f"{image} (rows {', '.join(numbers)})" for image, numbers in rows.items()],
-    )
+    message = f"{table.sheet.path} has duplicate rows for {counted(len(rows), 'image')}. They are merged."
+    items = [f"{image} (rows {', '.join(numbers)})" for image, numbers in rows.items()]
+    yield Problem("duplicate_rows", message, items)
 
 
 def identical_files(manifests: dict[str, Manifest]) -> Iterator[Problem]:
@@ -99,23 +158,17 @@ def identical_files(manifests: dict[str, Manifest]) -> Iterator[Problem]:
         message = f"Two splits hold copies of {counted(len(across), 'image')}, which flatters the results."
         yield Problem("leak", message, across)
     if within:
-        yield Problem(
-            "duplicate_files", f"There are duplicate files of {counted(len(within), 'image')}.", within
-        )
+        message = f"There are duplicate files of {counted(len(within), 'image')}."
+        yield Problem("duplicate_files", message, within)
 
 
 def rare_labels(manifests: dict[str, Manifest]) -> Iterator[Problem]:
-    train = manifests["train"]
-    labels = np.array(train.labels)
-    never = ~(train.targets == PRESENT).any(axis=0)
-    if never.any():
-        message = f"{counted(int(never.sum()), 'label')} in no training image, so nothing is learnt of them."
-        yield Problem("no_positives", message, labels[never].tolist())
-    if (always := (train.targets == PRESENT).all(axis=0)).any():
-        message = (
-            f"{counted(int(always.sum()), 'label')} in every training image, so nothing is learnt of them."
-        )
-        yield Problem("no_negatives", message, labels[always].tolist())
+    labels, present = np.array(manifests["train"].labels), manifests["train"].targets == PRESENT
+    never, always = ~present.any(axis=0), present.all(axis=0)
+    for kind, which, where in (("no_positives", never, "no"), ("no_negatives", always, "every")):
+        if count := int(which.sum()):
+            message = f"{counted(count, 'label')} in {where} training image, so nothing is learnt of them."
+            yield Problem(kind, message, labels[which].tolist())
     if "val" in manifests:
         counts = (manifests["val"].targets == PRESENT).sum(axis=0)
         if len(rare := np.flatnonzero((counts < FEWEST_TO_EVALUATE) & ~never)):
@@ -135,11 +188,8 @@ def similar_names(labels: list[str]) -> Iterator[Problem]:
             by_key[key].append(label)
     pairs = sorted({pair for names in by_key.values() for pair in combinations(sorted(names), 2)})
     if pairs:
-        yield Problem(
-            "similar_names",
-            "Some label names are nearly identical. If they mean the same, write them the same way.",
-            [f"{one} / {other}" for one, other in pairs],
-        )
+        message = "Some label names are nearly identical. If they mean the same, write them the same way."
+        yield Problem("similar_names", message, [f"{one} / {other}" for one, other in pairs])
 
 
 def _spellings(label: str) -> set[str]:

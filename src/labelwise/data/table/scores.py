@@ -1,16 +1,21 @@
 """A table of any model's scores: one column a label, or one row for each image and label."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
+from labelwise import console
+from labelwise.data.manifest import PRESENT, Manifest
 from labelwise.data.table import headings
 from labelwise.data.table.cells import numbered
 from labelwise.data.table.image_column import find_image_column, image_names
+from labelwise.data.table.label_table import LabelTable
+from labelwise.data.table.matching import AmbiguousNameError, match_labels, match_names
+from labelwise.data.table.messages import counted
 from labelwise.data.table.options import Options
-from labelwise.data.table.remarks import Remarks
 from labelwise.data.table.sheet import Column, Sheet, read_sheet
 from labelwise.data.table.text import clean, label_name, number
 from labelwise.errors import LabelwiseError, listed
@@ -18,16 +23,70 @@ from labelwise.errors import LabelwiseError, listed
 
 @dataclass(frozen=True, eq=False)
 class ScoreTable:
+    sheet: Sheet
     images: list[str]
-    labels: list[str]
+    labels: Sequence[str]
     scores: NDArray[np.float64]
-    remarks: Remarks
+
+    def lined_up_with(self, table: LabelTable) -> tuple[NDArray[np.float64], Manifest, dict[str, list[str]]]:
+        """The scores and the truth for what both tables have, and the names that only one has."""
+        labels_path, scores_path = table.sheet.path, self.sheet.path
+        images, labels = table.manifest.images.tolist(), list(table.manifest.labels)
+        try:
+            rows = _found(match_names(images, self.images))
+        except AmbiguousNameError as error:
+            raise LabelwiseError(
+                f"{table.sheet.at(table.first_positions[error.names[-1]])}: the image name is ambiguous. "
+                f"{listed(images[row] for row in error.names)} could be "
+                f"{listed(self.images[row] for row in error.candidates)} in {scores_path}. "
+                "Write enough of each path, in both tables, to tell the images apart."
+            ) from None
+        columns = _found(match_labels(labels, self.labels))
+        if not (rows and columns):
+            what, own, theirs = ("labels", labels, self.labels) if rows else ("images", images, self.images)
+            raise LabelwiseError(
+                f"The tables have no {what} in common: {labels_path} has {listed(own, 3)}, "
+                f"and {scores_path} has {listed(theirs, 3)}. Name them the same way in both."
+            )
+        # A list of names that never mentions a label says that no image has it, which counts in per-image AP.
+        unnamed = _without(self.labels, columns.values())
+        if unnamed and table.lists_every_positive and not (table.settled.labels or table.settled.ignore):
+            console.note(f"{labels_path} never names {listed(unnamed)}: absent from every image.")
+            labels += unnamed
+            columns = _found(match_labels(labels, self.labels))
+
+        left_out = {
+            "images_without_scores": _lone("image", _without(images, rows), labels_path),
+            "images_without_labels": _lone("image", _without(self.images, rows.values()), scores_path),
+            "labels_without_scores": _lone("label", _without(labels, columns), labels_path),
+            "scores_without_labels": _lone("label", _without(self.labels, columns.values()), scores_path),
+        }
+        kept = tuple(labels[label] for label in columns)
+        truth = replace(table.manifest, labels=kept, targets=table.targets_for(kept)).take(np.array([*rows]))
+        if not (truth.targets == PRESENT).any():
+            raise LabelwiseError(
+                f"{labels_path} has no label present in the images that {scores_path} scores."
+            )
+        return self.scores[np.ix_([*rows.values()], [*columns.values()])], truth, left_out
+
+
+def _found(matches: list[int | None]) -> dict[int, int]:
+    return {position: match for position, match in enumerate(matches) if match is not None}
+
+
+def _without(names: Sequence[str], positions: Iterable[int]) -> list[str]:
+    return [names[position] for position in sorted(set(range(len(names))).difference(positions))]
+
+
+def _lone(noun: str, names: list[str], path: Path) -> list[str]:
+    if names:
+        console.warn(f"Left out {counted(len(names), noun)} that only {path} has: {listed(names)}.")
+    return names
 
 
 def read_scores(path: Path, labels: tuple[str, ...]) -> ScoreTable:
     """`labels` are those expected. A column of that name is read as scores, whatever it looks like."""
-    remarks = Remarks()
-    sheet = read_sheet(path, remarks)
+    sheet = read_sheet(path)
     named = filter(None, map(sheet.find, labels))
     expected = [column for column in named if column.share(_is_number) > 0.5 or not column.sample]
     image = find_image_column(sheet, Options(), besides=expected if sheet.header_row is not None else ())
@@ -37,10 +96,10 @@ def read_scores(path: Path, labels: tuple[str, ...]) -> ScoreTable:
     values = [column for column in others if headings.names_score(column.heading)]
     if label and values and len(expected) < 2:
         value = sheet.find("probability") or values[0]
-        remarks.notes.append(f"Scores in {value.name}, with one row for each image and label.")
-        return _by_rows(sheet, names, label, value, remarks)
+        sheet.remarks.note(f"Scores in {value}, with one row for each image and label.")
+        return _by_rows(sheet, names, label, value)
     columns = [column for column in others if column in expected or _holds_scores(column)]
-    return _by_columns(sheet, names, columns, remarks)
+    return _by_columns(sheet, names, columns)
 
 
 def _names_labels(column: Column) -> bool:
@@ -58,21 +117,19 @@ def _holds_scores(column: Column) -> bool:
     return is_numeric and not headings.names_record(column.heading)
 
 
-def _by_columns(sheet: Sheet, names: list[str], columns: list[Column], remarks: Remarks) -> ScoreTable:
+def _by_columns(sheet: Sheet, names: list[str], columns: list[Column]) -> ScoreTable:
     if not columns:
         raise LabelwiseError(
-            f"{sheet.path} has no scores among {listed(column.name for column in sheet.columns)}. "
+            f"{sheet.path} has no scores among {listed(sheet.columns)}. "
             "It needs a column of numbers for each label, or the columns image, label and probability."
         )
-    labels = [column.name for column in columns]
-    if twice := sorted({name for name in labels if labels.count(name) > 1}):
-        raise LabelwiseError(f"{sheet.path} has two columns named {listed(twice)}. Rename or remove one.")
+    labels = sheet.distinct_names(columns)
     scores = np.stack([_numbers(sheet, column) for column in columns], axis=1)
     images, image_of = numbered(names)
-    return ScoreTable(images, labels, _placed(sheet, names, image_of, scores, len(images)), remarks)
+    return ScoreTable(sheet, images, labels, _placed(sheet, names, image_of, scores, len(images)))
 
 
-def _by_rows(sheet: Sheet, names: list[str], label: Column, value: Column, remarks: Remarks) -> ScoreTable:
+def _by_rows(sheet: Sheet, names: list[str], label: Column, value: Column) -> ScoreTable:
     images, image_of = numbered(names)
     spelt = {cell: label_name(cell) for cell in label.distinct}
     labels, label_of = numbered([spelt[cell] for cell in label.cells])
@@ -84,7 +141,7 @@ def _by_rows(sheet: Sheet, names: list[str], label: Column, value: Column, remar
             "Average precision needs a score for every image and label, not only the highest."
         )
     scores = _placed(sheet, names, cells, _numbers(sheet, value)[:, None], len(given))
-    return ScoreTable(images, labels, scores.reshape(len(images), len(labels)), remarks)
+    return ScoreTable(sheet, images, labels, scores.reshape(len(images), len(labels)))
 
 
 def _placed(
@@ -113,7 +170,7 @@ def _numbers(sheet: Sheet, column: Column) -> NDArray[np.float64]:
         values = np.array([_score(cell) for cell in column.cells], np.float64)
     for position in np.flatnonzero(np.isnan(values))[:1]:
         raise LabelwiseError(
-            f"{sheet.at(position)}: {column.name} is {clean(column.cells[position])!r}, not a score. "
+            f"{sheet.at(position)}: {column} is {clean(column.cells[position])!r}, not a score. "
             "Fill it in, or remove the row."
         )
     return values

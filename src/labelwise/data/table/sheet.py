@@ -1,7 +1,8 @@
 """Finding the table in a file's cells: its columns, and its rows among titles, gaps and footers."""
 
 import re
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import zip_longest
@@ -10,8 +11,8 @@ from pathlib import Path
 from labelwise.data.table import headings
 from labelwise.data.table.files import WHITESPACE, Row, read_grid
 from labelwise.data.table.header import Cells, aligned, filled, find_header, width
-from labelwise.data.table.remarks import Remarks, counted
-from labelwise.data.table.text import clean, folded, is_picture, label_name, number, words
+from labelwise.data.table.messages import Remarks, counted
+from labelwise.data.table.text import Code, clean, code_of, folded, is_picture, label_name, number, words
 from labelwise.errors import LabelwiseError, did_you_mean, listed
 
 _SAMPLE_ROWS = 300
@@ -28,6 +29,9 @@ class Column:
     def name(self) -> str:
         return self.heading or f"column_{self.index + 1}"
 
+    def __str__(self) -> str:
+        return self.name
+
     @cached_property
     def distinct(self) -> frozenset[str]:
         return frozenset(self.cells)
@@ -42,6 +46,17 @@ class Column:
     def share(self, test: Callable[[str], object]) -> float:
         return sum(bool(test(cell)) for cell in self.sample) / max(len(self.sample), 1)
 
+    @cached_property
+    def holds_codes(self) -> bool:
+        """Whether every cell says yes, no, unsure or nothing."""
+        return all(code_of(cell) is not None for cell in self.distinct)
+
+    def has(self, *codes: Code) -> bool:
+        return any(code_of(cell) in codes for cell in self.distinct)
+
+
+Columns = tuple[Column, ...]
+
 
 @dataclass(frozen=True, eq=False)
 class Sheet:
@@ -51,6 +66,7 @@ class Sheet:
     header_row: int | None
     body: list[int]  # The rows that hold data
     columns: list[Column]
+    remarks: Remarks  # Every later step adds what it decides
 
     def at(self, position: int) -> str:
         """The file and the row, as a spreadsheet numbers it, of a position in the body."""
@@ -59,9 +75,8 @@ class Sheet:
     @cached_property
     def _by_name(self) -> dict[str, Column]:
         columns = self.columns[::-1]  # So that the first of two namesakes wins
-        return {folded(column.name): column for column in columns} | {
-            column.name: column for column in columns
-        }
+        loosely = {folded(column.name): column for column in columns}
+        return loosely | {column.name: column for column in columns}
 
     def find(self, name: str) -> Column | None:
         return self._by_name.get(name) or self._by_name.get(folded(label_name(name)))
@@ -69,14 +84,20 @@ class Sheet:
     def require(self, option: str, name: str) -> Column:
         if column := self.find(name):
             return column
-        names = [column.name for column in self.columns]
         raise LabelwiseError(
-            f"{option} names {name}, and {self.path} has no such column.{did_you_mean(name, names)} "
-            f"Its columns are {listed(names, 12)}."
+            f"{option} names {name}, and {self.path} has no such column."
+            f"{did_you_mean(name, map(str, self.columns))} Its columns are {listed(self.columns, 12)}."
         )
 
+    def distinct_names(self, columns: Iterable[Column]) -> tuple[str, ...]:
+        names = Counter(column.name for column in columns)
+        if twice := [name for name, count in names.items() if count > 1]:
+            raise LabelwiseError(f"{self.path} has two columns named {listed(twice)}. Rename or remove one.")
+        return tuple(names)
 
-def read_sheet(path: Path, remarks: Remarks) -> Sheet:
+
+def read_sheet(path: Path) -> Sheet:
+    remarks = Remarks()
     grid = read_grid(path, remarks)
     rows = grid.rows
     used = [index for index, row in enumerate(rows) if any(map(clean, row))]
@@ -84,9 +105,9 @@ def read_sheet(path: Path, remarks: Remarks) -> Sheet:
         raise LabelwiseError(f"{path} is empty.")
     top = _cleaned(rows, used[:_SAMPLE_ROWS])
     position, start = (0, 1) if grid.has_header else find_header(top)
-    remarks.notes.append(f"Read as {grid.kind}, with {'no' if position is None else 'a'} header.")
+    remarks.note(f"Read as {grid.kind}, with {'no' if position is None else 'a'} header.")
     if titles := start - (position is not None):
-        remarks.notes.append(f"Skipped {counted(titles, 'row')} above the table.")
+        remarks.note(f"Skipped {counted(titles, 'row')} above the table.")
 
     header = [] if position is None else top[position]
     body = _without_asides(rows, used[start:], header, remarks)
@@ -105,7 +126,8 @@ def read_sheet(path: Path, remarks: Remarks) -> Sheet:
         for index, (heading, column) in enumerate(zip_longest(header, cells))
     ]
     columns = [column for column in columns if column.heading or column.sample]
-    return Sheet(path, rows, grid.delimiter, None if position is None else used[position], body, columns)
+    header_row = None if position is None else used[position]
+    return Sheet(path, rows, grid.delimiter, header_row, body, columns, remarks)
 
 
 def _cleaned(rows: list[Row], indices: list[int]) -> list[Cells]:
@@ -146,7 +168,7 @@ def _without_asides(rows: list[Row], body: list[int], header: Cells, remarks: Re
         kept.pop()
     if len(kept) < len(body):
         skipped = sorted(set(body) - set(kept))
-        remarks.warnings.append(
+        remarks.warn(
             f"Skipped {counted(len(skipped), 'row')} of comments, totals or repeated headings: "
             f"{listed(f'row {index + 1}' for index in skipped)}."
         )

@@ -1,11 +1,9 @@
 """A column that assigns rows to training, validation and test."""
 
 from labelwise.data.table import headings
-from labelwise.data.table.codes import Code, code_of, holds_codes
-from labelwise.data.table.options import override
-from labelwise.data.table.remarks import Remarks
+from labelwise.data.table.messages import override
 from labelwise.data.table.sheet import Column, Sheet
-from labelwise.data.table.text import clean, words
+from labelwise.data.table.text import Code, clean, code_of, words
 from labelwise.errors import LabelwiseError
 
 _SPLITS = {
@@ -13,45 +11,38 @@ _SPLITS = {
     **dict.fromkeys(["val", "valid", "validation", "validate", "dev", "eval"], "val"),
     **dict.fromkeys(["test", "testing", "public test", "private test", "holdout"], "test"),
 }
+_NUMBERED = {"0": "train", "1": "val", "2": "test"}  # As in CelebA
 _MOST_SPELLINGS = 30
 
 
-def find_split(sheet: Sheet, free: list[Column], remarks: Remarks) -> tuple[Column, list[str]] | None:
+def find_split(sheet: Sheet, free: list[Column]) -> tuple[Column, list[str]] | tuple[None, None]:
     """The column, and each row's split."""
     for column in free:
         splits = _split_of_cells(column) if len(column.distinct) <= _MOST_SPELLINGS else {}
         if not splits:
             if words(column.heading) in ("split", "partition"):
-                remarks.warnings.append(
-                    f"The column {column.name} does not say train, val or test, so it is not used."
-                )
+                sheet.remarks.warn(f"The column {column} does not say train, val or test, so it is not used.")
             continue
         for position, cell in enumerate(column.cells):
             if cell not in splits:
                 raise LabelwiseError(
-                    f"{sheet.at(position)}: {column.name} is {clean(cell)!r}, not train, val or test. "
+                    f"{sheet.at(position)}: {column} is {clean(cell)!r}, not train, val or test. "
                     f"Correct it, or pass {override('ignore', column.name)}."
                 )
-        meanings = sorted(
-            {f"{clean(cell)} is {split}" for cell, split in splits.items() if words(cell) != split}
-        )
-        remarks.notes.append(f"Splits in {column.name}{': ' if meanings else ''}{', '.join(meanings)}.")
+        meanings = {f"{clean(cell)} is {split}" for cell, split in splits.items() if words(cell) != split}
+        sheet.remarks.note(f"Splits in {column}{': ' if meanings else ''}{', '.join(sorted(meanings))}.")
         return column, [splits[cell] for cell in column.cells]
-    return None
+    return None, None
 
 
 def _split_of_cells(column: Column) -> dict[str, str]:
     heading = words(column.heading)
-    if headings.names_split_flag(heading) and holds_codes(column):
+    if headings.names_split_flag(heading) and column.holds_codes:
         marked = _SPLITS[heading.removeprefix("is").strip()]
         other = "val" if marked == "train" else "train"
         return {cell: marked if code_of(cell) is Code.YES else other for cell in column.distinct}
-    if heading in ("partition", "split") and set(map(clean, column.distinct)) == {
-        "0",
-        "1",
-        "2",
-    }:  # As in CelebA
-        return {cell: ("train", "val", "test")[int(clean(cell))] for cell in column.distinct}
+    if heading in ("partition", "split") and set(map(clean, column.distinct)) == _NUMBERED.keys():
+        return {cell: _NUMBERED[clean(cell)] for cell in column.distinct}
     spelt = {cell: words(cell).rstrip("0123456789 ") for cell in column.distinct}
     splits = {cell: _SPLITS[word] for cell, word in spelt.items() if word in _SPLITS}
     if headings.names_split(heading):

@@ -11,30 +11,28 @@ import numpy as np
 from numpy.typing import NDArray
 
 from labelwise.data.manifest import ABSENT, PRESENT, UNKNOWN, Manifest, Splits
-from labelwise.data.sampling import hold_out
+from labelwise.data.sampling import VALIDATION_SEED, VALIDATION_SHARE, hold_out
 from labelwise.data.table.groups import groups_of, unused_groups
 from labelwise.data.table.label_table import LabelTable, read_label_table
 from labelwise.data.table.matching import match_labels
-from labelwise.data.table.remarks import Remarks, counted
+from labelwise.data.table.messages import Remarks, counted
 from labelwise.errors import LabelwiseError, listed
 
-VALIDATION_SHARE = 0.2
-# Not the run's seed: runs that differ in `seed` must be measured on the same images.
-VALIDATION_SEED = 0
+Source = Path | str
 
 
 def read_table_splits(
-    train: Path | str, val: Path | str | None = None, test: Path | str | None = None, **options: Any
+    train: Source, val: Source | None = None, test: Source | None = None, **options: Any
 ) -> Splits:
-    """`options` are those of `Options.of`."""
-    tables, remarks = Tables.read(train, val, test, **options), Remarks()
+    """`options` are the fields of `Options`."""
+    tables = Tables.read(train, val, test, **options)
     tables.first.require_labels()
-    manifests = tables.given_splits(remarks) | tables.held_out(remarks)
+    manifests = tables.given_splits() | tables.held_out()
     if problem := lacks_negatives(tables.first, manifests["train"]):
         raise LabelwiseError(problem)
     readings = [f"{table.sheet.path}: {' '.join(table.remarks.notes)}" for table in tables.all()]
-    warnings = [*tables.warnings(), *remarks.warnings, *tables.leaks(manifests)]
-    notes = (*readings, *remarks.notes, *(f"warning: {warning}" for warning in warnings))
+    warnings = [*tables.warnings(), *tables.leaks(manifests)]
+    notes = (*readings, *tables.remarks.notes, *(f"warning: {warning}" for warning in warnings))
     return Splits(manifests["train"], manifests["val"], manifests.get("test"), notes)
 
 
@@ -44,36 +42,28 @@ class Tables:
 
     first: LabelTable
     others: dict[str, LabelTable]
+    remarks: Remarks  # On the splits, where each table's own are on its cells
 
     @classmethod
-    def read(
-        cls,
-        train: Path | str,
-        val: Path | str | None = None,
-        test: Path | str | None = None,
-        find_images: bool = True,
-        **options: Any,
-    ) -> Self:
-        first = read_label_table(train, find_images=find_images, **options)
-        paths = {name: path for name, path in (("val", val), ("test", test)) if path}
-        others = {
-            name: read_label_table(path, like=first, find_images=find_images) for name, path in paths.items()
-        }
+    def read(cls, train: Source, val: Source | None = None, test: Source | None = None, **given: Any) -> Self:
+        """`given` are the arguments of `read_label_table`."""
+        first = read_label_table(train, **given)
+        paths = {"val": val, "test": test}
+        others = {name: read_label_table(path, like=first, **given) for name, path in paths.items() if path}
         if "val" in others:
             others["val"].require_labels()
-        return cls(first, others)
+        return cls(first, others, Remarks())
 
     def all(self) -> list[LabelTable]:
         return [self.first, *self.others.values()]
 
     def warnings(self) -> list[str]:
-        return [
-            f"{table.sheet.path}: {warning}" for table in self.all() for warning in table.remarks.warnings
-        ]
+        own = [f"{table.sheet.path}: {text}" for table in self.all() for text in table.remarks.warnings]
+        return own + self.remarks.warnings
 
-    def given_splits(self, remarks: Remarks) -> dict[str, Manifest]:
+    def given_splits(self) -> dict[str, Manifest]:
         """The splits that a split column and the further tables give. There may be no `val` among them."""
-        first = self.first
+        first, remarks = self.first, self.remarks
         if not self._rows("train").any():
             raise LabelwiseError(
                 f"The split column of {first.sheet.path} marks no row as train. "
@@ -84,27 +74,23 @@ class Tables:
             if table := self.others.get(name):
                 manifests[name] = _with_labels_of(first, table, remarks).take(self._rows(name))
                 if first.splits is not None and name in first.splits:
-                    remarks.warnings.append(
+                    remarks.warn(
                         f"data.{name} is given, so the {name} rows of {first.sheet.path} are not used."
                     )
             elif self._rows(name).any():
                 manifests[name] = first.manifest.take(self._rows(name))
         if (test := manifests.get("test")) is not None and not (test.targets == PRESENT).any():
             manifests["test"] = Manifest.of(test.root, test.images, test.labels)
-            remarks.notes.append("The test images have no labels.")
+            remarks.note("The test images have no labels.")
         return manifests
 
-    def held_out(self, remarks: Remarks) -> dict[str, Manifest]:
+    def held_out(self) -> dict[str, Manifest]:
         """`train` and `val` made from the training rows; nothing if a validation split is given."""
         if self._rows("val").any():
             return {}
         whole, group = self.first.manifest.take(self._rows("train")), self.first.settled.group
         # An image with a blank for its group is a group of its own.
-        groups = (
-            np.array([name or f"\n{row}" for row, name in enumerate(self._groups("train"))])
-            if group
-            else None
-        )
+        groups = [name or f"\n{row}" for row, name in enumerate(self._groups("train"))] if group else None
         count = len(whole if groups is None else set(groups))
         if count < 2:
             raise LabelwiseError(
@@ -112,12 +98,12 @@ class Tables:
                 "so none can be held out for validation. Add more, or pass data.val=TABLE."
             )
         held = hold_out(whole.targets, VALIDATION_SHARE, VALIDATION_SEED, groups)
-        remarks.notes.append(
+        self.remarks.note(
             f"No validation split is given, so {int(held.sum()):,} of {len(whole):,} images are held out, "
             f"stratified by label{f', keeping each of {count:,} groups on one side' if group else ''}."
         )
         if not group:
-            remarks.warnings.extend(unused_groups(self.first))
+            self.remarks.warnings.extend(unused_groups(self.first))
         return {"train": whole.take(~held), "val": whole.take(held)}
 
     def leaks(self, manifests: dict[str, Manifest]) -> Iterator[str]:
@@ -159,12 +145,10 @@ def _with_labels_of(first: LabelTable, table: LabelTable, remarks: Remarks) -> M
             f"not {listed(labels)}. Write both tables the same way."
         )
     if extra := [name for index, name in enumerate(own) if index not in found]:
-        remarks.warnings.append(
-            f"{path} has labels that training lacks, which are left out: {listed(extra)}."
-        )
+        remarks.warn(f"{path} has labels that training lacks, which are left out: {listed(extra)}.")
     lacking = [name for name, index in zip(labels, source, strict=True) if index is None]
     if own and lacking and not table.lists_every_positive:
-        remarks.warnings.append(f"{path} says nothing of {listed(lacking)}, so those are unknown there.")
+        remarks.warn(f"{path} says nothing of {listed(lacking)}, so those are unknown there.")
     return replace(table.manifest, labels=labels, targets=table.targets_for(labels))
 
 

@@ -2,6 +2,8 @@
 
 import re
 import unicodedata
+from enum import IntEnum
+from functools import lru_cache
 
 from labelwise.data.images import IMAGE_SUFFIXES, UNREAD_FORMATS
 from labelwise.data.table.spreadsheet import from_text
@@ -46,6 +48,10 @@ def is_picture(name: str) -> bool:
     return "." in name and _ENDS_AS_PICTURE.search(name[-8:]) is not None
 
 
+def stem(name: str) -> str:
+    return without_suffix(name).rpartition("/")[2]
+
+
 def without_suffix(name: str) -> str:
     """Only a picture's suffix goes: ids such as `1.2.826.0.1` have dots of their own."""
     suffix = _ENDS_AS_PICTURE.search(name, max(len(name) - 8, 0))
@@ -68,3 +74,39 @@ def natural_order(name: str) -> list[tuple[int, str]]:
     """A sort key that puts 2 before 10."""
     parts = re.split(r"(\d+)", name.casefold())
     return [(len(part), part) if index % 2 else (0, part) for index, part in enumerate(parts)]
+
+
+class Code(IntEnum):
+    """What a cell says of a label, before the whole table settles what blanks and -1 mean."""
+
+    NO = 0
+    YES = 1
+    BLANK = 2
+    MINUS_ONE = 3
+    UNSURE = 4
+    DISPUTED = 5  # By two rows for one image
+
+
+_PAIRS = (
+    "true/false yes/no y/n t/f present/absent positive/negative pos/neg "
+    "wahr/falsch ja/nein vrai/faux oui/non verdadero/falso sí/no si/no"
+)
+OPPOSITES = dict(pair.split("/") for pair in _PAIRS.split())
+_WORDS = {
+    **dict.fromkeys([*OPPOSITES, "x", "✓", "✔", "☑", "✅"], Code.YES),
+    **dict.fromkeys([*OPPOSITES.values(), "☐"], Code.NO),
+    **dict.fromkeys(
+        ["", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "\\n", "-", "–", "—", "."], Code.BLANK
+    ),
+    **dict.fromkeys(["?", "u", "unknown", "uncertain", "unsure"], Code.UNSURE),
+}
+_NUMBERS = {0.0: Code.NO, 1.0: Code.YES, -1.0: Code.MINUS_ONE}
+
+
+@lru_cache(maxsize=1024)
+def code_of(cell: str) -> Code | None:
+    text = clean(cell).casefold()
+    if text in _WORDS:
+        return _WORDS[text]
+    value = number(text.removeprefix("'"))
+    return None if value is None else _NUMBERS.get(value)

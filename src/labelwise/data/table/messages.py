@@ -1,0 +1,28 @@
+"""What a reader tells the user, so that nothing is guessed in silence."""
+
+import re
+import shlex
+from dataclasses import dataclass, field
+
+
+@dataclass
+class Remarks:
+    notes: list[str] = field(default_factory=list)  # How the table was read
+    warnings: list[str] = field(default_factory=list)  # What the user should look at
+
+    def note(self, text: str) -> None:
+        self.notes.append(text)
+
+    def warn(self, text: str) -> None:
+        self.warnings.append(text)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def override(option: str, value: str) -> str:
+    """`data.OPTION=VALUE`, quoted to pass through a shell and then Hydra as it is."""
+    if not re.fullmatch(r"[\w./ -]+", value, re.ASCII):
+        value = '"' + value.replace('"', '\\"') + '"'
+    return f"data.{option}={shlex.quote(value)}"
