@@ -1,3 +1,5 @@
+import doctest
+import sys
 from dataclasses import replace
 
 import layouts
@@ -74,3 +76,9 @@ def test_bad_settings_are_refused(splits):
     wide = Manifest.of(splits.train.root, splits.train.images, list(map(str, range(MAX_LABELS + 1))))
     with pytest.raises(LabelwiseError, match="the limit is"):
         prepare(replace(splits, train=wide), 1.0, "error", 0)
+
+
+def test_the_manifests_examples_hold():
+    failed, attempted = doctest.testmod(sys.modules[Manifest.__module__])
+    assert attempted
+    assert not failed

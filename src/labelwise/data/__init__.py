@@ -1,1 +1,1 @@
-"""Manifests, predictions, run folders, readers and caches. Imports no torch."""
+"""The manifest, one reader a format, image decoding and caches. Imports no torch."""

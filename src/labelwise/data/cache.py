@@ -117,10 +117,8 @@ def cached(kind: str, key: str, compute: Callable[[], Arrays]) -> Arrays:
 
 def sizes() -> dict[str, int]:
     """The bytes that each kind of cache takes."""
-    files = {kind: (cache_root() / kind).rglob("*") for kind in KINDS}
-    return {
-        kind: sum(path.lstat().st_size for path in paths if path.is_file()) for kind, paths in files.items()
-    }
+    files = {kind: filter(Path.is_file, (cache_root() / kind).rglob("*")) for kind in KINDS}
+    return {kind: sum(path.lstat().st_size for path in paths) for kind, paths in files.items()}
 
 
 def clear() -> None:

@@ -5,8 +5,7 @@ import io
 import json
 import re
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stdout
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +13,7 @@ import numpy as np
 
 from labelwise.data.archives import Archive, fetch_missing, is_asked_for
 from labelwise.data.images import image_names
-from labelwise.data.layout import cached_manifest, folder_setting, not_found, read_bytes
+from labelwise.data.layout import cached_manifest, damaged, folder_setting, not_found, read_bytes
 from labelwise.data.manifest import ABSENT, PRESENT, Manifest, Splits
 from labelwise.errors import LabelwiseError, listed, require_choice
 
@@ -63,14 +62,14 @@ def read_coco(root: Path | str, year: int | None = None, download: bool = False)
     root = folder_setting("data.root", root)
     if not (root / "annotations").is_dir() and (root / "coco" / "annotations").is_dir():
         root /= "coco"
-    there = [known for known in ARCHIVES if _instances(root, f"train{known}").exists()]
+    there = [known for known in ARCHIVES if _annotations(root, f"train{known}").exists()]
     chosen = str(year or (there or ["2014"])[0])
     if is_asked_for(download):
         lacking = [archive for archive in ARCHIVES[chosen] if not (root / "images" / archive.holds).is_dir()]
         fetch_missing(lacking, root)
     _require_layout(root, chosen, there)
 
-    train, val = _split(root, f"train{chosen}"), _split(root, f"val{chosen}")
+    train, val = _annotated(root, f"train{chosen}"), _annotated(root, f"val{chosen}")
     if train.labels != val.labels:
         raise LabelwiseError(
             f"The train and val files in {root / 'annotations'} differ in their categories "
@@ -78,8 +77,7 @@ def read_coco(root: Path | str, year: int | None = None, download: bool = False)
         )
     reason = " (data.year is not set, and 2014 is not there)" if year is None and chosen != "2014" else ""
     notes = [f"COCO {chosen} from {root}{reason}."]
-    test = _test_split(root, f"test{chosen}", train.labels)
-    if test is not None:
+    if (test := _test_split(root, f"test{chosen}", train.labels)) is not None:
         notes.append("The test split has no public labels.")
     return Splits(train, val, test, tuple(notes))
 
@@ -92,15 +90,14 @@ def _require_layout(root: Path, year: str, years_there: list[str]) -> None:
     if years_there and year not in years_there:
         cure += f" COCO {years_there[0]} is there: data.year={years_there[0]} reads it."
     for split in (f"train{year}", f"val{year}"):
-        for needed in (_instances(root, split), root / _image_folder(root, split)):
+        for needed in (_annotations(root, split), root / _image_folder(root, split)):
             if not needed.exists():
-                raise not_found(
-                    f"COCO {year} is not in {root}: there is no {needed}.", cure, LAYOUT.format(year=year)
-                )
+                problem = f"COCO {year} is not in {root}: there is no {needed}."
+                raise not_found(problem, cure, LAYOUT.format(year=year))
 
 
-def _instances(root: Path, split: str) -> Path:
-    return root / "annotations" / f"instances_{split}.json"
+def _annotations(root: Path, split: str, kind: str = "instances") -> Path:
+    return root / "annotations" / f"{kind}_{split}.json"
 
 
 def _image_folder(root: Path, split: str) -> str:
@@ -108,31 +105,27 @@ def _image_folder(root: Path, split: str) -> str:
     return f"images/{split}" if (root / "images" / split).is_dir() and not (root / split).is_dir() else split
 
 
-def _split(root: Path, split: str) -> Manifest:
-    return _annotated(root, _image_folder(root, split), _instances(root, split))
-
-
 def _test_split(root: Path, split: str, labels: tuple[str, ...]) -> Manifest | None:
     folder = _image_folder(root, split)
     if not (root / folder).is_dir():
         return None
-    if (info := root / "annotations" / f"image_info_{split}.json").exists():
-        names = _annotated(root, folder, info).images.tolist()
+    if _annotations(root, split, "image_info").exists():
+        names = _annotated(root, split, "image_info").images.tolist()
     else:
         names = [f"{folder}/{name}" for name in image_names(root / folder)]
     return Manifest.of(root, names, labels) if names else None
 
 
-def _annotated(root: Path, folder: str, file: Path) -> Manifest:
+def _annotated(root: Path, split: str, kind: str = "instances") -> Manifest:
+    folder, file = _image_folder(root, split), _annotations(root, split, kind)
+
     def read() -> Manifest:
         text = read_bytes(file)
         try:
             return _manifest(root, folder, _index(text))
         except (KeyError, TypeError, ValueError) as error:
             cause = f"an entry lacks {error}" if isinstance(error, KeyError) else error
-            raise LabelwiseError(
-                f"{file} is damaged or not in COCO's format: {cause}. Restore it from the data set's archive."
-            ) from error
+            raise damaged(f"{file} is damaged or not in COCO's format: {cause}") from error
 
     return cached_manifest(root, [file], ["coco", folder], read)
 
@@ -140,35 +133,27 @@ def _annotated(root: Path, folder: str, file: Path) -> Manifest:
 def _index(text: bytes) -> Any:
     from pycocotools.coco import COCO
 
-    coco = COCO()
-    with _collector_paused(), redirect_stdout(io.StringIO()):  # pycocotools prints its progress
+    coco, collects = COCO(), gc.isenabled()
+    gc.disable()  # The garbage collector would walk the growing heap again and again, and find nothing
+    try:
         coco.dataset = json.loads(_OUTLINE.sub(b'"segmentation":0', text))
         for section in ("images", "categories"):
             if not isinstance(coco.dataset, dict) or section not in coco.dataset:
                 raise ValueError(f"it lists no {section}")
-        coco.createIndex()
-    return coco
-
-
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """The garbage collector would walk the growing heap again and again, and find nothing."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
+        with redirect_stdout(io.StringIO()):  # pycocotools prints its progress
+            coco.createIndex()
     finally:
-        if was_enabled:
+        if collects:
             gc.enable()
+    return coco
 
 
 def _manifest(root: Path, folder: str, coco: Any) -> Manifest:
     """One column a category, by id, since the ids have gaps. Images with no annotation are kept."""
     for kind, used, known in (("category", coco.catToImgs, coco.cats), ("image", coco.imgToAnns, coco.imgs)):
         if unlisted := used.keys() - known.keys():
-            raise ValueError(
-                f"annotations name the {kind} id {listed(sorted(unlisted))}, which it does not list"
-            )
+            ids = listed(sorted(unlisted))
+            raise ValueError(f"annotations name the {kind} id {ids}, which it does not list")
     row_of = {image_id: row for row, image_id in enumerate(sorted(coco.imgs))}
     categories = sorted(coco.cats)
     targets = np.full((len(row_of), len(categories)), ABSENT, np.int8)

@@ -5,6 +5,7 @@ validation draw on different source digits.
 """
 
 import io
+import os
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +14,7 @@ from PIL import Image, ImageFilter
 
 from labelwise import atomic
 from labelwise.data import cache
-from labelwise.data.layout import folder_setting
+from labelwise.data.layout import folder_setting, read_bytes
 from labelwise.data.manifest import PRESENT, Manifest, Splits
 from labelwise.errors import LabelwiseError
 
@@ -35,15 +36,12 @@ _SEEDS = {"train": 0, "val": 1, "held_out": 2}
 
 def read_digits(root: Path | str | None = None, train_images: int = 2000, val_images: int = 500) -> Splits:
     """Write the pictures, `train.csv` and `val.csv` into the cache, or into `root`, and return them."""
-    counts = {"train": train_images, "val": val_images}
-    for split, count in counts.items():
-        _require_count(f"data.{split}_images", count)
-    folder = (
-        _cache_folder(f"{train_images}-{val_images}") if root is None else folder_setting("data.root", root)
-    )
+    _require_count("data.train_images", train_images)
+    _require_count("data.val_images", val_images)
+    folder = _folder("data.root", root, f"{train_images}-{val_images}")
     manifests: dict[str, Manifest] = {}
     files: dict[str, bytes] = {}
-    for split, count in counts.items():
+    for split, count in (("train", train_images), ("val", val_images)):
         pictures, present = _pictures(split, count)
         manifests[split] = Manifest.of(folder, list(pictures), LABELS, present[:, KNOWN])
         files |= pictures | {f"{split}.csv": _table(manifests[split])}
@@ -55,7 +53,7 @@ def read_digits(root: Path | str | None = None, train_images: int = 2000, val_im
 def read_held_out_digits(root: Path | str | None = None, images: int = 500) -> dict[str, Manifest]:
     """One OOD set, of pictures that show only the digits kept out of training."""
     _require_count("ood.images", images)
-    folder = _cache_folder(f"{images}-held-out") if root is None else folder_setting("ood.root", root)
+    folder = _folder("ood.root", root, f"{images}-held-out")
     pictures, _ = _pictures("held_out", images)
     _write(folder, pictures, "ood.root" if root is not None else None)
     return {"held_out_digits": Manifest.of(folder, list(pictures))}
@@ -74,15 +72,15 @@ def _require_count(option: str, count: object) -> None:
         raise LabelwiseError(f"{option}={count} must be a whole number from 1 to {MAX_IMAGES:,}.")
 
 
-def _cache_folder(name: str) -> Path:
-    return cache.cache_root() / "digits" / f"v{DRAWING_VERSION}-{name}"
+def _folder(option: str, root: Path | str | None, name: str) -> Path:
+    in_cache = cache.cache_root() / "digits" / f"v{DRAWING_VERSION}-{name}"
+    return in_cache if root is None else folder_setting(option, root)
 
 
 def _pictures(split: str, count: int) -> tuple[dict[str, bytes], NDArray[np.bool_]]:
     """File name → PNG, and which of the ten digits each shows. Kept in the cache, to restore files from."""
-    stored = cache.cached(
-        "digits", cache.key_of(DRAWING_VERSION, split, count), lambda: _draw_all(split, count)
-    )
+    key = cache.key_of(DRAWING_VERSION, split, count)
+    stored = cache.cached("digits", key, lambda: _draw_all(split, count))
     pngs = np.split(stored["bytes"], stored["ends"][:-1])
     return {f"{split}/{row:05}.png": png.tobytes() for row, png in enumerate(pngs)}, stored["present"]
 
@@ -92,10 +90,8 @@ def _draw_all(split: str, count: int) -> cache.Arrays:
 
     source = load_digits()
     rows = source_rows(split, source.target)
-    glyphs = {
-        digit: source.images[rows[source.target[rows] == digit]] / 16
-        for digit in np.unique(source.target[rows])
-    }
+    scans, shown = source.images[rows] / 16, source.target[rows]
+    glyphs = {digit: scans[shown == digit] for digit in np.unique(shown)}
     random = np.random.default_rng(_SEEDS[split])
     choices = list(glyphs)
     pngs, present = [], np.zeros((count, len(NAMES)), bool)
@@ -138,27 +134,18 @@ def _spoil(digit: Image.Image, random: np.random.Generator) -> Image.Image:
 def _table(manifest: Manifest) -> bytes:
     labels = np.array(manifest.labels)
     rows = zip(manifest.images, manifest.targets == PRESENT, strict=True)
-    return "".join(
-        ["image,labels\n", *(f"{image},{'|'.join(labels[row])}\n" for image, row in rows)]
-    ).encode()
+    lines = [f"{image},{'|'.join(labels[row])}\n" for image, row in rows]
+    return "".join(["image,labels\n", *lines]).encode()
 
 
 def _write(folder: Path, files: dict[str, bytes], users_option: str | None) -> None:
     """Write what is missing or, in the cache only, different. Runs that race write the same bytes."""
-    stale = {name: found for name, content in files.items() if (found := _content(folder / name)) != content}
-    if users_option and (others := [name for name, found in stale.items() if found is not None]):
+    there = {name: read_bytes(folder / name) for name in files if os.path.lexists(folder / name)}
+    stale = [name for name, content in files.items() if there.get(name) != content]
+    if users_option and (others := [name for name in stale if name in there]):
         raise LabelwiseError(
             f"{folder / others[0]} exists and is not the file that the demo would write there. "
             f"Name a new folder with {users_option}=DIR."
         )
     for name in stale:
         atomic.write_bytes(folder / name, files[name])
-
-
-def _content(path: Path) -> bytes | None:
-    try:
-        return path.read_bytes()
-    except (FileNotFoundError, NotADirectoryError):
-        return None
-    except OSError as error:
-        raise LabelwiseError(f"Cannot read {path}: {error.strerror}.") from error

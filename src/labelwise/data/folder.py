@@ -7,12 +7,8 @@ import numpy as np
 from labelwise.data.images import image_names, visible_entries
 from labelwise.data.layout import folder_setting, not_found
 from labelwise.data.manifest import ABSENT, PRESENT, Manifest, Splits
-from labelwise.data.sampling import hold_out
+from labelwise.data.sampling import VALIDATION_SEED, VALIDATION_SHARE, hold_out
 from labelwise.errors import LabelwiseError, did_you_mean, listed
-
-VAL_SHARE = 0.2
-# Not the run's seed, so that all the runs of a sweep are measured on the same images.
-SPLIT_SEED = 0
 
 SPLIT_OF_NAME = {
     **dict.fromkeys(("train", "training"), "train"),
@@ -48,7 +44,7 @@ def read_folder(root: Path | str) -> Splits:
     if "val" in folders:
         val = _manifest(root, folders["val"], _classes(folders["val"]), labels)
     else:
-        held = hold_out(train.targets, VAL_SHARE, SPLIT_SEED)
+        held = hold_out(train.targets, VALIDATION_SHARE, VALIDATION_SEED)
         train, val = train.take(~held), train.take(held)
         notes.append(f"There is no val folder, so {len(val):,} images are held out, class by class.")
 
@@ -61,8 +57,7 @@ def read_folder(root: Path | str) -> Splits:
             test = Manifest.of(root, names, labels)
             notes.append("The test split has no class folders, and so no labels.")
 
-    splits = Splits(train, val, test)
-    used = {name for split in splits.named().values() for name in split.images.tolist()}
+    used = {name for split in (train, val, test) if split for name in split.images.tolist()}
     if unused := [name for name in image_names(root) if name not in used]:
         notes.append(f"{len(unused):,} images are in no class folder and are left out: {listed(unused, 3)}.")
     return Splits(train, val, test, tuple(notes))
@@ -81,21 +76,15 @@ def _is_nested(folder: Path) -> bool:
 def _split_folders(root: Path) -> dict[str, Path]:
     """Split → its folder. A folder named train is a class, the vehicle, when it looks like its neighbours."""
     subfolders = _subfolders(root)
-    named = [
-        (SPLIT_OF_NAME[folder.name.lower()], folder)
-        for folder in subfolders
-        if folder.name.lower() in SPLIT_OF_NAME
-    ]
-    folders = dict(named)
+    named = {folder: split for folder in subfolders if (split := SPLIT_OF_NAME.get(folder.name.lower()))}
+    folders = {split: folder for folder, split in named.items()}
     if "train" not in folders or not _is_nested(folders["train"]):
         return {"train": root}
     if len(named) == 1 and len(subfolders) > 1 and all(map(_is_nested, subfolders)):
         return {"train": root}
-    for split, folder in named:
-        if folder != folders[split]:
-            raise LabelwiseError(
-                f"Both {folder} and {folders[split]} could be the {split} split. Rename one."
-            )
+    for folder, split in named.items():
+        if folder != (rival := folders[split]):
+            raise LabelwiseError(f"Both {folder} and {rival} could be the {split} split. Rename one.")
     return folders
 
 

@@ -23,6 +23,10 @@ def not_found(problem: str, cure: str, layout: str) -> LabelwiseError:
     return LabelwiseError(f"{problem} {cure} The expected layout:\n{indent(dedent(layout).rstrip(), '  ')}")
 
 
+def damaged(problem: str) -> LabelwiseError:
+    return LabelwiseError(f"{problem}. Restore it from the data set's archive.")
+
+
 def read_bytes(path: Path) -> bytes:
     try:
         return path.read_bytes()
@@ -35,7 +39,7 @@ def read_lines(path: Path) -> list[str]:
     try:
         lines = read_bytes(path).decode("utf-8-sig").splitlines()
     except UnicodeDecodeError as error:
-        raise LabelwiseError(f"{path} is not UTF-8 text. Restore it from the data set's archive.") from error
+        raise damaged(f"{path} is not UTF-8 text") from error
     return [stripped for line in lines if (stripped := line.strip())]
 
 
@@ -46,17 +50,10 @@ def cached_manifest(
     try:
         key = cache.key_of(settings, cache.files_identity(sources))
     except OSError as error:
-        raise LabelwiseError(
-            f"Cannot read {error.filename}: {error.strerror}. Restore it from the data set's archive."
-        ) from error
-
-    def arrays() -> cache.Arrays:
-        manifest = read()
-        return {
-            "images": manifest.images,
-            "labels": np.array(manifest.labels, str),
-            "targets": manifest.targets,
-        }
-
-    stored = cache.cached("annotations", key, arrays)
-    return Manifest.of(root, stored["images"], stored["labels"].tolist(), stored["targets"])
+        raise damaged(f"Cannot read {error.filename}: {error.strerror}") from error
+    if stored := cache.read("annotations", key):
+        return Manifest.of(root, stored["images"], stored["labels"].tolist(), stored["targets"])
+    fresh = read()
+    labels = np.array(fresh.labels, str)
+    cache.write("annotations", key, {"images": fresh.images, "labels": labels, "targets": fresh.targets})
+    return fresh

@@ -14,10 +14,21 @@ MAX_LABELS = 30_000
 
 @dataclass(frozen=True, eq=False)
 class Manifest:
-    """Images, label names, and the N×K matrix of PRESENT, ABSENT or UNKNOWN."""
+    """N images, K labels, and what is known of each label in each image. `Manifest.of` builds one.
+
+    Args:
+        root: The absolute folder that the image names start from.
+        images: N names, relative to `root` with forward slashes, or absolute.
+        labels: K names.
+        targets: N × K, each 1 (present), 0 (absent) or -1 (unknown).
+
+    >>> pets = Manifest.of("photos", ["a.jpg", "b.jpg"], ["cat", "dog"], [[1, 0], [-1, 1]])
+    >>> len(pets), pets.path(1).name, pets.take(slice(1, None)).targets.tolist()
+    (2, 'b.jpg', [[-1, 1]])
+    """
 
     root: Path
-    images: NDArray[np.str_]  # Relative to `root`, with forward slashes, or absolute
+    images: NDArray[np.str_]
     labels: tuple[str, ...]
     targets: NDArray[np.int8]
 
@@ -29,7 +40,17 @@ class Manifest:
         labels: tuple[str, ...] | list[str] = (),
         targets: ArrayLike | None = None,
     ) -> Self:
-        """A manifest from plain lists. With no `targets`, every cell is unknown."""
+        """A manifest from plain lists. No file is opened.
+
+        Args:
+            root: The folder that the image names start from.
+            images: N names.
+            labels: K names.
+            targets: N × K of 1, 0 or -1. With none, every cell is unknown.
+
+        >>> Manifest.of("photos", ["a.jpg"], ["cat", "dog"]).targets.tolist()
+        [[-1, -1]]
+        """
         names = np.asarray(images, dtype=np.str_)
         shape = (len(names), len(labels))
         cells = np.full(shape, UNKNOWN, np.int8) if targets is None else np.asarray(targets, np.int8)
@@ -51,13 +72,26 @@ class Manifest:
 
 @dataclass(frozen=True, eq=False)
 class Splits:
-    """A data set. The splits share their labels, and `test` may be unlabelled."""
+    """A data set, as a reader returns it. The splits have the same K labels, in the same order.
+
+    Args:
+        train: The images to learn from.
+        val: The images to measure on.
+        test: More images, which may be unlabelled.
+        notes: How the files were read. Training prints these.
+        skipped: For each split, how many images `data.missing=skip` left out.
+
+    >>> cats = Manifest.of("photos", ["a.jpg", "b.jpg", "c.jpg"], ["cat"], [[1], [0], [1]])
+    >>> splits = Splits(train=cats.take(slice(2)), val=cats.take(slice(2, None)))
+    >>> {name: split.targets.shape for name, split in splits.named().items()}
+    {'train': (2, 1), 'val': (1, 1)}
+    """
 
     train: Manifest
     val: Manifest
     test: Manifest | None = None
-    notes: tuple[str, ...] = ()  # How the files were read; training prints these
-    skipped: dict[str, int] = field(default_factory=dict)  # Images left out by data.missing=skip
+    notes: tuple[str, ...] = ()
+    skipped: dict[str, int] = field(default_factory=dict)
 
     def named(self) -> dict[str, Manifest]:
         splits = {"train": self.train, "val": self.val, "test": self.test}

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from labelwise.data.layout import cached_manifest, folder_setting, not_found, read_bytes, read_lines
+from labelwise.data.layout import cached_manifest, damaged, folder_setting, not_found, read_bytes, read_lines
 from labelwise.data.manifest import ABSENT, PRESENT, UNKNOWN, Manifest, Splits
 from labelwise.errors import LabelwiseError
 
@@ -70,9 +70,8 @@ def _not_found(root: Path, cause: str) -> LabelwiseError:
 def _official_split(root: Path, concepts: Path, split: str) -> Manifest:
     labels = read_lines(concepts)
     image_list = _find(root, "ImageList", f"{split}Imagelist.txt")
-    files = [
-        _find(root, "Groundtruth", "TrainTestLabels") / f"Labels_{label}_{split}.txt" for label in labels
-    ]
+    truth = _find(root, "Groundtruth", "TrainTestLabels")
+    files = [truth / f"Labels_{label}_{split}.txt" for label in labels]
 
     def read() -> Manifest:
         names = [line.replace("\\", "/") for line in read_lines(image_list)]
@@ -101,10 +100,8 @@ def _cells(file: Path) -> NDArray[np.int8]:
     codes[ord("0")], codes[ord("1")] = ABSENT, PRESENT
     cells = codes[np.frombuffer(text, np.uint8)]
     if (stray := np.flatnonzero(cells == UNKNOWN)).size > 1:
-        raise LabelwiseError(
-            f"{file} has {stray.size:,} lines that are neither 0 nor 1, first line {stray[0] + 1:,}. "
-            "Restore it from the data set's archive."
-        )
+        first = stray[0] + 1
+        raise damaged(f"{file} has {stray.size:,} lines that are neither 0 nor 1, first line {first:,}")
     return cells
 
 

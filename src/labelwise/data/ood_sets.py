@@ -21,9 +21,7 @@ IMAGENET22K_CLASSES = (
     "n12132956", "n12147226", "n12356395", "n12782915", "n02139199", "n01959492",
 )  # fmt: skip
 
-NOT_IN_IMAGENET21K_P = frozenset(
-    {"n12285512", "n12176953", "n12126084", "n12132956", "n12147226", "n12356395"}
-)
+NOT_IN_IMAGENET21K_P = {"n12285512", "n12176953", "n12126084", "n12132956", "n12147226", "n12356395"}
 
 FOLDER_LAYOUT = """\
     DIR/
@@ -42,20 +40,15 @@ def read_ood_folder(root: Path | str) -> dict[str, Manifest]:
     """One set for each subfolder. Images that lie in `root` itself are a set named after it."""
     root = folder_setting("ood.root", root)
     entries = visible_entries(root) if root.is_dir() else []
-    sets = {
-        entry.name: Manifest.of(entry.path, list(image_names(entry.path)))
-        for entry in entries
-        if entry.is_dir()
-    }
-    empty = [name for name, manifest in sets.items() if not len(manifest)]
-    sets = {name: manifest for name, manifest in sets.items() if len(manifest)}
+    below = {entry.name: list(image_names(entry.path)) for entry in entries if entry.is_dir()}
+    sets = {name: Manifest.of(root / name, images) for name, images in below.items() if images}
     if loose := [entry.name for entry in entries if not entry.is_dir() and is_image_name(entry.name)]:
         name = root.resolve().name
         sets[f"{name} (top level)" if name in sets else name] = Manifest.of(root, loose)
     if not sets:
         problem = f"There is no image in {root}." if root.is_dir() else f"There is no folder {root}."
         raise not_found(problem, "Name a folder of OOD images with ood.root=DIR.", FOLDER_LAYOUT)
-    if empty:
+    if empty := [name for name, images in below.items() if not images]:
         console.warn(f"These folders in {root} hold no image and are left out: {listed(empty)}.")
     return sets
 

@@ -1,7 +1,5 @@
 """From what a reader found to what training uses: every split checked, and the training subset drawn."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from labelwise import console
@@ -16,30 +14,22 @@ NAMED_PROBLEMS = 5
 def prepare(splits: Splits, fraction: float, missing: str, seed: int) -> Splits:
     """Splits whose images all decode, with `fraction` of the training images."""
     require_fraction(fraction)
-    if len(splits.train.labels) > MAX_LABELS:
-        raise LabelwiseError(
-            f"The data have {len(splits.train.labels):,} labels; the limit is {MAX_LABELS:,}."
-        )
-    found = {f"the {name} split": manifest for name, manifest in splits.named().items()}
-    kept = dict(zip(splits.named(), _readable(found, missing), strict=True))
-    skipped = {name: len(manifest) - len(kept[name]) for name, manifest in splits.named().items()}
-    skipped = {name: count for name, count in skipped.items() if count}
+    if (labels := len(splits.train.labels)) > MAX_LABELS:
+        raise LabelwiseError(f"The data have {labels:,} labels; the limit is {MAX_LABELS:,}.")
+    found = splits.named()
+    readable = _readable({f"the {name} split": manifest for name, manifest in found.items()}, missing)
+    kept = dict(zip(found, readable, strict=True))
+    skipped = {name: count for name in found if (count := len(found[name]) - len(kept[name]))}
 
     notes = list(splits.notes)
     if skipped:
-        counts = ", ".join(
-            f"{count:,} of {count + len(kept[name]):,} in {name}" for name, count in skipped.items()
-        )
+        counts = ", ".join(f"{count:,} of {len(found[name]):,} in {name}" for name, count in skipped.items())
         notes.append(f"Left out as missing or broken: {counts}.")
-    train = kept["train"]
+    train = whole = kept["train"]
     if fraction < 1:
-        train = train.take(nested_subset(train.targets, fraction, seed))
-        notes.append(
-            f"Training on {len(train):,} of {len(kept['train']):,} images (data.fraction={fraction})."
-        )
-    return replace(
-        splits, train=train, val=kept["val"], test=kept.get("test"), notes=tuple(notes), skipped=skipped
-    )
+        train = whole.take(nested_subset(whole.targets, fraction, seed))
+        notes.append(f"Training on {len(train):,} of {len(whole):,} images (data.fraction={fraction}).")
+    return Splits(train, kept["val"], kept.get("test"), tuple(notes), skipped)
 
 
 def without_bad_images(manifest: Manifest, missing: str, name: str) -> Manifest:

@@ -7,7 +7,7 @@ import numpy as np
 
 from labelwise import console
 from labelwise.data.archives import Archive, fetch_missing, is_asked_for
-from labelwise.data.layout import cached_manifest, folder_setting, not_found, read_lines
+from labelwise.data.layout import cached_manifest, damaged, folder_setting, not_found, read_lines
 from labelwise.data.manifest import ABSENT, PRESENT, Manifest, Splits
 from labelwise.errors import LabelwiseError, did_you_mean, require_choice
 
@@ -19,25 +19,14 @@ LABELS = (
 HOME = "https://thor.robots.ox.ac.uk/pascal/VOC"
 
 # Addresses and digests as in torchvision.datasets.voc.
+_TRAIN, _TEST = "ImageSets/Main/train.txt", "ImageSets/Main/test.txt"
 ARCHIVES = {
     "2007": (
-        Archive(
-            f"{HOME}/voc2007/VOCtrainval_06-Nov-2007.tar",
-            "c52e279531787c972589f7e41ab4ae64",
-            "ImageSets/Main/train.txt",
-        ),
-        Archive(
-            f"{HOME}/voc2007/VOCtest_06-Nov-2007.tar",
-            "b6e924de25625d8de591ea690078ad9f",
-            "ImageSets/Main/test.txt",
-        ),
+        Archive(f"{HOME}/voc2007/VOCtrainval_06-Nov-2007.tar", "c52e279531787c972589f7e41ab4ae64", _TRAIN),
+        Archive(f"{HOME}/voc2007/VOCtest_06-Nov-2007.tar", "b6e924de25625d8de591ea690078ad9f", _TEST),
     ),
     "2012": (
-        Archive(
-            f"{HOME}/voc2012/VOCtrainval_11-May-2012.tar",
-            "6cd6e144f989b92b3379bac3b3de84fd",
-            "ImageSets/Main/train.txt",
-        ),
+        Archive(f"{HOME}/voc2012/VOCtrainval_11-May-2012.tar", "6cd6e144f989b92b3379bac3b3de84fd", _TRAIN),
     ),
 }
 
@@ -118,9 +107,7 @@ def _columns_present(file: str, difficult: str) -> list[int]:
     try:
         annotation = ElementTree.parse(file)
     except (ElementTree.ParseError, OSError, LookupError, ValueError) as error:
-        raise LabelwiseError(
-            f"Cannot read {file} ({error}). Restore it from the data set's archive."
-        ) from error
+        raise damaged(f"Cannot read {file} ({error})") from error
     columns = []
     # Direct children only: a person's parts (head, hand, foot) have names of their own.
     for thing in annotation.findall("object"):
