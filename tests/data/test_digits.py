@@ -1,7 +1,6 @@
 import csv
+import multiprocessing
 import shutil
-import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -10,6 +9,7 @@ from sklearn.neighbors import KNeighborsClassifier
 
 from labelwise.data.digits import CELL, HELD_OUT, NAMES, read_digits, read_held_out_digits, source_rows
 from labelwise.data.images import image_problems, open_image
+from labelwise.data.prepare import prepare
 from labelwise.errors import LabelwiseError
 
 
@@ -84,23 +84,19 @@ def test_damaged_and_deleted_files_come_back_and_others_are_not_touched(tmp_path
 
 
 def test_two_runs_may_race():
-    script = (
-        "from labelwise.data.digits import read_digits; from labelwise.data.prepare import prepare;"
-        "import sklearn.datasets; print(flush=True); input();"
-        "prepare(read_digits(None, 99, 9), 1, 'error', 0)"
-    )
-    runs = [
-        subprocess.Popen([sys.executable, "-c", script], stdin=subprocess.PIPE, stdout=subprocess.PIPE)
-        for _ in range(2)
-    ]
+    forked = multiprocessing.get_context("fork")  # A fresh interpreter takes seconds to import scikit-learn
+    both_ready = forked.Barrier(2)
+
+    def read():
+        both_ready.wait()
+        prepare(read_digits(None, 99, 9), 1, "error", 0)
+
+    runs = [forked.Process(target=read) for _ in range(2)]
     for run in runs:
-        run.stdout.readline()
+        run.start()
     for run in runs:
-        run.stdin.write(b"\n")
-        run.stdin.flush()
-    for run in runs:
-        run.communicate()
-    assert [run.returncode for run in runs] == [0, 0]
+        run.join()
+    assert [run.exitcode for run in runs] == [0, 0]
     assert not image_problems(read_digits(None, 99, 9).train)
 
 

@@ -39,7 +39,10 @@ def key_of(*parts: Any) -> str:
 
 def files_identity(paths: Iterable[Path | str]) -> str:
     """A digest that changes when any of the files does."""
-    return hashlib.sha256(b"".join(_stamp(path)[0] + b"\0" for path in paths)).hexdigest()
+    digest = hashlib.sha256()
+    for path in paths:
+        digest.update(_stamp(path)[0] + b"\0")
+    return digest.hexdigest()
 
 
 def file_identities(paths: Iterable[str]) -> NDArray[np.uint64]:

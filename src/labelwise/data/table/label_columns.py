@@ -1,7 +1,6 @@
 """Which columns hold labels, among ids, ages, sizes and notes."""
 
 import re
-from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from enum import IntEnum, auto
@@ -86,8 +85,9 @@ def _nearly_codes(column: Column) -> bool:
         return True
     if len(column.distinct) > 20:
         return False
-    counts = Counter(map(code_of, column.cells))
-    slips, answers = counts[None], counts[Code.YES] + counts[Code.NO]
+    counts = [(code_of(cell), column.cells.count(cell)) for cell in column.distinct]
+    slips = sum(count for code, count in counts if code is None)
+    answers = sum(count for code, count in counts if code in (Code.YES, Code.NO))
     return slips <= max(1, len(column.cells) // 100) and slips < answers
 
 
