@@ -25,9 +25,10 @@ def named_failure(path: Path) -> Iterator[None]:
 @contextmanager
 def named_damage(path: Path, *kinds: type[Exception]) -> Iterator[None]:
     """Turn a failure to read a stored file, an `OSError` or one of `kinds`, into one message."""
+    caught = (OSError, *kinds)
     try:
         yield
-    except (OSError, *kinds) as error:
+    except caught as error:
         cause = getattr(error, "strerror", None) or " ".join(str(error).split())[:200].rstrip(".")
         raise LabelwiseError(f"{path} is missing or damaged ({cause}).") from error
 

@@ -104,7 +104,9 @@ class Result:
             raise LabelwiseError("This result was made from features, so it has no images to plot.")
         chosen = np.atleast_1d(range(min(len(self), _PLOTTED_BY_DEFAULT)) if rows is None else rows)
         sources = [self._sources[row] for row in chosen]
-        pictures = [open_image(source, 256) if isinstance(source, Path) else source for source in sources]
+        pictures = [
+            open_image(source, 256) if isinstance(source, Path | str) else source for source in sources
+        ]
         a, b = (None if value is None else value[chosen] for value in (self.a, self.b))
         return gallery_figure(pictures, self.labels, self.probability[chosen], a, b)
 

@@ -46,7 +46,7 @@ def create(settings: BackboneSettings, size: int) -> Backbone:
         raise LabelwiseError(f"backbone.weights={weights} is not a file. Give a file, pretrained or random.")
     if settings.module:
         plugins.locate("backbone.module", settings.module)
-    architecture = {"model": model, "module": settings.module, "options": {}}
+    architecture: dict[str, Any] = {"model": model, "module": settings.module, "options": {}}
     try:
         return _build(architecture, weights, size)
     except LabelwiseError:

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from labelwise.data.images import as_rgb, open_image
 
-Picture = Path | Image.Image
+Picture = Path | str | Image.Image
 
 
 def to_pixels(image: Image.Image) -> Tensor:

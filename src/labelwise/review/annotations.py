@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import fields, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -75,7 +76,7 @@ def _run_tables(judge: Judge) -> dict[str, _Annotated]:
     data = judge.settings.data.arguments
     if judge.settings.data.name != "table":
         return {}
-    options = {option.name: data.get(option.name) for option in fields(Options)}
+    options: dict[str, Any] = {option.name: data.get(option.name) for option in fields(Options)}
     tables = {"train": read_label_table(data["train"], **options)}
     for split in filter(data.get, ("val", "test")):
         if _has_positives(table := read_label_table(data[split], like=tables["train"])):

@@ -19,6 +19,8 @@ _INCIDENTAL = re.compile(
     r"(data\.download|callbacks\.rate_monitor|trainer\.(accelerator|devices|num_nodes|workers|checkpoint_seconds"
     r"|log_every_n_steps|enable_\w+|profiler|detect_anomaly|num_sanity_val_steps|default_root_dir))(\..*)?"
 )
+# Keys that the first release did not have. At these values they leave its names as they were.
+_LATER_DEFAULTS = [("data.encoding", None)]
 
 
 def training_settings(config: Mapping[str, Any]) -> dict[str, Any]:
@@ -28,7 +30,7 @@ def training_settings(config: Mapping[str, Any]) -> dict[str, Any]:
     return {
         key: int(value) if isinstance(value, float) and value.is_integer() else value
         for key, value in settings.items()
-        if not _INCIDENTAL.fullmatch(key)
+        if not _INCIDENTAL.fullmatch(key) and (key, value) not in _LATER_DEFAULTS
     }
 
 

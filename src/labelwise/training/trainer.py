@@ -10,10 +10,11 @@ from typing import Any
 
 import pytorch_lightning as pl
 from hydra.utils import instantiate
-from pytorch_lightning.plugins import environments
+from lightning_fabric.plugins.environments.lightning import LightningEnvironment
+from lightning_fabric.plugins.environments.torchelastic import TorchElasticEnvironment
+from lightning_fabric.utilities.exceptions import MisconfigurationException
+from lightning_fabric.utilities.warnings import PossibleUserWarning
 from pytorch_lightning.strategies import DDPStrategy
-from pytorch_lightning.utilities.exceptions import MisconfigurationException
-from pytorch_lightning.utilities.warnings import PossibleUserWarning
 
 from labelwise import plugins
 from labelwise.config import Component, TrainerSettings
@@ -32,7 +33,11 @@ _REFUSED = {
     "limit_test_batches": "a run's results cover every image",
     "limit_predict_batches": "a run's results cover every image",
 }
-_DEFAULTS = {"num_sanity_val_steps": 0, "enable_model_summary": False, "enable_progress_bar": False}
+_DEFAULTS: dict[str, Any] = {
+    "num_sanity_val_steps": 0,
+    "enable_model_summary": False,
+    "enable_progress_bar": False,
+}
 _BANNERS = ("utilities.rank_zero", "utilities.distributed", "accelerators.cuda")
 
 
@@ -57,7 +62,7 @@ def new_trainer(
     given = arguments.pop("plugins", None) or []
     local_ranks = int(os.environ["LOCAL_WORLD_SIZE"]) if ranks > 1 else 1
     # The ranks exist already. Left to guess, Lightning would start them again or ask Slurm.
-    cluster = environments.TorchElasticEnvironment if ranks > 1 else environments.LightningEnvironment  # type: ignore[attr-defined]
+    cluster = TorchElasticEnvironment if ranks > 1 else LightningEnvironment
     ddp = DDPStrategy(gradient_as_bucket_view=True, find_unused_parameters=has_unused_parameters)
     try:
         return pl.Trainer(

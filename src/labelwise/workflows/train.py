@@ -2,6 +2,7 @@
 
 from contextlib import nullcontext
 from functools import partial
+from typing import Any
 
 from labelwise import console, plugins
 from labelwise.config import Settings
@@ -28,7 +29,7 @@ def train(settings: Settings, run: RunFolder, overrides: list[str]) -> None:
     """Bring `run` to its end, from wherever it stands. Raises `DivergedError` if it diverges."""
     check_training(settings)
     check_evaluation(settings)
-    study = settings.study and plugins.locate("study._target_", settings.study.target)
+    study: Any = settings.study and plugins.locate("study._target_", settings.study.target)
     sources = Sources.read(settings)
     status = ownership.status_for(run, settings, sources)
     compared = [key for key in EVALUATION_KEYS if key != "ood" or settings.ood.name != "none"]
