@@ -8,6 +8,7 @@ import threading
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from unittest.mock import Mock
 
 import layouts
 import pytest
@@ -50,6 +51,7 @@ class Server(ThreadingHTTPServer):
 @pytest.fixture
 def server(monkeypatch):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
+    monkeypatch.setattr("pooch.core.time", Mock())  # No pause between attempts
     with Server() as server:
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
         yield server
@@ -82,8 +84,15 @@ def test_jobs_that_start_together_download_once(tmp_path, server, archive):
     assert server.requests == 1
 
 
+def test_a_broken_download_is_tried_again(tmp_path, server, archive):
+    server.cuts = [3000, 10]
+    fetch_missing([archive], tmp_path)
+    assert files_in(tmp_path) == CONTENT
+    assert server.requests == 3
+
+
 def test_the_next_run_repeats_a_failed_download(tmp_path, server, archive):
-    server.cuts = [3000]
+    server.cuts = [3000] * 3
     with pytest.raises(LabelwiseError, match=r"set\.zip: the connection failed\. Run the same command"):
         fetch_missing([archive], tmp_path)
     assert files_in(tmp_path) == {}

@@ -61,8 +61,9 @@ def _checked_copy(archive: Archive, folder: Path, scratch: Path) -> Path:
             raise LabelwiseError(f"{own} does not have the MD5 {archive.md5}. Remove it to fetch it anew.")
         return own
     downloader = pooch.HTTPDownloader(progressbar=sys.stderr.isatty(), chunk_size=2**20, timeout=60)
+    registry, urls = {archive.name: f"md5:{archive.md5}"}, {archive.name: archive.url}
     try:
-        pooch.retrieve(archive.url, f"md5:{archive.md5}", archive.name, scratch, downloader=downloader)
+        pooch.Pooch(scratch, "", registry, urls, retry_if_failed=2).fetch(archive.name, downloader=downloader)
     except (requests.RequestException, ValueError) as error:  # ValueError is a wrong checksum
         cause = error if isinstance(error, requests.HTTPError | ValueError) else "the connection failed"
         raise LabelwiseError(
