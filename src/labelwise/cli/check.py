@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from labelwise.atomic import to_json
-from labelwise.cli.table_options import add_table_options, table_options
+from labelwise.cli.table_options import READING_KEYS, add_table_options, table_options
 from labelwise.errors import listed
 
 if TYPE_CHECKING:
     from labelwise.data.table.problems import Checked
 
-_KEYS = ("val", "test", "root", "blank", "uncertain", "labels", "ignore", "group", "image", "separator")
+_KEYS = ("val", "test", "root", "group", *READING_KEYS)
 
 
 def main(parser: argparse.ArgumentParser, arguments: list[str]) -> int:

@@ -4,10 +4,8 @@ import argparse
 from pathlib import Path
 
 from labelwise.atomic import to_json
-from labelwise.cli.table_options import add_table_options, table_options
+from labelwise.cli.table_options import READING_KEYS, add_table_options, table_options
 from labelwise.errors import listed
-
-_KEYS = ("blank", "uncertain", "labels", "ignore", "image", "separator")
 
 
 def main(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
@@ -18,10 +16,10 @@ def main(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
         metavar="SCORES",
         help="probabilities or logits: a column a label, or what predict writes",
     )
-    add_table_options(parser, _KEYS)
+    add_table_options(parser, READING_KEYS)
     parser.add_argument("--json", action="store_true", help="print JSON, with each label's figures too")
     given = parser.parse_intermixed_args(arguments)
-    options = table_options(given.options, _KEYS)
+    options = table_options(given.options, READING_KEYS)
 
     from labelwise.workflows.score import score
 

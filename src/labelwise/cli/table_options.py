@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from labelwise.errors import LabelwiseError, did_you_mean
 
+READING_KEYS = ("blank", "uncertain", "labels", "ignore", "image", "separator", "encoding")
 _LISTS = ("labels", "ignore")
 
 

@@ -3,10 +3,8 @@
 import re
 from collections.abc import Mapping
 from functools import cached_property
-from pathlib import Path
 
 from labelwise.data.table import ColumnPerLabel, LabelTable, NameLists, RowPerLabel
-from labelwise.data.table.files import decode
 from labelwise.data.table.lists import split_names
 from labelwise.data.table.text import label_name
 
@@ -111,10 +109,7 @@ class TableEditor:
     @cached_property
     def _spellings(self) -> dict[str, str]:
         """The table's text for each label. Where `data.labels` is a file of names, that is a number."""
-        chosen = self._table.settled.labels
-        path = Path(chosen[0]).expanduser() if len(chosen) == 1 else None
-        if path and path.suffix and path.is_file():
-            names = filter(None, map(label_name, decode(path, path.read_bytes()).splitlines()))
+        if names := self._table.listed_names:
             return {name.casefold(): str(number) for number, name in enumerate(names)}
         return {label.casefold(): label for label in self._table.manifest.labels}
 

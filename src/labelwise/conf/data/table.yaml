@@ -12,5 +12,6 @@ ignore: null # Columns or labels to leave out
 group: null # A column, or a regular expression on the path, whose images stay on one side of the split
 image: null # The column of image names
 separator: null # Between the names in a cell: pipe, semicolon, comma, space, slash, plus or none
+encoding: null # Of the tables and the file of names, such as cp1250; by default it is detected
 fraction: 1.0
 missing: error

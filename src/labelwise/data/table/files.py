@@ -6,14 +6,14 @@ import re
 import zipfile
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from json import dumps
 from pathlib import Path
 from sys import intern
 
-from labelwise.data.table.messages import Remarks
+from labelwise.data.table.encoding import decode
+from labelwise.data.table.messages import SAVE_AS, Remarks
 from labelwise.data.table.text import PICTURE_SUFFIX, clean, is_picture
 from labelwise.errors import LabelwiseError, listed
 from labelwise.runtime.host import RaisedLimit
@@ -25,21 +25,6 @@ WHITESPACE = " "
 _DELIMITERS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "pipes", WHITESPACE: "spaces"}
 _LONG_CELLS = RaisedLimit(csv.field_size_limit, csv.field_size_limit, 2**31 - 1)
 _SAMPLE_LINES = 300
-_SAMPLE_BYTES = 2_000_000
-_WIDE_ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be", "utf_32"]
-_WINDOWS_ENCODINGS = [
-    "cp1251",
-    "cp1252",
-    "cp1253",
-    "cp1255",
-    "cp1256",
-    "cp874",
-    "cp932",
-    "gb18030",
-    "cp949",
-    "cp950",
-]
-_SAVE_AS = "Save it as CSV, TSV, xlsx or Parquet."
 _NOT_TABLES = {
     b"\xd0\xcf\x11\xe0": "an old or password-protected Excel file",
     b"\x1f\x8b": "a compressed file",
@@ -62,7 +47,7 @@ class Grid:
     has_header: bool = False  # For certain
 
 
-def read_grid(path: Path, remarks: Remarks) -> Grid:
+def read_grid(path: Path, encoding: str | None, remarks: Remarks) -> Grid:
     try:
         if path.is_dir():
             raise LabelwiseError(f"{path} is a folder. Name the label table, or use data=folder.")
@@ -72,40 +57,12 @@ def read_grid(path: Path, remarks: Remarks) -> Grid:
         raise LabelwiseError(f"Cannot read the table {path}: {error.strerror or error}.") from error
     for signature, kind in _NOT_TABLES.items():
         if content.startswith(signature):
-            raise LabelwiseError(f"{path} is {kind}. {_SAVE_AS}")
+            raise LabelwiseError(f"{path} is {kind}. {SAVE_AS}")
     if content.startswith(b"PAR1"):
         return _read_parquet(path, content)
     if content.startswith(b"PK\x03\x04"):
         return _read_workbook(path, content, remarks)
-    return _read_delimited(path, decode(path, content, remarks))
-
-
-def decode(path: Path, content: bytes, remarks: Remarks | None = None) -> str:
-    # A stray NUL is padding; many are UTF-16, or not text.
-    is_narrow = content.count(b"\0") <= len(content) / 10
-    with suppress(UnicodeDecodeError):
-        if is_narrow:
-            return content.decode("utf-8-sig").replace("\0", "")
-    from charset_normalizer import from_bytes
-
-    # Detection needs words to go by. A few accents give it too little, and are Windows' usual encoding.
-    words = b" ".join(dict.fromkeys(re.findall(rb"[\x80-\xff][\x40-\xff]*", content[:_SAMPLE_BYTES])))
-    if not is_narrow:
-        match = from_bytes(content, cp_isolation=_WIDE_ENCODINGS).best()
-        encoding = match and match.encoding
-    elif re.search(rb"[\x80-\xff]{3}", words):
-        match = from_bytes(words, cp_isolation=_WINDOWS_ENCODINGS).best()
-        encoding = match.encoding if match else "cp1252"
-    else:
-        encoding = "cp1252"
-    text = content.decode(encoding or "ascii", errors="replace")
-    if not encoding or re.search(r"[\0-\x08]", text):
-        raise LabelwiseError(f"{path} is not text. {_SAVE_AS}")
-    if remarks and is_narrow and (example := re.search(r"\w{0,20}[^\0-\x7f]\w{0,20}", text)):
-        remarks.warn(
-            f"It is not UTF-8, and is read as {encoding}. If {example[0]!r} is misspelt, save it as UTF-8."
-        )
-    return text.removeprefix("\ufeff")
+    return _read_delimited(path, decode(path, content, encoding, remarks))
 
 
 def _require_size(path: Path, size: int) -> None:
@@ -137,7 +94,7 @@ def _kept(path: Path, rows: Iterable[Iterable[str]]) -> list[Row]:
 
 def _read_delimited(path: Path, text: str) -> Grid:
     if re.match(r'\s*(\{\s*"|\[\s*\{|<[?!a-zA-Z])', text):
-        raise LabelwiseError(f"{path} holds JSON, XML or HTML, not a table. {_SAVE_AS}")
+        raise LabelwiseError(f"{path} holds JSON, XML or HTML, not a table. {SAVE_AS}")
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
     lines = text.removesuffix("\n").split("\n")
@@ -230,9 +187,7 @@ def _read_workbook(path: Path, content: bytes, remarks: Remarks) -> Grid:
     except LabelwiseError:
         raise
     except Exception as error:  # openpyxl lets the errors of zipfile and of its XML parser through
-        raise LabelwiseError(
-            f"{path} is not an xlsx workbook, or is damaged ({error}). {_SAVE_AS}"
-        ) from error
+        raise LabelwiseError(f"{path} is not an xlsx workbook, or is damaged ({error}). {SAVE_AS}") from error
     sheets = {title: rows for title, rows in sheets.items() if any(map(any, rows))} or {"": []}
     # A cover sheet or a legend often comes first.
     title = max(sheets, key=lambda title: _sheet_fit(sheets[title]))

@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from labelwise import console
+from labelwise.data.layout import read_bytes
 from labelwise.data.manifest import ABSENT, UNKNOWN, Manifest
 from labelwise.data.table.cells import CellReader, Labelled, numbered
-from labelwise.data.table.files import decode
+from labelwise.data.table.encoding import decode
 from labelwise.data.table.image_column import find_image_column, image_names
 from labelwise.data.table.label_columns import find_label_columns
 from labelwise.data.table.layout import ColumnPerLabel, Layout, RowPerLabel
@@ -31,11 +32,11 @@ class LabelTable:
     manifest: Manifest
     sheet: Sheet  # The whole file as text
     layout: Layout
-    image_column: int
     image_of: NDArray[np.intp]  # For each of `sheet.body`, its row of the manifest
     first_positions: NDArray[np.intp]  # For each image, its first position in `sheet.body`
     splits: NDArray[np.str_] | None  # For each image, train, val or test, if a column says so
     unused: list[Column]
+    listed_names: list[str]  # From the file that `data.labels` gives, for labels that are numbered
     settled: Options  # The options, with the meaning of blanks and of -1 as this table settled them
     remarks: Remarks
 
@@ -76,7 +77,7 @@ def read_label_table(
     With `like`, the table is read as that one was. Without `find_images`, names stay as they are written.
     """
     options = like.settled if like else Options.of(**given)
-    sheet = read_sheet(Path(str(path)).expanduser())
+    sheet = read_sheet(Path(str(path)).expanduser(), options.encoding)
     if like and options.image and not sheet.find(options.image):
         options = replace(options, image=None)
     image = find_image_column(sheet, options)
@@ -91,7 +92,8 @@ def read_label_table(
 
     image_of = numbered(names if splits is None else list(zip(names, splits, strict=True)))[1]
     first = np.unique(image_of, return_index=True)[1]
-    labelled, unused = _read_labels(sheet, free, image_of, options, like)
+    listed_names = _names_in_file(options, sheet)
+    labelled, unused = _read_labels(sheet, free, image_of, options, like, listed_names)
 
     root = (options.root or sheet.path.parent).absolute()
     images = [names[position] for position in first.tolist()]
@@ -101,19 +103,22 @@ def read_label_table(
         manifest=Manifest.of(root, images, labelled.labels, labelled.targets),
         sheet=sheet,
         layout=labelled.layout,
-        image_column=image.index,
         image_of=image_of,
         first_positions=first,
         splits=None if splits is None else np.array(splits)[first],
         unused=unused,
+        listed_names=listed_names,
         settled=replace(labelled.settled, labels=options.labels),
         remarks=sheet.remarks,
     )
 
 
-def read_image_list(path: Path | str, root: Path | str | None = None, image: str | None = None) -> Manifest:
+def read_image_list(
+    path: Path | str, root: Path | str | None = None, image: str | None = None, encoding: str | None = None
+) -> Manifest:
     """The images that a table names, each once. Its other columns are not looked at."""
-    options, sheet = Options.of(root=root, image=image), read_sheet(Path(path))
+    options = Options.of(root=root, image=image, encoding=encoding)
+    sheet = read_sheet(Path(path), options.encoding)
     names = image_names(sheet, find_image_column(sheet, options))
     folder = (options.root or sheet.path.parent).absolute()
     images = list(dict.fromkeys(locate(names, folder, sheet.at, sheet.remarks)))
@@ -123,11 +128,16 @@ def read_image_list(path: Path | str, root: Path | str | None = None, image: str
 
 
 def _read_labels(
-    sheet: Sheet, free: list[Column], image_of: NDArray[np.intp], options: Options, like: LabelTable | None
+    sheet: Sheet,
+    free: list[Column],
+    image_of: NDArray[np.intp],
+    options: Options,
+    like: LabelTable | None,
+    names: list[str],
 ) -> tuple[Labelled, list[Column]]:
     """The labels in the `free` columns, and the columns that are left over."""
     known = like.manifest.labels if like else ()
-    if names := _names_in_file(options, sheet):
+    if names:
         options = replace(options, labels=())
         known = tuple(str(names.index(label)) for label in known if label in names)
     repeat = image_of.max() + 1 < 0.9 * len(image_of)
@@ -152,7 +162,8 @@ def _names_in_file(options: Options, sheet: Sheet) -> list[str]:
     path = Path(options.labels[0]).expanduser()
     if not (path.suffix and path.is_file()):
         return []
-    return list(filter(None, map(label_name, decode(path, path.read_bytes()).splitlines())))
+    text = decode(path, read_bytes(path), options.encoding, sheet.remarks)
+    return list(filter(None, map(label_name, text.splitlines())))
 
 
 def _renamed(labels: tuple[str, ...], names: list[str], sheet: Sheet) -> tuple[str, ...]:

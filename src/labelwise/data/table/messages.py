@@ -4,6 +4,8 @@ import re
 import shlex
 from dataclasses import dataclass, field
 
+SAVE_AS = "Save it as CSV, TSV, xlsx or Parquet."
+
 
 @dataclass
 class Remarks:

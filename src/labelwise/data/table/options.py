@@ -32,6 +32,7 @@ class Options:
     group: str | None = None
     image: str | None = None
     separator: str | None = None
+    encoding: str | None = None
 
     @classmethod
     def of(cls, **given: Any) -> Self:
@@ -51,6 +52,7 @@ class Options:
             group=None if raw.group is None else str(raw.group),
             image=None if raw.image is None else str(raw.image),
             separator=separator,
+            encoding=None if raw.encoding is None else str(raw.encoding),
         )
 
 

@@ -96,9 +96,9 @@ class Sheet:
         return tuple(names)
 
 
-def read_sheet(path: Path) -> Sheet:
+def read_sheet(path: Path, encoding: str | None = None) -> Sheet:
     remarks = Remarks()
-    grid = read_grid(path, remarks)
+    grid = read_grid(path, encoding, remarks)
     rows = grid.rows
     used = [index for index, row in enumerate(rows) if any(map(clean, row))]
     if not used:
