@@ -14,7 +14,11 @@ Changes = Mapping[str, bool]  # Whether each label is present afterwards
 
 class TableEditor:
     def __init__(self, table: LabelTable) -> None:
-        self._table = table
+        self._table, labels = table, table.manifest.labels
+        self._columns = {label.casefold(): position for position, label in enumerate(labels)}
+        # The table's text for each label. Where `data.labels` is a file of names, that is a number.
+        numbers = {name.casefold(): str(number) for number, name in enumerate(table.listed_names)}
+        self._spellings = numbers or {label.casefold(): label for label in labels}
 
     def can_write(self, label: str) -> bool:
         """A label needs a column, or a name that the table's separator would not split."""
@@ -101,17 +105,6 @@ class TableEditor:
 
     def _written(self, label: str) -> str:
         return self._spellings.get(label.casefold(), label)
-
-    @cached_property
-    def _columns(self) -> dict[str, int]:
-        return {label.casefold(): position for position, label in enumerate(self._table.manifest.labels)}
-
-    @cached_property
-    def _spellings(self) -> dict[str, str]:
-        """The table's text for each label. Where `data.labels` is a file of names, that is a number."""
-        if names := self._table.listed_names:
-            return {name.casefold(): str(number) for number, name in enumerate(names)}
-        return {label.casefold(): label for label in self._table.manifest.labels}
 
     @cached_property
     def _example_list(self) -> str:

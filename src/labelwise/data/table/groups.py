@@ -26,10 +26,10 @@ def groups_of(table: LabelTable, group: str) -> list[str]:
             f"({error}).{hint}"
         ) from None
     groups = []
-    for position, image in zip(table.first_positions, table.manifest.images.tolist(), strict=True):
+    for row, image in enumerate(table.manifest.images.tolist()):
         if not (match := pattern.search(image)):
             raise LabelwiseError(
-                f"{sheet.at(position)}: data.group={group} is not a column, and as a regular expression "
+                f"{table.at(row)}: data.group={group} is not a column, and as a regular expression "
                 f"it is not found in {image}.{hint}"
             )
         groups.append(match[match.lastindex or 0])

@@ -40,6 +40,10 @@ class LabelTable:
     settled: Options  # The options, with the meaning of blanks and of -1 as this table settled them
     remarks: Remarks
 
+    def at(self, image: int) -> str:
+        """The file and the first row of an image of the manifest."""
+        return self.sheet.at(self.first_positions[image])
+
     def rows_of(self, image: int) -> list[int]:
         """Where in `sheet.rows` an image of the manifest is."""
         return [self.sheet.body[position] for position in np.flatnonzero(self.image_of == image)]
@@ -56,9 +60,8 @@ class LabelTable:
         own = self.manifest.targets
         targets = np.full((len(own), len(labels)), ABSENT if self.lists_every_positive else UNKNOWN, np.int8)
         targets[(own == UNKNOWN).all(axis=1)] = UNKNOWN
-        for label, source in enumerate(match_labels(labels, self.manifest.labels)):
-            if source is not None:
-                targets[:, label] = own[:, source]
+        matches = match_labels(labels, self.manifest.labels)
+        targets[:, list(matches)] = own[:, list(matches.values())]
         return targets
 
     def require_labels(self) -> None:

@@ -5,10 +5,10 @@ from os.path import isdir, isfile, join
 from pathlib import Path
 
 from labelwise.data.images import IMAGE_SUFFIXES, image_names
-from labelwise.data.table.matching import AmbiguousNameError, match_names
+from labelwise.data.table.matching import match_names
 from labelwise.data.table.messages import Remarks, counted
 from labelwise.data.table.text import is_picture, stem, suffix_of, without_suffix
-from labelwise.errors import LabelwiseError, listed
+from labelwise.errors import LabelwiseError
 
 # ruff: noqa: PTH112, PTH113, PTH118 - pathlib takes seconds over a large table
 
@@ -33,21 +33,10 @@ def locate(names: list[str], root: Path, where: Callable[[int], str], remarks: R
     asked = [
         without_suffix(name) if _is_unread(name) and stem(name) in converted else name for name in distinct
     ]
-    try:
-        matches = match_names(asked, files)
-    except AmbiguousNameError as error:
-        raise LabelwiseError(
-            f"{where(names.index(distinct[error.names[-1]]))}: the image name is ambiguous. "
-            f"{listed(distinct[position] for position in error.names)} could be "
-            f"{listed(files[position] for position in error.candidates)} in {root}. "
-            "Set data.root to the folder of this table's images, or write more of each path."
-        ) from None
-
-    found = {
-        name: files[match]
-        for name, match in zip(distinct, matches, strict=True)
-        if match is not None and name != files[match] and not _is_another(folder, name, files[match])
-    }
+    ending = f"in {root}. Set data.root to the folder of this table's images, or write more of each path."
+    matches = match_names(asked, files, lambda position: where(names.index(distinct[position])), ending)
+    pairs = ((distinct[position], files[match]) for position, match in matches.items())
+    found = {name: file for name, file in pairs if name != file and not _is_another(folder, name, file)}
     if found:
         name, file = next(iter(found.items()))
         remarks.note(

@@ -3,19 +3,13 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from labelwise.data.table.text import folded, is_picture, stem, suffix_of, without_suffix
+from labelwise.errors import LabelwiseError, listed
 
 Parts = tuple[str, ...]
-
-
-class AmbiguousNameError(Exception):
-    """`names` and `candidates` are positions that match each other equally well."""
-
-    def __init__(self, names: list[int], candidates: list[int]) -> None:
-        super().__init__(names, candidates)
-        self.names, self.candidates = names, candidates
+Matches = dict[int, int]  # From a position to that of its candidate, in order. No two share a candidate
 
 
 def _parts(name: str) -> Parts:
@@ -25,17 +19,19 @@ def _parts(name: str) -> Parts:
     return (re.sub(r"^0+(?=\d+$)", "", file), *folders)
 
 
-def match_names(names: Sequence[str], candidates: Sequence[str]) -> list[int | None]:
-    """For each name, the position of its candidate, or None. No two names share one."""
+def match_names(
+    names: Sequence[str], candidates: Sequence[str], where: Callable[[int], str], ending: str
+) -> Matches:
+    """An ambiguous name is refused, in a message that opens with `where` it is and has this `ending`."""
     exact = {candidate: position for position, candidate in enumerate(candidates)}
-    matches = [exact.get(name) for name in names]
-    taken = set(matches)
-    mine = {position: _parts(name) for position, name in enumerate(names) if matches[position] is None}
+    matches = {position: exact[name] for position, name in enumerate(names) if name in exact}
+    taken = set(matches.values())
+    mine = {position: _parts(name) for position, name in enumerate(names) if position not in matches}
     if not mine:
         return matches
     theirs = {position: _parts(name) for position, name in enumerate(candidates) if position not in taken}
     # A suffix that two images share does not identify a third: thousands of files may be `view1.jpg`.
-    spent = {_parts(names[position]) for position, match in enumerate(matches) if match is not None}
+    spent = {_parts(names[position]) for position in matches}
     for depth in range(max(map(len, mine.values())), 0, -1):
         shared = {parts[:depth] for parts in spent}
         offered = _by_suffix(theirs, depth)
@@ -44,11 +40,20 @@ def match_names(names: Sequence[str], candidates: Sequence[str]) -> list[int | N
                 continue
             if suffix in shared:
                 asking = [position for position in asking if len(mine[position]) == depth]
-            for position, match in _pairs(asking, offered[suffix], names, candidates).items():
-                matches[position] = match
-                spent.add(mine.pop(position))
-                del theirs[match]
-    return matches
+            for position in asking:
+                fitting = _fitting(names[position], offered[suffix], candidates)
+                rivals = [other for other in asking if matches.get(other) in fitting] if fitting else []
+                if len(fitting) > 1 or rivals:
+                    raise LabelwiseError(
+                        f"{where(position)}: the image name is ambiguous. "
+                        f"{listed(names[other] for other in (*rivals, position))} could be "
+                        f"{listed(candidates[match] for match in fitting)} {ending}"
+                    )
+                if fitting:
+                    matches[position] = fitting[0]
+                    spent.add(mine.pop(position))
+                    del theirs[fitting[0]]
+    return dict(sorted(matches.items()))
 
 
 def _by_suffix(paths: dict[int, Parts], depth: int) -> dict[Parts, list[int]]:
@@ -59,22 +64,12 @@ def _by_suffix(paths: dict[int, Parts], depth: int) -> dict[Parts, list[int]]:
     return groups
 
 
-def _pairs(
-    asking: list[int], offered: list[int], names: Sequence[str], candidates: Sequence[str]
-) -> dict[int, int]:
+def _fitting(name: str, offered: list[int], candidates: Sequence[str]) -> list[int]:
     """Among paths with one suffix, the file's own spelling may still tell them apart."""
-    pairs: dict[int, int] = {}
-    for position in asking:
-        fitting = [match for match in offered if _same_format(names[position], candidates[match])]
-        if len(fitting) > 1:
-            spelt = [match for match in fitting if stem(names[position]) == stem(candidates[match])]
-            fitting = spelt or fitting
-        rivals = [other for other, match in pairs.items() if match in fitting]
-        if len(fitting) > 1 or rivals:
-            raise AmbiguousNameError([*rivals, position], fitting)
-        if fitting:
-            pairs[position] = fitting[0]
-    return pairs
+    fitting = [match for match in offered if _same_format(name, candidates[match])]
+    if len(fitting) > 1:
+        return [match for match in fitting if stem(name) == stem(candidates[match])] or fitting
+    return fitting
 
 
 def _format(name: str) -> str:
@@ -86,14 +81,17 @@ def _same_format(name: str, candidate: str) -> bool:
     return not (is_picture(name) and is_picture(candidate)) or _format(name) == _format(candidate)
 
 
-def match_labels(labels: Sequence[str], candidates: Sequence[str]) -> list[int | None]:
-    """For each label, the position of its candidate, or None: as written, or else apart from case and `_`."""
-    matches: list[int | None] = [None] * len(labels)
+def match_labels(labels: Sequence[str], candidates: Sequence[str]) -> Matches:
+    """As written, or else apart from case and `_`."""
+    matches: Matches = {}
     for key in (str, lambda name: folded(name).replace("_", " ")):
-        taken = set(matches)
+        taken = set(matches.values())
         free = {key(name): position for position, name in enumerate(candidates) if position not in taken}
-        matches = [
-            free.pop(key(label), None) if match is None else match
-            for label, match in zip(labels, matches, strict=True)
-        ]
-    return matches
+        for position, label in enumerate(labels):
+            if position not in matches and key(label) in free:
+                matches[position] = free.pop(key(label))
+    return dict(sorted(matches.items()))
+
+
+def unmatched(names: Sequence[str], matched: Iterable[int]) -> list[str]:
+    return [names[position] for position in sorted(set(range(len(names))).difference(matched))]

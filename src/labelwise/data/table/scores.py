@@ -1,6 +1,6 @@
 """A table of any model's scores: one column a label, or one row for each image and label."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -13,7 +13,7 @@ from labelwise.data.table import headings
 from labelwise.data.table.cells import numbered
 from labelwise.data.table.image_column import find_image_column, image_names
 from labelwise.data.table.label_table import LabelTable
-from labelwise.data.table.matching import AmbiguousNameError, match_labels, match_names
+from labelwise.data.table.matching import match_labels, match_names, unmatched
 from labelwise.data.table.messages import counted
 from labelwise.data.table.options import Options
 from labelwise.data.table.sheet import Column, Sheet, read_sheet
@@ -32,16 +32,9 @@ class ScoreTable:
         """The scores and the truth for what both tables have, and the names that only one has."""
         labels_path, scores_path = table.sheet.path, self.sheet.path
         images, labels = table.manifest.images.tolist(), list(table.manifest.labels)
-        try:
-            rows = _found(match_names(images, self.images))
-        except AmbiguousNameError as error:
-            raise LabelwiseError(
-                f"{table.sheet.at(table.first_positions[error.names[-1]])}: the image name is ambiguous. "
-                f"{listed(images[row] for row in error.names)} could be "
-                f"{listed(self.images[row] for row in error.candidates)} in {scores_path}. "
-                "Write enough of each path, in both tables, to tell the images apart."
-            ) from None
-        columns = _found(match_labels(labels, self.labels))
+        ending = f"in {scores_path}. Write enough of each path, in both tables, to tell the images apart."
+        rows = match_names(images, self.images, table.at, ending)
+        columns = match_labels(labels, self.labels)
         if not (rows and columns):
             what, own, theirs = ("labels", labels, self.labels) if rows else ("images", images, self.images)
             raise LabelwiseError(
@@ -49,17 +42,17 @@ class ScoreTable:
                 f"and {scores_path} has {listed(theirs, 3)}. Name them the same way in both."
             )
         # A list of names that never mentions a label says that no image has it, which counts in per-image AP.
-        unnamed = _without(self.labels, columns.values())
+        unnamed = unmatched(self.labels, columns.values())
         if unnamed and table.lists_every_positive and not (table.settled.labels or table.settled.ignore):
             console.note(f"{labels_path} never names {listed(unnamed)}: absent from every image.")
             labels += unnamed
-            columns = _found(match_labels(labels, self.labels))
+            columns = match_labels(labels, self.labels)
 
         left_out = {
-            "images_without_scores": _lone("image", _without(images, rows), labels_path),
-            "images_without_labels": _lone("image", _without(self.images, rows.values()), scores_path),
-            "labels_without_scores": _lone("label", _without(labels, columns), labels_path),
-            "scores_without_labels": _lone("label", _without(self.labels, columns.values()), scores_path),
+            "images_without_scores": _lone("image", unmatched(images, rows), labels_path),
+            "images_without_labels": _lone("image", unmatched(self.images, rows.values()), scores_path),
+            "labels_without_scores": _lone("label", unmatched(labels, columns), labels_path),
+            "scores_without_labels": _lone("label", unmatched(self.labels, columns.values()), scores_path),
         }
         kept = tuple(labels[label] for label in columns)
         truth = replace(table.manifest, labels=kept, targets=table.targets_for(kept)).take(np.array([*rows]))
@@ -68,14 +61,6 @@ class ScoreTable:
                 f"{labels_path} has no label present in the images that {scores_path} scores."
             )
         return self.scores[np.ix_([*rows.values()], [*columns.values()])], truth, left_out
-
-
-def _found(matches: list[int | None]) -> dict[int, int]:
-    return {position: match for position, match in enumerate(matches) if match is not None}
-
-
-def _without(names: Sequence[str], positions: Iterable[int]) -> list[str]:
-    return [names[position] for position in sorted(set(range(len(names))).difference(positions))]
 
 
 def _lone(noun: str, names: list[str], path: Path) -> list[str]:

@@ -14,7 +14,7 @@ from labelwise.data.manifest import ABSENT, PRESENT, UNKNOWN, Manifest, Splits
 from labelwise.data.sampling import VALIDATION_SEED, VALIDATION_SHARE, hold_out
 from labelwise.data.table.groups import groups_of, unused_groups
 from labelwise.data.table.label_table import LabelTable, read_label_table
-from labelwise.data.table.matching import match_labels
+from labelwise.data.table.matching import match_labels, unmatched
 from labelwise.data.table.messages import Remarks, counted
 from labelwise.errors import LabelwiseError, listed
 
@@ -137,17 +137,15 @@ def _files(manifest: Manifest) -> dict[str, str]:
 
 def _with_labels_of(first: LabelTable, table: LabelTable, remarks: Remarks) -> Manifest:
     labels, own, path = first.manifest.labels, table.manifest.labels, table.sheet.path
-    source = match_labels(labels, own)
-    found = set(source) - {None}
+    found = match_labels(labels, own)
     if own and not found:
         raise LabelwiseError(
             f"{path} has none of the labels of {first.sheet.path}: it has {listed(own)}, "
             f"not {listed(labels)}. Write both tables the same way."
         )
-    if extra := [name for index, name in enumerate(own) if index not in found]:
+    if extra := unmatched(own, found.values()):
         remarks.warn(f"{path} has labels that training lacks, which are left out: {listed(extra)}.")
-    lacking = [name for name, index in zip(labels, source, strict=True) if index is None]
-    if own and lacking and not table.lists_every_positive:
+    if own and (lacking := unmatched(labels, found)) and not table.lists_every_positive:
         remarks.warn(f"{path} says nothing of {listed(lacking)}, so those are unknown there.")
     return replace(table.manifest, labels=labels, targets=table.targets_for(labels))
 
