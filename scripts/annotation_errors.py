@@ -63,8 +63,9 @@ def main():
     options = parser.parse_args()
 
     run = RunFolder.finished(options.run)
-    config, train = run.config(), run.predictions("train")
-    features, note = unbiased_features(config, load_model(run.path)[0].preprocessing, train)
+    settings, train = run.settings(), run.predictions("train")
+    fine_tuned = None if settings.recipe.frozen else settings.backbone
+    features, note = unbiased_features(fine_tuned, load_model(run.path)[0].preprocessing, train)
     rankings = {"labelwise": labelwise_suspicion}
     if find_spec("cleanlab"):
         rankings["cleanlab"] = cleanlab_suspicion
@@ -72,7 +73,7 @@ def main():
     for seed in range(options.seeds):
         targets = corrupted(train.targets, seed, options.by_frequency)
         wrong = targets != train.targets
-        judged = cross_fit(replace(train.manifest, targets=targets), features, config["seed"])
+        judged = cross_fit(replace(train.manifest, targets=targets), features, settings.seed)
         probability = expit(judged.logits.astype(np.float64))
         for name, suspicion in rankings.items():
             cells, images = suspicion(probability, targets)

@@ -106,7 +106,8 @@ class TrainerSettings(Section, frozen=True, extra="allow"):
 
 
 class LoggerSettings(Section, frozen=True, extra="allow"):
-    name: Literal["csv", "tensorboard", "wandb"]
+    name: str  # Any but tensorboard and wandb logs as csv does
+    target: str | None = Field(None, alias="_target_")
     project: str | None = None
     entity: str | None = None
     group: str | None = None
@@ -147,6 +148,7 @@ class Recipe(Section, frozen=True):
     warmup: Amount
     freeze_batch_norm_after: Count | None
     equal_steps: bool
+    epochs: Any = Field(None, exclude=True)  # Stored runs may hold it, but trainer.max_epochs decides
 
     @model_validator(mode="after")
     def _require_consistent(self) -> Self:

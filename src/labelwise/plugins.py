@@ -30,12 +30,15 @@ def config_folders() -> list[str]:
 
 
 @contextmanager
-def importing_from(config_dir: str | None = None) -> Iterator[None]:
+def importing_from(config_dir: str | None = None, *, working_folder: bool = True) -> Iterator[None]:
     """For a while, let a user's code be imported from this folder and from the working folder."""
     before, path = config_folders(), list(sys.path)
     named = [str(Path(config_dir).expanduser().resolve())] if config_dir else []
     os.environ[_FOLDERS] = os.pathsep.join(before + named)
-    sys.path += [folder for folder in (str(Path.cwd()), *config_folders()) if folder not in path]
+    here = Path.cwd()
+    # In a run folder, even a library's optional import could find a file that came with the run.
+    is_own = working_folder and not any((each / "run.json").exists() for each in (here, *here.parents))
+    sys.path += [folder for folder in [str(here)] * is_own + config_folders() if folder not in path]
     try:
         yield
     finally:

@@ -105,6 +105,14 @@ def test_a_run_that_was_killed_after_its_last_step_is_finished():
     assert_same_weights("runs/plug_ins", FROZEN / "runs/plug_ins")
 
 
+def test_keys_that_the_release_passed_over_do_not_make_a_run_damaged():
+    path = Path("runs/bce/config.yaml")
+    config = yaml.safe_load(path.read_text())
+    config["recipe"]["epochs"], config["logger"]["name"], config["trainer"]["note"] = 3, "none", "mine"
+    path.write_text(yaml.safe_dump(config))
+    assert main(["evaluate", "runs/bce"]) == 0
+
+
 def test_the_runs_are_reported_and_reviewed():
     assert main(["report", "runs", "--out", "report"]) == 0
     assert pd.read_csv("report/tables/runs.csv").Status.tolist() == ["finished"] * len(FINISHED)

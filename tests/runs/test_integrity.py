@@ -12,7 +12,6 @@ from commands import TINY, Command, figures, refusal, train
 
 import labelwise
 from labelwise.cli.main import main
-from labelwise.runs import updates
 from labelwise.runs.folder import RunFolder
 from labelwise.runs.models import read_tensors
 
@@ -71,7 +70,7 @@ def test_a_damaged_run_is_replaced_on_request_and_reported_as_damaged(run, tmp_p
 def test_a_config_that_is_cut_off_anywhere_gets_one_message(run, capsys):
     content = (run / "config.yaml").read_bytes()
     line_ends = itertools.accumulate(map(len, content.splitlines(keepends=True)[:-1]))
-    for length in [*line_ends, *range(0, len(content) - 1, 37), len(content) - 2]:
+    for length in [*line_ends, *range(0, len(content) - len("csv\n"), 37)]:
         (run / "config.yaml").write_bytes(content[:length])
         with pytest.raises(labelwise.LabelwiseError, match=r"config\.yaml is missing or damaged"):
             run.settings()
@@ -142,11 +141,25 @@ def test_a_file_that_another_program_holds_leaves_no_mixture(run, monkeypatch, c
     assert estimators(run) == {is_new}
 
 
-def test_an_update_that_came_with_a_run_moves_no_file_but_the_runs_own(run, tmp_path):
-    mine = layouts.write(tmp_path / "mine/config.yaml", "mine")
-    (run.path / ".update").symlink_to(mine.parent)
-    with updates.locked(run.path):
-        assert mine.read_text() == "mine"
+@pytest.mark.parametrize("link", [".update", ".update/predictions", "predictions/ood", "logs"])
+def test_a_link_that_came_with_a_run_leads_to_no_file_of_the_users(run, tmp_path, link):
+    names = ["config.yaml", "val.npz", "held_out_digits.npz", "version_0/metrics.csv"]
+    mine = [layouts.write(tmp_path / "mine" / name, "mine") for name in names]
+    layouts.write(run.path / ".update/predictions/ood/val.npz", "theirs")
+    shutil.rmtree(run.path / link)
+    (run.path / link).symlink_to(tmp_path / "mine")
+    labelwise.load(run)
+    main(["train", *TINY, *WITH_OOD, "overwrite=true", f"hydra.run.dir={run}"])
+    assert [path.read_text() for path in mine] == ["mine"] * 4
+
+
+@pytest.mark.parametrize(
+    "mistake",
+    ["+trainer.val_check_interval=99", "callbacks=early_stopping callbacks.early_stopping.monitor=mAP"],
+)
+def test_a_refused_overwrite_loses_nothing(run, capsys, mistake):
+    refusal(capsys, "train", *TINY, "overwrite=true", *mistake.split(), f"hydra.run.dir={run}")
+    assert len(labelwise.load(run).labels) == 8
 
 
 def test_tuned_scores_outlive_their_images(tmp_path, capsys):

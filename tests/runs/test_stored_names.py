@@ -1,5 +1,6 @@
 """A run folder is data: nothing that it names is run unless it is labelwise's or the user's own."""
 
+import contextlib
 import json
 import shutil
 import sys
@@ -10,6 +11,7 @@ import yaml
 from commands import REPOSITORY, refusal
 
 import labelwise
+from labelwise import plugins
 from labelwise.cli.main import main
 
 DETECTOR = """
@@ -41,7 +43,9 @@ def in_a_folder_of_its_own(tmp_path, monkeypatch):
 def store(run, group, **entries):
     config = yaml.safe_load((run / "config.yaml").read_text())
     (config.setdefault(group, {}) if group != "scores" else config["ood"]["scores"]).update(entries)
-    (run / "config.yaml").write_text(yaml.safe_dump(config))
+    (run / "config.yaml").write_text(
+        yaml.safe_dump(config).replace("PAIRS", f"!!pairs [a: {MAKES_A_FOLDER}]")
+    )
 
 
 def describe(run, **backbone):
@@ -57,6 +61,8 @@ def describe(run, **backbone):
         MAKES_A_FOLDER | {"_target_": "labelwise.atomic.os.makedirs"},
         {"_target_": "labelwise.data.digits.read_digits", "root": "ran"},
         {"_target_": KNN, "neighbours": MAKES_A_FOLDER},
+        {"_target_": KNN, "a": MAKES_A_FOLDER, "a._target_": float("nan")},
+        {"_target_": KNN, "neighbours": "PAIRS"},
         {"_target_": KNN, "_args_": [MAKES_A_FOLDER]},
         {"_target_": KNN, "neighbours": "${oc.create:{_target_: os.makedirs, name: ran}}"},
         {"_target_": KNN, "neighbours": r"\${oc.create:{_target_: os.makedirs, name: ran}}"},
@@ -111,6 +117,20 @@ def test_code_that_came_with_the_run_is_not_the_users(
     monkeypatch.chdir(working_folder)
     assert "--config-dir" in refusal(capsys, "evaluate", run)
     assert not list(tmp_path.rglob("imported"))
+
+
+def test_code_beside_a_linked_run_is_not_the_users(run, tmp_path, capsys):
+    layouts.write(run / "norms.py", DETECTOR)
+    (tmp_path / "home").mkdir()
+    (tmp_path / "home/marking").symlink_to(tmp_path)
+    store(run, "scores", norm={"_target_": "marking.run.norms.Norm"})
+    with contextlib.chdir(tmp_path / "home"):
+        assert "--config-dir" in refusal(capsys, "evaluate", "marking/run")
+
+
+def test_a_run_folder_is_never_searched_for_imports(run):
+    with contextlib.chdir(run / "predictions"), plugins.importing_from():
+        assert str(run / "predictions") not in sys.path
 
 
 def test_hydras_own_keys_in_a_stored_config_are_not_obeyed(run, tmp_path, monkeypatch):

@@ -12,6 +12,7 @@ from commands import TINY, assert_same_weights, callback, refusal, train
 from sklearn.metrics import log_loss
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
+from labelwise.cli.main import main
 from labelwise.runs.models import read_tensors
 from labelwise.training.trainer import _REFUSED
 
@@ -48,7 +49,12 @@ def test_clipping_early_stopping_tensorboard_and_a_users_callback_work_together(
 
 def test_the_best_checkpoint_becomes_the_runs_model(tmp_path):
     worst = ["callbacks.best_checkpoint.monitor=val/loss", "callbacks.best_checkpoint.mode=max"]
-    run = train(tmp_path, "callbacks=best_checkpoint", *worst, "trainer.max_epochs=3")
+    settings = ["callbacks=best_checkpoint", *worst, "trainer.max_epochs=3", "recipe.batch_size=64"]
+    settings += callback("StopAtEveryStep")
+    for stop in range(3):  # The run is moved after each epoch.
+        assert main(["train", *TINY, *settings, f"hydra.run.dir={tmp_path / str(stop)}"]) == 143
+        (tmp_path / str(stop)).rename(tmp_path / str(stop + 1))
+    run = train(tmp_path / "3", *settings)
     losses = pd.read_csv(run.history_path).val_nll
     assert losses.argmax() != 2
     assert run.metrics()["val"]["nll"] == pytest.approx(losses.max(), rel=1e-4)
@@ -85,6 +91,11 @@ def test_trainer_arguments_work(tmp_path, monkeypatch, words, steps):
         ("trainer.gradient_clip_val=1", "write +trainer.gradient_clip_val="),
         ("+trainer.gradient_clip_val=much", "should be an int or a float"),
         ("+trainer.limit_train_batches=-1", "limit_train_batches"),
+        ("+trainer.accumulate_grad_batches=0", "at least 1"),
+        (
+            "+callbacks.lr._target_=pytorch_lightning.callbacks.LearningRateFinder",
+            "Lightning refuses callbacks.lr",
+        ),
         ("+trainer.val_check_interval=99", "val_check_interval"),
         ("+callbacks.mine._target_=nowhere.Mine", "callbacks.mine._target_=nowhere.Mine cannot be imported"),
         ("+callbacks.mine._target_=collections.Counter", "must name a subclass of pytorch_lightning"),
@@ -107,6 +118,12 @@ def test_what_changes_the_weights_makes_another_run_and_logging_does_not(tmp_pat
         assert "other settings" in refusal(
             capsys, "train", *TINY, override, f"hydra.run.dir={tmp_path}/plain"
         )
+
+
+def test_a_logger_of_the_users_gets_its_arguments(tmp_path):
+    own = ["+logger._target_=pytorch_lightning.loggers.CSVLogger", f"+logger.save_dir={tmp_path / 'mine'}"]
+    train(tmp_path / "run", "logger.name=mine", *own)
+    assert pd.read_csv(next(tmp_path.glob("mine/**/metrics.csv")))["val/map"].count() == 2
 
 
 def test_gradients_are_clipped_in_mixed_precision_too(tmp_path):

@@ -46,8 +46,8 @@ def _overridden(stored: "Settings", overrides: list[str], chosen: set[str]) -> "
     from labelwise.cli.overrides import as_literal, composed, plain
 
     fresh, values = [group for group in _GROUPS if group in chosen], stored.plain()
-    # Only what may change: a stored `hydra` or `defaults` key would be obeyed.
-    node = {key: as_literal(values[key]) for key in _CHANGEABLE if key not in fresh}
+    # None of the user's own keys: a stored `hydra` would be obeyed.
+    node = {key: as_literal(value) for key, value in values.items() if key not in (*fresh, *stored.arguments)}
     node["defaults"] = [*({group: "default" if group == "trainer" else "???"} for group in fresh), "_self_"]
     node["trainer"] = {"max_epochs": stored.trainer.max_epochs}
     ConfigStore.instance().store(name="stored_run", node=node)

@@ -51,7 +51,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # On Windows a pipe would refuse most label names.
     try:
-        with plugins.importing_from(getattr(own_code.parse_known_args(arguments[1:])[0], "config_dir", None)):
+        config_dir = getattr(own_code.parse_known_args(arguments[1:])[0], "config_dir", None)
+        with plugins.importing_from(config_dir, working_folder=verb in ("train", "evaluate")):
             status: int = import_module(f"labelwise.cli.{verb}").main(parser, arguments[1:])
     except LabelwiseError as error:
         print(f"error: {error}", file=sys.stderr)

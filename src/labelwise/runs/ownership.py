@@ -11,6 +11,7 @@ from labelwise.errors import LabelwiseError, listed
 from labelwise.runs.folder import RunFolder
 from labelwise.runs.models import read_description, read_tensors
 from labelwise.runs.naming import training_settings
+from labelwise.runs.updates import lies_inside
 
 _PACKAGES = ("labelwise", "torch", "torchvision", "timm", "pytorch-lightning", "numpy", "pillow")
 _RESULTS = (
@@ -76,6 +77,8 @@ def require_whole(run: RunFolder) -> None:
     """Read each of a finished run's results, so that a missing or damaged one is named."""
     read_description(run.path)
     read_tensors(run.path)
+    if not {"val", "ood", "ood_notes"} <= run.metrics().keys():
+        raise LabelwiseError(f"{run / 'metrics.json'} is damaged: it lacks its figures.")
     for split in dict.fromkeys([*run.splits(), *run.record().get("sizes", ())]):
         run.predictions(split)
 
@@ -88,7 +91,7 @@ def begin(run: RunFolder, settings: Settings, sources: Sources, **facts: Any) ->
         run.write_json("run", {"status": "running"})
         for folder in run.path.glob("evaluations/*-" + "[0-9a-f]" * 8):
             with suppress(LabelwiseError):
-                if folder.resolve().is_relative_to(run.path.resolve()) and RunFolder(folder).metrics():
+                if lies_inside(run.path, folder / "metrics.json") and RunFolder(folder).metrics():
                     _remove_own_files(RunFolder(folder), _RESULTS)
         _remove_own_files(run, (*_TRAINING, *_RESULTS))
     run.update_record(
@@ -110,7 +113,8 @@ def _remove_own_files(run: RunFolder, patterns: tuple[str, ...]) -> None:
     with suppress(LabelwiseError):  # With no metrics, no OOD set is known to be the run's.
         files = [*map(run.split_path, run.splits()), *files]
     for file in files:
-        file.unlink(missing_ok=True)
+        if lies_inside(run.path, file):
+            file.unlink(missing_ok=True)
     for folder in (
         run.path / "predictions/ood",
         run.path / "predictions",

@@ -60,7 +60,8 @@ def _require_detectors(folder: Path, ood: OodSettings, stored: OodSettings, type
         option = f"ood.scores.{name}"
         old = dict(_leaves((stored.scores or {}).get(name), option))
         for key, value in _leaves(entry, option):
-            if key in typed or old.get(key) != value:
+            is_replaced = old.get(key) != value and any(key.startswith(f"{above}.") for above in typed)
+            if key in typed or is_replaced:
                 continue
             if key == f"{option}._target_":
                 found = _own_object(folder, key, value)
@@ -72,7 +73,7 @@ def _require_detectors(folder: Path, ood: OodSettings, stored: OodSettings, type
 
 def _leaves(value: Any, key: str) -> Iterator[tuple[str, Any]]:
     value = value.plain() if isinstance(value, Component) else value
-    if isinstance(value, dict | list):
+    if isinstance(value, dict | list | tuple):
         for name, item in value.items() if isinstance(value, dict) else enumerate(value):
             yield from _leaves(item, f"{key}.{name}")
     else:
@@ -93,7 +94,7 @@ def _is_own(name: str, run: Path) -> bool:
         if top.isidentifier() and (spec := find_spec(top)):
             places = spec.submodule_search_locations or ([str(spec.origin)] if spec.has_location else [])
             homes = {Path(place).parent.resolve() for place in places}
-    came_along = here.is_relative_to(run) or run.is_relative_to(here / top)
+    came_along = here.is_relative_to(run) or run.is_relative_to((here / top).resolve())
     allowed = set(map(Path, plugins.config_folders())) | (set() if came_along else {here})
     return top == "labelwise" or (bool(homes) and homes <= allowed)
 

@@ -42,6 +42,7 @@ def updating(folder: Path) -> Iterator[Path]:
     _settle(folder)
     try:
         yield folder / _SCRATCH
+        _moves(folder / _SCRATCH, folder)  # Refused now, if at all
         with atomic.named_failure(folder / WEIGHTS):
             pending = (folder / _SCRATCH).replace(folder / _PENDING)
             if (pending / WEIGHTS).exists():
@@ -69,10 +70,25 @@ def _counts(folder: Path) -> bool:
     return not (folder / _PENDING).is_symlink() and not (folder / _PENDING / WEIGHTS).exists()
 
 
+def lies_inside(folder: Path, file: Path) -> bool:
+    """A link that came with a run must not lead a rename or a removal to the user's other files."""
+    return file.parent.resolve().is_relative_to(folder.resolve())
+
+
+def _moves(source: Path, folder: Path) -> dict[Path, Path]:
+    files = [file for pattern in _UPDATED for file in source.glob(pattern) if lies_inside(source, file)]
+    moves = {file: folder / file.relative_to(source) for file in files}
+    if outside := [target.parent for target in moves.values() if not lies_inside(folder, target)]:
+        raise LabelwiseError(
+            f"{outside[0]} leads out of the run. Replace the link with a copy of its folder."
+        )
+    return moves
+
+
 def _settle(folder: Path) -> None:
     pending = folder / _PENDING
-    for file in [file for pattern in _UPDATED for file in pending.glob(pattern)] if _counts(folder) else []:
-        with atomic.named_failure(target := folder / file.relative_to(pending)):
+    for file, target in _moves(pending, folder).items() if _counts(folder) else ():
+        with atomic.named_failure(target):
             target.parent.mkdir(parents=True, exist_ok=True)
             file.replace(target)
     with atomic.named_failure(folder):

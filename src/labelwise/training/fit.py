@@ -11,7 +11,7 @@ from pytorch_lightning.loggers import Logger
 from labelwise import console, plugins
 from labelwise.config import BackboneSettings, Recipe, Settings
 from labelwise.data.manifest import Manifest, Splits
-from labelwise.errors import LabelwiseError
+from labelwise.errors import LabelwiseError, require_choice
 from labelwise.inference.features import cached_features
 from labelwise.inference.passes import on_device
 from labelwise.model import backbones
@@ -25,7 +25,7 @@ from labelwise.runtime.devices import Runtime
 from labelwise.training.data import Examples, TrainingData
 from labelwise.training.history import EpochHistory
 from labelwise.training.images import AugmentedImages, CentreCrops
-from labelwise.training.module import Learner
+from labelwise.training.module import LOGGED, Learner
 from labelwise.training.plan import Plan
 from labelwise.training.refit import HeadTraining
 from labelwise.training.resuming import CheckpointFiles, Resumable
@@ -37,9 +37,13 @@ def check_training(settings: Settings) -> None:
     """Build what the settings name, so that a mistake is refused before a folder is touched."""
     plugins.build("loss", settings.loss, Loss)
     if (callbacks := new_callbacks(settings.callbacks)) or settings.trainer.arguments:
-        with lightning_messages(settings.trainer):
+        with lightning_messages(settings.trainer, settings.callbacks):
             runtime = Runtime.of(settings.trainer)
             new_trainer(settings.trainer, runtime, callbacks=callbacks, enable_progress_bar=True)
+    # A callback of the user's may log figures of its own.
+    if all(type(each).__module__.startswith("pytorch_lightning.") for each in callbacks):
+        for monitor in filter(None, (getattr(each, "monitor", None) for each in callbacks)):
+            require_choice("monitor", monitor, LOGGED)
 
 
 def new_classifier(
@@ -69,6 +73,12 @@ class Training:
     def __init__(self, settings: Settings, splits: Splits, runtime: Runtime) -> None:
         self.settings, self.splits, self.runtime = settings, splits, runtime
         self.plan = new_plan(settings.recipe, len(splits.train), settings.data.fraction, settings.seed)
+        interval = settings.trainer.arguments.get("val_check_interval")
+        in_epoch = settings.trainer.arguments.get("check_val_every_n_epoch", 1) is not None
+        if in_epoch and isinstance(interval, int) and interval > self.plan.steps_per_epoch:
+            raise LabelwiseError(
+                f"trainer.val_check_interval={interval} is more than an epoch's {self.plan.steps_per_epoch} steps."
+            )
         self.loss = plugins.build("loss", settings.loss, Loss)
         torch.manual_seed(settings.seed)
         self.classifier = new_classifier(
@@ -123,12 +133,12 @@ class Training:
         if not has_bar and (has_bar := settings.arguments.get("enable_progress_bar", sys.stderr.isatty())):
             callbacks.append(RichProgressBar(console_kwargs={"stderr": True}))
         learner = Learner(network, self.loss, self.plan)
-        with lightning_messages(settings, callbacks):
+        with lightning_messages(settings, self.settings.callbacks):
             trainer = new_trainer(
                 settings,
                 data.runtime,
                 self.plan.ranks,
-                own_plugins=[CheckpointFiles(self.plan, settings.max_epochs)],
+                own_plugins=[CheckpointFiles(self.plan, settings.max_epochs, kept)],
                 has_unused_parameters=self.plan.ranks > 1 and _has_unused_parameters(network),
                 callbacks=callbacks,
                 logger=logger,
@@ -141,7 +151,7 @@ class Training:
         if trainer.should_stop:
             console.note(f"Stopped early, after epoch {len(history.rows)} of {settings.max_epochs}.")
         if best := next((each for each in kept if each.monitor and each.best_model_path), None):
-            state = read_checkpoint(Path(str(best.dirpath), Path(best.best_model_path).name))
+            state = read_checkpoint(Path(best.best_model_path))
             learner.load_state_dict(state["state_dict"])
             console.note(
                 f"Keeping the weights of epoch {state['epoch'] + 1}, which had the best {best.monitor}."

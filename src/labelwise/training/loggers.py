@@ -8,8 +8,9 @@ from typing import Any
 
 from pytorch_lightning.loggers import CSVLogger, Logger, TensorBoardLogger, WandbLogger
 
-from labelwise import console
-from labelwise.config import LoggerSettings, flat
+from labelwise import console, plugins
+from labelwise.config import Component, LoggerSettings, flat
+from labelwise.errors import listed
 from labelwise.runs.folder import RunFolder
 from labelwise.runtime import ranks
 
@@ -23,8 +24,12 @@ def logging_to(settings: LoggerSettings, run: RunFolder) -> Iterator[tuple[Logge
     if settings.name == "wandb" and ranks.rank() == 0:
         with tolerating_wandb():
             wandb_run = _start_wandb(settings, run)
+    if settings.arguments and not settings.target:
+        console.warn(f"logger.{listed(settings.arguments)} is passed only to a logger._target_ of your own.")
     logger: Logger
-    if wandb_run:
+    if settings.target:
+        logger = plugins.build("logger", Component(_target_=settings.target, **settings.arguments), Logger)
+    elif wandb_run:
         logger = WandbLogger(experiment=wandb_run, save_dir=run.path)
     elif settings.name == "tensorboard":  # One version, so that a resumed run's curves go on
         logger = TensorBoardLogger(run.logs_folder, name="", version=0, default_hp_metric=False)

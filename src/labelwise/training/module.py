@@ -19,13 +19,12 @@ from labelwise.training.data import Batch
 from labelwise.training.plan import Plan, derived_seed, rate_factor
 from labelwise.uncertainty.losses import Loss
 
+LOGGED = ("train/loss", "val/loss", "val/map", "val/image_ap", "val/micro_ap", "val/nll")
 # Reading the loss makes a GPU wait, so it is not read at every step.
 _STEPS_BETWEEN_CHECKS = 50
 
 
 class Learner(pl.LightningModule):
-    """Logs train/loss, val/loss, val/map, val/image_ap, val/micro_ap and val/nll."""
-
     def __init__(self, network: Classifier | Probe, loss: Loss, plan: Plan) -> None:
         super().__init__()
         self.network, self.loss, self.plan, self.recipe = network, loss, plan, plan.recipe
@@ -33,6 +32,11 @@ class Learner(pl.LightningModule):
         self.epoch_loss = torch.zeros(())  # Not a buffer, which DDP would overwrite with the first rank's
         self.validation: dict[str, float] = {}  # This epoch's latest, unrounded
         self._validated: list[tuple[Tensor, ...]] = []
+
+    @property
+    def backbone(self) -> Any:
+        """Where Lightning's `BackboneFinetuning` looks for it."""
+        return self.network.backbone
 
     def training_step(self, batch: Batch, batch_idx: int) -> Tensor:
         torch.default_generator.manual_seed(

@@ -15,7 +15,7 @@ from typing import Any
 import pytorch_lightning as pl
 from pytorch_lightning.plugins.io import TorchCheckpointIO
 
-from labelwise import console
+from labelwise import atomic, console
 from labelwise.runs.checkpoints import State, from_version_1, read_checkpoint, write_checkpoint
 from labelwise.runtime import ranks, signals
 from labelwise.training.plan import Plan, rate_factor
@@ -25,28 +25,47 @@ _SAVING_SHARE = 0.02
 
 
 class CheckpointFiles(TorchCheckpointIO):
-    def __init__(self, plan: Plan, epochs: int) -> None:
+    def __init__(self, plan: Plan, epochs: int, keepers: list[pl.callbacks.ModelCheckpoint]) -> None:
         super().__init__()
-        self.plan, self.steps = plan, epochs * plan.steps_per_epoch
+        self.plan, self.steps, self.keepers = plan, epochs * plan.steps_per_epoch, keepers
 
     def save_checkpoint(self, checkpoint: State, path: Any, storage_options: Any = None) -> None:
         write_checkpoint(Path(path), checkpoint)
 
     def load_checkpoint(self, path: Any, *_: Any, **__: Any) -> State:
         state, per_epoch = read_checkpoint(Path(path)), self.plan.steps_per_epoch
-        if state["format_version"] == 1:
-            state = from_version_1(
-                state, per_epoch, partial(rate_factor, self.plan.recipe, per_epoch, self.steps)
-            )
-        if state["learner"]["steps_done"] % per_epoch == 0:
-            # Under max_steps, Lightning would end a saved epoch a second time, and count it twice.
-            loop = state["loops"]["fit_loop"]
-            for counts in loop["epoch_progress"].values():
-                counts["completed"] = counts["processed"]
-            batches = loop["epoch_loop.batch_progress"]
-            batches.update(current=dict.fromkeys(batches["current"], 0), is_last_batch=False)
+        with atomic.named_damage(path, KeyError, TypeError):
+            if state["format_version"] == 1:
+                rate = partial(rate_factor, self.plan.recipe, per_epoch, self.steps)
+                state = from_version_1(state, per_epoch, rate)
+            if state["learner"]["steps_done"] % per_epoch == 0:
+                _complete_epoch(state["loops"]["fit_loop"])
+            for keeper in self.keepers:
+                _move_kept_files(state["callbacks"][keeper.state_key], Path(str(keeper.dirpath)))
         console.note(f"Resuming at step {state['learner']['steps_done']} of {self.steps}.")
         return state
+
+
+def _complete_epoch(loop: State) -> None:
+    """Under max_steps, Lightning would end a saved epoch a second time, and count it twice."""
+    for counts in loop["epoch_progress"].values():
+        counts["completed"] = counts["processed"]
+    batches = loop["epoch_loop.batch_progress"]
+    batches.update(current=dict.fromkeys(batches["current"], 0), is_last_batch=False)
+
+
+def _move_kept_files(kept: State, folder: Path) -> None:
+    """`ModelCheckpoint` forgets its best when the run has moved, and deletes whatever path it has stored."""
+
+    def here(path: str) -> str:
+        return path and str(folder / Path(path).name)
+
+    kept.update(
+        {key: here(kept[key]) for key in ("best_model_path", "kth_best_model_path", "last_model_path")}
+    )
+    kept.update(
+        dirpath=str(folder), best_k_models={here(path): v for path, v in kept["best_k_models"].items()}
+    )
 
 
 class Resumable(pl.callbacks.Checkpoint):

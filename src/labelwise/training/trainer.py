@@ -3,8 +3,9 @@
 import inspect
 import logging
 import os
+import traceback
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -12,13 +13,12 @@ import pytorch_lightning as pl
 from hydra.utils import instantiate
 from lightning_fabric.plugins.environments.lightning import LightningEnvironment
 from lightning_fabric.plugins.environments.torchelastic import TorchElasticEnvironment
-from lightning_fabric.utilities.exceptions import MisconfigurationException
 from lightning_fabric.utilities.warnings import PossibleUserWarning
 from pytorch_lightning.strategies import DDPStrategy
 
 from labelwise import plugins
 from labelwise.config import Component, TrainerSettings
-from labelwise.errors import LabelwiseError, did_you_mean
+from labelwise.errors import LabelwiseError, did_you_mean, listed
 from labelwise.runtime.devices import Runtime
 
 _REFUSED = {
@@ -64,20 +64,17 @@ def new_trainer(
     # The ranks exist already. Left to guess, Lightning would start them again or ask Slurm.
     cluster = TorchElasticEnvironment if ranks > 1 else LightningEnvironment
     ddp = DDPStrategy(gradient_as_bucket_view=True, find_unused_parameters=has_unused_parameters)
-    try:
-        return pl.Trainer(
-            accelerator=runtime.device.type,
-            devices=[runtime.device.index] if runtime.is_cuda and ranks == 1 else local_ranks,
-            num_nodes=ranks // local_ranks,
-            strategy=ddp if ranks > 1 else "auto",
-            plugins=[cluster(), *own_plugins, *(given if isinstance(given, list) else [given])],
-            precision=runtime.precision,  # type: ignore[arg-type]
-            max_epochs=settings.max_epochs,
-            use_distributed_sampler=False,
-            **arguments,
-        )
-    except (TypeError, ValueError) as error:
-        raise LabelwiseError(f"Lightning's Trainer refuses {_shown(settings)}: {error}") from error
+    return pl.Trainer(
+        accelerator=runtime.device.type,
+        devices=[runtime.device.index] if runtime.is_cuda and ranks == 1 else local_ranks,
+        num_nodes=ranks // local_ranks,
+        strategy=ddp if ranks > 1 else "auto",
+        plugins=[cluster(), *own_plugins, *(given if isinstance(given, list) else [given])],
+        precision=runtime.precision,  # type: ignore[arg-type]
+        max_epochs=settings.max_epochs,
+        use_distributed_sampler=False,
+        **arguments,
+    )
 
 
 def _typed_arguments(settings: TrainerSettings) -> dict[str, Any]:
@@ -89,17 +86,13 @@ def _typed_arguments(settings: TrainerSettings) -> dict[str, Any]:
             raise LabelwiseError(
                 f"trainer.{name} is no argument of Lightning's Trainer.{did_you_mean(name, known)}"
             )
+    if settings.arguments.get("accumulate_grad_batches") == 0:
+        raise LabelwiseError("trainer.accumulate_grad_batches=0 is too small. It must be at least 1.")
     return dict(instantiate(settings.arguments, _convert_="all")) if settings.arguments else {}
 
 
-def _shown(settings: TrainerSettings) -> str:
-    return (
-        " ".join(f"trainer.{name}={value}" for name, value in settings.arguments.items()) or "these settings"
-    )
-
-
 @contextmanager
-def lightning_messages(settings: TrainerSettings, callbacks: Sequence[pl.Callback] = ()) -> Iterator[None]:
+def lightning_messages(settings: TrainerSettings, callbacks: Collection[str] = ()) -> Iterator[None]:
     """Leave out Lightning's banners and advice, and make one message of its objections to the settings."""
     loggers = [
         logging.getLogger(f"{top}.{name}")
@@ -114,10 +107,15 @@ def lightning_messages(settings: TrainerSettings, callbacks: Sequence[pl.Callbac
             warnings.simplefilter("ignore", PossibleUserWarning)
             warnings.filterwarnings("ignore", "GPU available but not used|Checkpoint directory|.*LeafSpec")
             yield
-    except (MisconfigurationException, ValueError, RuntimeError) as error:
-        words = [*settings.arguments, *filter(None, (getattr(each, "monitor", None) for each in callbacks))]
-        if isinstance(error, MisconfigurationException) or any(f"`{word}`" in str(error) for word in words):
-            raise LabelwiseError(f"Lightning refuses these settings: {error}") from error
+    except Exception as error:
+        given = [
+            *(f"trainer.{name}" for name in settings.arguments),
+            *(f"callbacks.{name}" for name in callbacks),
+        ]
+        *_, (frame, _) = traceback.walk_tb(error.__traceback__)
+        is_lightnings = frame.f_globals["__name__"].startswith(("pytorch_lightning", "lightning_fabric"))
+        if given and is_lightnings:
+            raise LabelwiseError(f"Lightning refuses {listed(given)}: {error}") from error
         raise
     finally:
         for logger, level in zip(loggers, levels, strict=True):
