@@ -20,8 +20,11 @@ PUBLIC += [ood.Detector, SteppingDetector, match_moments]
 
 IMPORTS = """
 import sys, labelwise
+assert "torch" not in sys.modules
 labelwise.Beta(1, 2).epistemic
-assert not {"pytorch_lightning", "hydra", "timm", "pandas", "scipy", "PIL"} & sys.modules.keys()
+assert "torch" in sys.modules
+heavier = {"pytorch_lightning", "hydra", "timm", "pandas", "scipy", "sklearn", "matplotlib", "PIL"}
+assert not heavier & sys.modules.keys()
 
 import csv, importlib, logging, os, pkgutil, signal, warnings
 import matplotlib, omegaconf, PIL.Image, torch

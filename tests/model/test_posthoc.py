@@ -9,9 +9,8 @@ from torch.nn.functional import normalize
 from labelwise.metrics.ood import ood_metrics
 from labelwise.model.posthoc import PostHoc
 from labelwise.ood import familiarity
-from labelwise.ood.detector import ROWS_AT_ONCE
 from labelwise.ood.familiarity import Familiarity
-from labelwise.uncertainty.outputs import Outputs
+from labelwise.uncertainty.outputs import ROWS_AT_ONCE, Outputs
 
 
 def drawn(images, seed):
@@ -26,9 +25,9 @@ def fitted(val=200, **settings):
     return PostHoc.fit(drawn(300, seed=0), drawn(val, seed=1), **settings)
 
 
-def tensors(assessment):
-    beta = assessment.beta
-    return vars(assessment) | {"beta": None if beta is None else torch.stack([beta.log_a, beta.log_b], -1)}
+def tensors(columns):
+    """With a and b as logarithms, so that an absolute tolerance still tells the tiny ones apart."""
+    return {name: value.log() if name in ("a", "b") else value for name, value in columns.items()}
 
 
 @pytest.mark.parametrize(
@@ -51,9 +50,9 @@ def test_an_image_is_assessed_alike_alone_in_a_batch_and_in_chunks():
 def test_validation_images_are_assessed_by_fits_that_left_them_out():
     posthoc, assessment = fitted()
     own = posthoc(drawn(200, seed=1))
-    assert torch.equal(assessment.probability, own.probability)
+    assert torch.equal(assessment["probability"], own["probability"])
     for name in ("calibrated", "familiarity"):
-        assert 1e-4 < (getattr(assessment, name) - getattr(own, name)).abs().mean() < 0.03
+        assert 1e-4 < (assessment[name] - own[name]).abs().mean() < 0.03
 
 
 @pytest.mark.parametrize("val", [0, 1, 2, 7])
@@ -77,10 +76,10 @@ def test_familiarity_flags_its_false_alarm_rate_of_new_images(held_out, monkeypa
 
 def test_familiarity_notices_both_missing_labels_and_strange_features():
     posthoc, new = fitted()[0], drawn(300, seed=2)
-    inside = posthoc(new).familiarity.numpy()
+    inside = posthoc(new)["familiarity"].numpy()
     turned = new.features * torch.tensor([1.0, -1.0]).repeat(8)
     for strangers in (Outputs(new.logits - 12, new.features), Outputs(new.logits, turned)):
-        assert ood_metrics(inside, posthoc(strangers).familiarity.numpy())["auroc"] > 0.95
+        assert ood_metrics(inside, posthoc(strangers)["familiarity"].numpy())["auroc"] > 0.95
 
 
 def test_the_stored_size_does_not_grow_with_the_training_set():

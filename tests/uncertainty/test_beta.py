@@ -1,6 +1,3 @@
-import subprocess
-import sys
-
 import numpy as np
 import pytest
 import torch
@@ -78,10 +75,3 @@ def test_a_dirichlet_of_two_classes_is_a_beta(a, b, part):
 def test_dirichlet_diagonals_need_no_matrix():
     classes = 1_000_000  # The matrix would take 4 TB.
     assert Dirichlet(torch.ones(classes)).uncertainty().item() == pytest.approx(1, rel=1e-4)
-
-
-def test_beta_imports_torch_and_nothing_heavier():
-    code = "import sys, labelwise; assert 'torch' not in sys.modules; labelwise.Beta; print(*sys.modules)"
-    modules = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
-    assert "torch" in modules
-    assert not modules & {"scipy", "sklearn", "pandas", "timm", "pytorch_lightning", "hydra", "matplotlib"}

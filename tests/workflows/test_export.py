@@ -62,7 +62,7 @@ def test_a_file_that_disagrees_with_pytorch_is_not_kept(confident, exported, tmp
         bias.raw_data = (onnx.numpy_helper.to_array(bias) + 0.1).tobytes()
         onnx.save(model, path)
 
-    monkeypatch.setattr("labelwise.workflows.export._write", write_with_a_wrong_bias)
+    monkeypatch.setattr("labelwise.inference.onnx_file._write", write_with_a_wrong_bias)
     assert main(["export", str(confident), "--out", str(tmp_path / "model.onnx")]) == 2
     assert "differs from PyTorch's" in capsys.readouterr().err
     assert not list(tmp_path.iterdir())

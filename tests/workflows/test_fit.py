@@ -9,7 +9,6 @@ from scipy.special import expit
 
 import labelwise
 from labelwise import LabelwiseError
-from labelwise.workflows.fit import load_fitted
 
 ARRAYS = (
     "probability",
@@ -79,7 +78,7 @@ def test_a_description_of_another_model_is_refused(tmp_path):
     description = json.loads((tmp_path / "model.json").read_text())
     (tmp_path / "model.json").write_text(json.dumps(description | {"labels": ["one"]}))
     with pytest.raises(LabelwiseError, match="does not fit its weights"):
-        load_fitted(tmp_path)
+        labelwise.load(tmp_path)
 
 
 def read_only(array):
@@ -136,7 +135,7 @@ def test_awkward_data_give_finite_results(tmp_path, case, with_logits):
     features, targets, logits = AWKWARD[case]
     logits = logits if with_logits else None
     labelwise.fit(features, targets, logits).save(tmp_path)
-    result = load_fitted(tmp_path).predict(features + 1, logits)
+    result = labelwise.load(tmp_path).predict(features + 1, logits)
     assert all(np.isfinite(getattr(result, name)).all() for name in ARRAYS)
     assert "NaN" not in (tmp_path / "model.json").read_text()
 

@@ -163,11 +163,10 @@ def test_a_fine_tuned_run_is_judged_on_the_original_backbone(folder, tmp_path):
     original = TinyNet().eval()
     save_file(original.state_dict(), tmp_path / "original.safetensors")
     train = RunFolder(folder / "run").predictions("train")
-    backbone = {"name": "tiny", "model": "tiny", "weights": str(tmp_path / "original.safetensors")}
+    backbone = RunFolder(folder / "run").settings().backbone
+    backbone = backbone.changed(weights=str(tmp_path / "original.safetensors"))
     preprocessing = Preprocessing(16, 16, False, (0.0,) * 3, (1.0,) * 3)
-    features, note = unbiased_features(
-        {"recipe": {"frozen": False}, "backbone": backbone}, preprocessing, train
-    )
+    features, note = unbiased_features(backbone, preprocessing, train)
     pixels = torch.stack([preprocessing.pixels(train.manifest.path(row)) for row in range(len(train))])
     np.testing.assert_allclose(features, original(pixels / 255).detach(), atol=1e-5)
     assert "before fine-tuning" in note

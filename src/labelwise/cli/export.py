@@ -12,9 +12,5 @@ def main(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
 
     from labelwise.workflows.export import export
 
-    exported = export(options.run, options.out, overwrite=options.overwrite)
-    print(f"Wrote {options.out}.")
-    print(f"Input: pixels, N×3×{exported.side}×{exported.side}, RGB floats in [0, 1].")
-    print(f"Outputs: {', '.join(exported.outputs)}.")
-    print(f"Under onnxruntime, the probabilities are within {exported.difference:.1e} of PyTorch's.")
+    print(export(options.run, options.out, overwrite=options.overwrite))
     return 0

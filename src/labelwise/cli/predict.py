@@ -3,8 +3,6 @@
 import argparse
 from pathlib import Path
 
-from labelwise import console
-
 
 def main(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
     parser.epilog = "A broken image is named and skipped, and the exit status is then 1."
@@ -25,8 +23,4 @@ def main(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
     from labelwise.workflows.predict import predict
 
     flags = {name: getattr(options, name) for name in ("false_alarm_rate", "device", "float32", "overwrite")}
-    tally = predict(options.run, options.images, options.out, **flags)
-    print(f"Wrote {options.out}. Images: {tally.written:,}. Unfamiliar: {tally.unfamiliar:,}.")
-    if tally.skipped:
-        console.warn(f"Skipped {tally.skipped:,} of {tally.written + tally.skipped:,} images, named above.")
-    return 1 if tally.skipped else 0
+    return predict(options.run, options.images, options.out, **flags).show()

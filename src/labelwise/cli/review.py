@@ -3,8 +3,6 @@
 import argparse
 from pathlib import Path
 
-from labelwise import console
-
 
 def main(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
     parser.epilog = "A broken image is named and skipped, and the exit status is then 1."
@@ -27,12 +25,5 @@ def main(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
 
     from labelwise.workflows.review import review
 
-    summary = review(options.run, options.images, options.out, top=options.top, overwrite=options.overwrite)
-    print(f"Wrote {options.out}. Images: {summary.images:,}. On the page:")
-    for title, count in summary.cards.items():
-        print(f"  {title}: {count:,}")
-    if summary.skipped:
-        console.warn(
-            f"Skipped {summary.skipped:,} of {summary.images + summary.skipped:,} images, named above."
-        )
-    return 1 if summary.skipped else 0
+    outcome = review(options.run, options.images, options.out, top=options.top, overwrite=options.overwrite)
+    return outcome.show()

@@ -3,8 +3,6 @@
 import argparse
 from pathlib import Path
 
-from labelwise import console
-
 
 def main(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
     parser.epilog = (
@@ -18,8 +16,4 @@ def main(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
 
     from labelwise.workflows.select import select
 
-    selection = select(options.run, options.images, options.count)
-    print(*selection.images, sep="\n")
-    if selection.skipped:
-        console.warn(f"Broken images skipped, and named above: {selection.skipped:,}.")
-    return 1 if selection.skipped else 0
+    return select(options.run, options.images, options.count).show()

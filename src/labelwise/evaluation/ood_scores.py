@@ -11,7 +11,6 @@ from torch import Tensor
 
 from labelwise import plugins
 from labelwise.config import OodSettings
-from labelwise.console import progress
 from labelwise.data.manifest import Manifest
 from labelwise.errors import LabelwiseError
 from labelwise.inference.decoding import load_slices
@@ -23,7 +22,6 @@ from labelwise.runs.predictions import OOD, Floats, Predictions
 from labelwise.runtime import ranks
 from labelwise.runtime.devices import Runtime
 from labelwise.uncertainty.folds import fold_masks, some_rows
-from labelwise.uncertainty.outputs import Outputs
 
 # A backward pass keeps every activation, so its batches are small.
 _GRADIENT_BATCH = 16
@@ -44,12 +42,13 @@ def score_splits(
     scores: dict[str, Scores] = {split: {} for split in measured}
     for name, detector in build_detectors(ood).items():
         try:
-            for split, values in scorer.scores(name, detector).items():
-                scores[split][name] = _checked(name, values, len(measured[split]))
+            found = scorer.scores(name, detector)
+            checked = {split: _checked(name, values, len(measured[split])) for split, values in found.items()}
         except NotApplicableError as reason:
             scorer.notes.append(f"{name} is left out, since {reason}.")
-            for split_scores in scores.values():
-                split_scores.pop(name, None)
+        else:
+            for split, values in checked.items():
+                scores[split][name] = values
     return scores, scorer.notes
 
 
@@ -90,7 +89,7 @@ class _Scorer:
         detector.fit(self.train.outputs, self.seed)
         if isinstance(detector, SteppingDetector) and (step := self._chosen_step(name, detector)):
             return {split: self._stepped(name, detector, step, split) for split in self.splits}
-        return {split: in_chunks(detector.score, outputs) for split, outputs in self._outputs.items()}
+        return {split: in_chunks(detector.score, each.outputs) for split, each in self.splits.items()}
 
     def _cross_fitted(self, detector: Detector) -> dict[str, Tensor]:
         """Each fold of validation images is scored by a fit on the other folds.
@@ -98,7 +97,7 @@ class _Scorer:
         With no test split, the OOD images are dealt out among the same fits, so that both sides of a
         comparison are scored alike. With one, they and the test images get a fit on all of validation.
         """
-        val = self._outputs["val"]
+        val = self.splits["val"].outputs
         dealt = ["val"] if "test" in self.splits else list(self.splits)
         folds = {split: fold_masks(len(self.splits[split]), self.seed) for split in dealt}
         scores = {split: torch.empty(len(self.splits[split])) for split in dealt}
@@ -107,11 +106,10 @@ class _Scorer:
             fitted.fit(val[~held_out], self.seed)
             for split in dealt:
                 if (rows := folds[split][fold]).any():
-                    scores[split][rows] = in_chunks(fitted.score, self._outputs[split][rows]).float()
-        if "test" in self.splits:
+                    scores[split][rows] = in_chunks(fitted.score, self.splits[split].outputs[rows]).float()
+        if rest := [split for split in self.splits if split not in dealt]:
             detector.fit(val, self.seed)
-            rest = {split: outputs for split, outputs in self._outputs.items() if split != "val"}
-            scores |= {split: in_chunks(detector.score, outputs) for split, outputs in rest.items()}
+            scores |= {split: in_chunks(detector.score, self.splits[split].outputs) for split in rest}
         return scores
 
     def _chosen_step(self, name: str, detector: SteppingDetector) -> float:
@@ -125,7 +123,7 @@ class _Scorer:
             ("validation", self.splits["val"]) if "test" in self.splits else ("training", self.train)
         )
         images = split.manifest.take(some_rows(len(split), detector.tuning_images, self.seed).numpy())
-        fpr95 = detector.tune(self._model, self._pixels(images, f"Tuning {name}"), self.seed)
+        fpr95 = detector.tune(self._network.outputs_on_cpu, self._pixels(images, f"Tuning {name}"), self.seed)
         step = min(detector.steps, key=fpr95.__getitem__)
         tried = ", ".join(f"{size:g}: {value:.3f}" for size, value in fpr95.items())
         self.notes.append(
@@ -136,23 +134,16 @@ class _Scorer:
 
     def _stepped(self, name: str, detector: SteppingDetector, step: float, split: str) -> Tensor:
         batches = self._pixels(self.splits[split].manifest, f"{name} on {split.removeprefix(OOD)}")
-        return torch.cat([detector.stepped_scores(self._model, pixels, [step])[0] for pixels in batches])
+        return torch.cat(
+            [detector.stepped_scores(self._network.outputs_on_cpu, pixels, [step])[0] for pixels in batches]
+        )
 
-    def _pixels(self, images: Manifest, description: str) -> Iterator[Tensor]:
+    def _pixels(self, images: Manifest, title: str) -> Iterator[Tensor]:
         slices = ranks.batches(len(images), _GRADIENT_BATCH)
-        batches = load_slices(images, self.classifier.preprocessing, slices, self.runtime)
-        return (batch / 255 for batch in progress(batches, description, len(slices)))
-
-    def _model(self, pixels: Tensor) -> Outputs:
-        """The classifier on its device, for detectors that live on the CPU."""
-        outputs = self._network(pixels)
-        return Outputs(**{name: value.cpu() for name, value in outputs.tensors().items()})
+        batches = load_slices(images, slices, self.classifier.preprocessing, self.runtime, title)
+        return (batch / 255 for batch in batches)
 
     @cached_property
     def _network(self) -> Classifier:
         # Half precision would round the smaller steps away, and the gradients would underflow.
         return for_inference(self.classifier, replace(self.runtime, precision="32-true"))
-
-    @cached_property
-    def _outputs(self) -> dict[str, Outputs]:
-        return {split: predictions.outputs for split, predictions in self.splits.items()}

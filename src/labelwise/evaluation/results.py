@@ -6,11 +6,11 @@ from typing import Any
 from labelwise.config import EvaluationSettings
 from labelwise.data.manifest import PRESENT
 from labelwise.errors import require_choice
-from labelwise.evaluation.ood_scores import Scores, build_detectors, score_splits
+from labelwise.evaluation.ood_scores import build_detectors, score_splits
 from labelwise.evaluation.split_metrics import split_metrics
 from labelwise.metrics.ood import ood_metrics
 from labelwise.model.classifier import Classifier
-from labelwise.model.posthoc import Assessment, PostHoc
+from labelwise.model.posthoc import PostHoc
 from labelwise.runs.predictions import OOD, Predictions
 from labelwise.runtime.devices import Runtime
 from labelwise.runtime.host import return_freed_memory
@@ -46,22 +46,20 @@ def results_of(
     ood = settings.ood if any(split.startswith(OOD) for split in splits) else settings.ood.changed(scores={})
     scores, notes = score_splits(ood, classifier, splits, settings.seed, runtime)
     del splits["train"]
-    assessed = {
-        split: _assessed(
-            passed, val if split == "val" and not own_val else posthoc.assess(passed.outputs), scores[split]
-        )
-        for split, passed in splits.items()
-    }
+    assessed = {}
+    for split, passed in splits.items():
+        each = val if split == "val" and not own_val else passed.assessed(posthoc.assess(passed.outputs))
+        assessed[split] = replace(each, scores=scores[split] | each.scores)
     return Results(posthoc, assessed, _metrics(assessed) | {"ood_notes": notes})
 
 
 def _fit_posthoc(
     train: Predictions, val: Predictions, link: str, settings: EvaluationSettings
-) -> tuple[PostHoc, Assessment]:
+) -> tuple[PostHoc, Predictions]:
     if train.features.nbytes > _LARGE_FEATURES:
         return_freed_memory()
     one_each = bool(((train.targets == PRESENT).sum(1) == 1).all()) and len(train.labels) > 1
-    return PostHoc.fit(
+    posthoc, columns = PostHoc.fit(
         train.outputs,
         val.outputs,
         estimator=settings.estimator,
@@ -69,19 +67,7 @@ def _fit_posthoc(
         exclusive=link == "dirichlet" and one_each,
         seed=settings.seed,
     )
-
-
-def _assessed(predictions: Predictions, assessment: Assessment, scores: Scores) -> Predictions:
-    beta = assessment.beta
-    return replace(
-        predictions,
-        estimated_a=None if beta is None else beta.a.numpy(),
-        estimated_b=None if beta is None else beta.b.numpy(),
-        calibrated=assessment.calibrated.numpy(),
-        predicted=assessment.predicted.numpy(),
-        familiarity=assessment.familiarity.numpy(),
-        scores=scores | {"familiarity": assessment.familiarity_score.numpy()},
-    )
+    return posthoc, val.assessed(columns)
 
 
 def _metrics(splits: dict[str, Predictions]) -> dict[str, Any]:

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
+from labelwise import console
 from labelwise.data.images import BrokenImageError
 from labelwise.data.manifest import Manifest
 from labelwise.model.preprocessing import Picture, Preprocessing, stack_pixels
@@ -82,20 +83,25 @@ class _Decoder(Dataset[Decoded]):
 
 
 def decode_batches(
-    batches: Iterable[Sequence[Picture]], count: int, preprocessing: Preprocessing, runtime: Runtime
+    batches: Iterable[Sequence[Picture]],
+    count: int,
+    preprocessing: Preprocessing,
+    runtime: Runtime,
+    title: str,
 ) -> Iterator[Decoded]:
-    """The unaugmented pixels of `count` batches, which are read only a little ahead."""
-    # Where workers are spawned and not forked, they would run a user's script again.
-    if sys.platform == "linux" and (workers := min(runtime.workers, count // 2)):
-        yield from batch_loader(_Decoder(preprocessing), batches, runtime, workers)
-        return
-    # Decoding and the network take turns, each on every core.
-    with ThreadPoolExecutor(usable_cores()) as pool:
-        yield from map(_Decoder(preprocessing, pool.map).__getitem__, batches)
+    """The unaugmented pixels of `count` batches, read only a little ahead, under a progress bar."""
+    with ThreadPoolExecutor(usable_cores()) as pool:  # It starts no thread until it is used.
+        decoded: Iterable[Decoded]
+        # Where workers are spawned and not forked, they would run a user's script again.
+        if sys.platform == "linux" and (workers := min(runtime.workers, count // 2)):
+            decoded = batch_loader(_Decoder(preprocessing), batches, runtime, workers)
+        else:  # Decoding and the network take turns, each on every core.
+            decoded = map(_Decoder(preprocessing, pool.map).__getitem__, batches)
+        yield from console.progress(decoded, title, count) if count > 1 else decoded
 
 
 def load_slices(
-    manifest: Manifest, preprocessing: Preprocessing, slices: Sequence[slice], runtime: Runtime
+    manifest: Manifest, slices: Sequence[slice], preprocessing: Preprocessing, runtime: Runtime, title: str
 ) -> Iterator[Tensor]:
     batches = (manifest.take(rows).paths() for rows in slices)
-    return map(Decoded.whole, decode_batches(batches, len(slices), preprocessing, runtime))
+    return map(Decoded.whole, decode_batches(batches, len(slices), preprocessing, runtime, title))

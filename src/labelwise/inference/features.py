@@ -9,15 +9,15 @@ from numpy.typing import NDArray
 from labelwise.config import BackboneSettings
 from labelwise.data import cache
 from labelwise.data.manifest import Manifest
-from labelwise.inference.passes import for_inference, forward_pass, join_batches, map_images, predictions_of
+from labelwise.inference.passes import for_inference, forward_pass, output_arrays, predictions_of
 from labelwise.model import backbones
 from labelwise.model.classifier import Classifier, read_head
 from labelwise.model.preprocessing import Preprocessing
 from labelwise.runs.predictions import Floats, Predictions
 from labelwise.runtime import ranks
 from labelwise.runtime.devices import Runtime
+from labelwise.uncertainty.outputs import ROWS_AT_ONCE, join_batches
 
-_ROWS_AT_ONCE = 4096
 _IMAGES_A_FILE = 16_384  # A crash loses at most one file's work.
 
 
@@ -38,13 +38,8 @@ def cached_features(classifier: Classifier, manifest: Manifest, runtime: Runtime
         fast = for_inference(classifier, runtime)
         for start in range(0, len(rows), _IMAGES_A_FILE):
             part = rows[start : start + _IMAGES_A_FILE]
-            arrays = map_images(
-                lambda pixels: {"features": fast(pixels).features},
-                manifest.take(part),
-                classifier.preprocessing,
-                runtime,
-                f"Features, {start:,} of {len(rows):,} done",
-            )
+            title = f"Features, {start:,} of {len(rows):,} done"
+            arrays = output_arrays(fast, manifest.take(part), runtime, title, only="features")
             features[part] = arrays["features"]
             if ranks.rank() == 0:
                 name = cache.key_of(identities[part].tolist())
@@ -88,9 +83,8 @@ def predict_splits(
 @torch.no_grad()
 def head_pass(classifier: Classifier, manifest: Manifest, features: Floats) -> Predictions:
     """What `forward_pass` would give, from features that are already there."""
-    chunks = torch.from_numpy(features).split(_ROWS_AT_ONCE)
+    chunks = torch.from_numpy(features).split(ROWS_AT_ONCE)
     batches = (read_head(classifier.head, chunk.to(classifier.device)).tensors() for chunk in chunks)
-    arrays = join_batches(
-        ({k: v for k, v in batch.items() if k != "features"} for batch in batches), len(features)
-    )
+    of_head = ({name: value for name, value in batch.items() if name != "features"} for batch in batches)
+    arrays = {name: value.numpy() for name, value in join_batches(of_head, len(features)).items()}
     return predictions_of(manifest, classifier.labels, arrays | {"features": features})

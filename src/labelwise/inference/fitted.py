@@ -48,8 +48,8 @@ class FittedModel:
             )
         shape = (len(inputs), len(self.labels))
         scores = read_logits(logits, shape) if self._head is None else linear(inputs, *self._head)
-        assessment = self._posthoc.assess(Outputs(scores, inputs), false_alarm_rate)
-        return Result.of(assessment, [str(row) for row in range(len(inputs))], self.labels)
+        columns = self._posthoc.assess(Outputs(scores, inputs), false_alarm_rate)
+        return Result.of(columns, [str(row) for row in range(len(inputs))], self.labels, sources=None)
 
     def save(self, folder: str | Path, *, overwrite: bool = False) -> None:
         """Write `model.safetensors` and `model.json`.

@@ -17,6 +17,7 @@ from torch.nn.functional import interpolate
 from labelwise import atomic
 from labelwise.data.manifest import Manifest
 from labelwise.errors import LabelwiseError
+from labelwise.inference.result import COLUMNS
 from labelwise.model.classifier import Classifier
 from labelwise.model.posthoc import PostHoc
 from labelwise.model.preprocessing import Preprocessing
@@ -37,12 +38,8 @@ class _Graph(nn.Module):
         self.classifier, self.posthoc = classifier, posthoc
 
     def forward(self, pixels: Tensor) -> dict[str, Tensor]:
-        assessment = self.posthoc(self.classifier(pixels))
-        outputs = {"probability": assessment.probability}
-        if assessment.beta is not None:
-            outputs |= {name: getattr(assessment.beta, name) for name in ("aleatoric", "epistemic", "a", "b")}
-        names = ("calibrated", "predicted", "familiarity", "is_ood")
-        return outputs | {name: getattr(assessment, name) for name in names}
+        columns = self.posthoc(self.classifier(pixels))
+        return {name: value for name, value in columns.items() if name in COLUMNS}
 
 
 def trial_pixels(preprocessing: Preprocessing, val: Manifest | None) -> Tensor:

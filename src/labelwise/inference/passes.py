@@ -1,25 +1,23 @@
 """Forward passes over a manifest, exact on any number of processes."""
 
 import copy
-from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import nn
 from torch.fx.experimental.optimization import fuse
 
-from labelwise import console
 from labelwise.data.cache import Arrays
 from labelwise.data.manifest import Manifest
 from labelwise.errors import DivergedError
 from labelwise.inference.decoding import load_slices
 from labelwise.model.classifier import Classifier
-from labelwise.model.preprocessing import Preprocessing
 from labelwise.runs.predictions import Predictions
 from labelwise.runtime import ranks
 from labelwise.runtime.devices import Runtime, memory_format
+from labelwise.uncertainty.outputs import join_batches
 
 
 def for_inference(classifier: Classifier, runtime: Runtime) -> Classifier:
@@ -43,44 +41,26 @@ def _folded(backbone: nn.Module) -> nn.Module:
     return backbone
 
 
-def map_images(
-    function: Callable[[Tensor], dict[str, Tensor]],
-    manifest: Manifest,
-    preprocessing: Preprocessing,
-    runtime: Runtime,
-    description: str,
+@torch.no_grad()
+def output_arrays(
+    classifier: Classifier, manifest: Manifest, runtime: Runtime, title: str, only: str | None = None
 ) -> Arrays:
-    """`function`'s results for every image, in order. The ranks share the work, and each gets all of it."""
+    """Every image's outputs, or `only` one, in order. The ranks share the work, and each gets all of it."""
     slices = ranks.own_batches(len(manifest), runtime.inference_batch_size)
-    batches = console.progress(
-        load_slices(manifest, preprocessing, slices, runtime), description, len(slices)
-    )
-    with torch.no_grad():
-        own = join_batches(map(function, batches), sum(rows.stop - rows.start for rows in slices))
-    parts = [part for part in ranks.gather(own) if part]
-    return (
-        parts[0] if len(parts) == 1 else {name: np.concatenate([p[name] for p in parts]) for name in parts[0]}
-    )
-
-
-def join_batches(batches: Iterable[dict[str, Tensor]], length: int) -> Arrays:
-    """Fill arrays made once: joining a list would need twice the memory."""
-    joined: dict[str, Tensor] = {}
-    start = 0
-    for batch in batches:
-        for name, value in batch.items():
-            if name not in joined:
-                joined[name] = torch.empty(length, *value.shape[1:], dtype=value.dtype)
-            joined[name][start : start + len(value)] = value
-        start += len(value)
-    return {name: value.numpy() for name, value in joined.items()}
+    batches = load_slices(manifest, slices, classifier.preprocessing, runtime, title)
+    passed = (classifier(pixels).tensors() for pixels in batches)
+    wanted = ({only: batch[only]} if only else batch for batch in passed)
+    own = join_batches(wanted, sum(rows.stop - rows.start for rows in slices))
+    parts = [part for part in ranks.gather({name: value.numpy() for name, value in own.items()}) if part]
+    if len(parts) == 1:
+        return parts[0]
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
 def forward_pass(classifier: Classifier, manifest: Manifest, runtime: Runtime) -> Predictions:
-    arrays = map_images(
-        lambda pixels: classifier(pixels).tensors(), manifest, classifier.preprocessing, runtime, "Predicting"
+    return predictions_of(
+        manifest, classifier.labels, output_arrays(classifier, manifest, runtime, "Predicting")
     )
-    return predictions_of(manifest, classifier.labels, arrays)
 
 
 def predictions_of(manifest: Manifest, labels: tuple[str, ...], arrays: dict[str, Any]) -> Predictions:

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import torch
-from torch import Tensor
 
 from labelwise import console
 from labelwise.inference.decoding import Decoded, decode_batches
@@ -20,7 +19,7 @@ from labelwise.model.classifier import Classifier
 from labelwise.model.posthoc import PostHoc
 from labelwise.model.preprocessing import Picture
 from labelwise.runtime.devices import Runtime
-from labelwise.uncertainty.outputs import Outputs
+from labelwise.uncertainty.outputs import Outputs, join_batches
 
 Item = TypeVar("Item")
 
@@ -30,8 +29,8 @@ class Predictor:
         self.labels = classifier.labels
         self._runtime, self._posthoc = runtime or Runtime.choose(), posthoc
         self._classifier = for_inference(classifier, self._runtime)
-        self._batch_size = self._runtime.inference_batch_size
 
+    @torch.no_grad()
     def predict(self, images: Any, false_alarm_rate: float | None = None) -> Result:
         """Assess N images of any size. A broken file raises `LabelwiseError`, so row i is always image i.
 
@@ -41,16 +40,18 @@ class Predictor:
             false_alarm_rate: The share of ordinary images that `is_ood` flags; by default, the run's.
         """
         names, pictures = zip(*named_pictures(images), strict=True)
-        decoded = self._decoded(_batched(pictures, self._batch_size), len(pictures))
-        outputs = _joined([self._forward(batch.whole()) for batch in decoded])
+        batches = self._decoded(self._batched(pictures), len(pictures))
+        passed = (self._classifier.outputs_on_cpu(batch.whole()).tensors() for batch in batches)
+        outputs = Outputs(**join_batches(passed, len(pictures)))
         return Result.of(self._posthoc.assess(outputs, false_alarm_rate), names, self.labels, pictures)
 
+    @torch.no_grad()
     def outputs(self, files: ImageFiles) -> Iterator[tuple[list[ImageFile], Outputs]]:
         """The network's outputs, a batch at a time. A broken image is named and left out."""
         in_flight: deque[list[ImageFile]] = deque()
 
         def paths() -> Iterator[list[Path]]:
-            for batch in _batched(files, self._batch_size):
+            for batch in self._batched(files):
                 in_flight.append(batch)
                 yield [file.path for file in batch]
 
@@ -59,7 +60,8 @@ class Predictor:
             for message in broken.values():
                 console.warn(f"Skipped: {message}")
             if len(pixels):
-                yield [file for place, file in enumerate(batch) if place not in broken], self._forward(pixels)
+                read = [file for place, file in enumerate(batch) if place not in broken]
+                yield read, self._classifier.outputs_on_cpu(pixels)
 
     def results(self, files: ImageFiles, false_alarm_rate: float | None = None) -> Iterator[Result]:
         """As `outputs`, with each batch assessed."""
@@ -67,26 +69,14 @@ class Predictor:
             names, paths = [file.name for file in batch], [file.path for file in batch]
             yield Result.of(self._posthoc.assess(outputs, false_alarm_rate), names, self.labels, paths)
 
-    def _decoded(self, batches: Iterable[Sequence[Picture]], images: int) -> Iterator[Decoded]:
-        count = math.ceil(images / self._batch_size)
-        decoded = decode_batches(batches, count, self._classifier.preprocessing, self._runtime)
-        return console.progress(decoded, "Predicting", count) if count > 1 else decoded
+    def _batched(self, items: Iterable[Item]) -> Iterator[list[Item]]:
+        remaining = iter(items)
+        while batch := list(islice(remaining, self._runtime.inference_batch_size)):
+            yield batch
 
-    @torch.no_grad()
-    def _forward(self, pixels: Tensor) -> Outputs:
-        outputs = self._classifier(pixels)
-        return Outputs(**{name: value.float().cpu() for name, value in outputs.tensors().items()})
+    def _decoded(self, batches: Iterable[Sequence[Picture]], images: int) -> Iterator[Decoded]:
+        count = math.ceil(images / self._runtime.inference_batch_size)
+        return decode_batches(batches, count, self._classifier.preprocessing, self._runtime, "Predicting")
 
     def __repr__(self) -> str:
         return f"Predictor(labels={len(self.labels)}, device={self._runtime.device})"
-
-
-def _joined(batches: list[Outputs]) -> Outputs:
-    parts = [batch.tensors() for batch in batches]
-    return Outputs(**{name: torch.cat([part[name] for part in parts]) for name in parts[0]})
-
-
-def _batched(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
-    remaining = iter(items)
-    while batch := list(islice(remaining, size)):
-        yield batch

@@ -19,17 +19,17 @@ if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
-    from labelwise.model.posthoc import Assessment
     from labelwise.model.preprocessing import Picture
+    from labelwise.uncertainty.outputs import Columns
 
 NO_BETA = (
     "This run's head gives a logit and no Beta, so a, b, aleatoric and epistemic are empty. "
     "`labelwise evaluate RUN estimator=blend` gives it one, with no training."
 )
 
-BETA_COLUMNS = ("a", "b", "aleatoric", "epistemic")
-_CELL_COLUMNS = ("probability", "calibrated", "predicted", *BETA_COLUMNS)
+_CELL_COLUMNS = ("probability", "calibrated", "predicted", "a", "b", "aleatoric", "epistemic")
 _IMAGE_COLUMNS = ("familiarity", "is_ood")
+COLUMNS = _CELL_COLUMNS + _IMAGE_COLUMNS
 _PLOTTED_BY_DEFAULT = 8
 
 
@@ -54,20 +54,11 @@ class Result:
 
     @classmethod
     def of(
-        cls,
-        assessment: Assessment,
-        images: Sequence[str],
-        labels: Sequence[str],
-        sources: Sequence[Picture] | None = None,
+        cls, columns: Columns, images: Sequence[str], labels: Sequence[str], sources: Sequence[Picture] | None
     ) -> Self:
         """`images` names the rows; `sources` are the pictures themselves, which `plot` shows."""
-        of_beta = {name: getattr(assessment.beta, name, None) for name in BETA_COLUMNS}
-        tensors = {
-            name: value for name, value in vars(assessment).items() if name in _CELL_COLUMNS + _IMAGE_COLUMNS
-        }
         arrays: dict[str, Any] = {
-            name: None if value is None else value.numpy(force=True)
-            for name, value in (tensors | of_beta).items()
+            name: columns[name].numpy() if name in columns else None for name in COLUMNS
         }
         return cls(tuple(images), tuple(labels), **arrays, _sources=sources)
 

@@ -10,24 +10,13 @@ from pyarrow import csv, parquet
 
 from labelwise.data.table.spreadsheet import as_text
 from labelwise.errors import LabelwiseError
-from labelwise.inference.result import Result
+from labelwise.inference.result import COLUMNS, Result
 
 FORMAT_VERSION = 1
 
+_NOT_FLOATS = {"image": pa.string(), "label": pa.string(), "predicted": pa.bool_(), "is_ood": pa.bool_()}
 _SCHEMA = pa.schema(
-    {
-        "image": pa.string(),
-        "label": pa.string(),
-        "probability": pa.float32(),
-        "calibrated": pa.float32(),
-        "predicted": pa.bool_(),
-        "a": pa.float32(),
-        "b": pa.float32(),
-        "aleatoric": pa.float32(),
-        "epistemic": pa.float32(),
-        "familiarity": pa.float32(),
-        "is_ood": pa.bool_(),
-    },
+    {name: _NOT_FLOATS.get(name, pa.float32()) for name in ("image", "label", *COLUMNS)},
     metadata={"labelwise.format_version": str(FORMAT_VERSION)},
 )
 

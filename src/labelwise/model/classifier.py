@@ -73,3 +73,7 @@ class Classifier(nn.Module):
             torch.stack([self.neck(features) for features in each]).mean(0) if self.hidden_width else None
         )
         return read_head(self.head, torch.stack(each).mean(0), hidden)
+
+    def outputs_on_cpu(self, pixels: Tensor) -> Outputs:
+        """For the estimators and detectors, which live there, in float32."""
+        return Outputs(**{name: value.float().cpu() for name, value in self(pixels).tensors().items()})

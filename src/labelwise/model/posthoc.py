@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
 from numbers import Real
 from typing import Any, Self
 
@@ -11,33 +10,20 @@ from torch import Tensor, nn
 
 from labelwise import console
 from labelwise.errors import LabelwiseError
-from labelwise.ood.detector import ROWS_AT_ONCE
 from labelwise.ood.familiarity import Familiarity
-from labelwise.uncertainty.beta import Beta
 from labelwise.uncertainty.calibration import Calibration, cross_calibrate
 from labelwise.uncertainty.estimators import Estimator, fit_estimator, load_estimator
-from labelwise.uncertainty.outputs import Outputs
+from labelwise.uncertainty.outputs import Columns, Outputs, join_batches
 
-
-@dataclass(frozen=True)
-class Assessment:
-    probability: Tensor  # (N, K), the model's own
-    beta: Beta | None  # (N, K); None for `estimator=trained` on a head with no Beta
-    calibrated: Tensor  # (N, K)
-    predicted: Tensor  # (N, K), bool
-    familiarity: Tensor  # (N,), a percentile of held-out in-distribution images, as a fraction
-    familiarity_score: Tensor  # (N,), raw
-    is_ood: Tensor  # (N,), bool
-
-    @classmethod
-    def joined(cls, parts: list[Self]) -> Self:
-        names = [name for name in vars(parts[0]) if name != "beta"]
-        tensors = {name: torch.cat([getattr(part, name) for part in parts]) for name in names}
-        return cls(beta=_joined_betas([part.beta for part in parts]), **tensors)
+BETA_COLUMNS = ("aleatoric", "epistemic", "a", "b")
 
 
 class PostHoc(nn.Module):
-    """Turns a forward pass's `Outputs` into an `Assessment`, each image on its own."""
+    """Assesses a forward pass's `Outputs`, each image on its own.
+
+    The columns are those of a `Result`, and the raw `familiarity_score`. With `estimator=trained` on a
+    head that has no Beta, the Beta's are left out.
+    """
 
     def __init__(
         self,
@@ -62,7 +48,7 @@ class PostHoc(nn.Module):
         false_alarm_rate: float,
         exclusive: bool,
         seed: int,
-    ) -> tuple[Self, Assessment]:
+    ) -> tuple[Self, Columns]:
         """Fit every part, and assess the validation images, each by parts that were fitted without it."""
         rate = checked_rate(false_alarm_rate)
         targets = torch.full_like(val.logits, -1) if val.targets is None else val.targets
@@ -74,27 +60,27 @@ class PostHoc(nn.Module):
                 f"A false-alarm rate of {rate:g} takes {math.ceil(1 / rate) - 1:,} held-out images to "
                 f"check, and there are {len(val):,}. is_ood rests on an extrapolated threshold."
             )
-        beta = _joined_betas([fitted(chunk) for chunk in _chunks(val)])
-        calibrated, predicted = cross_calibrate(val.logits, targets, exclusive, seed)
-        assessment = Assessment(
-            val.logits.sigmoid(), beta, calibrated, predicted, percentile, score, percentile < rate
+        decisions = _decisions(
+            *cross_calibrate(val.logits, targets, exclusive, seed), percentile, score, rate
         )
-        return posthoc.eval(), assessment
+        return posthoc.eval(), join_batches(map(posthoc._belief, val.chunks()), len(val)) | decisions
 
-    def forward(self, outputs: Outputs, false_alarm_rate: float | None = None) -> Assessment:
+    def forward(self, outputs: Outputs, false_alarm_rate: float | None = None) -> Columns:
         """Assess one batch. `false_alarm_rate` replaces the one that was given to `fit`."""
         rate = self.false_alarm_rate if false_alarm_rate is None else checked_rate(false_alarm_rate)
         calibrated, predicted = self.calibration(outputs.logits)
         percentile, score = self.familiarity(outputs)
-        beta = self.estimator(outputs)
-        return Assessment(
-            outputs.logits.sigmoid(), beta, calibrated, predicted, percentile, score, percentile < rate
-        )
+        return self._belief(outputs) | _decisions(calibrated, predicted, percentile, score, rate)
 
     @torch.no_grad()
-    def assess(self, outputs: Outputs, false_alarm_rate: float | None = None) -> Assessment:
+    def assess(self, outputs: Outputs, false_alarm_rate: float | None = None) -> Columns:
         """Assess a whole split, in chunks, so that the working memory stays bounded."""
-        return Assessment.joined([self(chunk, false_alarm_rate) for chunk in _chunks(outputs)])
+        return join_batches((self(chunk, false_alarm_rate) for chunk in outputs.chunks()), len(outputs))
+
+    def _belief(self, outputs: Outputs) -> Columns:
+        beta = self.estimator(outputs)
+        of_beta = {} if beta is None else {name: getattr(beta, name) for name in BETA_COLUMNS}
+        return {"probability": outputs.logits.sigmoid()} | of_beta
 
     def settings(self) -> dict[str, Any]:
         """What `from_state` needs beside the tensors, as plain values."""
@@ -123,15 +109,12 @@ def checked_rate(false_alarm_rate: object) -> float:
     return float(false_alarm_rate)
 
 
-def _chunks(outputs: Outputs) -> list[Outputs]:
-    return [outputs[start : start + ROWS_AT_ONCE] for start in range(0, max(len(outputs), 1), ROWS_AT_ONCE)]
-
-
-def _joined_betas(parts: list[Beta | None]) -> Beta | None:
-    betas = [beta for beta in parts if beta is not None]
-    if not betas:
-        return None
-    return Beta.from_log(torch.cat([beta.log_a for beta in betas]), torch.cat([beta.log_b for beta in betas]))
+def _decisions(
+    calibrated: Tensor, predicted: Tensor, percentile: Tensor, score: Tensor, rate: float
+) -> Columns:
+    """The columns that rest on the validation images, and so are cross-fitted for those."""
+    of_image = {"familiarity": percentile, "is_ood": percentile < rate, "familiarity_score": score}
+    return {"calibrated": calibrated, "predicted": predicted} | of_image
 
 
 def _part(state: Mapping[str, Tensor], prefix: str) -> dict[str, Tensor]:

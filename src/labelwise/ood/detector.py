@@ -9,8 +9,6 @@ from torch import Tensor
 from labelwise.errors import LabelwiseError
 from labelwise.uncertainty.outputs import Outputs
 
-ROWS_AT_ONCE = 2048
-
 
 class NotApplicableError(LabelwiseError):
     """This model or these data cannot give the score. The message completes "left out, since …"."""
@@ -50,8 +48,7 @@ class Detector:
 
 def in_chunks(function: Callable[[Outputs], Tensor], outputs: Outputs) -> Tensor:
     """`function(outputs)`, in memory that does not grow with the number of images."""
-    starts = range(0, max(len(outputs), 1), ROWS_AT_ONCE)
-    return torch.cat([function(outputs[start : start + ROWS_AT_ONCE]) for start in starts])
+    return torch.cat([function(chunk) for chunk in outputs.chunks()])
 
 
 def checked_count(option: str, value: object) -> int:

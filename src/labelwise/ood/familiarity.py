@@ -13,11 +13,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 
-from labelwise.ood.detector import ROWS_AT_ONCE, in_chunks
+from labelwise.ood.detector import in_chunks
 from labelwise.ood.percentile import Percentile
 from labelwise.uncertainty.folds import fold_masks, shuffled_rows
 from labelwise.uncertainty.heads import log_softplus
-from labelwise.uncertainty.outputs import Outputs
+from labelwise.uncertainty.outputs import ROWS_AT_ONCE, Outputs
 from labelwise.uncertainty.standardised import Standardised
 
 STORED_IMAGES = 4096

@@ -8,9 +8,9 @@ x is the pooled features and Σ is shared by all labels. An image counts towards
 import torch
 from torch import Tensor
 
-from labelwise.ood.detector import ROWS_AT_ONCE, NotApplicableError
+from labelwise.ood.detector import NotApplicableError
 from labelwise.ood.input_step import SteppingDetector
-from labelwise.uncertainty.outputs import Outputs
+from labelwise.uncertainty.outputs import ROWS_AT_ONCE, Outputs
 
 
 class Mahalanobis(SteppingDetector):

@@ -13,7 +13,6 @@ from labelwise.data.manifest import UNKNOWN, Manifest
 from labelwise.errors import LabelwiseError
 from labelwise.inference.image_files import ImageFile, ImageFiles
 from labelwise.inference.predictor import Predictor
-from labelwise.inference.result import Result
 from labelwise.review.cross_fit import cross_fit, unbiased_features
 from labelwise.review.evidence import Evidence, absolute_paths, rows_among
 from labelwise.runs.folder import RunFolder
@@ -83,16 +82,10 @@ class Judge:
         row_of = {ImageFile.of(manifest, row): row for row in range(len(manifest))}
         for files, outputs in self._predictor.outputs(ImageFiles([manifest])):
             batch = manifest.take(np.array([row_of[file] for file in files]))
-            result = Result.of(self._posthoc.assess(outputs), batch.images.tolist(), self.labels)
-            yield Predictions(
-                **vars(batch),
-                logits=outputs.logits.numpy(),
-                features=outputs.features.numpy(),
-                estimated_a=result.a,
-                estimated_b=result.b,
-                calibrated=result.calibrated,
-                familiarity=result.familiarity,
+            passed = Predictions(
+                **vars(batch), logits=outputs.logits.numpy(), features=outputs.features.numpy()
             )
+            yield passed.assessed(self._posthoc.assess(outputs))
 
     def _copies(self, features: Tensor) -> NDArray[np.intp]:
         """For each image, the training image that it is a copy of, or −1."""

@@ -1,6 +1,6 @@
 """What one forward pass leaves for a split, stored as an `.npz` that NumPy opens alone."""
 
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any, Self
 from zipfile import BadZipFile
@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from labelwise import atomic
 from labelwise.data.manifest import UNKNOWN, Manifest
 from labelwise.errors import require_format
-from labelwise.uncertainty.outputs import Outputs
+from labelwise.uncertainty.outputs import Columns, Outputs
 
 FORMAT_VERSION = 1
 OOD = "ood/"  # An OOD set is the split of this name and its own
@@ -58,6 +58,17 @@ class Predictions:
     @property
     def is_labelled(self) -> bool:
         return bool((self.targets != UNKNOWN).any())
+
+    def assessed(self, columns: Columns) -> Self:
+        """With what a run stores of `PostHoc`'s columns. Familiarity is then the only score."""
+        arrays: dict[str, Any] = {name: value.numpy() for name, value in columns.items()}
+        return replace(
+            self,
+            estimated_a=arrays.get("a"),
+            estimated_b=arrays.get("b"),
+            scores={"familiarity": arrays["familiarity_score"]},
+            **{name: arrays[name] for name in ("calibrated", "predicted", "familiarity")},
+        )
 
     def save(self, path: Path) -> None:
         arrays: dict[str, Any] = {entry.name: getattr(self, entry.name) for entry in fields(self)}

@@ -1,11 +1,17 @@
 """What one forward pass leaves, as tensors: the input of every estimator and OOD detector."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, fields
 from typing import Any, Self
 
+import torch
 from torch import Tensor
 
 from labelwise.uncertainty.beta import Beta
+
+ROWS_AT_ONCE = 2048
+
+Columns = dict[str, Tensor]  # By name, each with a row an image
 
 
 @dataclass(frozen=True)
@@ -25,12 +31,29 @@ class Outputs:
     def trained_beta(self) -> Beta | None:
         return None if self.a is None or self.b is None else Beta.from_log(self.a.log(), self.b.log())
 
-    def tensors(self) -> dict[str, Tensor]:
+    def tensors(self) -> Columns:
         values = {field.name: getattr(self, field.name) for field in fields(self)}
         return {name: value for name, value in values.items() if value is not None}
+
+    def chunks(self) -> Iterator[Self]:
+        """Views of some rows each, for work in bounded memory. With no rows there is one, which is empty."""
+        return (self[start : start + ROWS_AT_ONCE] for start in range(0, max(len(self), 1), ROWS_AT_ONCE))
 
     def __getitem__(self, rows: Any) -> Self:
         return type(self)(**{name: value[rows] for name, value in self.tensors().items()})
 
     def __len__(self) -> int:
         return len(self.logits)
+
+
+def join_batches(batches: Iterable[Columns], length: int) -> Columns:
+    """Fill tensors made once, on the CPU: joining a list would need twice the memory."""
+    joined: Columns = {}
+    start = 0
+    for batch in batches:
+        for name, value in batch.items():
+            if name not in joined:
+                joined[name] = torch.empty(length, *value.shape[1:], dtype=value.dtype)
+            joined[name][start : start + len(value)] = value
+        start += len(value)
+    return joined

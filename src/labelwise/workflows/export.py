@@ -1,7 +1,6 @@
 """`labelwise export`: the whole model as one ONNX file."""
 
 from contextlib import suppress
-from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -13,14 +12,8 @@ from labelwise.runs.folder import RunFolder
 from labelwise.runs.models import load_model
 
 
-@dataclass(frozen=True)
-class Exported:
-    side: int
-    outputs: list[str]
-    difference: float  # The largest, between the two runtimes' probabilities
-
-
-def export(run_path: Path, out: Path, *, overwrite: bool = False) -> Exported:
+def export(run_path: Path, out: Path, *, overwrite: bool = False) -> str:
+    """Write the file, and return a description of it."""
     if missing := [name for name in ("onnx", "onnxscript", "onnxruntime") if find_spec(name) is None]:
         raise LabelwiseError(f"Export needs {', '.join(missing)}. In a clone, run: pip install '.[onnx]'")
     if out.suffix.lower() != ".onnx":
@@ -32,4 +25,9 @@ def export(run_path: Path, out: Path, *, overwrite: bool = False) -> Exported:
     outputs, difference = write_onnx(classifier, posthoc, trial_pixels(classifier.preprocessing, val), out)
     if "epistemic" not in outputs:
         console.note(NO_BETA)
-    return Exported(classifier.preprocessing.resize, outputs, difference)
+    side = classifier.preprocessing.resize
+    return (
+        f"Wrote {out}.\nInput: pixels, N×3×{side}×{side}, RGB floats in [0, 1].\n"
+        f"Outputs: {', '.join(outputs)}.\n"
+        f"Under onnxruntime, the probabilities are within {difference:.1e} of PyTorch's."
+    )

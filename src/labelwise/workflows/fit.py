@@ -7,14 +7,7 @@ from torch.nn.functional import linear
 
 from labelwise import console
 from labelwise.errors import require_choice
-from labelwise.inference.arrays import (
-    read_features,
-    read_held_out,
-    read_label_names,
-    read_logits,
-    read_targets,
-    require_usable,
-)
+from labelwise.inference import arrays
 from labelwise.inference.fitted import FittedModel
 from labelwise.model.posthoc import PostHoc, checked_rate
 from labelwise.uncertainty.estimators import DEFAULT_ESTIMATOR, ESTIMATORS
@@ -57,12 +50,13 @@ def fit(
     """
     require_choice("estimator", estimator, [name for name in ESTIMATORS if name != "trained"])
     checked_rate(false_alarm_rate)
-    inputs = read_features(features)
-    cells = read_targets(targets, len(inputs))
-    names = read_label_names(getattr(targets, "columns", None) if labels is None else labels, cells.shape[1])
-    require_usable(cells, exclusive)
-    scores = None if logits is None else read_logits(logits, (len(inputs), len(names)))
-    held = read_held_out(held_out, cells, seed)
+    inputs = arrays.read_features(features)
+    cells = arrays.read_targets(targets, len(inputs))
+    labels = getattr(targets, "columns", None) if labels is None else labels
+    names = arrays.read_label_names(labels, cells.shape[1])
+    arrays.require_usable(cells, exclusive)
+    scores = None if logits is None else arrays.read_logits(logits, (len(inputs), len(names)))
+    held = arrays.read_held_out(held_out, cells, seed)
 
     head, train_inputs = None, inputs[~held]
     if scores is None:

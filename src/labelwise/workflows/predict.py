@@ -1,7 +1,6 @@
 """`labelwise predict`: from images to a file of results, in the same memory for any number of them."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 from labelwise import atomic, console
@@ -13,13 +12,7 @@ from labelwise.inference.result_files import writer_for
 from labelwise.runs.folder import RunFolder
 from labelwise.runs.models import load_model
 from labelwise.runtime.devices import Runtime
-
-
-@dataclass
-class Tally:
-    written: int = 0
-    unfamiliar: int = 0
-    skipped: int = 0
+from labelwise.workflows.outcome import Outcome
 
 
 def predict(
@@ -31,24 +24,24 @@ def predict(
     device: str = "auto",
     float32: bool = False,
     overwrite: bool = False,
-) -> Tally:
+) -> Outcome:
     write = writer_for(out)
     atomic.refuse_overwrite(out, overwrite)
     predictor = Predictor(*load_model(run_path), Runtime.choose(device, "32-true" if float32 else "auto"))
     files = ImageFiles(images, RunFolder(run_path))
-    tally = Tally()
+    written = unfamiliar = 0
 
     def counted() -> Iterator[Result]:
+        nonlocal written, unfamiliar
         for result in predictor.results(files, false_alarm_rate):
-            if result.a is None and not tally.written:
+            if result.a is None and not written:
                 console.note(NO_BETA)
-            tally.written += len(result)
-            tally.unfamiliar += int(result.is_ood.sum())
+            written += len(result)
+            unfamiliar += int(result.is_ood.sum())
             yield result
-        if not tally.written:
+        if not written:
             raise LabelwiseError(f"No image could be read, so {out} was not written.")
 
     with atomic.replacing(out) as partial:
         write(partial, counted())
-    tally.skipped = len(files) - tally.written
-    return tally
+    return Outcome(f"Wrote {out}. Images: {written:,}. Unfamiliar: {unfamiliar:,}.", written, len(files))

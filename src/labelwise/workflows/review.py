@@ -1,7 +1,6 @@
 """`labelwise review`: one page of the predictions, annotations and images to doubt."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -17,20 +16,14 @@ from labelwise.review.judge import Judge
 from labelwise.review.lists import card_lists
 from labelwise.review.ranking import likely_errors
 from labelwise.runs.folder import RunFolder
+from labelwise.workflows.outcome import Outcome
 
 MOST_CARDS = 5_000
 
 
-@dataclass(frozen=True)
-class Summary:
-    images: int
-    skipped: int
-    cards: dict[str, int]  # By the title of their list
-
-
 def review(
     run_path: Path, images: Sequence[Path], out: Path, *, top: int = 200, overwrite: bool = False
-) -> Summary:
+) -> Outcome:
     if out.suffix.lower() not in (".html", ".htm"):
         raise LabelwiseError(f"{out} does not end in .html. Choose a name that does.")
     if not 1 <= top <= MOST_CARDS:
@@ -49,4 +42,6 @@ def review(
         partial.write_text(html, encoding="utf-8", errors="backslashreplace", newline="\n")
     for note in notes:
         console.note(note)
-    return Summary(len(evidence), skipped, {cards.title: cards.count for cards in lists})
+    counts = "".join(f"\n  {cards.title}: {cards.count:,}" for cards in lists)
+    read = len(evidence)
+    return Outcome(f"Wrote {out}. Images: {read:,}. On the page:{counts}", read, read + skipped)

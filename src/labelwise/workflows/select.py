@@ -1,32 +1,39 @@
 """`labelwise select`: the images whose labels would teach the model most."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
+import torch
+from torch import Tensor
+
 from labelwise import console
+from labelwise.data.manifest import UNKNOWN
 from labelwise.errors import LabelwiseError
-from labelwise.review.pool import ranked_pool
+from labelwise.inference.image_files import ImageFile, ImageFiles
+from labelwise.inference.predictor import Predictor
 from labelwise.runs.folder import RunFolder
-from labelwise.uncertainty.selection import distinct_first
+from labelwise.runs.models import load_model
+from labelwise.uncertainty.estimators import DEFAULT_ESTIMATOR
+from labelwise.uncertainty.selection import Sketch, distinct_first, priority
+from labelwise.workflows.outcome import Outcome
+
+_CURE = f"Fit another with: labelwise evaluate RUN estimator={DEFAULT_ESTIMATOR}"
 
 
-@dataclass(frozen=True)
-class Selection:
-    images: list[str]  # Best first
-    skipped: int  # Broken images
-
-
-def select(run: Path, images: Sequence[Path], count: int) -> Selection:
+def select(run_path: Path, images: Sequence[Path], count: int) -> Outcome:
     """Rank by epistemic uncertainty. Images that are labelled already, then near-duplicates, come last."""
     if count < 1:
         raise LabelwiseError(f"--count is the number of images to choose, at least 1; got {count}.")
-    pool = ranked_pool(RunFolder(run), images)
-    chosen, duplicates = distinct_first(pool.ranking, pool.sketches, count)
+    run = RunFolder(run_path)
+    read, given, priorities, sketches = _measured(run, images)
+    known = _labelled_files(run)
+    is_labelled = torch.tensor([file.path.resolve() in known for file in read])
+    ranking = priorities.argsort(descending=True, stable=True)
+    chosen, duplicates = distinct_first(ranking[is_labelled[ranking].argsort(stable=True)], sketches, count)
     rows = (chosen + duplicates)[:count]
 
-    if pool.labelled:
-        console.note(f"Ranked last, as the run has their labels already: {pool.labelled:,} images.")
+    if labelled := int(is_labelled.sum()):
+        console.note(f"Ranked last, as the run has their labels already: {labelled:,} images.")
     if duplicates:
         console.note(f"Passed over, as near-duplicates of a chosen image: {len(duplicates):,} images.")
     if len(rows) > len(chosen):
@@ -35,4 +42,41 @@ def select(run: Path, images: Sequence[Path], count: int) -> Selection:
         )
     if len(rows) < count:
         console.warn(f"--count is {count:,}, but there are only {len(rows):,} images to choose from.")
-    return Selection([pool.files[row].name for row in rows], pool.broken)
+    return Outcome("\n".join(read[row].name for row in rows), len(read), given)
+
+
+@torch.no_grad()
+def _measured(run: RunFolder, images: Sequence[Path]) -> tuple[list[ImageFile], int, Tensor, Tensor]:
+    """The readable images, how many were given, and each readable one's priority and centred sketch."""
+    classifier, posthoc = load_model(run.path)
+    files, sketch = ImageFiles(images, run), Sketch(classifier.head.linear.in_features)
+    read: list[ImageFile] = []
+    priorities, sketches = torch.empty(len(files)), torch.empty(len(files), sketch.width)
+    for batch, outputs in Predictor(classifier, posthoc).outputs(files):
+        if (beta := posthoc.estimator(outputs)) is None:
+            raise LabelwiseError(f"This run's estimator gives no Beta, so no epistemic uncertainty. {_CURE}")
+        rows = slice(len(read), len(read) + len(batch))
+        priorities[rows], sketches[rows] = priority(beta), sketch(outputs.last_input)
+        read += batch
+    if not read:
+        raise LabelwiseError("No image could be read, so there is nothing to choose from.")
+    if posthoc.estimator_name == "trained":
+        console.warn(f"With estimator=trained, epistemic uncertainty is little more than p(1 − p). {_CURE}")
+    sketches = sketches[: len(read)]
+    # The validation images' mean where the run kept it: a pool full of copies has a copy for its mean.
+    if run.split_path("val").is_file():
+        sketches -= sketch(run.predictions("val").outputs.last_input.mean(0))
+    else:
+        sketches -= sketches.mean(0)
+    return read, len(files), priorities[: len(read)], sketches
+
+
+def _labelled_files(run: RunFolder) -> set[Path]:
+    """The run's own images that have no unknown label."""
+    files: set[Path] = set()
+    for split in ("train", "val", "test"):
+        if run.split_path(split).is_file():
+            manifest = run.predictions(split, features=False).manifest
+            complete = manifest.take((manifest.targets != UNKNOWN).all(1))
+            files.update(Path(path).resolve() for path in complete.paths())
+    return files

@@ -7,11 +7,12 @@ from torch import Tensor
 
 from labelwise import console
 from labelwise.errors import LabelwiseError
-from labelwise.evaluation.studies.refits import refit
+from labelwise.evaluation.studies.refits import Refits
 from labelwise.metrics.ranking import Array, defined_mean, row_average_precision
 from labelwise.runs.folder import RunFolder
 from labelwise.training.refit import HeadTraining
 from labelwise.uncertainty.estimators import fit_estimator
+from labelwise.uncertainty.folds import shuffled_rows
 from labelwise.uncertainty.outputs import Outputs
 from labelwise.uncertainty.selection import Sketch, distinct_first, priority
 
@@ -25,10 +26,10 @@ Uncertainty = Callable[[Outputs, Outputs], Tensor]
 def study(run: RunFolder) -> None:
     """Hide the training labels, reveal them in rounds, and refit the head after each: `active.json`."""
     settings = run.settings()
-    heads = HeadTraining.like(settings)
     seed, training, val = settings.seed, run.predictions("train"), run.predictions("val")
     inputs, targets = training.outputs.last_input, torch.from_numpy(training.targets)
     everything = torch.cat([inputs, val.outputs.last_input])
+    refits = Refits(HeadTraining.like(settings), seed, inputs, targets, everything)
     sizes = sorted({max(1, round(share * len(inputs))) for share in SHARES})
 
     def epistemic(labelled: Outputs, pool: Outputs) -> Tensor:
@@ -42,33 +43,23 @@ def study(run: RunFolder) -> None:
 
     strategies: dict[str, Uncertainty | None] = {"epistemic": epistemic, "control": total, "random": None}
     curves = {
-        name: [
-            _mean_ap(logits.numpy(), val.targets)
-            for logits in _rounds(heads, everything, targets, sizes, uncertainty, seed)
-        ]
+        name: [_mean_ap(logits.numpy(), val.targets) for logits in _rounds(refits, sizes, uncertainty)]
         for name, uncertainty in console.progress(strategies.items(), "Choosing and refitting")
     }
     whole = {"images": len(inputs), "map": _mean_ap(val.logits, val.targets)}
     run.write_json("active", {"images": sizes, "map": curves, "all_labelled": whole})
 
 
-def _rounds(
-    heads: HeadTraining,
-    inputs: Tensor,
-    targets: Tensor,
-    sizes: list[int],
-    uncertainty: Uncertainty | None,
-    seed: int,
-) -> Iterator[Tensor]:
-    """The validation logits after each round. The rows of `inputs` past `targets` are the validation's."""
-    pool_size = len(targets)
-    sketches = Sketch(inputs.shape[1])(inputs[:pool_size])
+def _rounds(refits: Refits, sizes: list[int], uncertainty: Uncertainty | None) -> Iterator[Tensor]:
+    """The validation logits after each round. The measured inputs are the pool's, then the validation's."""
+    pool_size, width = refits.inputs.shape
+    sketches = Sketch(width)(refits.inputs)
     centred = sketches - sketches.mean(0)
     # The labelled images are always the first ones in this order.
-    order = torch.randperm(pool_size, generator=torch.Generator().manual_seed(seed))
+    order = shuffled_rows(pool_size, refits.seed)
     for size, next_size in zip(sizes, [*sizes[1:], None], strict=True):
         labelled, unlabelled = order[:size], order[size:]
-        train, outputs = refit(heads, inputs[labelled], targets[labelled], inputs, seed)
+        train, outputs = refits.outputs(labelled)
         yield outputs.logits[pool_size:]
         if uncertainty is not None and next_size is not None:
             scores = uncertainty(train, outputs[:pool_size])[unlabelled]

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from labelwise.evaluation.studies.refits import estimated_betas, refit
+from labelwise.evaluation.studies.refits import Refits
 from labelwise.metrics.calibration import noise_bound
 from labelwise.metrics.epistemic import interval_coverage
 from labelwise.runs.folder import Findings
@@ -29,12 +29,9 @@ def generated_findings(heads: HeadTraining, seed: int) -> Findings:
 def _in_world(world: World, heads: HeadTraining, seed: int) -> Findings:
     clean, measured = world.sample(TRAINING_IMAGES), world.sample(MEASURED_IMAGES)
     flipped = world.sample(TRAINING_IMAGES, FLIPPED)
-
-    def betas_from(sample: Sample, rows: Tensor | slice = slice(None)) -> dict[str, Beta]:
-        outputs = refit(heads, sample.features[rows], sample.targets[rows], measured.features, seed)
-        return estimated_betas(*outputs, seed)
-
-    betas, with_noise, with_gap = betas_from(clean), betas_from(flipped), betas_from(clean, clean.region != 0)
+    refits = Refits(heads, seed, clean.features, clean.targets, measured.features)
+    betas, with_gap = refits.betas(), refits.betas(clean.region != 0)
+    with_noise = Refits(heads, seed, flipped.features, flipped.targets, measured.features).betas()
     groups, in_gap = {"common": ~world.is_rare, "rare": world.is_rare}, measured.region == 0
     estimators = {
         name: {
@@ -43,19 +40,13 @@ def _in_world(world: World, heads: HeadTraining, seed: int) -> Findings:
                 "aleatoric": _growth(beta.aleatoric, with_noise[name].aleatoric),
                 "epistemic": _growth(beta.epistemic, with_noise[name].epistemic),
             },
-            "region_removed": {
-                "inside": _growth(beta.epistemic[in_gap], with_gap[name].epistemic[in_gap]),
-                "outside": _growth(beta.epistemic[~in_gap], with_gap[name].epistemic[~in_gap]),
-            },
+            "region_removed": _growth_by_place(beta.epistemic, with_gap[name].epistemic, in_gap),
         }
         for name, beta in betas.items()
     }
     # Every estimator has the same logits, so any of them gives the control and the noise bound.
     beta, gap = next(iter(betas.values())), next(iter(with_gap.values()))
-    control = {
-        "inside": _growth(beta.total[in_gap], gap.total[in_gap]),
-        "outside": _growth(beta.total[~in_gap], gap.total[~in_gap]),
-    }
+    control = _growth_by_place(beta.total, gap.total, in_gap)
     return {
         "estimators": estimators | {"control": {"region_removed": control}},
         "noise": _noise(beta.logit, measured, groups, seed),
@@ -72,6 +63,13 @@ def _coverage(beta: Beta, truth: Tensor, groups: dict[str, Tensor]) -> dict[str,
 
 def _growth(before: Tensor, after: Tensor) -> float:
     return float(after.mean() / before.mean())
+
+
+def _growth_by_place(before: Tensor, after: Tensor, in_gap: Tensor) -> dict[str, float]:
+    return {
+        "inside": _growth(before[in_gap], after[in_gap]),
+        "outside": _growth(before[~in_gap], after[~in_gap]),
+    }
 
 
 def _noise(logits: Tensor, measured: Sample, groups: dict[str, Tensor], seed: int) -> Findings:

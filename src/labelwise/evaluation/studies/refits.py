@@ -1,6 +1,6 @@
 """The run's head trained again on other rows, and the estimators fitted to the result."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from torch import Tensor
 
@@ -11,12 +11,24 @@ from labelwise.uncertainty.estimators import ESTIMATORS, fit_estimator
 from labelwise.uncertainty.outputs import Outputs
 
 
-def refit(
-    heads: HeadTraining, inputs: Tensor, targets: Tensor, measured: Tensor, seed: int
-) -> tuple[Outputs, Outputs]:
-    """A fresh head's outputs for its training inputs, and for the `measured` ones."""
-    head = heads.fit(inputs, targets, seed)
-    return replace(read_head(head, inputs), targets=targets), read_head(head, measured)
+@dataclass(frozen=True)
+class Refits:
+    """Fresh heads, each trained on some rows of `inputs` and then applied to the `measured` inputs."""
+
+    heads: HeadTraining
+    seed: int
+    inputs: Tensor
+    targets: Tensor
+    measured: Tensor
+
+    def outputs(self, rows: Tensor | slice, seed_offset: int = 0) -> tuple[Outputs, Outputs]:
+        """One head's outputs for its training inputs, and for the measured ones."""
+        inputs, targets = self.inputs[rows], self.targets[rows]
+        head = self.heads.fit(inputs, targets, self.seed + seed_offset)
+        return replace(read_head(head, inputs), targets=targets), read_head(head, self.measured)
+
+    def betas(self, rows: Tensor | slice = slice(None)) -> dict[str, Beta]:
+        return estimated_betas(*self.outputs(rows), self.seed)
 
 
 def estimated_betas(train: Outputs, measured: Outputs, seed: int) -> dict[str, Beta]:

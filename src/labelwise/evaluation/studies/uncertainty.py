@@ -4,13 +4,12 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from labelwise import console
 from labelwise.data.sampling import nested_subset
 from labelwise.errors import LabelwiseError
 from labelwise.evaluation.studies.generated import generated_findings
-from labelwise.evaluation.studies.refits import estimated_betas, refit
+from labelwise.evaluation.studies.refits import Refits, estimated_betas
 from labelwise.metrics.calibration import expected_calibration_error, reliability_curve
 from labelwise.metrics.epistemic import (
     TAIL,
@@ -39,11 +38,9 @@ def study(run: RunFolder, refits: int = 20) -> None:
     """Measure every estimator on the run's validation images and on generated data: `uncertainty.json`."""
     if refits < 4:
         raise LabelwiseError(f"study.refits={refits} is too few: each half needs a variance, so 4 at least.")
-    settings = run.settings()
-    heads = HeadTraining.like(settings)
-    seed, stored = settings.seed, run.predictions("val")
-    training = run.predictions("train")
-    train, val, targets = training.outputs, stored.outputs, torch.from_numpy(training.targets)
+    settings, training, stored = run.settings(), run.predictions("train"), run.predictions("val")
+    heads, seed, train, val = HeadTraining.like(settings), settings.seed, training.outputs, stored.outputs
+    fresh = Refits(heads, seed, train.last_input, torch.from_numpy(training.targets), val.last_input)
     groups = _frequency_groups(training.targets)
 
     console.note(f"Measuring the estimators against {refits} refits of the head.")
@@ -51,12 +48,10 @@ def study(run: RunFolder, refits: int = 20) -> None:
     probability = val.logits.sigmoid().numpy()
     epistemic = {name: beta.epistemic.numpy() for name, beta in betas.items()}
     epistemic["control"] = (val.logits.sigmoid() * (-val.logits).sigmoid()).numpy()
-    refitted = _bootstrap(heads, train.last_input, targets, val.last_input, refits, seed)
     findings = {
         "labels": {group: int(labels.sum()) for group, labels in groups.items()},
-        "refits": _against_refits(probability, epistemic, refitted, groups),
-        "epistemic_share": _by_fraction(heads, train.last_input, targets, val.last_input, seed)
-        | {"1.0": _shares(betas)},
+        "refits": _against_refits(probability, epistemic, _bootstrap(fresh, refits), groups),
+        "epistemic_share": _by_fraction(fresh) | {"1.0": _shares(betas)},
         "errors": _error_detection(probability, epistemic, stored.targets, groups),
         "calibration": _calibration(stored, val, groups, seed),
         # The generated images have several labels each, which a Dirichlet cannot learn.
@@ -71,16 +66,13 @@ def _frequency_groups(targets: Array) -> dict[str, Array]:
     return {"all": np.ones(len(share), bool)} | {name: mask for name, mask in groups.items() if mask.any()}
 
 
-def _bootstrap(
-    heads: HeadTraining, inputs: Tensor, targets: Tensor, measured: Tensor, refits: int, seed: int
-) -> Array:
-    """The probabilities of heads trained on resampled images, (refits, N, K)."""
+def _bootstrap(refits: Refits, count: int) -> Array:
+    """The probabilities of heads trained on resampled images, (count, N, K)."""
     # Another generator than the ensemble's, so that it is not measured against its own resamples.
-    random = np.random.default_rng(seed)
+    random, images = np.random.default_rng(refits.seed), len(refits.inputs)
     probabilities = []
-    for number in console.progress(range(refits), "Refitting"):
-        rows = torch.from_numpy(random.integers(len(inputs), size=len(inputs)))
-        _, outputs = refit(heads, inputs[rows], targets[rows], measured, seed + number)
+    for number in console.progress(range(count), "Refitting"):
+        _, outputs = refits.outputs(torch.from_numpy(random.integers(images, size=images)), number)
         probabilities.append(outputs.logits.sigmoid().numpy())
     return np.stack(probabilities)
 
@@ -115,15 +107,10 @@ def _against_refits(
     }
 
 
-def _by_fraction(
-    heads: HeadTraining, inputs: Tensor, targets: Tensor, measured: Tensor, seed: int
-) -> Findings:
-    shares = {}
-    for fraction in SMALLER_FRACTIONS:
-        rows = torch.from_numpy(nested_subset(targets.numpy(), fraction, seed))
-        outputs = refit(heads, inputs[rows], targets[rows], measured, seed)
-        shares[str(fraction)] = _shares(estimated_betas(*outputs, seed))
-    return shares
+def _by_fraction(refits: Refits) -> Findings:
+    targets = refits.targets.numpy()
+    subsets = {str(share): nested_subset(targets, share, refits.seed) for share in SMALLER_FRACTIONS}
+    return {share: _shares(refits.betas(torch.from_numpy(rows))) for share, rows in subsets.items()}
 
 
 def _shares(betas: dict[str, Beta]) -> dict[str, float]:
