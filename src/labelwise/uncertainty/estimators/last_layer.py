@@ -62,7 +62,8 @@ class Laplace(Estimator):
             scatter=torch.stack(scatter),
             rest_variance=rest_variance,
             rest_scatter=rest_scatter * rest_variance,
-            information=full[0, :, -1, -1].clone(),  # The bias's coordinate is 1
+            # The bias's coordinate is 1. A plain copy of one label's value would keep its stride.
+            information=full[0, :, -1, -1].clone(memory_format=torch.contiguous_format),
         )
 
     def variances(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
