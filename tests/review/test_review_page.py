@@ -82,7 +82,8 @@ def evidence_for(manifest, contradicted=CONTRADICTED):
         calibrated=probability,
         familiarity=np.linspace(0.99, 0.001, count, dtype=np.float32),
     )
-    return replace(Evidence.of(judged, "train", 0.05), splits=np.where(np.arange(count) % 2, "val", "train"))
+    evidence = Evidence.from_predictions(judged, "train", 0.05)
+    return replace(evidence, splits=np.where(np.arange(count) % 2, "val", "train"))
 
 
 def show(tab, folder, evidence, table=None):

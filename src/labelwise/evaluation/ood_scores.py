@@ -17,7 +17,7 @@ from labelwise.inference.decoding import load_slices
 from labelwise.inference.passes import for_inference
 from labelwise.model.classifier import Classifier
 from labelwise.ood.detector import Detector, NotApplicableError, in_chunks
-from labelwise.ood.input_step import SteppingDetector
+from labelwise.ood.input_step import Model, SteppingDetector
 from labelwise.runs.predictions import OOD, Floats, Predictions
 from labelwise.runtime import ranks
 from labelwise.runtime.devices import Runtime
@@ -123,7 +123,7 @@ class _Scorer:
             ("validation", self.splits["val"]) if "test" in self.splits else ("training", self.train)
         )
         images = split.manifest.take(some_rows(len(split), detector.tuning_images, self.seed).numpy())
-        fpr95 = detector.tune(self._network.outputs_on_cpu, self._pixels(images, f"Tuning {name}"), self.seed)
+        fpr95 = detector.tune(self._model, self._pixels(images, f"Tuning {name}"), self.seed)
         step = min(detector.steps, key=fpr95.__getitem__)
         tried = ", ".join(f"{size:g}: {value:.3f}" for size, value in fpr95.items())
         self.notes.append(
@@ -134,9 +134,7 @@ class _Scorer:
 
     def _stepped(self, name: str, detector: SteppingDetector, step: float, split: str) -> Tensor:
         batches = self._pixels(self.splits[split].manifest, f"{name} on {split.removeprefix(OOD)}")
-        return torch.cat(
-            [detector.stepped_scores(self._network.outputs_on_cpu, pixels, [step])[0] for pixels in batches]
-        )
+        return torch.cat([detector.stepped_scores(self._model, pixels, [step])[0] for pixels in batches])
 
     def _pixels(self, images: Manifest, title: str) -> Iterator[Tensor]:
         slices = ranks.batches(len(images), _GRADIENT_BATCH)
@@ -144,6 +142,6 @@ class _Scorer:
         return (batch / 255 for batch in batches)
 
     @cached_property
-    def _network(self) -> Classifier:
+    def _model(self) -> Model:
         # Half precision would round the smaller steps away, and the gradients would underflow.
-        return for_inference(self.classifier, replace(self.runtime, precision="32-true"))
+        return for_inference(self.classifier, replace(self.runtime, precision="32-true")).outputs_on_cpu

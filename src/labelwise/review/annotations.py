@@ -26,7 +26,7 @@ _Annotated = tuple[LabelTable, Manifest]
 def own_images(judge: Judge) -> tuple[Evidence, list[LabelTable]]:
     """The run's splits, with their labels as the run's tables have them now."""
     splits = [split for split in ("val", "test") if judge.run.split_path(split).is_file()]
-    held_out = [judge.stored_images(split) for split in splits]
+    held_out = {split: judge.stored_images(split) for split in splits}
     try:
         tables = _run_tables(judge)
     except LabelwiseError as error:
@@ -48,8 +48,7 @@ def own_images(judge: Judge) -> tuple[Evidence, list[LabelTable]]:
         )
         tables, targets = {}, judge.train.targets
     parts = [judge.training_images(targets)]
-    for split, evidence in zip(splits, held_out, strict=True):
-        parts.append(replace(evidence, targets=targets_now(split, evidence.manifest)))
+    parts += [replace(evidence, targets=targets_now(split, evidence)) for split, evidence in held_out.items()]
     distinct = {table.sheet.path: table for table, _ in tables.values()}
     return Evidence.joined(parts), list(distinct.values())
 

@@ -15,29 +15,29 @@ from labelwise.runs.predictions import Floats, Predictions
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Evidence(Predictions):
+class Evidence(Manifest):
     """Each image as judged by a model that did not train on it. `images` are absolute paths."""
 
     names: NDArray[np.str_]  # As the page shows them
     splits: NDArray[np.str_]  # train, val or test; for images named to review, train or "not trained on"
     is_ood: NDArray[np.bool_]
     by_stand_in: NDArray[np.bool_]  # Judged by another network than the run's, so not its prediction
-
-    # Optional in `Predictions`, and never None here.
+    logits: Floats
     estimated_a: Floats  # NaN where there is no Beta
     estimated_b: Floats
     calibrated: Floats
     familiarity: Floats
 
     @classmethod
-    def of(cls, judged: Predictions, split: str, false_alarm_rate: float, by_stand_in: bool = False) -> Self:
+    def from_predictions(
+        cls, judged: Predictions, split: str, false_alarm_rate: float, by_stand_in: bool = False
+    ) -> Self:
         assert judged.calibrated is not None
         assert judged.familiarity is not None
         no_beta = np.broadcast_to(np.float32(np.nan), judged.logits.shape)
         return cls(
             **vars(replace(judged.manifest, images=absolute_paths(judged.manifest))),
             logits=judged.logits,
-            features=np.empty((len(judged), 0), np.float32),
             estimated_a=no_beta if judged.estimated_a is None else judged.estimated_a,
             estimated_b=no_beta if judged.estimated_b is None else judged.estimated_b,
             calibrated=judged.calibrated,
@@ -54,16 +54,16 @@ class Evidence(Predictions):
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
-        arrays: dict[str, Any] = {}
-        for name in parts[0]._arrays():
-            arrays[name] = np.concatenate([getattr(part, name) for part in parts])
+        each = [part._arrays() for part in parts]
+        arrays: dict[str, Any] = {name: np.concatenate([part[name] for part in each]) for name in each[0]}
         return replace(parts[0], **arrays)
 
-    def take(self, rows: NDArray[Any]) -> Self:
-        return replace(self, **{name: getattr(self, name)[rows] for name in self._arrays()})
+    def take(self, rows: NDArray[Any] | slice) -> Self:
+        return replace(self, **{name: array[rows] for name, array in self._arrays().items()})
 
-    def _arrays(self) -> list[str]:
-        return [field.name for field in fields(self) if isinstance(getattr(self, field.name), np.ndarray)]
+    def _arrays(self) -> dict[str, Any]:
+        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        return {name: value for name, value in values.items() if isinstance(value, np.ndarray)}
 
 
 def absolute_paths(manifest: Manifest) -> NDArray[np.str_]:

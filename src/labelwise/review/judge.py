@@ -41,7 +41,9 @@ class Judge:
         features, note = unbiased_features(tuned, self._classifier.preprocessing, self.train)
         self.notes.append(note)
         judged = cross_fit(replace(self.train.manifest, targets=targets), features, self.settings.seed)
-        return Evidence.of(judged, "train", self.false_alarm_rate, by_stand_in=tuned is not None)
+        return Evidence.from_predictions(
+            judged, "train", self.false_alarm_rate, by_stand_in=tuned is not None
+        )
 
     def stored_images(self, split: str) -> Evidence:
         stored = self.run.predictions(split, features=False)
@@ -49,7 +51,7 @@ class Judge:
             raise LabelwiseError(
                 f"{self.run.split_path(split)} is incomplete. Run labelwise evaluate on the run."
             )
-        return Evidence.of(stored, split, self.false_alarm_rate)
+        return Evidence.from_predictions(stored, split, self.false_alarm_rate)
 
     def given_images(self, manifests: Sequence[Manifest]) -> list[Evidence]:
         """Any images, less the broken ones. Training images are known by path or by content, and lead."""
@@ -60,7 +62,8 @@ class Judge:
             for batch in self._through_model(manifest.take(rows < 0)):
                 twins = self._copies(torch.from_numpy(batch.features))
                 trained_on.append((batch.manifest.take(twins >= 0), twins[twins >= 0]))
-                others.append(Evidence.of(batch, "not trained on", self.false_alarm_rate).take(twins < 0))
+                evidence = Evidence.from_predictions(batch, "not trained on", self.false_alarm_rate)
+                others.append(evidence.take(twins < 0))
         return [*self._as_training_images(trained_on), *others]
 
     def _as_training_images(self, parts: list[tuple[Manifest, NDArray[np.intp]]]) -> Iterator[Evidence]:
