@@ -13,7 +13,6 @@ from labelwise.data.manifest import UNKNOWN, Manifest
 from labelwise.errors import LabelwiseError
 from labelwise.inference.image_files import ImageFile, ImageFiles
 from labelwise.inference.predictor import Predictor
-from labelwise.inference.result import Result
 from labelwise.review.cross_fit import cross_fit, unbiased_features
 from labelwise.review.evidence import Evidence, absolute_paths, rows_among
 from labelwise.runs.folder import RunFolder
@@ -42,7 +41,9 @@ class Judge:
         features, note = unbiased_features(tuned, self._classifier.preprocessing, self.train)
         self.notes.append(note)
         judged = cross_fit(replace(self.train.manifest, targets=targets), features, self.settings.seed)
-        return Evidence.of(judged, "train", self.false_alarm_rate, by_stand_in=tuned is not None)
+        return Evidence.from_predictions(
+            judged, "train", self.false_alarm_rate, by_stand_in=tuned is not None
+        )
 
     def stored_images(self, split: str) -> Evidence:
         stored = self.run.predictions(split, features=False)
@@ -50,7 +51,7 @@ class Judge:
             raise LabelwiseError(
                 f"{self.run.split_path(split)} is incomplete. Run labelwise evaluate on the run."
             )
-        return Evidence.of(stored, split, self.false_alarm_rate)
+        return Evidence.from_predictions(stored, split, self.false_alarm_rate)
 
     def given_images(self, manifests: Sequence[Manifest]) -> list[Evidence]:
         """Any images, less the broken ones. Training images are known by path or by content, and lead."""
@@ -61,7 +62,8 @@ class Judge:
             for batch in self._through_model(manifest.take(rows < 0)):
                 twins = self._copies(torch.from_numpy(batch.features))
                 trained_on.append((batch.manifest.take(twins >= 0), twins[twins >= 0]))
-                others.append(Evidence.of(batch, "not trained on", self.false_alarm_rate).take(twins < 0))
+                evidence = Evidence.from_predictions(batch, "not trained on", self.false_alarm_rate)
+                others.append(evidence.take(twins < 0))
         return [*self._as_training_images(trained_on), *others]
 
     def _as_training_images(self, parts: list[tuple[Manifest, NDArray[np.intp]]]) -> Iterator[Evidence]:
@@ -83,16 +85,10 @@ class Judge:
         row_of = {ImageFile.of(manifest, row): row for row in range(len(manifest))}
         for files, outputs in self._predictor.outputs(ImageFiles([manifest])):
             batch = manifest.take(np.array([row_of[file] for file in files]))
-            result = Result.of(self._posthoc.assess(outputs), batch.images.tolist(), self.labels)
-            yield Predictions(
-                **vars(batch),
-                logits=outputs.logits.numpy(),
-                features=outputs.features.numpy(),
-                estimated_a=result.a,
-                estimated_b=result.b,
-                calibrated=result.calibrated,
-                familiarity=result.familiarity,
+            passed = Predictions(
+                **vars(batch), logits=outputs.logits.numpy(), features=outputs.features.numpy()
             )
+            yield passed.assessed(self._posthoc.assess(outputs))
 
     def _copies(self, features: Tensor) -> NDArray[np.intp]:
         """For each image, the training image that it is a copy of, or −1."""
