@@ -25,7 +25,7 @@ def named_failure(path: Path) -> Iterator[None]:
 @contextmanager
 def named_damage(path: Path, *kinds: type[Exception]) -> Iterator[None]:
     """Turn a failure to read a stored file, an `OSError` or one of `kinds`, into one message."""
-    caught = (OSError, *kinds)
+    caught: tuple[type[Exception], ...] = (OSError, *kinds)
     try:
         yield
     except caught as error:

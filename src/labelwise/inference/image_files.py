@@ -61,7 +61,7 @@ def read_listed_images(table: Path, run: RunFolder | None) -> Manifest:
     roots, columns = dict.fromkeys((None, data.get("root"))), dict.fromkeys((data.get("image"), None))
     for root, column in product(roots, columns):
         with suppress(LabelwiseError):
-            manifest = read_image_list(table, root, column)
+            manifest = read_image_list(table, root, column, data.get("encoding"))
             if any(os.path.lexists(manifest.path(row)) for row in range(len(manifest))):
                 return manifest
     # No reading leads to a file. The plainest says best what is wrong.

@@ -104,5 +104,5 @@ def _checksum(tensors: dict[str, Tensor]) -> int:
     checksum = 0
     for name in sorted(tensors):
         if tensors[name].numel():
-            checksum = zlib.crc32(tensors[name].reshape(-1).view(torch.uint8).numpy().data, checksum)
+            checksum = zlib.crc32(tensors[name].numpy().data, checksum)
     return checksum

@@ -77,7 +77,7 @@ class Training:
         in_epoch = settings.trainer.arguments.get("check_val_every_n_epoch", 1) is not None
         if in_epoch and isinstance(interval, int) and interval > self.plan.steps_per_epoch:
             raise LabelwiseError(
-                f"trainer.val_check_interval={interval} is more than an epoch's {self.plan.steps_per_epoch} steps."
+                f"trainer.val_check_interval={interval} exceeds an epoch's {self.plan.steps_per_epoch} steps."
             )
         self.loss = plugins.build("loss", settings.loss, Loss)
         torch.manual_seed(settings.seed)

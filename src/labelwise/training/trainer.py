@@ -34,6 +34,7 @@ _REFUSED = {
     "limit_predict_batches": "a run's results cover every image",
 }
 _DEFAULTS: dict[str, Any] = {
+    "logger": False,
     "num_sanity_val_steps": 0,
     "enable_model_summary": False,
     "enable_progress_bar": False,
@@ -57,7 +58,7 @@ def new_trainer(
     **defaults: Any,
 ) -> pl.Trainer:
     """`defaults` are arguments of the Trainer that those in `settings` replace."""
-    arguments = _DEFAULTS | {"logger": False} | defaults | _typed_arguments(settings)
+    arguments: dict[str, Any] = _DEFAULTS | defaults | _typed_arguments(settings)
     arguments.setdefault("benchmark", runtime.is_cuda and not arguments.get("deterministic"))
     given = arguments.pop("plugins", None) or []
     local_ranks = int(os.environ["LOCAL_WORLD_SIZE"]) if ranks > 1 else 1
