@@ -102,7 +102,7 @@ def read_tensors(folder: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
 
 def _checksum(tensors: dict[str, Tensor]) -> int:
     checksum = 0
-    for name in sorted(tensors):
-        if tensors[name].numel():
-            checksum = zlib.crc32(tensors[name].numpy().data, checksum)
+    for _, tensor in sorted(tensors.items()):
+        if tensor.numel():  # A lone element counts as contiguous at any stride, which `view` refuses.
+            checksum = zlib.crc32(tensor.as_strided([tensor.numel()], [1]).view(torch.uint8).numpy(), checksum)
     return checksum
