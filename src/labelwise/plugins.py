@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -62,12 +63,14 @@ def locate(option: str, target: str) -> Any:
 
 
 def build(option: str, component: "Component", base: type[Built]) -> Built:
+    """With `functools.partial` for `base`, the target is not called yet."""
     from hydra.errors import InstantiationException
     from hydra.utils import instantiate
 
     locate(f"{option}._target_", component.target)
+    entry = {"_target_": current_name(component.target), "_partial_": base is partial, **component.arguments}
     try:
-        built = instantiate({"_target_": component.target, **component.arguments}, _convert_="all")
+        built = instantiate(entry, _convert_="all")
     except InstantiationException as error:
         raise LabelwiseError(f"{option} cannot be built: {error.__cause__ or error}") from error
     if not isinstance(built, base):

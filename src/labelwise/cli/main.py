@@ -8,10 +8,11 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from labelwise import plugins
+from labelwise.cli import flags
 from labelwise.errors import LabelwiseError
 from labelwise.runtime.host import keep_freed_memory
 
-# Each verb has a module here, with `main(parser, arguments) -> exit status`.
+# Each is in `flags`, or has a module here with `main(parser, arguments) -> exit status`.
 VERBS = {
     "train": "train a model, or with -m a sweep; takes Hydra overrides",
     "evaluate": "evaluate a run again, on other data or against OOD sets",
@@ -43,9 +44,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     verb = _parser().parse_args(arguments[:1]).verb
     own_code = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
     if verb in _MAY_NEED_OWN_CODE:
-        own_code.add_argument(
-            "--config-dir", "-cd", metavar="DIR", help="a folder with code and configs of your own"
-        )
+        own_code.add_argument("--config-dir", "-cd", metavar="DIR", help="a folder with code of your own")
     parser = argparse.ArgumentParser(f"labelwise {verb}", description=VERBS[verb], parents=[own_code])
     keep_freed_memory()
     if isinstance(sys.stdout, io.TextIOWrapper):
@@ -53,7 +52,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         config_dir = getattr(own_code.parse_known_args(arguments[1:])[0], "config_dir", None)
         with plugins.importing_from(config_dir, working_folder=verb in ("train", "evaluate")):
-            status: int = import_module(f"labelwise.cli.{verb}").main(parser, arguments[1:])
+            module = flags if verb in flags.FLAGS else import_module(f"labelwise.cli.{verb}")
+            status: int = module.main(parser, arguments[1:])
     except LabelwiseError as error:
         print(f"error: {error}", file=sys.stderr)
         return 2

@@ -13,6 +13,7 @@ from labelwise import atomic
 from labelwise.errors import LabelwiseError, require_format
 
 FORMAT_VERSION = 2
+_NOT_DATA = "it holds more than tensors and plain values"
 
 State = dict[str, Any]
 
@@ -30,11 +31,7 @@ def read_checkpoint(path: Path) -> State:
                 raise zipfile.BadZipFile("a checksum does not match")
         state: State = torch.load(path, map_location="cpu", weights_only=True)
     except (OSError, RuntimeError, zipfile.BadZipFile, pickle.UnpicklingError) as error:
-        cause = (
-            "it holds more than tensors and plain values"
-            if isinstance(error, pickle.UnpicklingError)
-            else error
-        )
+        cause = _NOT_DATA if isinstance(error, pickle.UnpicklingError) else error
         raise LabelwiseError(f"{path} is damaged ({cause}). Delete it to train from the start.") from error
     require_format(path, state.get("format_version"), FORMAT_VERSION)
     return state
@@ -52,25 +49,19 @@ def from_version_1(old: State, steps_per_epoch: int, rate_factor: Callable[[int]
         return {"total": total, "current": total if current is None else dict.fromkeys(total, current)}
 
     stepped = {part: {"ready": steps, "completed": steps} for part in ("total", "current")}
+    optimizer = {"step": stepped, "zero_grad": stepped}
     loop = {
         "epoch_progress": progress(epochs + bool(batches), epochs),
         "epoch_loop.batch_progress": progress(steps, steps, batches) | {"is_last_batch": False},
         "epoch_loop.state_dict": {"_batches_that_stepped": steps},
-        "epoch_loop.automatic_optimization.optim_progress": {
-            "optimizer": {
-                "step": stepped,
-                "zero_grad": {part: {"started": steps} | stepped[part] for part in stepped},
-            }
-        },
+        "epoch_loop.automatic_optimization.optim_progress": {"optimizer": optimizer},
     }
     return {
         "pytorch-lightning_version": "2.6.0",
         "state_dict": old["weights"],
         "loops": {"fit_loop": loop},
         "optimizer_states": [old["optimizer"]],
-        "lr_schedulers": [
-            {"last_epoch": steps, "_step_count": steps + 1, "lr_lambdas": [None] * len(groups)}
-        ],
+        "lr_schedulers": [{"last_epoch": steps, "_step_count": steps + 1, "lr_lambdas": []}],
         "callbacks": {"EpochHistory": {"rows": old["history"]}},
         "learner": {"steps_done": steps, "epoch_loss": old["epoch_loss"], "should_stop": False},
     }

@@ -76,9 +76,7 @@ def write_model(
 def reading_model(folder: Path) -> Iterator[tuple[dict[str, Any], dict[str, Tensor], PostHoc]]:
     """What `write_model` took. If the block cannot put the parts together, the files are named as damaged."""
     description, (tensors, settings) = read_description(folder), read_tensors(folder)
-    fitted = {
-        name.removeprefix(_POSTHOC): tensors.pop(name) for name in list(tensors) if name.startswith(_POSTHOC)
-    }
+    fitted = {key.removeprefix(_POSTHOC): tensors.pop(key) for key in [*tensors] if key.startswith(_POSTHOC)}
     with atomic.named_damage(folder / "model.json", KeyError, TypeError, AttributeError, RuntimeError):
         yield description, tensors, PostHoc.from_state(settings, fitted)
 
@@ -104,5 +102,6 @@ def _checksum(tensors: dict[str, Tensor]) -> int:
     checksum = 0
     for _, tensor in sorted(tensors.items()):
         if tensor.numel():  # A lone element counts as contiguous at any stride, which `view` refuses.
-            checksum = zlib.crc32(tensor.as_strided([tensor.numel()], [1]).view(torch.uint8).numpy(), checksum)
+            content = tensor.as_strided([tensor.numel()], [1]).view(torch.uint8)
+            checksum = zlib.crc32(content.numpy().data, checksum)
     return checksum

@@ -14,22 +14,14 @@ from labelwise.runs.naming import training_settings
 from labelwise.runs.updates import lies_inside
 
 _PACKAGES = ("labelwise", "torch", "torchvision", "timm", "pytorch-lightning", "numpy", "pillow")
-_RESULTS = (
-    "predictions/train.npz",
-    "predictions/val.npz",
-    "predictions/test.npz",
-    "config.yaml",
-    "metrics.json",
-)
+_ELSEWHERE = "Choose another hydra.run.dir"
+_SPLITS = ("predictions/train.npz", "predictions/val.npz", "predictions/test.npz")
+_RESULTS = ("config.yaml", "metrics.json", *_SPLITS)
 _TRAINING = (
-    *("checkpoint.pt", "model.json", "model.safetensors", "history.csv", "uncertainty.json", "active.json"),
-    *(
-        "checkpoints/best.ckpt",
-        "logs/version_*/metrics.csv",
-        "logs/version_*/hparams.yaml",
-        "logs/version_*/events.out.tfevents.*",
-    ),
-)
+    "checkpoint.pt", "checkpoints/best.ckpt", "model.json", "model.safetensors", "history.csv",
+    "uncertainty.json", "active.json", "logs/version_*/metrics.csv",
+    "logs/version_*/hparams.yaml", "logs/version_*/events.out.*",
+)  # fmt: skip
 
 
 def status_for(run: RunFolder, settings: Settings, sources: Sources) -> str:
@@ -40,9 +32,7 @@ def status_for(run: RunFolder, settings: Settings, sources: Sources) -> str:
     if not run.exists:
         patterns = (*_TRAINING, *_RESULTS, "predictions", "evaluations")
         if taken := [pattern for pattern in patterns if any(run.path.glob(pattern))]:
-            raise LabelwiseError(
-                f"{run} is not a run folder, yet holds {listed(taken)}. Choose another hydra.run.dir."
-            )
+            raise LabelwiseError(f"{run} is not a run folder, yet holds {listed(taken)}. {_ELSEWHERE}.")
         return "new"
     try:
         if run.status == "running" and not run.checkpoint_path.exists():
@@ -57,9 +47,7 @@ def status_for(run: RunFolder, settings: Settings, sources: Sources) -> str:
     except LabelwiseError as error:
         if settings.overwrite:
             return "new"
-        raise LabelwiseError(
-            f"{error} Choose another hydra.run.dir, or replace the run with overwrite=true."
-        ) from error
+        raise LabelwiseError(f"{error} {_ELSEWHERE}, or replace the run with overwrite=true.") from error
 
 
 def _require_same(run: RunFolder, settings: Settings, sources: Sources) -> None:
@@ -115,11 +103,6 @@ def _remove_own_files(run: RunFolder, patterns: tuple[str, ...]) -> None:
     for file in files:
         if lies_inside(run.path, file):
             file.unlink(missing_ok=True)
-    for folder in (
-        run.path / "predictions/ood",
-        run.path / "predictions",
-        run.path / "evaluations",
-        run.path,
-    ):
+    for name in ("predictions/ood", "predictions", "evaluations", "."):
         with suppress(OSError):  # Only an empty one goes.
-            folder.rmdir()
+            (run.path / name).rmdir()

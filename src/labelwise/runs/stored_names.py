@@ -34,11 +34,8 @@ def require_allowed(
     stored = run.settings()
     for group in readers:
         target = getattr(settings, group).target
-        if (
-            target
-            and target == getattr(stored, group).target
-            and {group, f"{group}._target_"}.isdisjoint(typed)
-        ):
+        is_typed = group in typed or f"{group}._target_" in typed
+        if target and not is_typed:
             _require_reader(run.path, group, target)
     if "ood" not in typed:
         _require_detectors(run.path, settings.ood, stored.ood, typed)

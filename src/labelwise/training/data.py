@@ -76,6 +76,5 @@ class TrainingData(pl.LightningDataModule):
         return self._loader(self.val, [Step(0, rows) for rows in every[ranks.rank() :: ranks.count()]])
 
     def _loader(self, examples: Examples, steps: Iterable[Step]) -> DataLoader[Batch]:
-        return batch_loader(
-            examples, steps, self.runtime, self.runtime.workers * examples.are_images, repeated=True
-        )
+        workers = self.runtime.workers if examples.are_images else 0
+        return batch_loader(examples, steps, self.runtime, workers, repeated=True)

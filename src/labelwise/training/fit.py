@@ -1,6 +1,7 @@
 """Training one classifier, from the run's checkpoint if it has one."""
 
 import sys
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -25,7 +26,7 @@ from labelwise.runtime.devices import Runtime
 from labelwise.training.data import Examples, TrainingData
 from labelwise.training.history import EpochHistory
 from labelwise.training.images import AugmentedImages, CentreCrops
-from labelwise.training.module import LOGGED, Learner
+from labelwise.training.module import LOGGED, Learner, Network
 from labelwise.training.plan import Plan
 from labelwise.training.refit import HeadTraining
 from labelwise.training.resuming import CheckpointFiles, Resumable
@@ -46,44 +47,25 @@ def check_training(settings: Settings) -> None:
             require_choice("monitor", monitor, LOGGED)
 
 
-def new_classifier(
-    backbone: BackboneSettings, recipe: Recipe, labels: tuple[str, ...], link: str
-) -> Classifier:
-    source = (backbones.create_frozen if recipe.frozen else backbones.create)(backbone, recipe.size)
-    mean, std = recipe.mean or source.mean, recipe.std or source.std
-    preprocessing = Preprocessing(recipe.size, recipe.resize or recipe.size, recipe.five_crop, mean, std)
-    return Classifier(source, labels, link, preprocessing, recipe.hidden)
-
-
-def new_plan(recipe: Recipe, images: int, fraction: float, seed: int) -> Plan:
-    least = ranks.count() * (2 if recipe.hidden else 1)
-    if min(images, recipe.batch_size) < least:
-        raise LabelwiseError(
-            f"A batch needs at least {least} images here, but recipe.batch_size={recipe.batch_size} "
-            f"and there are {images} training images. The batch is shared between the devices."
-        )
-    return Plan(
-        recipe, images, round(images / fraction) if recipe.equal_steps else images, seed, ranks.count()
-    )
-
-
 class Training:
     """Whatever can be refused is refused on construction. `fit` then trains `classifier` in place."""
 
     def __init__(self, settings: Settings, splits: Splits, runtime: Runtime) -> None:
         self.settings, self.splits, self.runtime = settings, splits, runtime
-        self.plan = new_plan(settings.recipe, len(splits.train), settings.data.fraction, settings.seed)
-        interval = settings.trainer.arguments.get("val_check_interval")
-        in_epoch = settings.trainer.arguments.get("check_val_every_n_epoch", 1) is not None
-        if in_epoch and isinstance(interval, int) and interval > self.plan.steps_per_epoch:
+        recipe, images, arguments = settings.recipe, len(splits.train), settings.trainer.arguments
+        per_epoch = round(images / settings.data.fraction) if recipe.equal_steps else images
+        self.plan = Plan(recipe, images, per_epoch, settings.seed, ranks.count())
+        if min(images, recipe.batch_size) < (least := ranks.count() * (2 if recipe.hidden else 1)):
             raise LabelwiseError(
-                f"trainer.val_check_interval={interval} exceeds an epoch's {self.plan.steps_per_epoch} steps."
+                f"A batch needs at least {least} images here, but recipe.batch_size={recipe.batch_size} "
+                f"and there are {images} training images. The batch is shared between the devices."
             )
+        interval, steps = arguments.get("val_check_interval"), self.plan.steps_per_epoch
+        if isinstance(interval, int) and interval > steps and arguments.get("check_val_every_n_epoch", 1):
+            raise LabelwiseError(f"trainer.val_check_interval={interval} exceeds an epoch's {steps} steps.")
         self.loss = plugins.build("loss", settings.loss, Loss)
         torch.manual_seed(settings.seed)
-        self.classifier = new_classifier(
-            settings.backbone, settings.recipe, splits.train.labels, self.loss.link
-        )
+        self.classifier = _new_classifier(settings.backbone, recipe, splits.train.labels, self.loss.link)
 
     def fit(self, run: RunFolder, logger: Logger) -> History:
         recipe, classifier, splits = self.settings.recipe, self.classifier, self.splits
@@ -91,20 +73,15 @@ class Training:
         if recipe.frozen:
             features = self._features(splits.train)
             probe = Probe(features, len(classifier.labels), self.loss.link)
-            train, val = (
-                Examples.of_features(features, targets),
-                Examples.of_features(self._features(splits.val), val_targets),
-            )
+            train = Examples.of_features(features, targets)
+            val = Examples.of_features(self._features(splits.val), val_targets)
             data = TrainingData(self.plan, replace(self.runtime, precision="32-true"), train, val)
             history = self._fit(probe, data, run, logger)
             classifier.head = probe.folded()
             return history
         # An untrained backbone's features hardly vary, so a probe of them would have enormous weights.
-        if (
-            recipe.head_start == "probe"
-            and self.settings.backbone.weights != "random"
-            and not run.checkpoint_path.exists()
-        ):
+        from_probe = recipe.head_start == "probe" and self.settings.backbone.weights != "random"
+        if from_probe and not run.checkpoint_path.exists():
             head = HeadTraining.like(self.settings).fit(self._features(splits.train), targets, self.plan.seed)
             classifier.head.load_state_dict(head.state_dict())
         train = Examples(AugmentedImages(splits.train, recipe, self.plan.seed), targets)
@@ -115,32 +92,25 @@ class Training:
     def _features(self, images: Manifest) -> torch.Tensor:
         return torch.from_numpy(cached_features(self.classifier, images, self.runtime))
 
-    def _fit(
-        self, network: Classifier | Probe, data: TrainingData, run: RunFolder, logger: Logger
-    ) -> History:
-        settings, history = self.settings.trainer, EpochHistory(run)
+    def _fit(self, network: Network, data: TrainingData, run: RunFolder, logger: Logger) -> History:
         if self.plan.recipe.head_start == "prior":
             network.head.start_at_prior(data.train.targets)
-        callbacks = [
-            history,
-            *new_callbacks(self.settings.callbacks),
-            Resumable(run.checkpoint_path, settings.checkpoint_seconds),
-        ]
-        kept = [callback for callback in callbacks if isinstance(callback, ModelCheckpoint)]
-        for callback in kept:
-            callback.dirpath = callback.dirpath or str(run.checkpoints_folder)
+        settings, learner = self.settings.trainer, Learner(network, self.loss, self.plan)
+        history, callbacks = EpochHistory(run), new_callbacks(self.settings.callbacks)
+        keepers = [callback for callback in callbacks if isinstance(callback, ModelCheckpoint)]
+        for keeper in keepers:
+            keeper.dirpath = keeper.dirpath or str(run.checkpoints_folder)
         has_bar = any(isinstance(callback, ProgressBar) for callback in callbacks)
         if not has_bar and (has_bar := settings.arguments.get("enable_progress_bar", sys.stderr.isatty())):
             callbacks.append(RichProgressBar(console_kwargs={"stderr": True}))
-        learner = Learner(network, self.loss, self.plan)
         with lightning_messages(settings, self.settings.callbacks):
             trainer = new_trainer(
                 settings,
                 data.runtime,
                 self.plan.ranks,
-                own_plugins=[CheckpointFiles(self.plan, settings.max_epochs, kept)],
+                own_plugins=[CheckpointFiles(self.plan, settings.max_epochs, keepers)],
                 has_unused_parameters=self.plan.ranks > 1 and _has_unused_parameters(network),
-                callbacks=callbacks,
+                callbacks=[history, *callbacks, Resumable(run.checkpoint_path, settings.checkpoint_seconds)],
                 logger=logger,
                 default_root_dir=run.path,
                 enable_progress_bar=has_bar,
@@ -150,23 +120,28 @@ class Training:
             trainer.fit(learner.train(), data, ckpt_path=resumed)
         if trainer.should_stop:
             console.note(f"Stopped early, after epoch {len(history.rows)} of {settings.max_epochs}.")
-        if best := next((each for each in kept if each.monitor and each.best_model_path), None):
+        if best := next((each for each in keepers if each.monitor and each.best_model_path), None):
             state = read_checkpoint(Path(best.best_model_path))
             learner.load_state_dict(state["state_dict"])
-            console.note(
-                f"Keeping the weights of epoch {state['epoch'] + 1}, which had the best {best.monitor}."
-            )
+            console.note(f"Keeping epoch {state['epoch'] + 1}, which had the best {best.monitor}.")
         learner.cpu().eval()
         return history.rows
 
 
-def _has_unused_parameters(network: Classifier | Probe) -> bool:
+def _new_classifier(
+    backbone: BackboneSettings, recipe: Recipe, labels: Sequence[str], link: str
+) -> Classifier:
+    source = (backbones.create_frozen if recipe.frozen else backbones.create)(backbone, recipe.size)
+    mean, std = recipe.mean or source.mean, recipe.std or source.std
+    preprocessing = Preprocessing(recipe.size, recipe.resize or recipe.size, recipe.five_crop, mean, std)
+    return Classifier(source, labels, link, preprocessing, recipe.hidden)
+
+
+def _has_unused_parameters(network: Network) -> bool:
     """Such as DINOv2's mask token. Unless it is told, DDP waits for their gradients for ever."""
     if isinstance(network, Probe):
         return False
-    size, parameters = (
-        network.preprocessing.size,
-        [each for each in network.parameters() if each.requires_grad],
-    )
+    size = network.preprocessing.size
+    parameters = [each for each in network.parameters() if each.requires_grad]
     raw = network.eval().raw(torch.zeros(1, 3, size, size))
     return any(gradient is None for gradient in torch.autograd.grad(raw.sum(), parameters, allow_unused=True))

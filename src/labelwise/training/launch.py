@@ -9,7 +9,7 @@ import os
 import signal
 import sys
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 import torch.distributed as dist
@@ -40,7 +40,7 @@ def run_on_devices(job: Job, trainer: TrainerSettings) -> None:
     elif devices * trainer.num_nodes == 1:
         job()
     else:
-        _spawn(job, kind, devices, _this_node(trainer.num_nodes))
+        _spawn(job, kind, devices, trainer.num_nodes)
 
 
 def is_first_node() -> bool:
@@ -48,37 +48,27 @@ def is_first_node() -> bool:
     return all(os.environ.get(name, "0") == "0" for name in ("RANK", "NODE_RANK", "SLURM_NODEID"))
 
 
-class _Node(NamedTuple):
-    address: str  # Of the first node
-    port: int
-    rank: int
-    nodes: int
-
-
-def _this_node(nodes: int) -> _Node:
-    variables = os.environ
-    if nodes > 1 and "SLURM_NODEID" in variables and "NODE_RANK" not in variables:
+def _meeting_place(nodes: int) -> dict[str, str]:
+    """The first node's address and port and this node's rank, under torchrun's names."""
+    given, local = os.environ, LightningEnvironment()
+    if nodes == 1 or {"MASTER_ADDR", "MASTER_PORT", "NODE_RANK"} <= given.keys():
+        address, port, node = local.main_address, local.main_port, local.node_rank() if nodes > 1 else 0
+    elif "SLURM_NODEID" in given and int(given.get("SLURM_NTASKS", nodes)) == nodes:
         # Not through an instance of SLURMEnvironment, which refuses a plain `srun --nodes=2`.
-        if int(variables.get("SLURM_NTASKS", nodes)) != nodes:
-            raise LabelwiseError(
-                f"trainer.num_nodes={nodes} needs one Slurm task a node, which starts its devices' processes."
-            )
-        address = variables.get("MASTER_ADDR") or SLURMEnvironment.resolve_root_node_address(
-            variables["SLURM_NODELIST"]
-        )
-        port = int(variables.get("MASTER_PORT") or 15_000 + int(variables["SLURM_JOB_ID"]) % 10_000)
-        return _Node(address, port, int(variables["SLURM_NODEID"]), nodes)
-    if nodes > 1 and not {"MASTER_ADDR", "MASTER_PORT", "NODE_RANK"} <= variables.keys():
+        first = SLURMEnvironment.resolve_root_node_address(given["SLURM_NODELIST"])
+        address, node = given.get("MASTER_ADDR", first), int(given["SLURM_NODEID"])
+        port = int(given.get("MASTER_PORT") or 15_000 + int(given["SLURM_JOB_ID"]) % 10_000)
+    else:
         raise LabelwiseError(
-            f"trainer.num_nodes={nodes} needs Slurm, or MASTER_ADDR, MASTER_PORT and NODE_RANK."
+            f"{nodes} nodes need one Slurm task a node, or MASTER_ADDR, MASTER_PORT and NODE_RANK."
         )
-    cluster = LightningEnvironment()
-    return _Node(cluster.main_address, cluster.main_port, cluster.node_rank() if nodes > 1 else 0, nodes)
+    return {"MASTER_ADDR": address, "MASTER_PORT": str(port), "GROUP_RANK": str(node)}
 
 
-def _spawn(job: Job, kind: str, devices: int, node: _Node) -> None:
+def _spawn(job: Job, kind: str, devices: int, nodes: int) -> None:
+    node = _meeting_place(nodes) | {"WORLD_SIZE": str(devices * nodes), "LOCAL_WORLD_SIZE": str(devices)}
     errors, stop_signals = multiprocessing.get_context("spawn").SimpleQueue(), signals.stop_signals()
-    started = spawn(_start_rank, (job, kind, devices, node, stop_signals, errors), devices, join=False)
+    started = spawn(_start_rank, (job, kind, node, stop_signals, errors), devices, join=False)
     received: list[int] = []
 
     def forward(number: int, frame: object) -> None:
@@ -106,20 +96,12 @@ def _spawn(job: Job, kind: str, devices: int, node: _Node) -> None:
         raise signals.Stopped(received[0])
 
 
-def _start_rank(
-    local: int, job: Job, kind: str, devices: int, node: _Node, stop_signals: list[int], errors: Any
-) -> None:
-    place = {"LOCAL_RANK": local, "GROUP_RANK": node.rank, "RANK": node.rank * devices + local}
-    whole = {
-        "MASTER_ADDR": node.address,
-        "MASTER_PORT": node.port,
-        "WORLD_SIZE": devices * node.nodes,
-        "LOCAL_WORLD_SIZE": devices,
-    }
-    os.environ.update({name: str(value) for name, value in (place | whole).items()})
+def _start_rank(local: int, job: Job, kind: str, node: dict[str, str], stops: list[int], errors: Any) -> None:
+    rank = int(node["GROUP_RANK"]) * int(node["LOCAL_WORLD_SIZE"]) + local
+    os.environ.update(node, LOCAL_RANK=str(local), RANK=str(rank))
     keep_freed_memory()
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # Torch sends it when the parent dies.
-    if signal.SIGTERM not in stop_signals:
+    if signal.SIGTERM not in stops:
         signal.signal(signal.SIGTERM, signal.SIG_IGN)
     try:
         _run_as_rank(job, kind)

@@ -8,6 +8,8 @@ import torch
 from pytorch_lightning.utilities.types import OptimizerLRSchedulerConfig
 from torch import Tensor, nn
 from torch.nn.modules.batchnorm import _BatchNorm
+from torch.optim import SGD, AdamW, Optimizer
+from torch.optim.lr_scheduler import LambdaLR
 
 from labelwise.errors import DivergedError
 from labelwise.metrics.probability import negative_log_likelihood
@@ -19,13 +21,16 @@ from labelwise.training.data import Batch
 from labelwise.training.plan import Plan, derived_seed, rate_factor
 from labelwise.uncertainty.losses import Loss
 
+Network = Classifier | Probe
+
 LOGGED = ("train/loss", "val/loss", "val/map", "val/image_ap", "val/micro_ap", "val/nll")
+_DIVERGED = "so the run diverged. Lower recipe.head_lr and recipe.backbone_lr, or use recipe.optimizer=adamw."
 # Reading the loss makes a GPU wait, so it is not read at every step.
 _STEPS_BETWEEN_CHECKS = 50
 
 
 class Learner(pl.LightningModule):
-    def __init__(self, network: Classifier | Probe, loss: Loss, plan: Plan) -> None:
+    def __init__(self, network: Network, loss: Loss, plan: Plan) -> None:
         super().__init__()
         self.network, self.loss, self.plan, self.recipe = network, loss, plan, plan.recipe
         self.steps_done = 0  # Of the plan; those that limit_train_batches leaves out count as done
@@ -39,13 +44,11 @@ class Learner(pl.LightningModule):
         return self.network.backbone
 
     def training_step(self, batch: Batch, batch_idx: int) -> Tensor:
-        torch.default_generator.manual_seed(
-            derived_seed(self.plan.seed, self.steps_done, self.global_rank, 1)
-        )
+        seed = derived_seed(self.plan.seed, self.steps_done, self.global_rank, 1)
+        torch.default_generator.manual_seed(seed)
+        raw = self.network.raw(batch.inputs)
         # DDP averages over the ranks, so this makes the global batch's sum, however it was shared out.
-        total: Tensor = (
-            self.loss(self.network.raw(batch.inputs), batch.targets, "sum") * self.trainer.world_size
-        )
+        total: Tensor = self.loss(raw, batch.targets, "sum") * self.trainer.world_size
         terms = self.loss.terms(batch.global_targets).clamp(min=1)
         mean = total.detach() / terms
         self.log("train/loss", mean, on_step=False, on_epoch=True, sync_dist=True, batch_size=1)
@@ -67,9 +70,7 @@ class Learner(pl.LightningModule):
         batches = [batch for gathered in ranks.gather(own) for batch in gathered]
         logits, targets, totals = map(torch.cat, zip(*batches, strict=True))
         if not logits.isfinite().all():
-            raise DivergedError(
-                "The model's outputs stopped being finite, so the run diverged. Lower the rates."
-            )
+            raise DivergedError(f"The model's outputs stopped being finite, {_DIVERGED}")
         cells = logits.numpy(), targets.numpy()
         figures = average_precisions(*cells) | {"nll": negative_log_likelihood(*cells)}
         self.log("val/loss", totals.sum() / self.loss.terms(targets).clamp(min=1), prog_bar=True)
@@ -78,28 +79,22 @@ class Learner(pl.LightningModule):
         self.validation = {} if self.trainer.sanity_checking else figures
 
     def configure_optimizers(self) -> OptimizerLRSchedulerConfig:
-        recipe, trainer, groups = self.recipe, self.trainer, self._parameter_groups()
+        trainer, optimizer = self.trainer, self._optimizer()
+        total = int(trainer.estimated_stepping_batches) or 1
+        batches = min(trainer.num_training_batches, self.plan.steps_per_epoch) or 1
+        per_epoch = math.ceil(batches / trainer.accumulate_grad_batches)
+        schedule = LambdaLR(optimizer, lambda step: rate_factor(self.recipe, per_epoch, total, step))
+        return {"optimizer": optimizer, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
+
+    def _optimizer(self) -> Optimizer:
         # Fused SGD leaves its momentum unset when the loss scaler skips the first step, and in mixed
         # precision Lightning will not clip the gradients of any fused optimiser.
-        can_fuse = trainer.precision == "32-true" or (
-            trainer.precision == "bf16-mixed" and not trainer.gradient_clip_val
-        )
-        optimizer: torch.optim.Optimizer
-        if recipe.optimizer == "sgd":
-            optimizer = torch.optim.SGD(
-                groups, momentum=recipe.momentum, fused=(can_fuse and self.on_gpu) or None
-            )
-        else:
-            fused = can_fuse and self.device.type != "mps"
-            optimizer = torch.optim.AdamW(groups, betas=(recipe.momentum, 0.999), fused=fused or None)
-        total = max(1, int(trainer.estimated_stepping_batches))
-        per_epoch = math.ceil(
-            min(trainer.num_training_batches, self.plan.steps_per_epoch) / trainer.accumulate_grad_batches
-        )
-        schedule = torch.optim.lr_scheduler.LambdaLR(
-            optimizer, lambda step: rate_factor(recipe, per_epoch or 1, total, step)
-        )
-        return {"optimizer": optimizer, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
+        safe = ["32-true"] if self.trainer.gradient_clip_val else ["32-true", "bf16-mixed"]
+        fused = self.trainer.precision in safe and self.device.type != "mps"
+        groups, momentum = self._parameter_groups(), self.recipe.momentum
+        if self.recipe.optimizer == "sgd":
+            return SGD(groups, momentum=momentum, fused=(fused and self.on_gpu) or None)
+        return AdamW(groups, betas=(momentum, 0.999), fused=fused or None)
 
     def _parameter_groups(self) -> list[dict[str, Any]]:
         recipe = self.recipe
@@ -110,9 +105,7 @@ class Learner(pl.LightningModule):
                 rate = recipe.head_bias_lr
             decay = recipe.weight_decay if parameter.ndim > 1 else 0.0
             groups.setdefault((rate, decay), []).append(parameter)
-        return [
-            {"params": group, "lr": rate, "weight_decay": decay} for (rate, decay), group in groups.items()
-        ]
+        return [{"params": own, "lr": rate, "weight_decay": decay} for (rate, decay), own in groups.items()]
 
     def on_train_epoch_start(self) -> None:
         frozen_after = self.recipe.freeze_batch_norm_after
@@ -127,8 +120,7 @@ class Learner(pl.LightningModule):
         is_due = self.trainer.is_last_batch or self.steps_done % _STEPS_BETWEEN_CHECKS == 0
         if is_due and not math.isfinite(self.mean_epoch_loss()):
             raise DivergedError(
-                f"The loss stopped being finite in epoch {self.current_epoch + 1}, so the run diverged. "
-                "Lower recipe.head_lr and recipe.backbone_lr, or use recipe.optimizer=adamw."
+                f"The loss stopped being finite in epoch {self.current_epoch + 1}, {_DIVERGED}"
             )
 
     def mean_epoch_loss(self) -> float:

@@ -20,14 +20,11 @@ def packaged_recipe(name: str) -> tuple[Recipe, int]:
 
 
 def _layers(name: str) -> list[Any]:
+    """The files that a recipe is merged from, its own last."""
     own = yaml.safe_load((_CONF / "recipe" / f"{name}.yaml").read_bytes())
-    parent = own.pop("defaults", [None])[0]
-    base = (
-        _layers(parent)
-        if parent
-        else [{"recipe": yaml.safe_load((_CONF / "config.yaml").read_bytes())["recipe"]}]
-    )
-    return [*base, own]
+    if "defaults" in own:
+        return [*_layers(own.pop("defaults")[0]), own]
+    return [{"recipe": yaml.safe_load((_CONF / "config.yaml").read_bytes())["recipe"]}, own]
 
 
 def changes_from_file(recipe: Recipe, epochs: int) -> dict[str, Any]:

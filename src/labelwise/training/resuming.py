@@ -60,12 +60,10 @@ def _move_kept_files(kept: State, folder: Path) -> None:
     def here(path: str) -> str:
         return path and str(folder / Path(path).name)
 
-    kept.update(
-        {key: here(kept[key]) for key in ("best_model_path", "kth_best_model_path", "last_model_path")}
-    )
-    kept.update(
-        dirpath=str(folder), best_k_models={here(path): v for path, v in kept["best_k_models"].items()}
-    )
+    for key in ("best_model_path", "kth_best_model_path", "last_model_path"):
+        kept[key] = here(kept[key])
+    kept["best_k_models"] = {here(path): score for path, score in kept["best_k_models"].items()}
+    kept["dirpath"] = str(folder)
 
 
 class Resumable(pl.callbacks.Checkpoint):
@@ -86,9 +84,9 @@ class Resumable(pl.callbacks.Checkpoint):
         self.installed.enter_context(signals.handling(self.handlers))
 
     def on_train_batch_end(
-        self, trainer: pl.Trainer, module: Any, outputs: Any, batch: Any, batch_idx: int
+        self, trainer: pl.Trainer, module: Any, outputs: Any, batch: Any, index: int
     ) -> None:
-        if not trainer.is_last_batch and (batch_idx + 1) % trainer.accumulate_grad_batches == 0:
+        if not trainer.is_last_batch and (index + 1) % trainer.accumulate_grad_batches == 0:
             self._save_after(self.every_seconds, trainer)
 
     def on_train_epoch_end(self, trainer: pl.Trainer, pl_module: pl.LightningModule) -> None:
@@ -99,9 +97,7 @@ class Resumable(pl.callbacks.Checkpoint):
         self._save_after(math.inf, trainer)  # A signal may have come during that save.
         self.installed.close()
 
-    def on_exception(
-        self, trainer: pl.Trainer, pl_module: pl.LightningModule, exception: BaseException
-    ) -> None:
+    def on_exception(self, *_: Any, **__: Any) -> None:
         self.installed.close()
 
     def _save_after(self, seconds: float, trainer: pl.Trainer) -> None:
@@ -112,8 +108,7 @@ class Resumable(pl.callbacks.Checkpoint):
             self.saved_at = time.monotonic()
             self.saving_took = self.saved_at - started
         if stop:
-            console.note(
-                f"Stopped and saved at step {trainer.lightning_module.steps_done}. The same command resumes."
-            )
+            step = trainer.lightning_module.steps_done
+            console.note(f"Stopped and saved at step {step}. The same command resumes.")
             ranks.wait_for_all()
             raise signals.Stopped(stop)

@@ -33,19 +33,13 @@ _REFUSED = {
     "limit_test_batches": "a run's results cover every image",
     "limit_predict_batches": "a run's results cover every image",
 }
-_DEFAULTS: dict[str, Any] = {
-    "logger": False,
-    "num_sanity_val_steps": 0,
-    "enable_model_summary": False,
-    "enable_progress_bar": False,
-}
+_OFF: dict[str, Any] = {"logger": False, "enable_model_summary": False, "enable_progress_bar": False}
+_LIGHTNING = ("pytorch_lightning", "lightning_fabric")
 _BANNERS = ("utilities.rank_zero", "utilities.distributed", "accelerators.cuda")
 
 
 def new_callbacks(entries: Mapping[str, Component | None]) -> list[pl.Callback]:
-    return [
-        plugins.build(f"callbacks.{name}", entry, pl.Callback) for name, entry in entries.items() if entry
-    ]
+    return [plugins.build(f"callbacks.{name}", each, pl.Callback) for name, each in entries.items() if each]
 
 
 def new_trainer(
@@ -58,7 +52,7 @@ def new_trainer(
     **defaults: Any,
 ) -> pl.Trainer:
     """`defaults` are arguments of the Trainer that those in `settings` replace."""
-    arguments: dict[str, Any] = _DEFAULTS | defaults | _typed_arguments(settings)
+    arguments: dict[str, Any] = _OFF | {"num_sanity_val_steps": 0} | defaults | _typed_arguments(settings)
     arguments.setdefault("benchmark", runtime.is_cuda and not arguments.get("deterministic"))
     given = arguments.pop("plugins", None) or []
     local_ranks = int(os.environ["LOCAL_WORLD_SIZE"]) if ranks > 1 else 1
@@ -84,9 +78,7 @@ def _typed_arguments(settings: TrainerSettings) -> dict[str, Any]:
         if name in _REFUSED:
             raise LabelwiseError(f"trainer.{name} cannot be set: {_REFUSED[name]}.")
         if name not in known:
-            raise LabelwiseError(
-                f"trainer.{name} is no argument of Lightning's Trainer.{did_you_mean(name, known)}"
-            )
+            raise LabelwiseError(f"Lightning's Trainer has no argument {name}.{did_you_mean(name, known)}")
     if settings.arguments.get("accumulate_grad_batches") == 0:
         raise LabelwiseError("trainer.accumulate_grad_batches=0 is too small. It must be at least 1.")
     return dict(instantiate(settings.arguments, _convert_="all")) if settings.arguments else {}
@@ -95,11 +87,7 @@ def _typed_arguments(settings: TrainerSettings) -> dict[str, Any]:
 @contextmanager
 def lightning_messages(settings: TrainerSettings, callbacks: Collection[str] = ()) -> Iterator[None]:
     """Leave out Lightning's banners and advice, and make one message of its objections to the settings."""
-    loggers = [
-        logging.getLogger(f"{top}.{name}")
-        for top in ("pytorch_lightning", "lightning_fabric")
-        for name in _BANNERS
-    ]
+    loggers = [logging.getLogger(f"{package}.{name}") for package in _LIGHTNING for name in _BANNERS]
     levels = [logger.level for logger in loggers]
     try:
         for logger in loggers:
@@ -109,13 +97,9 @@ def lightning_messages(settings: TrainerSettings, callbacks: Collection[str] = (
             warnings.filterwarnings("ignore", "GPU available but not used|Checkpoint directory|.*LeafSpec")
             yield
     except Exception as error:
-        given = [
-            *(f"trainer.{name}" for name in settings.arguments),
-            *(f"callbacks.{name}" for name in callbacks),
-        ]
+        given = [*settings.arguments, *(f"callbacks.{name}" for name in callbacks)]
         *_, (frame, _) = traceback.walk_tb(error.__traceback__)
-        is_lightnings = frame.f_globals["__name__"].startswith(("pytorch_lightning", "lightning_fabric"))
-        if given and is_lightnings:
+        if given and frame.f_globals["__name__"].startswith(_LIGHTNING):
             raise LabelwiseError(f"Lightning refuses {listed(given)}: {error}") from error
         raise
     finally:

@@ -50,16 +50,13 @@ def evaluate(settings: Settings, run: RunFolder, typed: Collection[str]) -> RunF
             del images["train"]
         else:
             digest = key_of(fingerprint, [settings.plain()[key] for key in EVALUATION_KEYS])[:8]
-            folder, trained_on = (
-                run.evaluation(f"{data.name}-{digest}"),
-                run.predictions("train", features=False),
-            )
+            folder = run.evaluation(f"{data.name}-{digest}")
+            trained_on = run.predictions("train", features=False)
             is_one_table = data.name == "table" and not data.arguments.get("val")
             images = unseen_splits(splits, trained_on.manifest, is_one_table=is_one_table)
     if read["ood"]:
-        images |= {
-            OOD + name: each for name, each in read_ood_sets(settings.ood, settings.data.missing).items()
-        }
+        sets = read_ood_sets(settings.ood, settings.data.missing)
+        images |= {OOD + name: each for name, each in sets.items()}
     run_on_devices(partial(_evaluate_on_rank, settings, run, folder, images, train_root), settings.trainer)
     return folder
 

@@ -10,9 +10,10 @@ from labelwise.inference.onnx_file import trial_pixels, write_onnx
 from labelwise.inference.result import NO_BETA
 from labelwise.runs.folder import RunFolder
 from labelwise.runs.models import load_model
+from labelwise.workflows import Outcome
 
 
-def export(run_path: Path, out: Path, *, overwrite: bool = False) -> str:
+def export(run_path: Path, out: Path, *, overwrite: bool = False) -> Outcome:
     """Write the file, and return a description of it."""
     if missing := [name for name in ("onnx", "onnxscript", "onnxruntime") if find_spec(name) is None]:
         raise LabelwiseError(f"Export needs {', '.join(missing)}. In a clone, run: pip install '.[onnx]'")
@@ -26,7 +27,7 @@ def export(run_path: Path, out: Path, *, overwrite: bool = False) -> str:
     if "epistemic" not in outputs:
         console.note(NO_BETA)
     side = classifier.preprocessing.resize
-    return (
+    return Outcome(
         f"Wrote {out}.\nInput: pixels, N×3×{side}×{side}, RGB floats in [0, 1].\n"
         f"Outputs: {', '.join(outputs)}.\n"
         f"Under onnxruntime, the probabilities are within {difference:.1e} of PyTorch's."

@@ -12,7 +12,7 @@ from labelwise.inference.result_files import writer_for
 from labelwise.runs.folder import RunFolder
 from labelwise.runs.models import load_model
 from labelwise.runtime.devices import Runtime
-from labelwise.workflows.outcome import Outcome
+from labelwise.workflows import Outcome
 
 
 def predict(

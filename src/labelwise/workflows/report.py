@@ -9,9 +9,10 @@ from labelwise.report.contents import build_sections
 from labelwise.report.runs import find_runs, grouped
 from labelwise.report.writers.files import MARKDOWN, PAGE, report_files
 from labelwise.report.writers.folder import refuse_taken, write_report
+from labelwise.workflows import Outcome
 
 
-def report(paths: Sequence[Path], out: Path, *, overwrite: bool = False) -> Path:
+def report(paths: Sequence[Path], out: Path, *, overwrite: bool = False) -> Outcome:
     """Write the report into the folder `out`, and return the path of its page."""
     refuse_taken(out, (PAGE, MARKDOWN), overwrite=overwrite)
     runs, notes = find_runs(paths)
@@ -21,4 +22,4 @@ def report(paths: Sequence[Path], out: Path, *, overwrite: bool = False) -> Path
     for note in notes:
         console.warn(note)
     write_report(out, report_files([inventory.overview(groups), *notes], sections), overwrite=overwrite)
-    return out / PAGE
+    return Outcome(str(out / PAGE))

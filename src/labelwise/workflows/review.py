@@ -16,7 +16,7 @@ from labelwise.review.judge import Judge
 from labelwise.review.lists import card_lists
 from labelwise.review.ranking import likely_errors
 from labelwise.runs.folder import RunFolder
-from labelwise.workflows.outcome import Outcome
+from labelwise.workflows import Outcome
 
 MOST_CARDS = 5_000
 

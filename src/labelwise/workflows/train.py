@@ -29,14 +29,12 @@ def train(settings: Settings, run: RunFolder, overrides: list[str]) -> None:
     """Bring `run` to its end, from wherever it stands. Raises `DivergedError` if it diverges."""
     check_training(settings)
     check_evaluation(settings)
-    study: Any = settings.study and plugins.locate("study._target_", settings.study.target)
+    study: Any = settings.study and plugins.build("study", settings.study, partial)
     sources = Sources.read(settings)
     status = ownership.status_for(run, settings, sources)
     compared = [key for key in EVALUATION_KEYS if key != "ood" or settings.ood.name != "none"]
     if status == "diverged":
-        raise DivergedError(
-            f"{run.record()['message']} That was an earlier start; overwrite=true tries again."
-        )
+        raise DivergedError(f"{run.record()['message']} That was an earlier start; overwrite=true retries.")
     if status != "finished":
         for note in sources.splits.notes:
             console.note(note)
@@ -47,7 +45,7 @@ def train(settings: Settings, run: RunFolder, overrides: list[str]) -> None:
     else:
         console.note(f"{run} is finished already. Add overwrite=true to train it again.")
     if settings.study and is_first_node() and not run.has_studied(settings.study):
-        study(run, **settings.study.arguments)
+        study(run)
         run.update_record(study=settings.study.plain())
 
 
