@@ -3,20 +3,12 @@
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import (
-    BaseModel,
-    Field,
-    PositiveFloat,
-    PositiveInt,
-    StrictBool,
-    ValidationError,
-    model_validator,
-)
-from pydantic import NonNegativeFloat as Amount
-from pydantic import NonNegativeInt as Count
+from pydantic import BaseModel, Field, PositiveFloat, PositiveInt, ValidationError, model_validator
 
 from labelwise.errors import LabelwiseError
 
+Count = Annotated[int, Field(ge=0)]
+Amount = Annotated[float, Field(ge=0)]
 Share = Annotated[float, Field(ge=0, le=1)]
 BelowOne = Annotated[float, Field(ge=0, lt=1)]
 Precision = Literal["auto", "32-true", "bf16-mixed", "16-mixed"]
@@ -43,9 +35,7 @@ class Section(BaseModel, frozen=True, extra="forbid", coerce_numbers_to_str=True
         except ValidationError as error:
             first = error.errors()[0]
             # Within a union, pydantic also names the member that it tried.
-            path = [
-                str(part) for part in first["loc"] if not str(part).startswith(("constrained-", "literal["))
-            ]
+            path = [key for key in map(str, first["loc"]) if not key.startswith(("constrained-", "literal["))]
             words = {"key": ".".join(path), "value": first["input"], "reason": first["msg"]}
             complaint = _COMPLAINTS.get(first["type"], "{key}={value} cannot be used. {reason}.")
             raise LabelwiseError(complaint.format(**words, **first.get("ctx", {}))) from error
@@ -82,7 +72,7 @@ class DataSettings(Component, frozen=True):
 class OodSettings(Section, frozen=True, extra="allow"):
     name: str
     target: str | None = Field(alias="_target_")
-    gradients: StrictBool
+    gradients: bool = Field(strict=True)
     scores: dict[str, Component | None] | None
 
 
@@ -155,9 +145,7 @@ class Recipe(Section, frozen=True):
         if self.resize is not None and self.resize < self.size:
             raise ValueError(f"recipe.resize={self.resize} must be at least recipe.size={self.size}.")
         if self.hidden and (self.frozen or self.head_start == "probe"):
-            raise ValueError(
-                "A probe is linear: recipe.hidden needs recipe.frozen=false and another head_start."
-            )
+            raise ValueError("A probe is linear: recipe.hidden needs frozen=false and another head_start.")
         return self
 
 
@@ -171,7 +159,7 @@ class EvaluationSettings(Section, frozen=True):
 
 
 class Settings(EvaluationSettings, frozen=True, extra="allow"):
-    overwrite: StrictBool
+    overwrite: bool = Field(strict=True)
     experiment_name: str | None
     study: Component | None
     recipe: Recipe

@@ -82,7 +82,7 @@ def as_literal(value: Any) -> Any:
     """Settings that OmegaConf will not search for interpolations."""
     if isinstance(value, dict):
         return {key: as_literal(item) for key, item in value.items()}
-    if isinstance(value, list):
+    if isinstance(value, list | tuple):
         return [as_literal(item) for item in value]
     return re.sub(r"(\\*)\$\{", r"\1\1\\${", value) if isinstance(value, str) else value
 
@@ -97,9 +97,7 @@ def plain(config: DictConfig) -> dict[str, Any]:
     try:
         values = cast(dict[str, Any], OmegaConf.to_container(settings, resolve=True, throw_on_missing=True))
     except MissingMandatoryValue as error:
-        raise LabelwiseError(
-            f"{error.full_key} needs a value. Add {error.full_key}=... to the command."
-        ) from error
+        raise LabelwiseError(f"{error.full_key} needs a value. Add {error.full_key}=...") from error
     # The same settings for any working folder. Links stay links: a table's images lie beside its name.
     labels_file = Path(str(values["data"].get("labels"))).suffix == ".txt"
     for group, key in (name.split(".") for name in PATH_KEYS + ("data.labels",) * labels_file):
@@ -111,13 +109,11 @@ def plain(config: DictConfig) -> dict[str, Any]:
 def composed(config_name: str, overrides: list[str]) -> DictConfig:
     """Compose outside Hydra's own entry point, also within a program that runs under one."""
     search = ",".join(_quoted(f"file://{folder}") for folder in plugins.config_folders())
-    hosting = GlobalHydra.instance().hydra
+    words, hosting = [*prepared(overrides), f"hydra.searchpath=[{search}]"], GlobalHydra.instance().hydra
     GlobalHydra.instance().clear()
     try:
         with initialize_config_module(CONFIG_MODULE, version_base="1.3"):
-            return compose(
-                config_name, [*prepared(overrides), f"hydra.searchpath=[{search}]"], return_hydra_config=True
-            )
+            return compose(config_name, words, return_hydra_config=True)
     finally:
         GlobalHydra.instance().hydra = hosting
 

@@ -58,9 +58,8 @@ def output_arrays(
 
 
 def forward_pass(classifier: Classifier, manifest: Manifest, runtime: Runtime) -> Predictions:
-    return predictions_of(
-        manifest, classifier.labels, output_arrays(classifier, manifest, runtime, "Predicting")
-    )
+    arrays = output_arrays(classifier, manifest, runtime, "Predicting")
+    return predictions_of(manifest, classifier.labels, arrays)
 
 
 def predictions_of(manifest: Manifest, labels: tuple[str, ...], arrays: dict[str, Any]) -> Predictions:

@@ -78,7 +78,7 @@ class Run:
         if ood_set is None:
             predictions = self.folder.predictions(self.folder.in_distribution_split, features=False)
         else:
-            predictions = self.folder.ood_predictions(ood_set, features=False)
+            predictions = self.folder.predictions(f"ood/{ood_set}", features=False)
         return predictions.scores | {IMAGE_IDS: _image_ids(predictions)}
 
 

@@ -157,9 +157,6 @@ class RunFolder:
     def predictions(self, split: str, *, features: bool = True) -> Predictions:
         return Predictions.load(self.split_path(split), features=features)
 
-    def ood_predictions(self, name: str, *, features: bool = True) -> Predictions:
-        return self.predictions(OOD + name, features=features)
-
     def write_results(self, splits: dict[str, Predictions], metrics: dict[str, Any]) -> None:
         for split, predictions in splits.items():
             predictions.save(self.split_path(split))
