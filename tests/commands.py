@@ -1,5 +1,6 @@
 """Running the commands as a user does."""
 
+import gc
 import itertools
 import multiprocessing
 import os
@@ -12,13 +13,14 @@ from pathlib import Path
 
 import torch
 
+import labelwise
 from labelwise.cli.main import main
 from labelwise.config import flat
-from labelwise.runs.folder import RunFolder
 from labelwise.runs.models import read_tensors
 
 REPOSITORY = Path(__file__).parent.parent
-SMALL_DEMO = ["experiment=demo", "ood.gradients=false", "trainer.accelerator=cpu"]
+FEW_TREES = "ood.scores.isolation_forest.trees=3"
+SMALL_DEMO = ["experiment=demo", "ood.gradients=false", FEW_TREES, "trainer.accelerator=cpu"]
 TINY = [
     "data=digits",
     "data.train_images=67",
@@ -31,13 +33,14 @@ TINY = [
 ]
 RUNNING = []
 
-_FORKS = multiprocessing.get_context("forkserver")
-_FORKS.set_forkserver_preload(["labelwise.cli.train", "labelwise.workflows.train", "sklearn.datasets"])
+FORKS = multiprocessing.get_context("forkserver")
+FORKS.set_forkserver_preload(
+    ["labelwise.cli.train", "labelwise.workflows.train", "sklearn.datasets", "sklearn.ensemble"]
+)
 
 
 def train(folder, *overrides):
-    assert main(["train", *TINY, *overrides, f"hydra.run.dir={folder}"]) == 0
-    return RunFolder(Path(folder))
+    return labelwise.train(*TINY, *overrides, f"hydra.run.dir={folder}")
 
 
 def figures(run):
@@ -68,7 +71,7 @@ class Command:
         """With "NAME" or "NAME:2", it dies as the first or second file is about to get that name."""
         self._log = tempfile.NamedTemporaryFile()  # noqa: SIM115 - it lives as long as this object
         environment = dict(os.environ) if env is None else env
-        self._process = _FORKS.Process(
+        self._process = FORKS.Process(
             target=_run, args=(list(map(str, arguments)), environment, self._log.name, killed_at_renaming)
         )
         self._process.start()
@@ -96,6 +99,7 @@ class Command:
 
 def _run(arguments, environment, log, fatal_name):
     os.setsid()
+    gc.freeze()
     os.environ.clear()
     os.environ.update(environment)
     for stream in (1, 2):

@@ -1,11 +1,14 @@
+import gc
 import os
 import shutil
 import sys
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 from hypothesis import settings
 
+gc.set_threshold(50_000)
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
 
@@ -37,6 +40,7 @@ def pytest_runtest_teardown():
 
 def pytest_collection_modifyitems(items):
     """The longest first, so that no worker is left with them at the end."""
+    gc.freeze()  # Or every collection would walk all that was imported.
     items.sort(key=lambda item: not item.get_closest_marker("sample"))
 
 
@@ -57,9 +61,13 @@ def digits_run(tmp_path_factory, private_cache):
 
     from labelwise.cli.main import main
 
-    run = tmp_path_factory.mktemp("digits") / "run"
+    base = tmp_path_factory.getbasetemp()
+    run = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "digits/run"
     settings = ["data.train_images=400", "data.val_images=101", "recipe.batch_size=16", "ood.images=51"]
-    assert main(["train", *SMALL_DEMO, *settings, f"hydra.run.dir={run}"]) == 0
+    with FileLock(run.parent.with_suffix(".lock")):  # The first worker trains it for all.
+        assert (run / "run.json").exists() or main(
+            ["train", *SMALL_DEMO, *settings, f"hydra.run.dir={run}"]
+        ) == 0
     return run
 
 

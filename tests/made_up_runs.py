@@ -49,6 +49,7 @@ def make_run(
     run = RunFolder(path)
     config = deepcopy(_defaults())
     config["seed"], config["loss"]["name"] = seed, loss
+    config["loss"]["link"] = "dirichlet" if loss == "dirichlet" else "softplus"
     if scores:
         config["ood"] |= {"name": "folder", "_target_": "read", "gradients": True}
     for key, value in (settings or {}).items():

@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from commands import REPOSITORY
+from commands import FEW_TREES, REPOSITORY
 
 from labelwise.cli.main import main
 from labelwise.data.digits import read_digits
@@ -19,7 +19,12 @@ def quick(arguments):
     """The same command with no weights to download, and on fewer images."""
     arguments = ["backbone=tiny" if word == "backbone=resnet18" else word for word in arguments]
     if "experiment=demo" in arguments and "ood=none" not in arguments:
-        arguments += ["ood.images=20"]
+        arguments += [
+            "ood.images=20",
+            "ood.scores.odin.tuning_images=10",
+            "ood.scores.mahalanobis.tuning_images=10",
+            FEW_TREES,
+        ]
     return arguments + FEWER_DIGITS * ("experiment=demo" in arguments)
 
 

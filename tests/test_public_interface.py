@@ -6,7 +6,7 @@ import sys
 
 import pytest
 import torch
-from commands import TINY, callback
+from commands import FORKS, TINY, callback
 from hydra import compose, initialize
 
 import labelwise
@@ -18,15 +18,16 @@ from labelwise.uncertainty.estimators import match_moments
 PUBLIC = [getattr(labelwise, name) for name in labelwise.__all__ if name != "LabelwiseError"]
 PUBLIC += [ood.Detector, SteppingDetector, match_moments]
 
-IMPORTS = """
+BETA_ALONE = """
 import sys, labelwise
 assert "torch" not in sys.modules
 labelwise.Beta(1, 2).epistemic
 assert "torch" in sys.modules
 heavier = {"pytorch_lightning", "hydra", "timm", "pandas", "scipy", "sklearn", "matplotlib", "PIL"}
 assert not heavier & sys.modules.keys()
-
-import csv, importlib, logging, os, pkgutil, signal, warnings
+"""
+IMPORTS = """
+import csv, importlib, labelwise, sys, logging, os, pkgutil, signal, warnings
 import matplotlib, omegaconf, PIL.Image, torch
 names = [module.name for module in pkgutil.walk_packages(labelwise.__path__, "labelwise.")]
 
@@ -62,8 +63,15 @@ def test_a_public_name_has_its_arguments_and_a_true_example(public, tmp_path, mo
     assert "Args:" in inspect.getsource(public)
 
 
-def test_importing_changes_no_global_state_and_beta_needs_torch_alone():
-    subprocess.run([sys.executable, "-c", IMPORTS], check=True)
+def test_importing_changes_no_global_state():
+    process = FORKS.Process(target=exec, args=(IMPORTS, {}))
+    process.start()
+    process.join()
+    assert process.exitcode == 0
+
+
+def test_beta_needs_torch_alone():
+    subprocess.run([sys.executable, "-c", BETA_ALONE], check=True)
 
 
 def test_train_returns_a_run_that_load_opens_also_inside_another_hydra_program(tmp_path, monkeypatch):

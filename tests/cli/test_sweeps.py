@@ -2,7 +2,7 @@ import sys
 
 import layouts
 import pytest
-from commands import TINY, refusal
+from commands import FEW_TREES, TINY, refusal
 
 import labelwise
 from labelwise.cli.main import main
@@ -63,11 +63,11 @@ def test_an_outside_loss_joins_a_sweep_and_its_runs_load_without_it(tmp_path):
     ("experiment", "overrides", "jobs"),
     [
         # Every job with a small network in place of its own, and each network once.
-        ("table1", "backbone.model=tiny ood.gradients=false", 6),
+        ("table1", f"backbone.model=tiny ood.gradients=false {FEW_TREES}", 6),
         ("table2", "backbone.model=tiny", 20),
         ("figure9", "backbone.model=tiny", 8),
         ("gallery", "backbone.model=tiny", 3),
-        ("table1", "data=coco loss=typeii ood.gradients=false", 1),
+        ("table1", f"data=coco loss=typeii ood.gradients=false {FEW_TREES}", 1),
         ("table2", "recipe=paper loss=typeii", 2),
     ],
 )

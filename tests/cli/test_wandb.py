@@ -7,7 +7,7 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
-from commands import TINY, Command
+from commands import FEW_TREES, TINY, Command
 from wandb.proto.wandb_internal_pb2 import Record
 
 from labelwise.runs.folder import RunFolder
@@ -66,6 +66,7 @@ def test_a_sweep_logs_one_run_a_job_offline(tmp_path, without_login):
         "recipe.backbone_lr=1e38,0.1",
         "ood=digits",
         "ood.images=9",
+        FEW_TREES,
         "ood.gradients=false",
     ]
     command = ["train", "-m", *TINY, *sweep, "logger=wandb", f"hydra.sweep.dir={tmp_path / 'rates'}"]

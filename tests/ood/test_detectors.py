@@ -10,14 +10,14 @@ from sklearn.neighbors import NearestNeighbors
 from labelwise.errors import LabelwiseError
 from labelwise.metrics.ood import ood_metrics
 from labelwise.ood import NotApplicableError
-from labelwise.ood.detector import ROWS_AT_ONCE, in_chunks
+from labelwise.ood.detector import in_chunks
 from labelwise.ood.evidence import Evidence1, Evidence2
 from labelwise.ood.knn import NearestNeighbours
 from labelwise.ood.logits import JointEnergy, MaxLogit, MaxSoftmax
 from labelwise.ood.mahalanobis import Mahalanobis
 from labelwise.ood.odin import Odin
 from labelwise.ood.outliers import IsolationForest, LocalOutlierFactor
-from labelwise.uncertainty.outputs import Outputs
+from labelwise.uncertainty.outputs import ROWS_AT_ONCE, Outputs
 
 DETECTORS = [
     MaxLogit, MaxSoftmax, JointEnergy, Evidence1, Evidence2, Odin,

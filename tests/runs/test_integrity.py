@@ -8,7 +8,7 @@ from pathlib import Path
 
 import layouts
 import pytest
-from commands import TINY, Command, figures, refusal, train
+from commands import FEW_TREES, TINY, Command, figures, refusal, train
 
 import labelwise
 from labelwise.cli.main import main
@@ -21,6 +21,7 @@ WITH_OOD = [
     "ood.scores.odin.steps=[0.004]",
     "ood.scores.mahalanobis.steps=[0.005]",
 ]
+WITH_OOD += [FEW_TREES]
 FILES = ["model.safetensors", "model.json", "metrics.json", "config.yaml", "run.json", "predictions/val.npz"]
 FILES += ["predictions/train.npz", "predictions/ood/held_out_digits.npz"]
 

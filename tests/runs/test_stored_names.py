@@ -73,6 +73,10 @@ def test_a_stored_score_that_is_no_detector_is_not_called(run, tmp_path, capsys,
     for overrides in ([], ["ood=none"], ["ood.scores.knn.neighbours=3"]):
         assert "give ood.scores.mine." in refusal(capsys, "evaluate", run, *overrides)
     assert not (tmp_path / "ran").exists()
+
+
+def test_a_refused_score_can_be_dropped(run):
+    store(run, "scores", mine=MAKES_A_FOLDER)
     assert main(["evaluate", str(run), "~ood.scores.mine"]) == 0
 
 

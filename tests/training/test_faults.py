@@ -1,15 +1,17 @@
 """Real kills, real signals and real failures."""
 
+import itertools
 import os
 import resource
 import signal
+from contextlib import suppress
 
 import pytest
 import torch
 from commands import TINY, Command, assert_same_weights, callback, descendants, refusal, train
 
-from labelwise.cli.main import main
 from labelwise.runs.folder import RunFolder
+from labelwise.runtime.signals import Stopped
 
 EACH_STEP = ["trainer.max_epochs=3", "trainer.checkpoint_seconds=0"]  # Of twelve
 
@@ -88,18 +90,12 @@ def test_a_signal_to_every_process_saves_and_exits_cleanly(tmp_path, unstopped, 
 def test_a_run_that_is_stopped_at_every_step_ends_as_an_unstopped_one(tmp_path, arguments):
     settings = [EACH_STEP[0], "recipe.size=16", *arguments]
     whole = train(tmp_path / "whole", *settings)
-    command = [
-        "train",
-        *TINY,
-        *settings,
-        *callback("StopAtEveryStep"),
-        f"hydra.run.dir={tmp_path / 'stopped'}",
-    ]
-    statuses = [main(command)]
-    while statuses[-1] == 143 and len(statuses) < 20:
-        statuses.append(main(command))
-    assert statuses[-1] == 0
-    assert len(statuses) > 3
+    for stops in itertools.count():
+        assert stops < 20
+        with suppress(Stopped):
+            train(tmp_path / "stopped", *settings, *callback("StopAtEveryStep"))
+            break
+    assert stops >= 3
     assert_same_weights(tmp_path / "stopped", whole.path)
     assert (tmp_path / "stopped/history.csv").read_text() == whole.history_path.read_text()
 

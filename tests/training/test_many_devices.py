@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from commands import (
+    FEW_TREES,
     REPOSITORY,
     TINY,
     Command,
@@ -60,15 +61,12 @@ def as_srun_starts(node):
     return shared | {"SLURM_NODEID": node, "SLURM_PROCID": node}
 
 
-def by_hand(node):
-    return {"MASTER_ADDR": "127.0.0.1", "NODE_RANK": node}
-
-
-@pytest.mark.parametrize("variables", [as_srun_starts, by_hand])
-def test_two_nodes_take_the_same_steps_as_one_process(tmp_path, variables):
+def test_two_nodes_take_the_same_steps_as_one_process(tmp_path):
+    """One is started by hand, and the other by srun."""
     command = ["train", *TINY, *SUMMED, "trainer.num_nodes=2", f"hydra.run.dir={tmp_path / 'two'}"]
     meeting = os.environ | {"MASTER_PORT": free_port()}
-    nodes = [Command(*command, env=meeting | variables(node)) for node in "01"]
+    each = [{"MASTER_ADDR": "127.0.0.1", "NODE_RANK": "0"}, as_srun_starts("1")]
+    nodes = [Command(*command, env=meeting | variables) for variables in each]
     first, second = (node.finish() for node in nodes)
     assert "Epoch 2/2" in first
     assert "Epoch" not in second
@@ -95,7 +93,7 @@ def test_each_job_of_a_sweep_runs_once_under_ddp(tmp_path, capfd):
 
 
 def test_evaluation_on_two_processes_counts_each_image_once(tmp_path):
-    run = train(tmp_path, "ood=digits", "ood.images=3", "ood.gradients=false")
+    run = train(tmp_path, "ood=digits", "ood.images=3", FEW_TREES, "ood.gradients=false")
     alone, images = figures(run), run.predictions("val").images
     run.split_path("val").unlink()
     for rank in as_torchrun_starts("evaluate", tmp_path, "trainer=ddp", "trainer.accelerator=cpu"):

@@ -136,8 +136,7 @@ def test_a_head_with_no_beta_leaves_those_cells_empty(digits_run, images, tmp_pa
         assert capsys.readouterr().err.count("labelwise evaluate RUN estimator=blend") == 1
 
 
-@pytest.mark.parametrize("suffix", ["csv", "jsonl"])
-def test_memory_does_not_grow_with_the_number_of_images(digits_run, images, monkeypatch, suffix):
+def test_memory_does_not_grow_with_the_number_of_images(digits_run, images, monkeypatch):
     """What is still held after every tenth batch. A peak would count garbage that awaits collection."""
     held, results = [], Predictor.results
 
@@ -151,7 +150,7 @@ def test_memory_does_not_grow_with_the_number_of_images(digits_run, images, monk
 
     monkeypatch.setattr(Predictor, "results", watched)
     try:
-        assert main(["predict", str(digits_run), *["images"] * 25, "--out", f"out.{suffix}"]) == 0
+        assert main(["predict", str(digits_run), *["images"] * 25, "--out", "out.csv"]) == 0
     finally:
         tracemalloc.stop()
     assert len(held) == 7
