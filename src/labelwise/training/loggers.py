@@ -28,7 +28,8 @@ def logging_to(settings: LoggerSettings, run: RunFolder) -> Iterator[tuple[Logge
         console.warn(f"logger.{listed(settings.arguments)} is passed only to a logger._target_ of your own.")
     logger: Logger
     if settings.target:
-        logger = plugins.build("logger", Component(_target_=settings.target, **settings.arguments), Logger)
+        own = Component(_target_=settings.target, **settings.arguments)
+        logger = plugins.build("logger", own, Logger)  # type: ignore[type-abstract]
     elif wandb_run:
         logger = WandbLogger(experiment=wandb_run, save_dir=run.path)
     elif settings.name == "tensorboard":  # One version, so that a resumed run's curves go on
