@@ -21,9 +21,8 @@ class EpochHistory(pl.Callback):
         row = {"epoch": trainer.current_epoch + 1, "train_loss": learner.mean_epoch_loss()}
         row |= {f"val_{name}": value for name, value in learner.validation.items()}
         self.rows.append(row)
-        if trainer.is_global_zero:
+        if trainer.is_global_zero and not learner.recipe.frozen:  # A probe's epochs pass in a blink.
             self.run.write_history(self.rows)
-        if not learner.recipe.frozen:  # A probe's epochs pass in a blink.
             figures = ", ".join(f"{name} {row[key]:.4f}" for key, name in _PRINTED.items() if key in row)
             console.note(f"Epoch {row['epoch']}/{trainer.max_epochs}: {figures}")
 

@@ -75,6 +75,7 @@ def _train_on_rank(settings: Settings, run: RunFolder, sources: Sources, overrid
                 raise
             if not writes:
                 return
+            run.write_history(history)
             with run.updating() as staged:
                 splits["train"].save(staged.split_path("train"))
                 results = results_of(training.classifier, splits, settings, runtime)
