@@ -12,7 +12,7 @@ from hydra import compose, initialize
 import labelwise
 from labelwise import ood
 from labelwise.ood.input_step import SteppingDetector
-from labelwise.runtime.devices import memory_format
+from labelwise.runtime.devices import Runtime, memory_format
 from labelwise.uncertainty.estimators import match_moments
 
 PUBLIC = [getattr(labelwise, name) for name in labelwise.__all__ if name != "LabelwiseError"]
@@ -113,6 +113,12 @@ def test_a_device_that_is_not_there_is_named(digits_run, device):
 def test_mps_gets_the_plain_memory_layout():
     assert memory_format(torch.device("mps")) == torch.contiguous_format
     assert memory_format(torch.device("cpu")) == torch.channels_last
+
+
+def test_float32_on_cuda_turns_off_the_rounding_of_convolutions_for_a_while():
+    with Runtime(torch.device("cuda"), "32-true", 0).inference_precision():
+        assert not torch.backends.cudnn.allow_tf32
+    assert torch.backends.cudnn.allow_tf32
 
 
 @pytest.mark.gpu

@@ -2,6 +2,7 @@
 
 import inspect
 import json
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -12,8 +13,13 @@ from commands import TINY, assert_same_weights, callback, refusal, train
 from sklearn.metrics import log_loss
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
+from labelwise import BCELoss
 from labelwise.cli.main import main
+from labelwise.model.probe import Probe
 from labelwise.runs.models import read_tensors
+from labelwise.training.module import Learner
+from labelwise.training.plan import Plan
+from labelwise.training.recipes import packaged_recipe
 from labelwise.training.trainer import _REFUSED
 
 ARGUMENTS = [
@@ -130,6 +136,14 @@ def test_gradients_are_clipped_in_mixed_precision_too(tmp_path):
     few = ["recipe.size=16", "+trainer.max_steps=2", *callback("Record", path=tmp_path / "seen.json")]
     train(tmp_path, "trainer.precision=bf16-mixed", "+trainer.gradient_clip_val=0.05", *few)
     assert json.loads((tmp_path / "seen.json").read_text())["norms"] == pytest.approx([0.05] * 2, rel=1e-3)
+
+
+@pytest.mark.parametrize(("precision", "fused"), [("bf16-mixed", True), ("16-mixed", None)])
+def test_sgd_on_cuda_is_not_fused_under_a_loss_scaler(precision, fused):
+    learner = Learner(Probe(torch.eye(2), 2, "logit"), BCELoss(), Plan(packaged_recipe("paper")[0], 2, 2, 0))
+    learner.trainer = SimpleNamespace(precision=precision, gradient_clip_val=None)
+    learner._device = torch.device("cuda")
+    assert learner._optimizer().defaults["fused"] is fused
 
 
 @pytest.mark.gpu

@@ -16,7 +16,8 @@ _MOST_WORKERS = 16
 
 def count_devices() -> dict[str, int]:
     """How many of each kind there are, best kind first."""
-    return {"cuda": torch.cuda.device_count(), "mps": int(torch.backends.mps.is_available()), "cpu": 1}
+    gpus = torch.cuda.device_count() if torch.cuda.is_available() else 0
+    return {"cuda": gpus, "mps": int(torch.backends.mps.is_available()), "cpu": 1}
 
 
 def choose_device(name: str = "auto") -> torch.device:
@@ -25,9 +26,8 @@ def choose_device(name: str = "auto") -> torch.device:
     counts = count_devices()
     for kind in {"auto": list(counts), "gpu": ["cuda", "mps"]}.get(wanted, [wanted]):
         if index in ("", *map(str, range(counts.get(kind, 0)))) and counts.get(kind):
-            return torch.device(
-                f"cuda:{index or os.environ.get('LOCAL_RANK', 0)}" if kind == "cuda" else kind
-            )
+            number = int(index or os.environ.get("LOCAL_RANK", 0))
+            return torch.device(kind, number if kind == "cuda" else None)
     present = ", ".join(kind for kind, count in counts.items() if count)
     raise LabelwiseError(f"torch finds no device {name} here. Choose one of auto, {present}.")
 
@@ -47,9 +47,8 @@ class Runtime:
     def choose(cls, device: str = "auto", precision: Precision = "auto", workers: int | str = "auto") -> Self:
         chosen, cores = choose_device(device), usable_cores()
         if precision == "auto" and chosen.type == "cuda":
-            precision = (
-                "bf16-mixed" if torch.cuda.is_bf16_supported(including_emulation=False) else "16-mixed"
-            )
+            has_bfloat16 = torch.cuda.is_bf16_supported(including_emulation=False)
+            precision = "bf16-mixed" if has_bfloat16 else "16-mixed"
         if workers == "auto":
             # On a CPU the network needs the cores more than decoding does.
             workers = min(cores - 1 if chosen.type == "cuda" else cores // 4, _MOST_WORKERS)
