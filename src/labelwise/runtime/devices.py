@@ -26,8 +26,8 @@ def choose_device(name: str = "auto") -> torch.device:
     counts = count_devices()
     for kind in {"auto": list(counts), "gpu": ["cuda", "mps"]}.get(wanted, [wanted]):
         if index in ("", *map(str, range(counts.get(kind, 0)))) and counts.get(kind):
-            number = int(index or os.environ.get("LOCAL_RANK", 0))
-            return torch.device(kind, number if kind == "cuda" else None)
+            number = index or os.environ.get("LOCAL_RANK", "0")
+            return torch.device(f"cuda:{number}" if kind == "cuda" else kind)
     present = ", ".join(kind for kind, count in counts.items() if count)
     raise LabelwiseError(f"torch finds no device {name} here. Choose one of auto, {present}.")
 
