@@ -1,6 +1,7 @@
 import gc
 import json
 import shutil
+import sys
 import tracemalloc
 
 import numpy as np
@@ -146,6 +147,7 @@ def test_memory_does_not_grow_with_the_number_of_images(digits_run, images, monk
             if number % 10 == 0:
                 tracemalloc.start()  # After the first batch, whose imports are no growth
                 gc.collect()
+                sys._clear_type_cache()  # Bounded, but slow to fill with attribute names
                 held.append(tracemalloc.get_traced_memory()[0])
 
     monkeypatch.setattr(Predictor, "results", watched)
