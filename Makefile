@@ -19,8 +19,9 @@ demo: install
 test: install
 	$(BIN)/pytest --numprocesses 2 --dist worksteal $(ARGS)
 
+# Ruff's cache does not notice that an imported module has moved.
 lint: install
-	$(BIN)/ruff check .
+	$(BIN)/ruff check --no-cache .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
