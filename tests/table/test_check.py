@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from labelwise.cli.main import main
-from labelwise.data.table.problems import similar_names
+from labelwise.data.label_files.problems import similar_names
 
 
 def test_counts(write, run_json):

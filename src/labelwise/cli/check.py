@@ -10,7 +10,7 @@ from labelwise.cli.table_options import READING_KEYS, add_table_options, table_o
 from labelwise.errors import listed
 
 if TYPE_CHECKING:
-    from labelwise.data.table.problems import Checked
+    from labelwise.data.label_files.problems import Checked
 
 _KEYS = ("val", "test", "root", "group", *READING_KEYS)
 

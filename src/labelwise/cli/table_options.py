@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from labelwise.errors import LabelwiseError, did_you_mean
 
-READING_KEYS = ("blank", "uncertain", "labels", "ignore", "image", "separator", "encoding")
-_LISTS = ("labels", "ignore")
+READING_KEYS = ("blank", "uncertain", "disagree", "labels", "ignore", "image", "separator", "encoding")
+_LISTS = ("labels", "ignore", "image", "bands")
 
 
 def add_table_options(parser: argparse.ArgumentParser, keys: Sequence[str]) -> None:

@@ -20,7 +20,7 @@ _INCIDENTAL = re.compile(
     r"|log_every_n_steps|enable_\w+|profiler|detect_anomaly|num_sanity_val_steps|default_root_dir))(\..*)?"
 )
 # Keys that the first release did not have. At these values they leave its names as they were.
-_LATER_DEFAULTS = [("data.encoding", None)]
+_LATER_DEFAULTS = [("data.encoding", None), ("data.disagree", "unknown"), ("data.bands", None)]
 
 
 def training_settings(config: Mapping[str, Any]) -> dict[str, Any]:

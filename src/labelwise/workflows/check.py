@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import Any
 
-from labelwise.data.table.problems import Checked, check_tables
-from labelwise.data.table.splits import Tables
+from labelwise.data.label_files.problems import Checked, check_tables
+from labelwise.data.label_files.splits import Tables
 
 
 def check(path: Path, *, images: bool = True, **options: Any) -> Checked:

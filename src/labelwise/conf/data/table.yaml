@@ -7,6 +7,7 @@ test: null
 root: null # The folder that holds the images; by default each table's own
 blank: null # What a blank cell means: absent, present or unknown
 uncertain: null # What -1 means: absent, present or unknown
+disagree: unknown # What a cell is when raters disagree on it: unknown, majority or any
 labels: null # The label columns or labels to use, or a file of names for numbered labels
 ignore: null # Columns or labels to leave out
 group: null # A column, or a regular expression on the path, whose images stay on one side of the split

@@ -9,15 +9,15 @@ from numpy.typing import NDArray
 
 from labelwise import console
 from labelwise.data.layout import read_bytes
-from labelwise.data.manifest import ABSENT, UNKNOWN, Manifest
+from labelwise.data.manifest import Manifest
 from labelwise.data.table.cells import CellReader, Labelled, numbered
 from labelwise.data.table.encoding import decode
 from labelwise.data.table.image_column import find_image_column, image_names
 from labelwise.data.table.label_columns import find_label_columns
+from labelwise.data.table.label_file import LabelFile
 from labelwise.data.table.layout import ColumnPerLabel, Layout, RowPerLabel
 from labelwise.data.table.locate import locate
-from labelwise.data.table.matching import match_labels
-from labelwise.data.table.messages import Remarks, counted
+from labelwise.data.table.messages import counted
 from labelwise.data.table.options import Options
 from labelwise.data.table.sheet import Column, Sheet, read_sheet
 from labelwise.data.table.split_column import find_split
@@ -25,20 +25,16 @@ from labelwise.data.table.text import label_name
 from labelwise.errors import LabelwiseError, listed
 
 
-@dataclass(frozen=True, eq=False)
-class LabelTable:
+@dataclass(frozen=True, eq=False, kw_only=True)
+class LabelTable(LabelFile):
     """A manifest with the cells that it came from. Rows for the same image and split are one image."""
 
-    manifest: Manifest
     sheet: Sheet  # The whole file as text
     layout: Layout
     image_of: NDArray[np.intp]  # For each of `sheet.body`, its row of the manifest
     first_positions: NDArray[np.intp]  # For each image, its first position in `sheet.body`
-    splits: NDArray[np.str_] | None  # For each image, train, val or test, if a column says so
     unused: list[Column]
     listed_names: list[str]  # From the file that `data.labels` gives, for labels that are numbered
-    settled: Options  # The options, with the meaning of blanks and of -1 as this table settled them
-    remarks: Remarks
 
     def at(self, image: int) -> str:
         """The file and the first row of an image of the manifest."""
@@ -50,19 +46,10 @@ class LabelTable:
 
     @property
     def lists_every_positive(self) -> bool:
-        """Whether a label that the table never mentions is absent. A missing column says nothing."""
+        """A missing column says nothing of its label."""
         if isinstance(self.layout, RowPerLabel) and self.layout.value_column is not None:
             return self.settled.blank == "absent"
         return not isinstance(self.layout, ColumnPerLabel)
-
-    def targets_for(self, labels: tuple[str, ...]) -> NDArray[np.int8]:
-        """The targets for these labels, such as a model's, in their order."""
-        own = self.manifest.targets
-        targets = np.full((len(own), len(labels)), ABSENT if self.lists_every_positive else UNKNOWN, np.int8)
-        targets[(own == UNKNOWN).all(axis=1)] = UNKNOWN
-        matches = match_labels(labels, self.manifest.labels)
-        targets[:, list(matches)] = own[:, list(matches.values())]
-        return targets
 
     def require_labels(self) -> None:
         if not self.manifest.labels:
@@ -73,7 +60,7 @@ class LabelTable:
 
 
 def read_label_table(
-    path: Path | str, *, like: LabelTable | None = None, find_images: bool = True, **given: Any
+    path: Path | str, *, like: LabelFile | None = None, find_images: bool = True, **given: Any
 ) -> LabelTable:
     """Read a table, which may have no labels. The other arguments are the fields of `Options`.
 
@@ -103,6 +90,7 @@ def read_label_table(
     if find_images:
         images = locate(images, root, lambda row: sheet.at(first[row]), sheet.remarks)
     return LabelTable(
+        path=sheet.path,
         manifest=Manifest.of(root, images, labelled.labels, labelled.targets),
         sheet=sheet,
         layout=labelled.layout,
@@ -135,7 +123,7 @@ def _read_labels(
     free: list[Column],
     image_of: NDArray[np.intp],
     options: Options,
-    like: LabelTable | None,
+    like: LabelFile | None,
     names: list[str],
 ) -> tuple[Labelled, list[Column]]:
     """The labels in the `free` columns, and the columns that are left over."""

@@ -27,6 +27,7 @@ class Options:
     root: Path | None = None
     blank: str | None = None
     uncertain: str | None = None
+    disagree: str = "unknown"
     labels: tuple[str, ...] = ()
     ignore: tuple[str, ...] = ()
     group: str | None = None
@@ -41,6 +42,7 @@ class Options:
         for option, value in (("data.blank", raw.blank), ("data.uncertain", raw.uncertain)):
             if value is not None:
                 require_choice(option, value, MEANINGS)
+        require_choice("data.disagree", raw.disagree, ("unknown", "majority", "any"))
         if (separator := raw.separator) is not None:
             separator = next((name for name, mark in SEPARATORS.items() if mark == separator), separator)
             require_choice("data.separator", separator, SEPARATORS)

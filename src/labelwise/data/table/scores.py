@@ -12,7 +12,7 @@ from labelwise.data.manifest import PRESENT, Manifest
 from labelwise.data.table import headings
 from labelwise.data.table.cells import numbered
 from labelwise.data.table.image_column import find_image_column, image_names
-from labelwise.data.table.label_table import LabelTable
+from labelwise.data.table.label_file import LabelFile
 from labelwise.data.table.matching import match_labels, match_names, unmatched
 from labelwise.data.table.messages import counted
 from labelwise.data.table.options import Options
@@ -28,9 +28,9 @@ class ScoreTable:
     labels: Sequence[str]
     scores: NDArray[np.float64]
 
-    def lined_up_with(self, table: LabelTable) -> tuple[NDArray[np.float64], Manifest, dict[str, list[str]]]:
+    def lined_up_with(self, table: LabelFile) -> tuple[NDArray[np.float64], Manifest, dict[str, list[str]]]:
         """The scores and the truth for what both tables have, and the names that only one has."""
-        labels_path, scores_path = table.sheet.path, self.sheet.path
+        labels_path, scores_path = table.path, self.sheet.path
         images, labels = table.manifest.images.tolist(), list(table.manifest.labels)
         ending = f"in {scores_path}. Write enough of each path, in both tables, to tell the images apart."
         rows = match_names(images, self.images, table.at, ending)

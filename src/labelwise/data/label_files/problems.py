@@ -11,11 +11,11 @@ from pathlib import Path
 import numpy as np
 
 from labelwise.data.images import MISSING, UNREAD_FORMATS, image_problems
+from labelwise.data.label_files.splits import Tables, lacks_negatives
 from labelwise.data.manifest import ABSENT, PRESENT, UNKNOWN, Manifest
 from labelwise.data.table.label_table import LabelTable
 from labelwise.data.table.layout import RowPerLabel
 from labelwise.data.table.messages import counted
-from labelwise.data.table.splits import Tables, lacks_negatives
 from labelwise.data.table.text import suffix_of, words
 from labelwise.errors import LabelwiseError
 
@@ -66,7 +66,8 @@ def check_tables(tables: Tables, images: bool) -> Checked:
     found += [Problem("reading", warning) for warning in tables.warnings()]
     found += [Problem("leak", warning) for warning in tables.leaks(manifests)]
     for table in tables.all():
-        found += repeated_rows(table)
+        if isinstance(table, LabelTable):
+            found += repeated_rows(table)
     if images:
         found += identical_files(manifests)
     found += rare_labels(manifests)
@@ -74,8 +75,8 @@ def check_tables(tables: Tables, images: bool) -> Checked:
 
     labels = first.manifest.labels
     targets = np.concatenate([manifest.targets for manifest in manifests.values()])
-    reading = {str(table.sheet.path): table.remarks.notes for table in tables.all()}
-    reading[str(first.sheet.path)] = [*first.remarks.notes, *tables.remarks.notes]
+    reading = {str(table.path): table.remarks.notes for table in tables.all()}
+    reading[str(first.path)] = [*first.remarks.notes, *tables.remarks.notes]
     return Checked(
         format=FORMAT,
         images=len(targets),
@@ -131,7 +132,7 @@ def repeated_rows(table: LabelTable) -> Iterator[Problem]:
     rows = defaultdict(list)
     for position in np.flatnonzero(repeated[table.image_of]):
         rows[table.manifest.images[table.image_of[position]]].append(str(table.sheet.body[position] + 1))
-    message = f"{table.sheet.path} has duplicate rows for {counted(len(rows), 'image')}. They are merged."
+    message = f"{table.path} has duplicate rows for {counted(len(rows), 'image')}. They are merged."
     items = [f"{image} (rows {', '.join(numbers)})" for image, numbers in rows.items()]
     yield Problem("duplicate_rows", message, items)
 

@@ -10,10 +10,11 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from labelwise.data.label_files.groups import groups_of, has_column, unused_groups
+from labelwise.data.label_files.reading import read_label_file
 from labelwise.data.manifest import ABSENT, PRESENT, UNKNOWN, Manifest, Splits
 from labelwise.data.sampling import VALIDATION_SEED, VALIDATION_SHARE, hold_out
-from labelwise.data.table.groups import groups_of, unused_groups
-from labelwise.data.table.label_table import LabelTable, read_label_table
+from labelwise.data.table.label_file import LabelFile
 from labelwise.data.table.matching import match_labels, unmatched
 from labelwise.data.table.messages import Remarks, counted
 from labelwise.errors import LabelwiseError, listed
@@ -21,7 +22,7 @@ from labelwise.errors import LabelwiseError, listed
 Source = Path | str
 
 
-def read_table_splits(
+def read_splits(
     train: Source, val: Source | None = None, test: Source | None = None, **options: Any
 ) -> Splits:
     """`options` are the fields of `Options`."""
@@ -30,7 +31,7 @@ def read_table_splits(
     manifests = tables.given_splits() | tables.held_out()
     if problem := lacks_negatives(tables.first, manifests["train"]):
         raise LabelwiseError(problem)
-    readings = [f"{table.sheet.path}: {' '.join(table.remarks.notes)}" for table in tables.all()]
+    readings = [f"{table.path}: {' '.join(table.remarks.notes)}" for table in tables.all()]
     warnings = [*tables.warnings(), *tables.leaks(manifests)]
     notes = (*readings, *tables.remarks.notes, *(f"warning: {warning}" for warning in warnings))
     return Splits(manifests["train"], manifests["val"], manifests.get("test"), notes)
@@ -40,25 +41,25 @@ def read_table_splits(
 class Tables:
     """The training table, and those for validation and test, which are read as it was."""
 
-    first: LabelTable
-    others: dict[str, LabelTable]
+    first: LabelFile
+    others: dict[str, LabelFile]
     remarks: Remarks  # On the splits, where each table's own are on its cells
 
     @classmethod
     def read(cls, train: Source, val: Source | None = None, test: Source | None = None, **given: Any) -> Self:
-        """`given` are the arguments of `read_label_table`."""
-        first = read_label_table(train, **given)
+        """`given` are the arguments of `read_label_file`."""
+        first = read_label_file(train, **given)
         paths = {"val": val, "test": test}
-        others = {name: read_label_table(path, like=first, **given) for name, path in paths.items() if path}
+        others = {name: read_label_file(path, like=first, **given) for name, path in paths.items() if path}
         if "val" in others:
             others["val"].require_labels()
         return cls(first, others, Remarks())
 
-    def all(self) -> list[LabelTable]:
+    def all(self) -> list[LabelFile]:
         return [self.first, *self.others.values()]
 
     def warnings(self) -> list[str]:
-        own = [f"{table.sheet.path}: {text}" for table in self.all() for text in table.remarks.warnings]
+        own = [f"{table.path}: {text}" for table in self.all() for text in table.remarks.warnings]
         return own + self.remarks.warnings
 
     def given_splits(self) -> dict[str, Manifest]:
@@ -66,7 +67,7 @@ class Tables:
         first, remarks = self.first, self.remarks
         if not self._rows("train").any():
             raise LabelwiseError(
-                f"The split column of {first.sheet.path} marks no row as train. "
+                f"The split column of {first.path} marks no row as train. "
                 "Correct it, or leave it out with data.ignore=COLUMN."
             )
         manifests = {}
@@ -74,9 +75,7 @@ class Tables:
             if table := self.others.get(name):
                 manifests[name] = _with_labels_of(first, table, remarks).take(self._rows(name))
                 if first.splits is not None and name in first.splits:
-                    remarks.warn(
-                        f"data.{name} is given, so the {name} rows of {first.sheet.path} are not used."
-                    )
+                    remarks.warn(f"data.{name} is given, so the {name} rows of {first.path} are not used.")
             elif self._rows(name).any():
                 manifests[name] = first.manifest.take(self._rows(name))
         if (test := manifests.get("test")) is not None and not (test.targets == PRESENT).any():
@@ -94,7 +93,7 @@ class Tables:
         count = len(whole if groups is None else set(groups))
         if count < 2:
             raise LabelwiseError(
-                f"{self.first.sheet.path} has only one {'group' if group else 'image'} to train on, "
+                f"{self.first.path} has only one {'group' if group else 'image'} to train on, "
                 "so none can be held out for validation. Add more, or pass data.val=TABLE."
             )
         held = hold_out(whole.targets, VALIDATION_SHARE, VALIDATION_SEED, groups)
@@ -125,7 +124,7 @@ class Tables:
 
     def _groups(self, split: str) -> list[str]:
         table, group = self.others.get(split, self.first), self.first.settled.group
-        if not group or (self.first.sheet.find(group) and not table.sheet.find(group)):
+        if not group or (has_column(self.first, group) and not has_column(table, group)):
             return []
         return [name for name, kept in zip(groups_of(table, group), self._rows(split), strict=True) if kept]
 
@@ -135,12 +134,12 @@ def _files(manifest: Manifest) -> dict[str, str]:
     return {normpath(join(root, image)): image for image in manifest.images.tolist()}  # noqa: PTH118 - Path is slow
 
 
-def _with_labels_of(first: LabelTable, table: LabelTable, remarks: Remarks) -> Manifest:
-    labels, own, path = first.manifest.labels, table.manifest.labels, table.sheet.path
+def _with_labels_of(first: LabelFile, table: LabelFile, remarks: Remarks) -> Manifest:
+    labels, own, path = first.manifest.labels, table.manifest.labels, table.path
     found = match_labels(labels, own)
     if own and not found:
         raise LabelwiseError(
-            f"{path} has none of the labels of {first.sheet.path}: it has {listed(own)}, "
+            f"{path} has none of the labels of {first.path}: it has {listed(own)}, "
             f"not {listed(labels)}. Write both tables the same way."
         )
     if extra := unmatched(own, found.values()):
@@ -150,14 +149,14 @@ def _with_labels_of(first: LabelTable, table: LabelTable, remarks: Remarks) -> M
     return replace(table.manifest, labels=labels, targets=table.targets_for(labels))
 
 
-def lacks_negatives(table: LabelTable, train: Manifest) -> str | None:
+def lacks_negatives(table: LabelFile, train: Manifest) -> str | None:
     """Why training cannot start, if reading cells as unknown left a label with nothing but positives."""
     unknown, present, absent = ((train.targets == value).any(axis=0) for value in (UNKNOWN, PRESENT, ABSENT))
     if not (lacking := unknown & present & ~absent).any():
         return None
     options = [name for name in ("blank", "uncertain") if getattr(table.settled, name) == "unknown"]
     return (
-        f"{table.sheet.path}: no training image is known to lack {listed(np.array(train.labels)[lacking])}, "
+        f"{table.path}: no training image is known to lack {listed(np.array(train.labels)[lacking])}, "
         f"since the other cells are read as unknown. Pass data.{next(iter(options), 'uncertain')}=absent "
         "if that is what they mean, or leave those labels out with data.ignore."
     )

@@ -1,0 +1,1 @@
+"""`data=table`, whatever the format: from label files to splits, and to what is wrong with them."""

@@ -1,0 +1,45 @@
+"""What a file of labels says, be it a table or a tool's export."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from labelwise.data.manifest import ABSENT, UNKNOWN, Manifest
+from labelwise.data.table.matching import match_labels
+from labelwise.data.table.messages import Remarks
+from labelwise.data.table.options import Options
+from labelwise.errors import LabelwiseError
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class LabelFile:
+    path: Path
+    manifest: Manifest
+    settled: Options  # The options, with the meaning of blanks and of -1 as this file settled them
+    remarks: Remarks
+    splits: NDArray[np.str_] | None = None  # For each image, train, val or test, if the file says so
+    together: NDArray[np.intp] | None = None  # Images with one number show one subject, as two in a row do
+
+    def at(self, image: int) -> str:
+        """Where the file speaks of an image of the manifest."""
+        return f"{self.path}, image {self.manifest.images[image]}"
+
+    @property
+    def lists_every_positive(self) -> bool:
+        """Whether a label that the file never mentions is absent."""
+        return True
+
+    def targets_for(self, labels: tuple[str, ...]) -> NDArray[np.int8]:
+        """The targets for these labels, such as a model's, in their order."""
+        own = self.manifest.targets
+        targets = np.full((len(own), len(labels)), ABSENT if self.lists_every_positive else UNKNOWN, np.int8)
+        targets[(own == UNKNOWN).all(axis=1)] = UNKNOWN
+        matches = match_labels(labels, self.manifest.labels)
+        targets[:, list(matches)] = own[:, list(matches.values())]
+        return targets
+
+    def require_labels(self) -> None:
+        if not self.manifest.labels:
+            raise LabelwiseError(f"{self.path} has no labels. Annotate some images, and export it again.")
