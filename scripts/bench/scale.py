@@ -19,6 +19,7 @@ from labelwise.inference.decoding import PackedPaths, batch_loader
 from labelwise.inference.features import head_pass
 from labelwise.model import backbones
 from labelwise.model.classifier import Classifier
+from labelwise.model.features import FeatureTable
 from labelwise.model.preprocessing import Preprocessing
 from labelwise.runs.folder import RunFolder
 from labelwise.runs.predictions import Predictions
@@ -85,12 +86,12 @@ def _evaluation(setting: Setting, share: float) -> tuple[float, float]:
 
     def generated(images: int) -> Predictions:
         count = round(share * images)
-        features = torch.randn(count, backbone.features).relu_().numpy()
+        features = torch.randn(count, backbone.features).relu_()
         targets = torch.rand(count, len(LABELS)) < 0.03
         return head_pass(
             classifier,
             Manifest.of("/", [f"{row}.jpg" for row in range(count)], LABELS, targets.numpy()),
-            features,
+            FeatureTable(features),
         )
 
     sizes = {"train": TRAIN, "val": TEST // 2, "test": TEST // 2, "ood/other": 18_000}

@@ -15,12 +15,13 @@ if TYPE_CHECKING:
     from labelwise.uncertainty.dirichlet import Dirichlet
     from labelwise.uncertainty.heads import Head
     from labelwise.uncertainty.losses import BCELoss, DirichletLoss, GibbsLoss, Loss, TypeIILoss
+    from labelwise.uncertainty.spatial import SpatialHead
     from labelwise.workflows.fit import fit
     from labelwise.workflows.load import load
 
 __all__ = [
     "BCELoss", "Beta", "Dirichlet", "DirichletLoss", "GibbsLoss", "Head", "LabelwiseError",
-    "Loss", "Manifest", "Splits", "TypeIILoss", "fit", "load", "train",
+    "Loss", "Manifest", "SpatialHead", "Splits", "TypeIILoss", "fit", "load", "train",
 ]  # fmt: skip
 
 _MODULES = {
@@ -31,6 +32,7 @@ _MODULES = {
     "uncertainty.dirichlet": ["Dirichlet"],
     "uncertainty.heads": ["Head"],
     "uncertainty.losses": ["BCELoss", "DirichletLoss", "GibbsLoss", "Loss", "TypeIILoss"],
+    "uncertainty.spatial": ["SpatialHead"],
     "workflows.fit": ["fit"],
     "workflows.load": ["load"],
 }

@@ -63,6 +63,14 @@ class LossSettings(Component, frozen=True):
     name: str
 
 
+class HeadSettings(Component, frozen=True):
+    name: str
+
+    @classmethod
+    def pooled(cls) -> Self:
+        return cls(name="pooled", _target_="labelwise.Head")
+
+
 class DataSettings(Component, frozen=True):
     name: str
     fraction: float
@@ -137,6 +145,7 @@ class Recipe(Section, frozen=True):
     period: PositiveInt
     warmup: Amount
     freeze_batch_norm_after: Count | None
+    shortest_epoch: Count = 0
     equal_steps: bool
     epochs: Any = Field(None, exclude=True)  # Stored runs may hold it, but trainer.max_epochs decides
 
@@ -165,6 +174,7 @@ class Settings(EvaluationSettings, frozen=True, extra="allow"):
     recipe: Recipe
     data: DataSettings
     backbone: BackboneSettings
+    head: HeadSettings = Field(default_factory=HeadSettings.pooled)
     loss: LossSettings
     trainer: TrainerSettings
     callbacks: dict[str, Component | None] = Field(default_factory=dict)

@@ -2,10 +2,14 @@
 
 import os
 import sys
-from collections.abc import Iterable, Iterator
+import time
+from collections.abc import Iterable, Iterator, Sized
+from datetime import timedelta
 from typing import TypeVar
 
 Item = TypeVar("Item")
+
+_FIRST_LINE_SECONDS, _SECONDS_BETWEEN_LINES = 10, 60
 
 
 def _is_first_rank() -> bool:
@@ -21,10 +25,14 @@ def warn(message: str) -> None:
     note(f"warning: {message}")
 
 
+def size(count: float) -> str:
+    return f"{count / 1e9:,.1f} GB" if count >= 1e9 else f"{count / 1e6:,.{0 if count >= 1e7 else 1}f} MB"
+
+
 def progress(items: Iterable[Item], description: str, total: int | None = None) -> Iterator[Item]:
-    """Yield `items` under a progress bar, when a terminal is there to show it."""
+    """Yield `items` with the time left: in a bar on a terminal, and in a log as a line now and then."""
     if not (sys.stderr.isatty() and _is_first_rank()):
-        yield from items
+        yield from _logged(items, description, total or (len(items) if isinstance(items, Sized) else 0))
         return
     from rich.console import Console
     from rich.markup import escape
@@ -32,3 +40,13 @@ def progress(items: Iterable[Item], description: str, total: int | None = None) 
 
     with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
         yield from bar.track(items, total=total, description=escape(description))
+
+
+def _logged(items: Iterable[Item], description: str, total: int) -> Iterator[Item]:
+    start, due = time.monotonic(), float(_FIRST_LINE_SECONDS)
+    for done, item in enumerate(items, 1):
+        yield item
+        if done < total and (spent := time.monotonic() - start) >= due:
+            left = timedelta(seconds=round(spent / done * (total - done)))
+            note(f"{description}: {done / total:.0%} done, {left} left.")
+            due = spent + _SECONDS_BETWEEN_LINES

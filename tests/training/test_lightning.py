@@ -15,6 +15,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from labelwise import BCELoss
 from labelwise.cli.main import main
+from labelwise.model.features import FeatureTable
 from labelwise.model.probe import Probe
 from labelwise.runs.models import read_tensors
 from labelwise.training.module import Learner
@@ -140,7 +141,9 @@ def test_gradients_are_clipped_in_mixed_precision_too(tmp_path):
 
 @pytest.mark.parametrize(("precision", "fused"), [("bf16-mixed", True), ("16-mixed", None)])
 def test_sgd_on_cuda_is_not_fused_under_a_loss_scaler(precision, fused):
-    learner = Learner(Probe(torch.eye(2), 2, "logit"), BCELoss(), Plan(packaged_recipe("paper")[0], 2, 2, 0))
+    learner = Learner(
+        Probe(FeatureTable(torch.eye(2)), 2, "logit"), BCELoss(), Plan(packaged_recipe("paper")[0], 2, 2, 0)
+    )
     learner.trainer = SimpleNamespace(precision=precision, gradient_clip_val=None)
     learner._device = torch.device("cuda:0")
     assert learner._optimizer().defaults["fused"] is fused

@@ -10,8 +10,8 @@ from labelwise import TypeIILoss
 from labelwise.config import BackboneSettings, Component
 from labelwise.model import backbones
 from labelwise.model.classifier import Classifier
+from labelwise.model.features import Features, FeatureTable
 from labelwise.model.preprocessing import Preprocessing
-from labelwise.model.probe import Probe
 from labelwise.runs.models import read_tensors
 from labelwise.training.module import Learner
 from labelwise.training.plan import Plan, rate_factor
@@ -60,8 +60,8 @@ def test_a_probe_reaches_scikit_learns_ridge_solution():
     targets = torch.tensor(random.random((256, 1)) < (features[:, :1] - 4).sigmoid().numpy()).to(torch.int8)
     recipe, _ = packaged_recipe("probe")
     heads = HeadTraining(Component(_target_="labelwise.BCELoss"), recipe, epochs=300)
-    head, probe = heads.fit(features, targets, seed=0), Probe(features, 1, "logit")
-    scaled = (features - probe.centre) / probe.scale
+    probe = heads.fit(FeatureTable(features), targets, seed=0)
+    head, scaled = probe.folded(), probe.scaling(Features(features)).pooled
     reference = LogisticRegression(C=1 / recipe.ridge, tol=1e-8).fit(scaled, targets[:, 0])
     np.testing.assert_allclose(
         head.logits(head(features))[:, 0], reference.decision_function(scaled), atol=0.01

@@ -17,7 +17,9 @@ def _predict(parser: ArgumentParser) -> None:
     parser.add_argument("--false-alarm-rate", metavar="RATE", type=float, help=rate)
     parser.add_argument("--device", default="auto", help="auto (default), cpu, mps, cuda or cuda:N")
     parser.add_argument("--float32", action="store_true", help="on CUDA, do not predict in float16")
-    parser.add_argument("--overwrite", action="store_true", help="replace FILE if it exists")
+    where = "also write a picture of where each predicted label is, into this folder"
+    parser.add_argument("--heatmaps", metavar="DIR", type=Path, help=where)
+    parser.add_argument("--overwrite", action="store_true", help="replace FILE, and pictures in DIR")
 
 
 def _review(parser: ArgumentParser) -> None:

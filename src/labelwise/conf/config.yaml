@@ -2,6 +2,7 @@ defaults:
   - _self_
   - data: voc
   - backbone: resnet34
+  - head: pooled
   - loss: typeii
   - trainer: default
   - recipe: paper
@@ -50,6 +51,7 @@ recipe:
   period: 12            # periodic: the epochs from peak to zero
   warmup: 0.0           # the share of the steps over which the rate rises
   freeze_batch_norm_after: null  # epochs; null never freezes it
+  shortest_epoch: 0     # images; a smaller training set is repeated to fill each epoch
   equal_steps: false    # a data.fraction takes as many steps as all the data would
 
 hydra:

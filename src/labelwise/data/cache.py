@@ -95,6 +95,12 @@ def read(kind: str, key: str, only: str | None = None) -> Arrays | None:
         return None
 
 
+def places_among(stored: NDArray[np.uint64], wanted: NDArray[np.uint64]) -> NDArray[np.intp]:
+    """Where each of the `wanted` identities is among the `stored` ones, which hold them all."""
+    order = stored.argsort()
+    return order[stored.searchsorted(wanted, sorter=order)]
+
+
 def keys_below(kind: str, prefix: str) -> list[str]:
     """The stored keys of the form `prefix/name`."""
     files = sorted((cache_root() / kind / prefix).glob("*.npz"))

@@ -1,6 +1,8 @@
 """The features of a frozen backbone, computed once and cached."""
 
+from collections.abc import Mapping
 from dataclasses import asdict
+from itertools import accumulate, pairwise
 
 import numpy as np
 import torch
@@ -10,15 +12,33 @@ from labelwise.config import BackboneSettings
 from labelwise.data import cache
 from labelwise.data.manifest import Manifest
 from labelwise.inference.passes import for_inference, forward_pass, output_arrays, predictions_of
+from labelwise.inference.patch_cache import PatchCache
 from labelwise.model import backbones
-from labelwise.model.classifier import Classifier, read_head
+from labelwise.model.classifier import Classifier
+from labelwise.model.features import FeatureTable
+from labelwise.model.heads import table_outputs
 from labelwise.model.preprocessing import Preprocessing
 from labelwise.runs.predictions import Floats, Predictions
 from labelwise.runtime import ranks
 from labelwise.runtime.devices import Runtime
-from labelwise.uncertainty.outputs import ROWS_AT_ONCE, join_batches
 
 _IMAGES_A_FILE = 16_384  # A crash loses at most one file's work.
+
+
+def feature_tables(
+    classifier: Classifier, manifests: Mapping[str, Manifest], runtime: Runtime
+) -> dict[str, FeatureTable]:
+    """All that the classifier's head takes, for each manifest."""
+    if not (classifier.patch_shape and manifests):
+        return {
+            split: FeatureTable(torch.from_numpy(cached_features(classifier, images, runtime)))
+            for split, images in manifests.items()
+        }
+    # In one pass, so that the disk's cost and the time left are those of the whole job.
+    every = Manifest.of("", [path for images in manifests.values() for path in images.paths()])
+    table = PatchCache(classifier, every, runtime, _model_key(classifier, runtime)).filled()
+    bounds = pairwise(accumulate(map(len, manifests.values()), initial=0))
+    return {split: table.take(slice(*rows)) for split, rows in zip(manifests, bounds, strict=True)}
 
 
 def cached_features(classifier: Classifier, manifest: Manifest, runtime: Runtime) -> Floats:
@@ -26,10 +46,7 @@ def cached_features(classifier: Classifier, manifest: Manifest, runtime: Runtime
 
     They are kept image by image, so a subset, a new split or a few new images cost only what is new.
     """
-    model = cache.key_of(
-        classifier.source.digest, asdict(classifier.preprocessing), runtime.half_precision_inference
-    )
-    identities = cache.file_identities(manifest.paths())
+    model, identities = _model_key(classifier, runtime), cache.file_identities(manifest.paths())
     features = np.empty((len(manifest), classifier.source.features), np.float32)
     lacking = _fill_from_cache(features, identities, model)
     # A pass needs every rank, so all compute what any of them lacks.
@@ -47,6 +64,11 @@ def cached_features(classifier: Classifier, manifest: Manifest, runtime: Runtime
     return features
 
 
+def _model_key(classifier: Classifier, runtime: Runtime) -> str:
+    steps = asdict(classifier.preprocessing)
+    return cache.key_of(classifier.source.digest, steps, runtime.half_precision_inference)
+
+
 def _fill_from_cache(features: Floats, identities: NDArray[np.uint64], model: str) -> NDArray[np.bool_]:
     """Copy in the stored rows, and say which are still lacking."""
     lacking = np.ones(len(identities), bool)
@@ -54,8 +76,7 @@ def _fill_from_cache(features: Floats, identities: NDArray[np.uint64], model: st
         index = cache.read("features", key, only="identities")
         found = lacking & np.isin(identities, index["identities"] if index else [])
         if found.any() and (stored := cache.read("features", key)):
-            order = stored["identities"].argsort()
-            places = order[stored["identities"].searchsorted(identities[found], sorter=order)]
+            places = cache.places_among(stored["identities"], identities[found])
             features[found], lacking[found] = stored["features"][places], False
     return lacking
 
@@ -72,19 +93,13 @@ def predict_splits(
 ) -> dict[str, Predictions]:
     """Each manifest's predictions, from the cache if the backbone is `frozen`."""
     if frozen:
-        return {
-            split: head_pass(classifier, images, cached_features(classifier, images, runtime))
-            for split, images in manifests.items()
-        }
+        tables = feature_tables(classifier, manifests, runtime)
+        return {split: head_pass(classifier, images, tables[split]) for split, images in manifests.items()}
     fast = for_inference(classifier, runtime)
     return {split: forward_pass(fast, images, runtime) for split, images in manifests.items()}
 
 
-@torch.no_grad()
-def head_pass(classifier: Classifier, manifest: Manifest, features: Floats) -> Predictions:
+def head_pass(classifier: Classifier, manifest: Manifest, table: FeatureTable) -> Predictions:
     """What `forward_pass` would give, from features that are already there."""
-    chunks = torch.from_numpy(features).split(ROWS_AT_ONCE)
-    batches = (read_head(classifier.head, chunk.to(classifier.device)).tensors() for chunk in chunks)
-    of_head = ({name: value for name, value in batch.items() if name != "features"} for batch in batches)
-    arrays = {name: value.numpy() for name, value in join_batches(of_head, len(features)).items()}
-    return predictions_of(manifest, classifier.labels, arrays | {"features": features})
+    arrays = {name: value.numpy() for name, value in table_outputs(classifier.read, table).tensors().items()}
+    return predictions_of(manifest, classifier.labels, arrays)

@@ -3,6 +3,7 @@
 import math
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
@@ -11,6 +12,7 @@ import torch
 
 from labelwise import console
 from labelwise.inference.decoding import Decoded, decode_batches
+from labelwise.inference.heatmaps import HeatMaps
 from labelwise.inference.image_files import ImageFile, ImageFiles
 from labelwise.inference.passes import for_inference
 from labelwise.inference.pictures import named_pictures
@@ -18,6 +20,7 @@ from labelwise.inference.result import Result
 from labelwise.model.classifier import Classifier
 from labelwise.model.posthoc import PostHoc
 from labelwise.model.preprocessing import Picture
+from labelwise.runs.predictions import Floats
 from labelwise.runtime.devices import Runtime
 from labelwise.uncertainty.outputs import Outputs, join_batches
 
@@ -28,7 +31,7 @@ class Predictor:
     def __init__(self, classifier: Classifier, posthoc: PostHoc, runtime: Runtime | None = None) -> None:
         self.labels = classifier.labels
         self._runtime, self._posthoc = runtime or Runtime.choose(), posthoc
-        self._classifier = for_inference(classifier, self._runtime)
+        self._trained, self._classifier = classifier, for_inference(classifier, self._runtime)
 
     @torch.no_grad()
     def predict(self, images: Any, false_alarm_rate: float | None = None) -> Result:
@@ -44,6 +47,24 @@ class Predictor:
         passed = (self._classifier.outputs_on_cpu(batch.whole()).tensors() for batch in batches)
         outputs = Outputs(**join_batches(passed, len(pictures)))
         return Result.of(self._posthoc.assess(outputs, false_alarm_rate), names, self.labels, pictures)
+
+    def heatmaps(self, images: Any) -> Floats:
+        """Where each label is, as an array N × K × h × w. Higher is more evidence.
+
+        A map covers its whole image, upright as a viewer shows it, with the rows from the top: stretch
+        it to the image's size. Compare places within one map, and not one label's map with another's.
+
+        Args:
+            images: As for `predict`.
+        """
+        pictures = [picture for _, picture in named_pictures(images)]
+        batches = self._decoded(self._batched(pictures), len(pictures))
+        maps = ({"maps": self._heat_maps(batch.whole())} for batch in batches)
+        return join_batches(maps, len(pictures))["maps"].numpy()
+
+    @cached_property
+    def _heat_maps(self) -> HeatMaps:
+        return HeatMaps(self._trained, self._runtime)
 
     @torch.no_grad()
     def outputs(self, files: ImageFiles) -> Iterator[tuple[list[ImageFile], Outputs]]:

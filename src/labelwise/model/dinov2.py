@@ -23,6 +23,8 @@ _SMALL = {"hidden_size": 384, "num_attention_heads": 6, "image_size": 518, "patc
 
 
 class Dinov2(nn.Module):
+    num_prefix_tokens = 1
+
     def __init__(self, source: str | None, options: dict[str, Any]) -> None:
         """Load `source`, a hub name or a folder; without one, build the network that `options` describe."""
         super().__init__()
@@ -38,7 +40,13 @@ class Dinov2(nn.Module):
         self.options = _shaping(self.network.config.to_dict())
 
     def forward(self, images: Tensor) -> Tensor:
-        tokens = self.network(pixel_values=images).last_hidden_state
+        return self.forward_head(self.forward_features(images))
+
+    def forward_features(self, images: Tensor) -> Tensor:
+        tokens: Tensor = self.network(pixel_values=images).last_hidden_state
+        return tokens
+
+    def forward_head(self, tokens: Tensor) -> Tensor:
         return torch.cat([tokens[:, 0], tokens[:, 1:].mean(1)], dim=1)
 
 

@@ -18,5 +18,11 @@ class TinyNet(nn.Module):
         self.layers = nn.Sequential(*layers)
 
     def forward(self, images: Tensor) -> Tensor:
+        return self.forward_head(self.forward_features(images))
+
+    def forward_features(self, images: Tensor) -> Tensor:
         maps: Tensor = self.layers(images)
+        return maps
+
+    def forward_head(self, maps: Tensor) -> Tensor:
         return maps.amax((2, 3))

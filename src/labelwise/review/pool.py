@@ -23,7 +23,7 @@ _CURE = f"Fit another with: labelwise evaluate RUN estimator={DEFAULT_ESTIMATOR}
 def measured(run: RunFolder, images: Sequence[Path]) -> tuple[list[ImageFile], int, Tensor, Tensor]:
     """The readable images, how many were given, and each readable one's priority and centred sketch."""
     classifier, posthoc = load_model(run.path)
-    files, sketch = ImageFiles(images, run), Sketch(classifier.head.linear.in_features)
+    files, sketch = ImageFiles(images, run), Sketch(classifier.hidden_width or classifier.source.features)
     read: list[ImageFile] = []
     priorities, sketches = torch.empty(len(files)), torch.empty(len(files), sketch.width)
     for batch, outputs in Predictor(classifier, posthoc).outputs(files):

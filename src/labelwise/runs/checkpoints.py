@@ -56,9 +56,10 @@ def from_version_1(old: State, steps_per_epoch: int, rate_factor: Callable[[int]
         "epoch_loop.state_dict": {"_batches_that_stepped": steps},
         "epoch_loop.automatic_optimization.optim_progress": {"optimizer": optimizer},
     }
+    moved = {f"network.{name}": f"network.scaling.{name}" for name in ("centre", "scale")}  # A probe's
     return {
         "pytorch-lightning_version": "2.6.0",
-        "state_dict": old["weights"],
+        "state_dict": {moved.get(name, name): value for name, value in old["weights"].items()},
         "loops": {"fit_loop": loop},
         "optimizer_states": [old["optimizer"]],
         "lr_schedulers": [{"last_epoch": steps, "_step_count": steps + 1, "lr_lambdas": []}],

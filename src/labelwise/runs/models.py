@@ -14,7 +14,8 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor
 
-from labelwise import atomic
+from labelwise import atomic, plugins
+from labelwise.config import HeadSettings
 from labelwise.errors import LabelwiseError
 from labelwise.model import backbones
 from labelwise.model.classifier import Classifier
@@ -24,7 +25,7 @@ from labelwise.runs import stored_names
 from labelwise.runs.folder import RunFolder, read_json
 from labelwise.runs.updates import WEIGHTS
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 IMAGES, FEATURES = "images", "features"  # What a model of each kind takes
 _POSTHOC = "posthoc."
 
@@ -35,6 +36,7 @@ def save_model(folder: Path, classifier: Classifier, posthoc: PostHoc) -> None:
         "labels": classifier.labels,
         "backbone": classifier.source.architecture,
         "hidden": classifier.hidden_width,
+        "head": classifier.head_settings.plain(),
         "link": classifier.head.link,
         "preprocessing": asdict(classifier.preprocessing),
     }
@@ -52,10 +54,18 @@ def load_model(folder: Path) -> tuple[Classifier, PostHoc]:
         if architecture["module"] and not timm.is_model(architecture["model"]):
             stored_names.import_backbone(folder, architecture["module"])
         preprocessing = Preprocessing(**steps | {"mean": tuple(steps["mean"]), "std": tuple(steps["std"])})
-        with torch.random.fork_rng(devices=[]):  # Loading should not move the caller's random stream.
+        head = HeadSettings.parse(description["head"]) if "head" in description else HeadSettings.pooled()
+        # Loading should not move the caller's random stream.
+        with torch.random.fork_rng(devices=[]), plugins.importing_from():
+            stored_names.require_head(folder, head.target)
             backbone = backbones.rebuild(architecture, preprocessing.size)
             classifier = Classifier(
-                backbone, description["labels"], description["link"], preprocessing, description["hidden"]
+                backbone,
+                description["labels"],
+                description["link"],
+                preprocessing,
+                description["hidden"],
+                head,
             )
         classifier.load_state_dict(tensors)
         return classifier.eval(), posthoc

@@ -14,13 +14,20 @@ from labelwise.config import flat
 PATH_KEYS = ("data.root", "data.train", "data.val", "data.test", "ood.root", "backbone.weights")
 EVALUATION_KEYS = ("estimator", "false_alarm_rate", "ood")
 
-_DECIDING = ("seed", "data", "backbone", "loss", "recipe", "trainer", "callbacks")
+_DECIDING = ("seed", "data", "backbone", "head", "loss", "recipe", "trainer", "callbacks")
 _INCIDENTAL = re.compile(
     r"(data\.download|callbacks\.rate_monitor|trainer\.(accelerator|devices|num_nodes|workers|checkpoint_seconds"
     r"|log_every_n_steps|enable_\w+|profiler|detect_anomaly|num_sanity_val_steps|default_root_dir))(\..*)?"
 )
 # Keys that the first release did not have. At these values they leave its names as they were.
-_LATER_DEFAULTS = [("data.encoding", None), ("data.disagree", "unknown"), ("data.bands", None)]
+_LATER_DEFAULTS = [
+    ("data.encoding", None),
+    ("data.disagree", "unknown"),
+    ("data.bands", None),
+    ("head.name", "pooled"),
+    ("head._target_", "labelwise.Head"),
+    ("recipe.shortest_epoch", 0),
+]
 
 
 def training_settings(config: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """People exchange run folders, so a stored name may lead only to labelwise or to the user's own code."""
 
+import sys
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from importlib.util import find_spec
@@ -25,6 +26,15 @@ def import_backbone(folder: Path, module: str) -> None:
                 "name its folder with --config-dir, or in Python import it first."
             )
         plugins.locate("backbone.module", module)
+
+
+def require_head(folder: Path, target: str) -> None:
+    """A module that is imported already runs no new code."""
+    if not (target.rpartition(".")[0] in sys.modules or _is_own(target, folder)):
+        raise LabelwiseError(
+            f"The model in {folder} needs the head {target}, which {_ELSEWHERE}. If you trust it, "
+            "name its folder with --config-dir, or in Python import it first."
+        )
 
 
 def require_allowed(

@@ -11,29 +11,28 @@ from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
 from labelwise.inference.decoding import batch_loader
+from labelwise.model.features import Features, FeatureTable, Rows
 from labelwise.runtime import ranks
 from labelwise.runtime.devices import Runtime
-from labelwise.training.plan import Plan, Rows, Step
-
-_FEATURE_ROWS_AT_ONCE = 4096
+from labelwise.training.plan import Plan, Step
 
 
 class Batch(NamedTuple):
-    inputs: Tensor  # This rank's share
+    inputs: Any  # Pixels or `Features`: this rank's share
     targets: Tensor
     global_targets: Tensor
 
 
 @dataclass(frozen=True)
 class Examples(Dataset[Batch]):
-    inputs: Callable[[int, Rows], Tensor]  # From a step's number and rows to what the network takes
+    inputs: Callable[[int, Rows], Tensor | Features]  # From a step's number and its rows
     targets: Tensor
-    are_images: bool = True
+    rows_at_once: int | None = None  # To validate on. None for images, where the device decides
     share: tuple[int, int] = (0, 1)  # Of each step's rows: the first, and the stride
 
     @classmethod
-    def of_features(cls, features: Tensor, targets: Tensor) -> Self:
-        return cls(lambda _, rows: features[rows], targets, are_images=False)
+    def of_features(cls, table: FeatureTable, targets: Tensor) -> Self:
+        return cls(lambda _, rows: table[rows], targets, table.rows_at_once)
 
     def __getitem__(self, step: Step) -> Batch:
         own = step.rows[self.share[0] :: self.share[1]]
@@ -70,11 +69,11 @@ class TrainingData(pl.LightningDataModule):
     def val_dataloader(self) -> DataLoader[Batch] | list[DataLoader[Batch]]:
         if self.val is None:
             return []
-        size = self.runtime.inference_batch_size if self.val.are_images else _FEATURE_ROWS_AT_ONCE
+        size = self.val.rows_at_once or self.runtime.inference_batch_size
         every = [np.arange(rows.start, rows.stop) for rows in ranks.batches(len(self.val.targets), size)]
         every += [np.arange(0)] * (-len(every) % ranks.count())  # Each rank must take as many steps.
         return self._loader(self.val, [Step(0, rows) for rows in every[ranks.rank() :: ranks.count()]])
 
     def _loader(self, examples: Examples, steps: Iterable[Step]) -> DataLoader[Batch]:
-        workers = self.runtime.workers if examples.are_images else 0
+        workers = 0 if examples.rows_at_once else self.runtime.workers
         return batch_loader(examples, steps, self.runtime, workers, repeated=True)

@@ -10,17 +10,20 @@ from pytorch_lightning.callbacks import ModelCheckpoint, ProgressBar, RichProgre
 from pytorch_lightning.loggers import Logger
 
 from labelwise import console, plugins
-from labelwise.config import BackboneSettings, Recipe, Settings
+from labelwise.config import BackboneSettings, HeadSettings, Recipe, Settings
 from labelwise.data.manifest import Manifest, Splits
 from labelwise.errors import LabelwiseError, require_choice
-from labelwise.inference.features import cached_features
+from labelwise.inference.features import feature_tables, head_pass, predict_splits
 from labelwise.inference.passes import on_device
 from labelwise.model import backbones
 from labelwise.model.classifier import Classifier
+from labelwise.model.features import FeatureTable
+from labelwise.model.heads import new_head
 from labelwise.model.preprocessing import Preprocessing
 from labelwise.model.probe import Probe
 from labelwise.runs.checkpoints import read_checkpoint
 from labelwise.runs.folder import History, RunFolder
+from labelwise.runs.predictions import Predictions
 from labelwise.runtime import ranks
 from labelwise.runtime.devices import Runtime
 from labelwise.training.data import Examples, TrainingData
@@ -36,7 +39,7 @@ from labelwise.uncertainty.losses import Loss
 
 def check_training(settings: Settings) -> None:
     """Build what the settings name, so that a mistake is refused before a folder is touched."""
-    plugins.build("loss", settings.loss, Loss)
+    new_head(settings.head, 1, 1, plugins.build("loss", settings.loss, Loss).link, 1)
     if (callbacks := new_callbacks(settings.callbacks)) or settings.trainer.arguments:
         with lightning_messages(settings.trainer, settings.callbacks):
             runtime = Runtime.of(settings.trainer)
@@ -54,7 +57,7 @@ class Training:
         self.settings, self.splits, self.runtime = settings, splits, runtime
         recipe, images, arguments = settings.recipe, len(splits.train), settings.trainer.arguments
         per_epoch = round(images / settings.data.fraction) if recipe.equal_steps else images
-        self.plan = Plan(recipe, images, per_epoch, settings.seed, ranks.count())
+        self.plan = Plan(recipe, images, max(per_epoch, recipe.shortest_epoch), settings.seed, ranks.count())
         if min(images, recipe.batch_size) < (least := ranks.count() * (2 if recipe.hidden else 1)):
             raise LabelwiseError(
                 f"A batch needs at least {least} images here, but recipe.batch_size={recipe.batch_size} "
@@ -65,32 +68,40 @@ class Training:
             raise LabelwiseError(f"trainer.val_check_interval={interval} exceeds an epoch's {steps} steps.")
         self.loss = plugins.build("loss", settings.loss, Loss)
         torch.manual_seed(settings.seed)
-        self.classifier = _new_classifier(settings.backbone, recipe, splits.train.labels, self.loss.link)
+        self.classifier = _new_classifier(
+            settings.backbone, settings.head, recipe, splits.train.labels, self.loss.link
+        )
+        self._tables: dict[str, FeatureTable] = {}  # A frozen backbone's, once they are read
 
     def fit(self, run: RunFolder, logger: Logger) -> History:
         recipe, classifier, splits = self.settings.recipe, self.classifier, self.splits
         targets, val_targets = (torch.from_numpy(split.targets) for split in (splits.train, splits.val))
         if recipe.frozen:
-            features = self._features(splits.train)
-            probe = Probe(features, len(classifier.labels), self.loss.link)
-            train = Examples.of_features(features, targets)
-            val = Examples.of_features(self._features(splits.val), val_targets)
+            self._tables = tables = feature_tables(classifier, splits.named(), self.runtime)
+            probe = Probe(tables["train"], len(classifier.labels), self.loss.link, self.settings.head)
+            train = Examples.of_features(tables["train"], targets)
+            val = Examples.of_features(tables["val"], val_targets)
             data = TrainingData(self.plan, replace(self.runtime, precision="32-true"), train, val)
             history = self._fit(probe, data, run, logger)
-            classifier.head = probe.folded()
+            classifier.adopt(probe)
             return history
         # An untrained backbone's features hardly vary, so a probe of them would have enormous weights.
         from_probe = recipe.head_start == "probe" and self.settings.backbone.weights != "random"
         if from_probe and not run.checkpoint_path.exists():
-            head = HeadTraining.like(self.settings).fit(self._features(splits.train), targets, self.plan.seed)
-            classifier.head.load_state_dict(head.state_dict())
+            table = feature_tables(classifier, {"train": splits.train}, self.runtime)["train"]
+            classifier.adopt(HeadTraining.like(self.settings).fit(table, targets, self.plan.seed))
         train = Examples(AugmentedImages(splits.train, recipe, self.plan.seed), targets)
         val = Examples(CentreCrops(splits.val, classifier.preprocessing), val_targets)
         data = TrainingData(self.plan, self.runtime, train, val)
         return self._fit(on_device(classifier, self.runtime.device), data, run, logger)
 
-    def _features(self, images: Manifest) -> torch.Tensor:
-        return torch.from_numpy(cached_features(self.classifier, images, self.runtime))
+    def predictions(self, ood: dict[str, Manifest]) -> dict[str, Predictions]:
+        """For each split and then for these further images, after `fit`."""
+        classifier, images, tables = self.classifier, self.splits.named() | ood, self._tables
+        self._tables = {}  # Evaluation frees the training features when it is done with them.
+        rest = {split: each for split, each in images.items() if split not in tables}
+        at_hand = {split: head_pass(classifier, images[split], table) for split, table in tables.items()}
+        return at_hand | predict_splits(classifier, rest, self.runtime, frozen=self.settings.recipe.frozen)
 
     def _fit(self, network: Network, data: TrainingData, run: RunFolder, logger: Logger) -> History:
         if self.plan.recipe.head_start == "prior":
@@ -129,12 +140,12 @@ class Training:
 
 
 def _new_classifier(
-    backbone: BackboneSettings, recipe: Recipe, labels: Sequence[str], link: str
+    backbone: BackboneSettings, head: HeadSettings, recipe: Recipe, labels: Sequence[str], link: str
 ) -> Classifier:
     source = (backbones.create_frozen if recipe.frozen else backbones.create)(backbone, recipe.size)
     mean, std = recipe.mean or source.mean, recipe.std or source.std
     preprocessing = Preprocessing(recipe.size, recipe.resize or recipe.size, recipe.five_crop, mean, std)
-    return Classifier(source, labels, link, preprocessing, recipe.hidden)
+    return Classifier(source, labels, link, preprocessing, recipe.hidden, head)
 
 
 def _has_unused_parameters(network: Network) -> bool:

@@ -10,8 +10,9 @@ from labelwise.config import Recipe
 from labelwise.data.images import open_image
 from labelwise.data.manifest import Manifest
 from labelwise.inference.decoding import PackedPaths
+from labelwise.model.features import Rows
 from labelwise.model.preprocessing import Preprocessing, stack_pixels, to_pixels
-from labelwise.training.plan import Rows, derived_seed
+from labelwise.training.plan import derived_seed
 
 
 def augmentation(recipe: Recipe) -> v2.Transform:

@@ -9,11 +9,9 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from labelwise.config import Recipe
-
-Rows = NDArray[np.int64]
+from labelwise.model.features import Rows
 
 
 def derived_seed(*numbers: int) -> int:
@@ -29,7 +27,7 @@ class Step(NamedTuple):
 class Plan:
     recipe: Recipe
     images: int
-    images_per_epoch: int  # More than `images` where a subset takes as many steps as the whole
+    images_per_epoch: int  # More than `images` where they are repeated
     seed: int
     ranks: int = 1
 

@@ -118,6 +118,10 @@ class Head(nn.Module):
         self.linear.weight.zero_()
         self.linear.bias.copy_(LINKS[self.link].raw_for(share).flatten())
 
+    def penalty(self) -> Tensor:
+        """The squared weights, without the biases: what `recipe.ridge` multiplies."""
+        return torch.stack([each.square().sum() for each in self.parameters() if each.ndim > 1]).sum()
+
     def logits(self, raw: Tensor) -> Tensor:
         """Each label's logit, (N, K).
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn.functional import normalize
 
 COMMON_SHARES = (0.1, 0.4)
 RARE_SHARES = (0.005, 0.02)
@@ -14,6 +15,7 @@ REGIONS = 8
 _LOGIT_DEVIATION = 2.0
 _REGION_SPREAD = 0.5
 _REFERENCE_IMAGES = 10_000
+_GRID, _CHANNELS, _SHARPNESS = 4, 32, 4.0
 
 
 @dataclass(frozen=True)
@@ -22,16 +24,20 @@ class Sample:
     probability: Tensor  # (N, K), the truth
     targets: Tensor  # (N, K), drawn from it
     region: Tensor  # (N,)
+    patches: Tensor | None = None  # (N, h, w, C)
 
 
 class World:
     """Features in eight clusters, and a logistic model for each label: half common, half rare.
 
     The variance along the j-th principal axis falls as `j ** -decay`, and the axes are rotated at
-    random. Every label's true logit has a deviation of 2.
+    random. Every label's true logit has a deviation of 2. With `patches`, half its variance is local: the
+    soft maximum of a linear score over a grid of further features.
     """
 
-    def __init__(self, features: int = 32, labels: int = 20, decay: float = 0.0, seed: int = 0) -> None:
+    def __init__(
+        self, features: int = 32, labels: int = 20, decay: float = 0.0, seed: int = 0, patches: bool = False
+    ) -> None:
         self._random = torch.Generator().manual_seed(seed)
         deviations = torch.arange(1.0, features + 1) ** (-decay / 2)
         self._mixing = deviations[:, None] * torch.linalg.qr(self._normal(features, features)).Q
@@ -43,14 +49,28 @@ class World:
         reference, _ = self._features(_REFERENCE_IMAGES)
         weight = self._normal(features, labels)
         self._weight = _LOGIT_DEVIATION * weight / (reference @ weight).std(0)
-        self._bias = _bias_for(shares, reference @ self._weight)
+        self._patch_weight: Tensor | None = None
+        if patches:
+            self._weight /= math.sqrt(2)
+            # The greatest of 16 normal scores has a deviation of 0.54.
+            self._patch_weight = normalize(self._normal(_CHANNELS, labels), dim=0) * math.sqrt(2) / 0.54
+        self._bias = _bias_for(shares, self._logits(reference)[0])
 
     def sample(self, images: int, flipped: float = 0.0) -> Sample:
         """Fresh images. Each label is inverted with probability `flipped`, which the truth includes."""
         features, region = self._features(images)
-        probability = flipped + (1 - 2 * flipped) * (features @ self._weight + self._bias).sigmoid()
+        logits, patches = self._logits(features)
+        probability = flipped + (1 - 2 * flipped) * (logits + self._bias).sigmoid()
         targets = torch.bernoulli(probability, generator=self._random).to(torch.int8)
-        return Sample(features, probability, targets, region)
+        return Sample(features, probability, targets, region, patches)
+
+    def _logits(self, features: Tensor) -> tuple[Tensor, Tensor | None]:
+        """Without the bias, and the patches that were drawn for them."""
+        if self._patch_weight is None:
+            return features @ self._weight, None
+        patches = self._normal(len(features), _GRID, _GRID, _CHANNELS)
+        local = (_SHARPNESS * patches @ self._patch_weight).logsumexp((1, 2)) / _SHARPNESS
+        return features @ self._weight + local, patches
 
     def _features(self, images: int) -> tuple[Tensor, Tensor]:
         region = torch.randint(REGIONS, (images,), generator=self._random)

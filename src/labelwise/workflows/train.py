@@ -9,7 +9,6 @@ from labelwise.config import Settings
 from labelwise.data.sources import Sources
 from labelwise.errors import DivergedError
 from labelwise.evaluation.results import check_evaluation, results_of
-from labelwise.inference.features import predict_splits
 from labelwise.runs import ownership, updates
 from labelwise.runs.folder import RunFolder
 from labelwise.runs.models import save_model
@@ -67,8 +66,7 @@ def _train_on_rank(settings: Settings, run: RunFolder, sources: Sources, overrid
         with logging_to(settings.logger, run) as (logger, wandb_run):
             try:
                 history = training.fit(run, logger)
-                images = sources.splits.named() | {OOD + name: each for name, each in sources.ood.items()}
-                splits = predict_splits(training.classifier, images, runtime, frozen=settings.recipe.frozen)
+                splits = training.predictions({OOD + name: each for name, each in sources.ood.items()})
             except DivergedError as error:
                 if writes:
                     run.update_record(status="diverged", message=str(error))

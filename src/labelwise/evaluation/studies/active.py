@@ -1,13 +1,14 @@
 """`experiment=active`: mAP against the number of labelled images, for three ways of choosing them."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 import torch
 from torch import Tensor
 
 from labelwise import console
 from labelwise.errors import LabelwiseError
-from labelwise.evaluation.studies.refits import Refits
+from labelwise.evaluation.studies.refits import Refits, run_features
 from labelwise.metrics.ranking import Array, defined_mean, row_average_precision
 from labelwise.runs.folder import RunFolder
 from labelwise.training.refit import HeadTraining
@@ -27,9 +28,8 @@ def study(run: RunFolder) -> None:
     """Hide the training labels, reveal them in rounds, and refit the head after each: `active.json`."""
     settings = run.settings()
     seed, training, val = settings.seed, run.predictions("train"), run.predictions("val")
-    inputs, targets = training.outputs.last_input, torch.from_numpy(training.targets)
-    everything = torch.cat([inputs, val.outputs.last_input])
-    refits = Refits(HeadTraining.like(settings), seed, inputs, targets, everything)
+    inputs, measured = run_features(run, train=training, val=val)
+    refits = Refits(HeadTraining.like(settings), seed, inputs, torch.from_numpy(training.targets), measured)
     sizes = sorted({max(1, round(share * len(inputs))) for share in SHARES})
 
     def epistemic(labelled: Outputs, pool: Outputs) -> Tensor:
@@ -51,18 +51,19 @@ def study(run: RunFolder) -> None:
 
 
 def _rounds(refits: Refits, sizes: list[int], uncertainty: Uncertainty | None) -> Iterator[Tensor]:
-    """The validation logits after each round. The measured inputs are the pool's, then the validation's."""
-    pool_size, width = refits.inputs.shape
-    sketches = Sketch(width)(refits.inputs)
+    """The validation logits after each round."""
+    pool_size, width = refits.inputs.pooled.shape
+    sketches = Sketch(width)(refits.inputs.pooled)
     centred = sketches - sketches.mean(0)
     # The labelled images are always the first ones in this order.
     order = shuffled_rows(pool_size, refits.seed)
     for size, next_size in zip(sizes, [*sizes[1:], None], strict=True):
         labelled, unlabelled = order[:size], order[size:]
-        train, outputs = refits.outputs(labelled)
-        yield outputs.logits[pool_size:]
+        head = refits.head(labelled)
+        yield head(refits.measured).logits
         if uncertainty is not None and next_size is not None:
-            scores = uncertainty(train, outputs[:pool_size])[unlabelled]
+            pool = head(refits.inputs)
+            scores = uncertainty(replace(pool, targets=refits.targets)[labelled], pool)[unlabelled]
             ranking = unlabelled[scores.argsort(descending=True, stable=True)]
             chosen = torch.tensor(distinct_first(ranking, centred, next_size - size)[0])
             order = torch.cat([labelled, chosen, ranking[~torch.isin(ranking, chosen)]])

@@ -6,6 +6,8 @@ from torch import Tensor
 from labelwise.evaluation.studies.refits import Refits
 from labelwise.metrics.calibration import noise_bound
 from labelwise.metrics.epistemic import interval_coverage
+from labelwise.model.features import FeatureTable
+from labelwise.model.heads import takes_patches
 from labelwise.runs.folder import Findings
 from labelwise.training.refit import HeadTraining
 from labelwise.uncertainty.beta import Beta
@@ -21,7 +23,9 @@ MASS = 0.9
 
 def generated_findings(heads: HeadTraining, seed: int) -> Findings:
     return {
-        name: _in_world(World(labels=LABELS, seed=seed, **shape), heads, seed)
+        name: _in_world(
+            World(labels=LABELS, seed=seed, patches=takes_patches(heads.head), **shape), heads, seed
+        )
         for name, shape in WORLDS.items()
     }
 
@@ -29,9 +33,9 @@ def generated_findings(heads: HeadTraining, seed: int) -> Findings:
 def _in_world(world: World, heads: HeadTraining, seed: int) -> Findings:
     clean, measured = world.sample(TRAINING_IMAGES), world.sample(MEASURED_IMAGES)
     flipped = world.sample(TRAINING_IMAGES, FLIPPED)
-    refits = Refits(heads, seed, clean.features, clean.targets, measured.features)
+    refits = Refits(heads, seed, _table(clean), clean.targets, _table(measured))
     betas, with_gap = refits.betas(), refits.betas(clean.region != 0)
-    with_noise = Refits(heads, seed, flipped.features, flipped.targets, measured.features).betas()
+    with_noise = Refits(heads, seed, _table(flipped), flipped.targets, _table(measured)).betas()
     groups, in_gap = {"common": ~world.is_rare, "rare": world.is_rare}, measured.region == 0
     estimators = {
         name: {
@@ -51,6 +55,10 @@ def _in_world(world: World, heads: HeadTraining, seed: int) -> Findings:
         "estimators": estimators | {"control": {"region_removed": control}},
         "noise": _noise(beta.logit, measured, groups, seed),
     }
+
+
+def _table(sample: Sample) -> FeatureTable:
+    return FeatureTable(sample.features, None if sample.patches is None else sample.patches.__getitem__)
 
 
 def _coverage(beta: Beta, truth: Tensor, groups: dict[str, Tensor]) -> dict[str, float]:

@@ -1,14 +1,32 @@
 """The run's head trained again on other rows, and the estimators fitted to the result."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 from torch import Tensor
 
-from labelwise.model.classifier import read_head
+from labelwise.inference.features import feature_tables
+from labelwise.model.features import FeatureTable
+from labelwise.model.heads import table_outputs, takes_patches
+from labelwise.runs.folder import RunFolder
+from labelwise.runs.models import load_model
+from labelwise.runs.predictions import Predictions
+from labelwise.runtime.devices import Runtime
 from labelwise.training.refit import HeadTraining
 from labelwise.uncertainty.beta import Beta
 from labelwise.uncertainty.estimators import ESTIMATORS, fit_estimator
 from labelwise.uncertainty.outputs import Outputs
+
+
+def run_features(run: RunFolder, **splits: Predictions) -> list[FeatureTable]:
+    """What the run's head takes for these splits. Patches are not stored, and come from the cache."""
+    tables = [FeatureTable(split.outputs.last_input) for split in splits.values()]
+    if not takes_patches(run.settings().head):
+        return tables
+    manifests = {name: split.manifest for name, split in splits.items()}
+    cached = feature_tables(load_model(run.path)[0], manifests, Runtime.choose()).values()
+    return [replace(own, read_patches=each.read_patches) for own, each in zip(tables, cached, strict=True)]
 
 
 @dataclass(frozen=True)
@@ -17,18 +35,18 @@ class Refits:
 
     heads: HeadTraining
     seed: int
-    inputs: Tensor
+    inputs: FeatureTable
     targets: Tensor
-    measured: Tensor
+    measured: FeatureTable
 
-    def outputs(self, rows: Tensor | slice, seed_offset: int = 0) -> tuple[Outputs, Outputs]:
-        """One head's outputs for its training inputs, and for the measured ones."""
-        inputs, targets = self.inputs[rows], self.targets[rows]
-        head = self.heads.fit(inputs, targets, self.seed + seed_offset)
-        return replace(read_head(head, inputs), targets=targets), read_head(head, self.measured)
+    def head(self, rows: Tensor | slice, seed_offset: int = 0) -> Callable[[FeatureTable], Outputs]:
+        probe = self.heads.fit(self.inputs.take(rows), self.targets[rows], self.seed + seed_offset)
+        return partial(table_outputs, probe.read)
 
     def betas(self, rows: Tensor | slice = slice(None)) -> dict[str, Beta]:
-        return estimated_betas(*self.outputs(rows), self.seed)
+        head = self.head(rows)
+        train = replace(head(self.inputs.take(rows)), targets=self.targets[rows])
+        return estimated_betas(train, head(self.measured), self.seed)
 
 
 def estimated_betas(train: Outputs, measured: Outputs, seed: int) -> dict[str, Beta]:

@@ -9,7 +9,7 @@ from labelwise import console
 from labelwise.data.sampling import nested_subset
 from labelwise.errors import LabelwiseError
 from labelwise.evaluation.studies.generated import generated_findings
-from labelwise.evaluation.studies.refits import Refits, estimated_betas
+from labelwise.evaluation.studies.refits import Refits, estimated_betas, run_features
 from labelwise.metrics.calibration import expected_calibration_error, reliability_curve
 from labelwise.metrics.epistemic import (
     TAIL,
@@ -40,7 +40,8 @@ def study(run: RunFolder, refits: int = 20) -> None:
         raise LabelwiseError(f"study.refits={refits} is too few: each half needs a variance, so 4 at least.")
     settings, training, stored = run.settings(), run.predictions("train"), run.predictions("val")
     heads, seed, train, val = HeadTraining.like(settings), settings.seed, training.outputs, stored.outputs
-    fresh = Refits(heads, seed, train.last_input, torch.from_numpy(training.targets), val.last_input)
+    inputs, measured = run_features(run, train=training, val=stored)
+    fresh = Refits(heads, seed, inputs, torch.from_numpy(training.targets), measured)
     groups = _frequency_groups(training.targets)
 
     console.note(f"Measuring the estimators against {refits} refits of the head.")
@@ -72,8 +73,8 @@ def _bootstrap(refits: Refits, count: int) -> Array:
     random, images = np.random.default_rng(refits.seed), len(refits.inputs)
     probabilities = []
     for number in console.progress(range(count), "Refitting"):
-        _, outputs = refits.outputs(torch.from_numpy(random.integers(images, size=images)), number)
-        probabilities.append(outputs.logits.sigmoid().numpy())
+        head = refits.head(torch.from_numpy(random.integers(images, size=images)), number)
+        probabilities.append(head(refits.measured).logits.sigmoid().numpy())
     return np.stack(probabilities)
 
 

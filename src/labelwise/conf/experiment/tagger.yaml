@@ -1,0 +1,7 @@
+# @package _global_
+# The best model for a table, a folder of images and no GPU. Name the table: data.train=labels.csv
+defaults:
+  - override /data: table
+  - override /backbone: dinov2_small
+  - override /head: spatial
+  - override /recipe: tagger

@@ -1,0 +1,14 @@
+# @package _global_
+# A head on a frozen backbone's cached patches. docs/results.md says how these values were chosen.
+estimator: blend
+trainer:
+  max_epochs: 6
+recipe:
+  name: tagger
+  frozen: true
+  head_start: prior
+  batch_size: 64
+  shortest_epoch: 1280
+  reduction: sum
+  head_lr: 0.1
+  ridge: 0.3
