@@ -15,7 +15,7 @@ from labelwise.errors import LabelwiseError
 from labelwise.model.features import Rows
 
 _LEVELS = 255
-_BYTES_AT_ONCE = 2**22
+_BYTES_AT_ONCE = 2**20
 
 
 def record_type(shape: tuple[int, ...]) -> np.dtype[np.void]:
