@@ -3,7 +3,15 @@
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, Field, PositiveFloat, PositiveInt, ValidationError, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    Field,
+    PositiveFloat,
+    PositiveInt,
+    ValidationError,
+    model_validator,
+)
 
 from labelwise.errors import LabelwiseError
 
@@ -63,10 +71,24 @@ class LossSettings(Component, frozen=True):
     name: str
 
 
+def chosen_bands(value: object) -> list[int] | None:
+    """`data.bands`, from one number or a list of them."""
+    if value is None:
+        return None
+    words = [str(band) for band in (value if isinstance(value, list | tuple) else [value])]
+    if len(words) not in (1, 3) or not all(word.isdecimal() and int(word) for word in words):
+        raise LabelwiseError(
+            f"data.bands=[{','.join(words)}] cannot be used. Name one band or three, counted from 1, "
+            "as in data.bands=[4] or data.bands=[3,2,1]."
+        )
+    return [int(word) for word in words]
+
+
 class DataSettings(Component, frozen=True):
     name: str
     fraction: float
     missing: Literal["error", "skip"]
+    bands: Annotated[list[int] | None, BeforeValidator(chosen_bands)] = None
 
 
 class OodSettings(Section, frozen=True, extra="allow"):

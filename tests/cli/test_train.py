@@ -1,3 +1,4 @@
+import json
 import shutil
 import subprocess
 import sys
@@ -58,7 +59,7 @@ def test_a_damaged_run_is_refused_by_name(digits_run, tmp_path, name):
 @pytest.mark.parametrize("name", ["run.json", "model.json"])
 def test_a_newer_format_is_refused_by_name(digits_run, tmp_path, name):
     path = shutil.copytree(digits_run, tmp_path / "run") / name
-    path.write_text(path.read_text().replace('"format_version": 1', '"format_version": 99'))
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"format_version": 99}))
     with pytest.raises(labelwise.LabelwiseError, match=f"{name} has format version 99"):
         labelwise.load(path.parent)
 

@@ -151,8 +151,8 @@ def png_claiming(side):
 @pytest.mark.parametrize(
     ("name", "content", "reason"),
     [
-        ("scan.dcm", b"no preamble", "DICOM files are not read"),
-        ("IM0001", bytes(128) + b"DICM", "DICOM files are not read"),
+        ("scan.dcm", b"no preamble", "it is not an image"),
+        ("IM0001", bytes(128) + b"DICM", "DICOM file with no picture"),
         ("brain.nii.gz", b"\x1f\x8b", "NIfTI files are not read"),
         ("phone.jpg", b"\0\0\0\x18ftypheic" + bytes(20), "HEIF files are not read"),
         (
@@ -236,11 +236,11 @@ def decoded(monkeypatch):
     """The names of the files that really get decoded."""
     names = []
 
-    def counting(path, at_least):
+    def counting(path, *arguments):
         names.append(os.path.basename(path))  # noqa: PTH119
-        return open_image(path, at_least)
+        return open_image(path, *arguments)
 
-    monkeypatch.setattr(images, "open_image", counting)
+    monkeypatch.setattr(images.checking, "open_image", counting)
     return names
 
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from labelwise.data.images import image_names, visible_entries
+from labelwise.data.images import image_names, names_by_subfolder, visible_entries
 from labelwise.data.layout import folder_setting, not_found
 from labelwise.data.manifest import ABSENT, PRESENT, Manifest, Splits
 from labelwise.data.sampling import VALIDATION_SEED, VALIDATION_SHARE, hold_out
@@ -30,7 +30,7 @@ def read_folder(root: Path | str) -> Splits:
     if not root.is_dir():
         raise not_found(f"There is no folder {root}.", "Name one with data.root=DIR.", LAYOUT)
     folders = _split_folders(root)
-    classes = _classes(folders["train"])
+    classes = names_by_subfolder(folders["train"])
     labels = tuple(classes)
     if len(labels) < 2 or all(label.lower() in SPLIT_OF_NAME for label in labels):
         raise not_found(
@@ -42,7 +42,7 @@ def read_folder(root: Path | str) -> Splits:
     train = _manifest(root, folders["train"], classes, labels)
     notes = [f"{len(labels):,} classes, one a folder, from {folders['train']}: {listed(labels)}."]
     if "val" in folders:
-        val = _manifest(root, folders["val"], _classes(folders["val"]), labels)
+        val = _manifest(root, folders["val"], names_by_subfolder(folders["val"]), labels)
     else:
         held = hold_out(train.targets, VALIDATION_SHARE, VALIDATION_SEED)
         train, val = train.take(~held), train.take(held)
@@ -50,7 +50,7 @@ def read_folder(root: Path | str) -> Splits:
 
     test = None
     if "test" in folders:
-        test_classes = _classes(folders["test"])
+        test_classes = names_by_subfolder(folders["test"])
         if test_classes.keys() & set(labels):
             test = _manifest(root, folders["test"], test_classes, labels)
         elif names := [f"{folders['test'].name}/{name}" for name in image_names(folders["test"])]:
@@ -86,12 +86,6 @@ def _split_folders(root: Path) -> dict[str, Path]:
         if folder != (rival := folders[split]):
             raise LabelwiseError(f"Both {folder} and {rival} could be the {split} split. Rename one.")
     return folders
-
-
-def _classes(folder: Path) -> dict[str, list[str]]:
-    """Class → its images, for the subfolders that have any."""
-    found = {subfolder.name: list(image_names(subfolder)) for subfolder in _subfolders(folder)}
-    return {name: images for name, images in found.items() if images}
 
 
 def _manifest(root: Path, folder: Path, classes: dict[str, list[str]], labels: tuple[str, ...]) -> Manifest:

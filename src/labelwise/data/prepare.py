@@ -3,7 +3,7 @@
 import numpy as np
 
 from labelwise import console
-from labelwise.data.images import MISSING, image_problems
+from labelwise.data.images import DEFAULT_DECODING, MISSING, Decoding, image_problems
 from labelwise.data.manifest import MAX_LABELS, Manifest, Splits
 from labelwise.data.sampling import nested_subset, require_fraction
 from labelwise.errors import LabelwiseError, require_choice
@@ -11,13 +11,17 @@ from labelwise.errors import LabelwiseError, require_choice
 NAMED_PROBLEMS = 5
 
 
-def prepare(splits: Splits, fraction: float, missing: str, seed: int) -> Splits:
+def prepare(
+    splits: Splits, fraction: float, missing: str, seed: int, decoding: Decoding = DEFAULT_DECODING
+) -> Splits:
     """Splits whose images all decode, with `fraction` of the training images."""
     require_fraction(fraction)
     if (labels := len(splits.train.labels)) > MAX_LABELS:
         raise LabelwiseError(f"The data have {labels:,} labels; the limit is {MAX_LABELS:,}.")
     found = splits.named()
-    readable = _readable({f"the {name} split": manifest for name, manifest in found.items()}, missing)
+    readable = _readable(
+        {f"the {name} split": manifest for name, manifest in found.items()}, missing, decoding
+    )
     kept = dict(zip(found, readable, strict=True))
     skipped = {name: count for name in found if (count := len(found[name]) - len(kept[name]))}
 
@@ -32,12 +36,14 @@ def prepare(splits: Splits, fraction: float, missing: str, seed: int) -> Splits:
     return Splits(train, kept["val"], kept.get("test"), tuple(notes), skipped)
 
 
-def without_bad_images(manifest: Manifest, missing: str, name: str) -> Manifest:
+def without_bad_images(
+    manifest: Manifest, missing: str, name: str, decoding: Decoding = DEFAULT_DECODING
+) -> Manifest:
     """The images that decode. Any other is an error, or a warning when `missing` is "skip"."""
-    return _readable({name: manifest}, missing)[0]
+    return _readable({name: manifest}, missing, decoding)[0]
 
 
-def _readable(manifests: dict[str, Manifest], missing: str) -> list[Manifest]:
+def _readable(manifests: dict[str, Manifest], missing: str, decoding: Decoding) -> list[Manifest]:
     require_choice("data.missing", missing, ("error", "skip"))
     for name, manifest in manifests.items():
         if not len(manifest):
@@ -45,7 +51,7 @@ def _readable(manifests: dict[str, Manifest], missing: str) -> list[Manifest]:
 
     kept, reports = [], []
     for name, manifest in manifests.items():
-        problems = image_problems(manifest)
+        problems = image_problems(manifest, decoding)
         if len(problems) == len(manifest):
             report = _describe(manifest, problems, name)
             raise LabelwiseError(f"{report}\nThat leaves none. Check the folder's path and the files in it.")

@@ -10,6 +10,7 @@ from typing import Any, Self
 from labelwise import plugins
 from labelwise.config import DataSettings, OodSettings, Settings
 from labelwise.data.cache import content_digest
+from labelwise.data.images import Decoding, learnt_from
 from labelwise.data.manifest import PRESENT, UNKNOWN, Manifest, Splits
 from labelwise.data.prepare import prepare, without_bad_images
 from labelwise.errors import LabelwiseError, listed
@@ -21,20 +22,24 @@ class Sources:
     ood: dict[str, Manifest]
     fingerprint: str  # Of the whole data set, whatever its fraction and wherever it lies
     weights_digest: str | None  # Of the backbone's weights, if they are a file of the user's
+    decoding: Decoding
 
     @classmethod
-    def read(cls, settings: Settings) -> Self:
-        splits, fingerprint = read_splits(settings.data, settings.seed)
+    def read(cls, settings: Settings, kept: Decoding | None = None) -> Self:
+        """`kept` is the decoding of a run that goes on."""
+        decoding = kept or Decoding.of(settings.data.bands)
+        splits, fingerprint = read_splits(settings.data, settings.seed, decoding)
         require_learnable(splits, settings.loss.arguments.get("link"))
         weights = settings.backbone.weights
         digest = content_digest([weights]) if Path(weights).is_file() else None
-        return cls(splits, read_ood_sets(settings.ood, settings.data.missing), fingerprint, digest)
+        ood = read_ood_sets(settings.ood, settings.data.missing, decoding)
+        return cls(splits, ood, fingerprint, digest, kept or learnt_from(splits.train, decoding))
 
 
-def read_splits(data: DataSettings, seed: int) -> tuple[Splits, str]:
+def read_splits(data: DataSettings, seed: int, decoding: Decoding) -> tuple[Splits, str]:
     """The splits to train on, and the data set's fingerprint."""
     whole: Splits = _call_reader("data", data.name, data.target, data.arguments)
-    splits = prepare(whole, data.fraction, data.missing, seed)
+    splits = prepare(whole, data.fraction, data.missing, seed, decoding)
     digest = hashlib.sha256(repr(whole.train.labels).encode())
     for manifest in whole.named().values():
         digest.update(manifest.targets.tobytes())
@@ -42,9 +47,12 @@ def read_splits(data: DataSettings, seed: int) -> tuple[Splits, str]:
     return splits, digest.hexdigest()[:16]
 
 
-def read_ood_sets(ood: OodSettings, missing: str) -> dict[str, Manifest]:
+def read_ood_sets(ood: OodSettings, missing: str, decoding: Decoding) -> dict[str, Manifest]:
     sets = {} if ood.target is None else _call_reader("ood", ood.name, ood.target, ood.arguments)
-    return {name: without_bad_images(images, missing, f"the OOD set {name}") for name, images in sets.items()}
+    return {
+        name: without_bad_images(images, missing, f"the OOD set {name}", decoding)
+        for name, images in sets.items()
+    }
 
 
 def require_learnable(splits: Splits, link: str | None) -> None:

@@ -6,6 +6,7 @@ import logging
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout, suppress
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -113,6 +114,7 @@ def _metadata(graph: _Graph) -> dict[str, str]:
         "width": side,
         "resize": "squash the whole image, with Pillow's bilinear filter",
         "channels": "RGB",
+        "decoding": asdict(graph.classifier.preprocessing.decoding),
         "layout": "NCHW",
         "range": [0, 1],
         "inside_model": ["crop", "normalise"],

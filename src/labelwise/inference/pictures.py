@@ -10,7 +10,7 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from labelwise.data.images import as_rgb
+from labelwise.data.images import Decoding, array_as_rgb, as_rgb
 from labelwise.errors import LabelwiseError
 from labelwise.inference.image_files import ImageFiles
 from labelwise.model.preprocessing import Picture
@@ -20,17 +20,17 @@ _CHANNELS = (1, 3, 4)
 _OVERSHOOT = 0.25
 
 
-def named_pictures(images: Any) -> list[tuple[str, Picture]]:
-    """A file is named by its path, and a picture in memory by its position."""
+def named_pictures(images: Any, decoding: Decoding) -> list[tuple[str, Picture]]:
+    """A file is named by its path, and a picture in memory, which is decoded here, by its position."""
     found: list[tuple[str, Picture]] = []
     for item in _items(images):
         position = str(len(found))
         if isinstance(item, str | os.PathLike):
             found += [(file.name, file.path) for file in ImageFiles([Path(item)])]
         elif isinstance(item, Image.Image):
-            found.append((position, as_rgb(item)))
+            found.append((position, as_rgb(item, decoding, position)))
         else:
-            found.append((position, _from_array(item, position)))
+            found.append((position, _from_array(item, position, decoding)))
     if not found:
         raise LabelwiseError("There are no images to predict.")
     return found
@@ -52,19 +52,22 @@ def _holds_objects(array: Tensor | np.ndarray) -> bool:
     return isinstance(array, np.ndarray) and array.dtype.kind in "OUT"
 
 
-def _from_array(array: Tensor | np.ndarray, name: str) -> Image.Image:
+def _from_array(array: Tensor | np.ndarray, name: str, decoding: Decoding) -> Image.Image:
     """Through PIL, so that pixels are resized exactly as the file that holds them would be."""
     is_tensor = isinstance(array, Tensor)
     pixels = array.detach().cpu() if isinstance(array, Tensor) else torch.from_numpy(array.copy())
-    pixels = _as_bytes(_channels_last(pixels, name, prefer_first=is_tensor), name)
-    return as_rgb(Image.fromarray(pixels.squeeze(-1).contiguous().numpy()))
+    pixels = _channels_last(pixels, name, prefer_first=is_tensor, any_count=bool(decoding.bands))
+    if pixels.dtype != torch.uint16 or decoding.version == 1:
+        pixels = _as_bytes(pixels, name)
+    return array_as_rgb(np.ascontiguousarray(pixels.numpy()), decoding, name)
 
 
-def _channels_last(pixels: Tensor, name: str, *, prefer_first: bool) -> Tensor:
+def _channels_last(pixels: Tensor, name: str, *, prefer_first: bool, any_count: bool) -> Tensor:
     if pixels.numel() and pixels.ndim == 2:
         return pixels[..., None]
     if pixels.numel() and pixels.ndim == 3:
-        first, last = pixels.shape[0] in _CHANNELS, pixels.shape[-1] in _CHANNELS
+        counts = (min(pixels.shape[0], pixels.shape[-1]),) if any_count else _CHANNELS
+        first, last = pixels.shape[0] in counts, pixels.shape[-1] in counts
         if first or last:
             return pixels.permute(1, 2, 0) if first and (prefer_first or not last) else pixels
     raise LabelwiseError(

@@ -26,7 +26,7 @@ Item = TypeVar("Item")
 
 class Predictor:
     def __init__(self, classifier: Classifier, posthoc: PostHoc, runtime: Runtime | None = None) -> None:
-        self.labels = classifier.labels
+        self.labels, self._decoding = classifier.labels, classifier.preprocessing.decoding
         self._runtime, self._posthoc = runtime or Runtime.choose(), posthoc
         self._classifier = for_inference(classifier, self._runtime)
 
@@ -36,14 +36,16 @@ class Predictor:
 
         Args:
             images: One or many paths, folders, PIL images, tensors or arrays. Pixels are (C, H, W) or
-                (H, W, C), as uint8 or as floats in [0, 1], and not normalised.
+                (H, W, C), as uint8, uint16 or as floats in [0, 1], and not normalised.
             false_alarm_rate: The share of ordinary images that `is_ood` flags; by default, the run's.
         """
-        names, pictures = zip(*named_pictures(images), strict=True)
+        names, pictures = zip(*named_pictures(images, self._decoding), strict=True)
         batches = self._decoded(self._batched(pictures), len(pictures))
         passed = (self._classifier.outputs_on_cpu(batch.whole()).tensors() for batch in batches)
         outputs = Outputs(**join_batches(passed, len(pictures)))
-        return Result.of(self._posthoc.assess(outputs, false_alarm_rate), names, self.labels, pictures)
+        return Result.of(
+            self._posthoc.assess(outputs, false_alarm_rate), names, self.labels, pictures, self._decoding
+        )
 
     @torch.no_grad()
     def outputs(self, files: ImageFiles) -> Iterator[tuple[list[ImageFile], Outputs]]:
@@ -67,7 +69,9 @@ class Predictor:
         """As `outputs`, with each batch assessed."""
         for batch, outputs in self.outputs(files):
             names, paths = [file.name for file in batch], [file.path for file in batch]
-            yield Result.of(self._posthoc.assess(outputs, false_alarm_rate), names, self.labels, paths)
+            yield Result.of(
+                self._posthoc.assess(outputs, false_alarm_rate), names, self.labels, paths, self._decoding
+            )
 
     def _batched(self, items: Iterable[Item]) -> Iterator[list[Item]]:
         remaining = iter(items)

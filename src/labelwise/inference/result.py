@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from labelwise.data.images import open_image
+from labelwise.data.images import DEFAULT_DECODING, Decoding, open_image
 from labelwise.errors import LabelwiseError
 from labelwise.runs.predictions import Floats
 from labelwise.uncertainty.beta import Beta
@@ -51,16 +51,22 @@ class Result:
     is_ood: NDArray[np.bool_]  # (N,)
 
     _sources: Sequence[Picture] | None = None
+    _decoding: Decoding = DEFAULT_DECODING
 
     @classmethod
     def of(
-        cls, columns: Columns, images: Sequence[str], labels: Sequence[str], sources: Sequence[Picture] | None
+        cls,
+        columns: Columns,
+        images: Sequence[str],
+        labels: Sequence[str],
+        sources: Sequence[Picture] | None,
+        decoding: Decoding = DEFAULT_DECODING,
     ) -> Self:
         """`images` names the rows; `sources` are the pictures themselves, which `plot` shows."""
         arrays: dict[str, Any] = {
             name: columns[name].numpy() if name in columns else None for name in COLUMNS
         }
-        return cls(tuple(images), tuple(labels), **arrays, _sources=sources)
+        return cls(tuple(images), tuple(labels), **arrays, _sources=sources, _decoding=decoding)
 
     @property
     def beta(self) -> Beta:
@@ -96,7 +102,8 @@ class Result:
         chosen = np.atleast_1d(range(min(len(self), _PLOTTED_BY_DEFAULT)) if rows is None else rows)
         sources = [self._sources[row] for row in chosen]
         pictures = [
-            open_image(source, 256) if isinstance(source, Path | str) else source for source in sources
+            open_image(source, 256, self._decoding) if isinstance(source, Path | str) else source
+            for source in sources
         ]
         a, b = (None if value is None else value[chosen] for value in (self.a, self.b))
         return gallery_figure(pictures, self.labels, self.probability[chosen], a, b)

@@ -8,9 +8,9 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from labelwise.data.images import as_rgb, open_image
+from labelwise.data.images import DEFAULT_DECODING, Decoding, as_rgb, open_image
 
-Picture = Path | str | Image.Image
+Picture = Path | str | Image.Image  # A file, or a picture whose bands have been picked already
 
 
 def to_pixels(image: Image.Image) -> Tensor:
@@ -24,19 +24,20 @@ def stack_pixels(images: list[Tensor]) -> Tensor:
 
 @dataclass(frozen=True)
 class Preprocessing:
-    """Squash to `resize`, crop `size` from the centre (and corners, with `five_crop`), normalise."""
+    """Decode, squash to `resize`, crop `size` from the centre (and corners, with `five_crop`), normalise."""
 
     size: int
     resize: int
     five_crop: bool
     mean: tuple[float, ...]
     std: tuple[float, ...]
+    decoding: Decoding = DEFAULT_DECODING
 
     def pixels(self, image: Picture) -> Tensor:
         """The squashed image. The classifier crops and normalises, on its own device."""
         # A margin keeps a JPEG's reduced decoding close to the full one.
         least = self.resize * 3 // 2
-        picture = as_rgb(image) if isinstance(image, Image.Image) else open_image(image, least)
+        picture = as_rgb(image) if isinstance(image, Image.Image) else open_image(image, least, self.decoding)
         return to_pixels(picture.resize((self.resize, self.resize), Image.Resampling.BILINEAR))
 
     def crops(self, pixels: Tensor) -> list[Tensor]:

@@ -46,8 +46,8 @@ def section(groups: Sequence[Group]) -> Section:
     found = Section("Examples (Figures 1, 3–5 and 10–12)", introduction)
     for cast, title, suffix in named(casts(groups), lambda cast: without(cast["typeii"].settings, "loss.*")):
         runs = {loss: group.finished[0] for loss, group in cast.items()}
-        val = runs["typeii"].val()
-        gallery = split_gallery(val, val.a, val.b)
+        val, decoding = runs["typeii"].val(), runs["typeii"].folder.decoding()
+        gallery = split_gallery(val, val.a, val.b, decoding)
         if gallery is None:
             found.paragraphs.append(images_gone(runs["typeii"].folder, val))
             continue
@@ -56,7 +56,7 @@ def section(groups: Sequence[Group]) -> Section:
         found.plots.append(Plot(f"gallery{suffix}", caption.strip(), gallery))
         if missing := " and one with ".join(loss for loss in _METHODS if loss not in runs):
             found.paragraphs.append(f"To compare all three uncertainties, add a run with loss={missing}.")
-        if len(runs) > 1 and (images := pictures(val, _IMAGES_COMPARED)):
+        if len(runs) > 1 and (images := pictures(val, _IMAGES_COMPARED, decoding)):
             caption = (
                 f"Figures 3–5, 10 and 11. Each model's first seed on the same images: {title}. Blue is the "
                 "probability, and green each method's own uncertainty: the variance of the Beta, softplus "

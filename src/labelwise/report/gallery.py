@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from PIL.Image import Image
 from scipy.special import expit
 
-from labelwise.data.images import BrokenImageError, open_image
+from labelwise.data.images import BrokenImageError, Decoding, open_image
 from labelwise.drawing.gallery import gallery_figure
 from labelwise.drawing.panels import PICTURE_PIXELS
 from labelwise.metrics.ranking import Array
@@ -23,7 +23,7 @@ KEY = (
 SELECTION = "The validation images stand at evenly spaced ranks of total uncertainty, surest first."
 
 
-def pictures(predictions: Predictions, count: int) -> dict[int, Image]:
+def pictures(predictions: Predictions, count: int, decoding: Decoding) -> dict[int, Image]:
     """By row, the images at evenly spaced ranks of total uncertainty: a rule, so that none is hand-picked.
 
     The surest comes first. Those that are no longer where the run found them are left out.
@@ -34,7 +34,7 @@ def pictures(predictions: Predictions, count: int) -> dict[int, Image]:
     found = {}
     for row in order[((np.arange(count) + 0.5) / count * len(order)).astype(int)].tolist():
         with suppress(BrokenImageError):
-            found[row] = open_image(predictions.manifest.path(row), at_least=PICTURE_PIXELS)
+            found[row] = open_image(predictions.manifest.path(row), PICTURE_PIXELS, decoding)
     return found
 
 
@@ -42,9 +42,11 @@ def images_gone(run: RunFolder, predictions: Predictions) -> str:
     return f"{run.path} has no pictures here: its images are no longer in {predictions.root}."
 
 
-def split_gallery(predictions: Predictions, a: Array | None, b: Array | None) -> Figure | None:
+def split_gallery(
+    predictions: Predictions, a: Array | None, b: Array | None, decoding: Decoding
+) -> Figure | None:
     """A gallery of a stored split with the given Betas, or None if its images are gone."""
-    found = pictures(predictions, IMAGES_SHOWN)
+    found = pictures(predictions, IMAGES_SHOWN, decoding)
     if not found:
         return None
     rows = list(found)
@@ -59,5 +61,5 @@ def run_gallery(run: RunFolder) -> Figure | None:
     """Validation images with the Betas of the run's estimator, or None if the images are gone."""
     val = run.predictions("val", features=False)
     if val.estimated_a is None:
-        return split_gallery(val, val.a, val.b)
-    return split_gallery(val, val.estimated_a, val.estimated_b)
+        return split_gallery(val, val.a, val.b, run.decoding())
+    return split_gallery(val, val.estimated_a, val.estimated_b, run.decoding())

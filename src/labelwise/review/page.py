@@ -7,6 +7,7 @@ import json
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
+from functools import partial
 from importlib import resources
 from typing import Any
 
@@ -15,7 +16,7 @@ from markupsafe import Markup
 from PIL import Image
 
 from labelwise import console
-from labelwise.data.images import BrokenImageError, open_image
+from labelwise.data.images import DEFAULT_DECODING, BrokenImageError, Decoding, open_image
 from labelwise.review.download import Download
 from labelwise.review.evidence import Evidence
 from labelwise.review.lists import CardList
@@ -34,13 +35,14 @@ def render(
     lists: Sequence[CardList],
     downloads: Sequence[Download],
     notes: Sequence[str],
+    decoding: Decoding = DEFAULT_DECODING,
 ) -> str:
     """The page. Decisions are kept under `identity`, so they outlive a page that is written again."""
     rows = sorted({card.row for cards in lists for card in cards.cards})
     data = {
         "storageKey": f"labelwise-review-{FORMAT_VERSION}-{identity}",
         "labels": evidence.labels,
-        "images": _images(evidence, rows),
+        "images": _images(evidence, rows, decoding),
         "lists": [asdict(cards) for cards in lists],
         "downloads": [asdict(download) for download in downloads],
     }
@@ -65,9 +67,9 @@ def _asset(name: str) -> str:
     return resources.files("labelwise.review").joinpath(name).read_text(encoding="utf-8")
 
 
-def _images(evidence: Evidence, rows: list[int]) -> dict[int, dict[str, Any]]:
+def _images(evidence: Evidence, rows: list[int], decoding: Decoding) -> dict[int, dict[str, Any]]:
     with ThreadPoolExecutor(4) as pool:
-        made = pool.map(_thumbnail, evidence.images[rows].tolist())
+        made = pool.map(partial(_thumbnail, decoding=decoding), evidence.images[rows].tolist())
         thumbnails = list(console.progress(made, "Making thumbnails", len(rows)))
     if lost := [row for row, thumbnail in zip(rows, thumbnails, strict=True) if thumbnail is None]:
         console.warn(
@@ -85,9 +87,9 @@ def _images(evidence: Evidence, rows: list[int]) -> dict[int, dict[str, Any]]:
     }
 
 
-def _thumbnail(path: str) -> str | None:
+def _thumbnail(path: str, decoding: Decoding) -> str | None:
     try:
-        image = open_image(path, at_least=_THUMBNAIL_SIDE)
+        image = open_image(path, _THUMBNAIL_SIDE, decoding)
     except BrokenImageError:
         return None
     image.thumbnail((_THUMBNAIL_SIDE, _THUMBNAIL_SIDE), Image.Resampling.LANCZOS)

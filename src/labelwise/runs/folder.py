@@ -13,6 +13,7 @@ import yaml
 
 from labelwise import atomic, plugins
 from labelwise.config import Component, Settings
+from labelwise.data.images import Decoding
 from labelwise.errors import LabelwiseError, require_format
 from labelwise.runs import updates
 from labelwise.runs.predictions import OOD, Predictions
@@ -106,6 +107,10 @@ class RunFolder:
     def record(self) -> dict[str, Any]:
         """`run.json`: status, seed, versions, and the data's sizes, notes and skipped images."""
         return read_json(self / "run.json", FORMAT_VERSION)
+
+    def decoding(self) -> Decoding:
+        with atomic.named_damage(self / "run.json", KeyError, TypeError):
+            return Decoding.from_stored(self.record().get("decoding"), self / "run.json")
 
     def update_record(self, **entries: Any) -> None:
         self.write_json("run", (self.record() if self.exists else {}) | entries)

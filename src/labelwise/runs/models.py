@@ -15,6 +15,7 @@ from safetensors.torch import save
 from torch import Tensor
 
 from labelwise import atomic
+from labelwise.data.images import Decoding
 from labelwise.errors import LabelwiseError
 from labelwise.model import backbones
 from labelwise.model.classifier import Classifier
@@ -24,13 +25,14 @@ from labelwise.runs import stored_names
 from labelwise.runs.folder import RunFolder, read_json
 from labelwise.runs.updates import WEIGHTS
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # It adds the decoding. A model of features has none, and is still written as 1.
 IMAGES, FEATURES = "images", "features"  # What a model of each kind takes
 _POSTHOC = "posthoc."
 
 
 def save_model(folder: Path, classifier: Classifier, posthoc: PostHoc) -> None:
     description = {
+        "format_version": FORMAT_VERSION,
         "kind": IMAGES,
         "labels": classifier.labels,
         "backbone": classifier.source.architecture,
@@ -51,6 +53,7 @@ def load_model(folder: Path) -> tuple[Classifier, PostHoc]:
         architecture, steps = description["backbone"], description["preprocessing"]
         if architecture["module"] and not timm.is_model(architecture["model"]):
             stored_names.import_backbone(folder, architecture["module"])
+        steps["decoding"] = Decoding.from_stored(steps.get("decoding"), folder / "model.json")
         preprocessing = Preprocessing(**steps | {"mean": tuple(steps["mean"]), "std": tuple(steps["std"])})
         with torch.random.fork_rng(devices=[]):  # Loading should not move the caller's random stream.
             backbone = backbones.rebuild(architecture, preprocessing.size)
@@ -69,7 +72,7 @@ def write_model(
     # `evaluate` may refit the post-hoc parts. With their settings beside their tensors, one rename does it.
     header = json.dumps({"checksum": _checksum(tensors), "posthoc": posthoc.settings()})
     atomic.write_bytes(folder / WEIGHTS, save(tensors, {"labelwise": header}))
-    atomic.write_json(folder / "model.json", {"format_version": FORMAT_VERSION} | description)
+    atomic.write_json(folder / "model.json", {"format_version": 1} | description)
 
 
 @contextmanager

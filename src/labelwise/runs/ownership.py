@@ -2,10 +2,12 @@
 
 import platform
 from contextlib import suppress
+from dataclasses import asdict
 from importlib.metadata import version
 from typing import Any
 
 from labelwise.config import Settings
+from labelwise.data.images import Decoding
 from labelwise.data.sources import Sources
 from labelwise.errors import LabelwiseError, listed
 from labelwise.runs.folder import RunFolder
@@ -50,6 +52,15 @@ def status_for(run: RunFolder, settings: Settings, sources: Sources) -> str:
         raise LabelwiseError(f"{error} {_ELSEWHERE}, or replace the run with overwrite=true.") from error
 
 
+def kept_decoding(run: RunFolder, settings: Settings) -> Decoding | None:
+    """The decoding of the folder's run, if this job would go on with it. `status_for` names any damage."""
+    with suppress(LabelwiseError):
+        if run.exists and training_settings(run.config()) == training_settings(settings.plain()):
+            goes_on = run.checkpoint_path.exists() if run.status == "running" else not settings.overwrite
+            return run.decoding() if goes_on else None
+    return None
+
+
 def _require_same(run: RunFolder, settings: Settings, sources: Sources) -> None:
     old, new, record = training_settings(run.config()), training_settings(settings.plain()), run.record()
     if changed := [key for key in old | new if old.get(key) != new.get(key)]:
@@ -88,6 +99,7 @@ def begin(run: RunFolder, settings: Settings, sources: Sources, **facts: Any) ->
         versions={"python": platform.python_version()} | {name: version(name) for name in _PACKAGES},
         data_fingerprint=sources.fingerprint,
         weights_digest=sources.weights_digest,
+        decoding=asdict(sources.decoding),
         sizes={name: len(manifest) for name, manifest in sources.splits.named().items()},
         skipped=sources.splits.skipped,
         notes=sources.splits.notes,

@@ -11,6 +11,7 @@ from pytorch_lightning.loggers import Logger
 
 from labelwise import console, plugins
 from labelwise.config import BackboneSettings, Recipe, Settings
+from labelwise.data.images import Decoding
 from labelwise.data.manifest import Manifest, Splits
 from labelwise.errors import LabelwiseError, require_choice
 from labelwise.inference.features import cached_features
@@ -50,7 +51,7 @@ def check_training(settings: Settings) -> None:
 class Training:
     """Whatever can be refused is refused on construction. `fit` then trains `classifier` in place."""
 
-    def __init__(self, settings: Settings, splits: Splits, runtime: Runtime) -> None:
+    def __init__(self, settings: Settings, splits: Splits, runtime: Runtime, decoding: Decoding) -> None:
         self.settings, self.splits, self.runtime = settings, splits, runtime
         recipe, images, arguments = settings.recipe, len(splits.train), settings.trainer.arguments
         per_epoch = round(images / settings.data.fraction) if recipe.equal_steps else images
@@ -65,7 +66,9 @@ class Training:
             raise LabelwiseError(f"trainer.val_check_interval={interval} exceeds an epoch's {steps} steps.")
         self.loss = plugins.build("loss", settings.loss, Loss)
         torch.manual_seed(settings.seed)
-        self.classifier = _new_classifier(settings.backbone, recipe, splits.train.labels, self.loss.link)
+        self.classifier = _new_classifier(
+            settings.backbone, recipe, splits.train.labels, self.loss.link, decoding
+        )
 
     def fit(self, run: RunFolder, logger: Logger) -> History:
         recipe, classifier, splits = self.settings.recipe, self.classifier, self.splits
@@ -84,7 +87,8 @@ class Training:
         if from_probe and not run.checkpoint_path.exists():
             head = HeadTraining.like(self.settings).fit(self._features(splits.train), targets, self.plan.seed)
             classifier.head.load_state_dict(head.state_dict())
-        train = Examples(AugmentedImages(splits.train, recipe, self.plan.seed), targets)
+        augmented = AugmentedImages(splits.train, recipe, self.plan.seed, classifier.preprocessing.decoding)
+        train = Examples(augmented, targets)
         val = Examples(CentreCrops(splits.val, classifier.preprocessing), val_targets)
         data = TrainingData(self.plan, self.runtime, train, val)
         return self._fit(on_device(classifier, self.runtime.device), data, run, logger)
@@ -129,11 +133,13 @@ class Training:
 
 
 def _new_classifier(
-    backbone: BackboneSettings, recipe: Recipe, labels: Sequence[str], link: str
+    backbone: BackboneSettings, recipe: Recipe, labels: Sequence[str], link: str, decoding: Decoding
 ) -> Classifier:
     source = (backbones.create_frozen if recipe.frozen else backbones.create)(backbone, recipe.size)
     mean, std = recipe.mean or source.mean, recipe.std or source.std
-    preprocessing = Preprocessing(recipe.size, recipe.resize or recipe.size, recipe.five_crop, mean, std)
+    preprocessing = Preprocessing(
+        recipe.size, recipe.resize or recipe.size, recipe.five_crop, mean, std, decoding
+    )
     return Classifier(source, labels, link, preprocessing, recipe.hidden)
 
 

@@ -7,7 +7,7 @@ from torch import Tensor
 from torchvision.transforms import InterpolationMode, v2
 
 from labelwise.config import Recipe
-from labelwise.data.images import open_image
+from labelwise.data.images import DEFAULT_DECODING, Decoding, open_image
 from labelwise.data.manifest import Manifest
 from labelwise.inference.decoding import PackedPaths
 from labelwise.model.preprocessing import Preprocessing, stack_pixels, to_pixels
@@ -28,7 +28,10 @@ def augmentation(recipe: Recipe) -> v2.Transform:
 
 
 class AugmentedImages:
-    def __init__(self, manifest: Manifest, recipe: Recipe, seed: int) -> None:
+    def __init__(
+        self, manifest: Manifest, recipe: Recipe, seed: int, decoding: Decoding = DEFAULT_DECODING
+    ) -> None:
+        self.decoding = decoding
         self.paths, self.augment, self.seed = PackedPaths(manifest), augmentation(recipe), seed
         self.least_side = math.ceil(recipe.size / math.sqrt(max(recipe.augment.crop_area, 0.05)))
 
@@ -39,7 +42,7 @@ class AugmentedImages:
     def _augmented(self, step: int, row: int) -> Tensor:
         # Seeded by image, so that neither workers nor ranks change what is drawn.
         torch.default_generator.manual_seed(derived_seed(self.seed, step, row))
-        return to_pixels(self.augment(open_image(self.paths[row], self.least_side)))
+        return to_pixels(self.augment(open_image(self.paths[row], self.least_side, self.decoding)))
 
 
 class CentreCrops:

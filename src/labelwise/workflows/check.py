@@ -3,9 +3,12 @@
 from pathlib import Path
 from typing import Any
 
+from labelwise.config import chosen_bands
+from labelwise.data.images import Decoding
 from labelwise.data.label_files.problems import Checked, check_tables
 from labelwise.data.label_files.splits import Tables
 
 
-def check(path: Path, *, images: bool = True, **options: Any) -> Checked:
-    return check_tables(Tables.read(path, find_images=images, **options), images)
+def check(path: Path, *, images: bool = True, bands: object = None, **options: Any) -> Checked:
+    decoding = Decoding.of(chosen_bands(bands))
+    return check_tables(Tables.read(path, find_images=images, **options), images, decoding)

@@ -11,6 +11,7 @@ from labelwise.config import Settings
 from labelwise.data.cache import key_of
 from labelwise.data.manifest import Manifest
 from labelwise.data.sources import read_ood_sets, read_splits
+from labelwise.errors import LabelwiseError
 from labelwise.evaluation.moved_images import for_images_at_hand
 from labelwise.evaluation.other_data import unseen_splits
 from labelwise.evaluation.results import check_evaluation, results_of
@@ -39,10 +40,16 @@ def evaluate(settings: Settings, run: RunFolder, typed: Collection[str]) -> RunF
     stored_names.require_allowed(run, settings, typed, readers=[group for group in read if read[group]])
     check_evaluation(settings)
 
+    decoding = run.decoding()
+    if settings.data.bands and tuple(settings.data.bands) != decoding.bands:
+        raise LabelwiseError(
+            "evaluate cannot change data.bands: a model keeps those that it was trained with."
+        )
+
     images, folder, train_root = {}, run, None
     if read["data"]:
         data = settings.data
-        splits, fingerprint = read_splits(data.changed(fraction=1.0), settings.seed)
+        splits, fingerprint = read_splits(data.changed(fraction=1.0), settings.seed, decoding)
         for note in splits.notes:
             console.note(note)
         if fingerprint == run.record()["data_fingerprint"]:
@@ -55,7 +62,7 @@ def evaluate(settings: Settings, run: RunFolder, typed: Collection[str]) -> RunF
             is_one_table = data.name == "table" and not data.arguments.get("val")
             images = unseen_splits(splits, trained_on.manifest, is_one_table=is_one_table)
     if read["ood"]:
-        sets = read_ood_sets(settings.ood, settings.data.missing)
+        sets = read_ood_sets(settings.ood, settings.data.missing, decoding)
         images |= {OOD + name: each for name, each in sets.items()}
     run_on_devices(partial(_evaluate_on_rank, settings, run, folder, images, train_root), settings.trainer)
     return folder

@@ -38,7 +38,9 @@ def review(
         lists = card_lists(evidence, fixes, top, judge.false_alarm_rate)
         notes = [*judge.notes, *([NO_BETA] if np.isnan(evidence.estimated_a[:, 0]).any() else [])]
         folder, offers = judge.run.path.resolve(), downloads(tables, evidence, fixes)
-        html = page.render(folder.name, key_of(str(folder)), evidence, lists, offers, notes)
+        html = page.render(
+            folder.name, key_of(str(folder)), evidence, lists, offers, notes, judge.run.decoding()
+        )
         partial.write_text(html, encoding="utf-8", errors="backslashreplace", newline="\n")
     for note in notes:
         console.note(note)

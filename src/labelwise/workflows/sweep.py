@@ -5,6 +5,7 @@ from functools import partial
 
 from labelwise import console
 from labelwise.config import Settings
+from labelwise.data.images import Decoding
 from labelwise.data.sources import read_ood_sets, read_splits, require_learnable
 from labelwise.errors import LabelwiseError
 from labelwise.evaluation.results import check_evaluation
@@ -20,7 +21,8 @@ def check_jobs(jobs: list[Settings]) -> None:
         check_training(job)
         check_evaluation(job)
         checks[f"{job.data!r} {job.loss.arguments.get('link') == 'dirichlet'}"] = partial(_read_data, job)
-        checks[repr(job.ood)] = partial(read_ood_sets, job.ood, job.data.missing)
+        decoding = Decoding.of(job.data.bands)
+        checks[f"{job.ood!r} {decoding}"] = partial(read_ood_sets, job.ood, job.data.missing, decoding)
         checks[f"{job.backbone!r} {job.recipe.size}"] = partial(
             backbones.create_frozen, job.backbone, job.recipe.size
         )
@@ -35,4 +37,5 @@ def check_jobs(jobs: list[Settings]) -> None:
 
 
 def _read_data(job: Settings) -> None:
-    require_learnable(read_splits(job.data, job.seed)[0], job.loss.arguments.get("link"))
+    splits, _ = read_splits(job.data, job.seed, Decoding.of(job.data.bands))
+    require_learnable(splits, job.loss.arguments.get("link"))

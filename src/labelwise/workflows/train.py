@@ -30,8 +30,11 @@ def train(settings: Settings, run: RunFolder, overrides: list[str]) -> None:
     check_training(settings)
     check_evaluation(settings)
     study: Any = settings.study and plugins.build("study", settings.study, partial)
-    sources = Sources.read(settings)
+    kept = ownership.kept_decoding(run, settings)
+    sources = Sources.read(settings, kept)
     status = ownership.status_for(run, settings, sources)
+    if kept and status == "new":  # It is replaced after all, since its data have changed.
+        sources = Sources.read(settings)
     compared = [key for key in EVALUATION_KEYS if key != "ood" or settings.ood.name != "none"]
     if status == "diverged":
         raise DivergedError(f"{run.record()['message']} That was an earlier start; overwrite=true retries.")
@@ -51,7 +54,7 @@ def train(settings: Settings, run: RunFolder, overrides: list[str]) -> None:
 
 def _train_on_rank(settings: Settings, run: RunFolder, sources: Sources, overrides: list[str]) -> None:
     runtime, writes = Runtime.of(settings.trainer), ranks.rank() == 0
-    training = Training(settings, sources.splits, runtime)
+    training = Training(settings, sources.splits, runtime, sources.decoding)
     with updates.locked(run.path) if writes else nullcontext():
         if writes:
             changes = changes_from_file(settings.recipe, settings.trainer.max_epochs)

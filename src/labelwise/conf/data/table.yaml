@@ -14,5 +14,6 @@ group: null # A column, or a regular expression on the path, whose images stay o
 image: null # The column of image names
 separator: null # Between the names in a cell: pipe, semicolon, comma, space, slash, plus or none
 encoding: null # Of the tables and the file of names, such as cp1250; by default it is detected
+bands: null # One band or three of each image, counted from 1, such as [4,3,2]
 fraction: 1.0
 missing: error

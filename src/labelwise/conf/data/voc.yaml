@@ -4,5 +4,6 @@ root: ${oc.env:LABELWISE_DATA,data}/VOCdevkit  # VOCdevkit, its parent or the ye
 year: 2012  # or 2007
 difficult: absent  # what an object marked difficult counts as: absent or present
 download: false
+bands: null  # one band or three of each image, counted from 1, such as [4,3,2]
 fraction: 1.0
 missing: error  # or skip

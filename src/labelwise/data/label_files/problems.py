@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from labelwise.data.images import MISSING, UNREAD_FORMATS, image_problems
+from labelwise.data.images import MISSING, UNREAD_FORMATS, Decoding, image_problems
 from labelwise.data.label_files.splits import Tables, lacks_negatives
 from labelwise.data.manifest import ABSENT, PRESENT, UNKNOWN, Manifest
 from labelwise.data.table.label_table import LabelTable
@@ -50,7 +50,7 @@ class Checked:
         return any(problem.kind in ("missing_images", "broken_images") for problem in self.problems)
 
 
-def check_tables(tables: Tables, images: bool) -> Checked:
+def check_tables(tables: Tables, images: bool, decoding: Decoding) -> Checked:
     """Without `images`, no image file is looked at."""
     first, found = tables.first, []
     manifests = tables.given_splits()
@@ -62,7 +62,7 @@ def check_tables(tables: Tables, images: bool) -> Checked:
     if message := lacks_negatives(first, manifests["train"]):
         found.append(Problem("cannot_train", message))
 
-    found += bad_images(manifests) if images else unread_formats(manifests)
+    found += bad_images(manifests, decoding) if images else unread_formats(manifests)
     found += [Problem("reading", warning) for warning in tables.warnings()]
     found += [Problem("leak", warning) for warning in tables.leaks(manifests)]
     for table in tables.all():
@@ -90,10 +90,10 @@ def check_tables(tables: Tables, images: bool) -> Checked:
     )
 
 
-def bad_images(manifests: dict[str, Manifest]) -> Iterator[Problem]:
+def bad_images(manifests: dict[str, Manifest], decoding: Decoding) -> Iterator[Problem]:
     missing, broken, roots = [], [], set()
     for manifest in manifests.values():
-        for row, reason in image_problems(manifest).items():
+        for row, reason in image_problems(manifest, decoding).items():
             if reason == MISSING:
                 missing.append(str(manifest.images[row]))
                 roots.add(str(manifest.root))

@@ -1,0 +1,42 @@
+"""Finding image files, decoding them to the picture that a viewer shows, and naming those that fail.
+
+    pillow, tiff, dicom → Raster → depth, transparency → 8-bit RGB
+
+`opening` chooses the reader. An ordinary picture needs no `Raster`, and never leaves Pillow.
+"""
+
+from labelwise.data.images.checking import image_problems, learnt_from
+from labelwise.data.images.decoding import DEFAULT_DECODING, FIRST_DECODING, Decoding
+from labelwise.data.images.formats import DICOM_SUFFIXES, IMAGE_SUFFIXES, UNREAD_FORMATS, is_image_name
+from labelwise.data.images.listing import (
+    image_names,
+    is_hidden,
+    list_images,
+    names_by_subfolder,
+    visible_entries,
+)
+from labelwise.data.images.opening import array_as_rgb, as_rgb, open_image
+from labelwise.data.images.refusals import MAX_PIXELS, MISSING, BrokenImageError
+
+__all__ = [
+    "DEFAULT_DECODING",
+    "DICOM_SUFFIXES",
+    "FIRST_DECODING",
+    "IMAGE_SUFFIXES",
+    "MAX_PIXELS",
+    "MISSING",
+    "UNREAD_FORMATS",
+    "BrokenImageError",
+    "Decoding",
+    "array_as_rgb",
+    "as_rgb",
+    "image_names",
+    "image_problems",
+    "is_hidden",
+    "is_image_name",
+    "learnt_from",
+    "list_images",
+    "names_by_subfolder",
+    "open_image",
+    "visible_entries",
+]

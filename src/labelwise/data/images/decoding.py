@@ -1,0 +1,39 @@
+"""All that decides which pixels a file gives. A model keeps the one that it was trained with."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+from labelwise.errors import require_format
+
+# Raise it when a file would give other pixels, and keep the earlier rules for the models that have them.
+VERSION = 2
+
+
+@dataclass(frozen=True)
+class Decoding:
+    """How a file becomes 8-bit RGB.
+
+    Args:
+        bands: One band to show as grey, or three as red, green and blue, counted from 1.
+        bits: The depth that the deep training images really use, if there were any.
+        version: Of the rules. Version 1 has Pillow alone, no bands, and every 16-bit file at its full range.
+    """
+
+    bands: tuple[int, ...] | None = None
+    bits: int | None = None
+    version: int = VERSION
+
+    @classmethod
+    def of(cls, bands: list[int] | None) -> Self:
+        return cls(tuple(bands) if bands else None)
+
+    @classmethod
+    def from_stored(cls, stored: dict[str, Any] | None, source: object) -> Self:
+        """The inverse of `asdict`. The first release stored none."""
+        if stored is None:
+            return cls(version=1)
+        require_format(f"The decoding in {source}", stored["version"], VERSION)
+        return cls(tuple(stored["bands"]) if stored["bands"] else None, stored["bits"], stored["version"])
+
+
+DEFAULT_DECODING, FIRST_DECODING = Decoding(), Decoding(version=1)

@@ -1,0 +1,75 @@
+"""The pictures in a folder."""
+
+import errno
+import os
+from collections import defaultdict
+from collections.abc import Iterator
+from operator import attrgetter
+from pathlib import Path
+
+from labelwise.data.images.formats import is_image_name
+from labelwise.errors import LabelwiseError
+
+
+def is_hidden(name: str) -> bool:
+    """Whether a file or folder is a tool's litter, such as `.ipynb_checkpoints` or macOS's `._cat.jpg`."""
+    return name.startswith(".") or name in ("__MACOSX", "@eaDir")
+
+
+def visible_entries(folder: Path | str) -> list[os.DirEntry[str]]:
+    """A folder's files and subfolders by name, less the hidden ones and the links that lead back to it."""
+    try:
+        with os.scandir(folder) as entries:
+            visible = (entry for entry in entries if not is_hidden(entry.name) and not _leads_back(entry))
+            return sorted(visible, key=attrgetter("name"))
+    except OSError as error:
+        raise LabelwiseError(f"Cannot list the folder {folder}: {error.strerror}.") from error
+
+
+def _leads_back(entry: os.DirEntry[str]) -> bool:
+    """Whether it is a link to itself, to its folder, or to one above."""
+    try:
+        is_linked_folder = entry.is_symlink() and entry.is_dir()
+    except OSError as error:
+        if error.errno == errno.ELOOP:
+            return True
+        raise
+    return is_linked_folder and Path(entry).parent.resolve().is_relative_to(Path(entry).resolve())
+
+
+def list_images(folder: Path | str) -> Iterator[Path]:
+    """The pictures in a folder and below it, by name, one folder at a time."""
+    return (Path(folder, name) for name in image_names(folder))
+
+
+def image_names(folder: Path | str) -> Iterator[str]:
+    """As `list_images`, but as text relative to the folder, with forward slashes.
+
+    However many links lead to a folder, it is listed once, and under its own name if it has one here.
+    """
+    top, entered = Path(folder).resolve(), set()
+
+    def has_own_name(real: Path) -> bool:
+        return real.is_relative_to(top) and not any(map(is_hidden, real.relative_to(top).parts))
+
+    def below(path: Path | str, real: Path, prefix: str) -> Iterator[str]:
+        entered.add(real)
+        for entry in visible_entries(path):
+            if entry.is_dir():
+                target = Path(entry).resolve() if entry.is_symlink() else real / entry.name
+                if target not in entered and not (entry.is_symlink() and has_own_name(target)):
+                    yield from below(entry.path, target, f"{prefix}{entry.name}/")
+            elif is_image_name(entry.name):
+                yield prefix + entry.name
+
+    return below(folder, top, "")
+
+
+def names_by_subfolder(folder: Path | str) -> dict[str, list[str]]:
+    """Each subfolder that has pictures → their names in it. A link from one to another adds none."""
+    found = defaultdict(list)
+    for name in image_names(folder):
+        subfolder, _, rest = name.partition("/")
+        if rest:
+            found[subfolder].append(rest)
+    return dict(found)

@@ -1,0 +1,126 @@
+"""From a file, a PIL image or an array to upright 8-bit RGB."""
+
+import functools
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, UnidentifiedImageError
+
+from labelwise.data.images.decoding import DEFAULT_DECODING, Decoding
+from labelwise.data.images.formats import HEAD_BYTES, is_dicom, is_tiff, unread_format
+from labelwise.data.images.pillow import from_pillow, read_with_pillow, upright_rgb
+from labelwise.data.images.raster import Raster
+from labelwise.data.images.refusals import MAX_PIXELS, MISSING, TOO_LARGE, BrokenImageError, RefusedError
+from labelwise.runtime.host import RaisedLimit
+
+# Pillow's own limit refuses a phone's 200-megapixel photo; the readers apply MAX_PIXELS in its place.
+_LARGE_IMAGES = RaisedLimit(
+    lambda: Image.MAX_IMAGE_PIXELS, functools.partial(setattr, Image, "MAX_IMAGE_PIXELS"), MAX_PIXELS
+)
+
+
+def open_image(
+    path: Path | str, at_least: int | None = None, decoding: Decoding = DEFAULT_DECODING
+) -> Image.Image:
+    """The whole picture in RGB. With `at_least`, a JPEG may come smaller, with both sides still that long."""
+    with _naming_failure(path):
+        return _finished(_read(path, at_least, decoding), decoding)
+
+
+def as_rgb(image: Image.Image, decoding: Decoding = DEFAULT_DECODING, name: str = "in memory") -> Image.Image:
+    """A new image: upright, 8 bits a channel, with any transparency laid over white."""
+    if decoding.version > 1 and (path := _unloaded_file(image)):
+        return open_image(path, decoding=decoding)
+    with _naming_refusal(name):
+        return _finished(from_pillow(image, decoding), decoding)
+
+
+def array_as_rgb(values: NDArray[Any], decoding: Decoding, name: str) -> Image.Image:
+    """H × W × bands, as a file that holds them would be decoded."""
+    if decoding.version == 1:
+        return as_rgb(Image.fromarray(values[..., 0] if values.shape[2] == 1 else values), decoding)
+    with _naming_refusal(name):
+        return _finished(Raster(values, alpha="straight", measured=values.dtype != np.uint8), decoding)
+
+
+def bits_of(path: str, decoding: Decoding) -> int | None:
+    """The depth that a deep file's values use, if the file does not state it."""
+    with _naming_failure(path):
+        read = _read(path, 1, decoding)
+        return read.bits(decoding.bands) if isinstance(read, Raster) else None
+
+
+def _read(path: Path | str, at_least: int | None, decoding: Decoding) -> Image.Image | Raster:
+    with _LARGE_IMAGES, Path(path).open("rb") as file:
+        head = file.read(HEAD_BYTES)
+        file.seek(0)
+        # Camera raw and whole-slide files pass for TIFF, and would give only their thumbnail.
+        if is_tiff(head) and unread_format(str(path), head):
+            raise UnidentifiedImageError
+        if is_dicom(head):
+            if decoding.version == 1:
+                raise RefusedError("this model is from a release that read no DICOM; train it again")
+            from labelwise.data.images.dicom import read_dicom
+
+            return read_dicom(file)
+        if is_tiff(head) and decoding.version > 1:
+            from labelwise.data.images.tiff import read_tiff
+
+            if raster := read_tiff(file, decoding.bands):
+                return raster
+        return read_with_pillow(file, at_least, decoding)
+
+
+def _finished(read: Image.Image | Raster, decoding: Decoding) -> Image.Image:
+    return upright_rgb(read.picture(decoding), read.orientation) if isinstance(read, Raster) else read
+
+
+def _unloaded_file(image: Any) -> Path | None:
+    """The file behind an untouched `Image.open`, if it may hold bands or bits that Pillow would drop."""
+    is_untouched = image.format in ("PNG", "PPM", "TIFF") and getattr(image, "tile", ()) and not image.tell()
+    with suppress(AttributeError, OSError, TypeError):  # Opened from memory, or no longer there
+        if is_untouched and os.path.samestat(os.fstat(image.fp.fileno()), Path(image.filename).stat()):
+            return Path(image.filename)
+    return None
+
+
+@contextmanager
+def _naming_refusal(name: str) -> Iterator[None]:
+    try:
+        yield
+    except RefusedError as error:
+        raise BrokenImageError(name, str(error)) from error
+
+
+@contextmanager
+def _naming_failure(path: Path | str) -> Iterator[None]:
+    try:
+        yield
+    except MemoryError:
+        raise
+    except Exception as error:  # The decoders raise a dozen types on damaged files
+        raise BrokenImageError(path, _reason(Path(path), error)) from error
+
+
+def _reason(path: Path, error: Exception) -> str:
+    if isinstance(error, RefusedError):
+        return str(error)
+    if isinstance(error, FileNotFoundError | NotADirectoryError):
+        return MISSING
+    if isinstance(error, Image.DecompressionBombError | Image.DecompressionBombWarning):
+        return TOO_LARGE
+    if isinstance(error, OSError) and error.strerror:
+        return error.strerror.lower()
+    head = b""
+    with suppress(OSError, ValueError), path.open("rb") as file:
+        head = file.read(HEAD_BYTES)
+    if name := unread_format(path.name, head):
+        return f"{name} files are not read; convert it to PNG or JPEG"
+    if not isinstance(error, UnidentifiedImageError):
+        return f"it is damaged ({' '.join(str(error).split())})"
+    return "it is not an image, or not in a format that is read" if head else "it is empty"

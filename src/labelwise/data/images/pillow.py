@@ -1,0 +1,148 @@
+"""The formats that Pillow reads."""
+
+import functools
+import io
+import sys
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any, BinaryIO
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import ExifTags, Image, ImageFile, ImageOps
+
+from labelwise.data.images.decoding import Decoding
+from labelwise.data.images.depth import eight_bit, own_span
+from labelwise.data.images.raster import Raster
+from labelwise.data.images.refusals import require_within_limit
+
+# Pillow goes by content, not by suffix, and left to itself would hand a disguised EPS file to Ghostscript.
+_DECODERS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "PPM", "AVIF", "JPEG2000")
+
+# Pillow keeps the high byte of 16-bit colour. Told the other byte order, it keeps the low one.
+_OTHER_ORDER = {"16B": "16L", "16L": "16B", "16N": "16B" if sys.byteorder == "little" else "16L"}
+_GDAL_NO_DATA = 42113
+
+
+def read_with_pillow(file: BinaryIO, at_least: int | None, decoding: Decoding) -> Image.Image | Raster:
+    image = _opened(file)
+    require_within_limit(image.height, image.width)
+    if at_least:
+        image.draft(None, (at_least, at_least))
+    if decoding.version > 1 and image.format == "PPM" and (deep := _deep_pnm(image, file)):
+        return deep
+    if decoding.version > 1 and (low := _low_bytes(image, file)) is not None:
+        raster = _raster(image)
+        return replace(raster, values=raster.values.astype(np.uint16) << 8 | low)
+    return from_pillow(image, decoding)
+
+
+def from_pillow(image: Image.Image, decoding: Decoding) -> Image.Image | Raster:
+    """The finished picture, or a raster if its depth, bands or transparency are still to be settled."""
+    image.load()  # First, since loading a TIFF already turns it upright
+    if decoding.version > 1 and (decoding.bands or _is_deep(image) or image.mode in ("LA", "RGBA")):
+        return _raster(image)
+    orientation = _orientation(image)
+    if _is_deep(image):
+        image = _scaled_as_version_1(image)
+    elif image.mode == "CMYK":
+        image = _printed_colours(image)
+    elif image.has_transparency_data:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    return upright_rgb(image, orientation)
+
+
+def upright_rgb(image: Image.Image, orientation: int) -> Image.Image:
+    image = image.convert("RGB")
+    # Pillow gets this one tag alone: it writes the others out again, and fails on those that are malformed.
+    image.info = {}
+    image.getexif()[ExifTags.Base.Orientation] = orientation
+    ImageOps.exif_transpose(image, in_place=True)
+    return image
+
+
+def _opened(file: BinaryIO) -> ImageFile.ImageFile:
+    return Image.open(file, formats=_installed_decoders())
+
+
+@functools.cache
+def _installed_decoders() -> list[str]:
+    Image.init()
+    return [name for name in _DECODERS if name in Image.OPEN]
+
+
+def _is_deep(image: Image.Image) -> bool:
+    return image.mode == "F" or image.mode.startswith("I")
+
+
+def _orientation(image: Image.Image) -> int:
+    with suppress(Exception):  # A viewer shows the picture though its EXIF block is garbled
+        return int(image.getexif().get(ExifTags.Base.Orientation, 1))
+    return 1
+
+
+def _raster(image: Image.Image) -> Raster:
+    image.load()
+    tags, orientation, is_tiff = getattr(image, "tag_v2", {}), _orientation(image), image.format == "TIFF"
+    if not _is_deep(image) and image.mode not in ("L", "LA", "RGB", "RGBA", "RGBX"):
+        image = (_printed_colours(image) if image.mode == "CMYK" else image).convert("RGB")
+    return Raster(
+        np.atleast_3d(np.asarray(image)),
+        alpha="straight" if image.mode.endswith("A") else None,
+        measured=is_tiff,
+        span=(0, 4095) if tags.get(ExifTags.Base.BitsPerSample) == (12,) else None,
+        inverted=_is_deep(image) and tags.get(ExifTags.Base.PhotometricInterpretation) == 0,
+        no_data=float(tags[_GDAL_NO_DATA]) if _GDAL_NO_DATA in tags else None,
+        orientation=orientation,
+    )
+
+
+def _low_bytes(image: ImageFile.ImageFile, file: BinaryIO) -> NDArray[np.uint8] | None:
+    """Of a 16-bit colour picture. Without them, twelve bits would leave sixteen levels."""
+    if image.format not in ("PNG", "TIFF") or len(image.tile) != 1 or "transparency" in image.info:
+        return None
+    arguments: Any = image.tile[0].args
+    layout, _, order = (arguments if image.format == "PNG" else arguments[0]).partition(";")
+    if layout not in ("RGB", "RGBA", "RGBX", "LA") or order not in _OTHER_ORDER:
+        return None
+    # Grey with alpha has no other order, but its four bytes pass for RGBA.
+    swapped = "RGBA" if layout == "LA" else f"{layout};{_OTHER_ORDER[order]}"
+    again = _opened(file)
+    again.tile = [
+        again.tile[0]._replace(args=swapped if image.format == "PNG" else (swapped, *arguments[1:]))
+    ]
+    return np.asarray(again)[..., [1, 1, 1, 3] if layout == "LA" else slice(None)]
+
+
+def _deep_pnm(image: ImageFile.ImageFile, file: BinaryIO) -> Raster | None:
+    """A header's maximum is white, unless it is only the most that two bytes hold."""
+    codec, _, offset, arguments = image.tile[0]
+    if codec == "raw" or not isinstance(arguments, tuple) or (white := arguments[-1]) < 256:
+        return None
+    if codec == "ppm_plain":  # Pillow has stretched it to sixteen bits
+        return replace(_raster(image), span=(0, 65535)) if image.mode == "I" and white < 65535 else None
+    shape = (image.height, image.width, len(image.getbands()))
+    file.seek(offset)
+    values = np.frombuffer(file.read(2 * shape[0] * shape[1] * shape[2]), ">u2").reshape(shape)
+    return Raster(values, span=(0, white) if white < 65535 else None)
+
+
+def _scaled_as_version_1(image: Image.Image) -> Image.Image:
+    """16-bit grey at its full range; other deep grey at the least usual one that fits, or else its own."""
+    values = np.asarray(image, np.float32)
+    low, high = own_span(values)
+    whites = {"F": (1, 255, 65535), "I": (255, 65535)}.get(image.mode, (65535,))
+    if low >= 0 and high <= whites[-1]:
+        low, high = 0, next(white for white in whites if high <= white)
+    return Image.fromarray(eight_bit(values, (low, high)))
+
+
+def _printed_colours(image: Image.Image) -> Image.Image:
+    """CMYK through its embedded profile, if it has one that works."""
+    if profile := image.info.get("icc_profile"):
+        from PIL import ImageCms
+
+        with suppress(ImageCms.PyCMSError):
+            screen = ImageCms.createProfile("sRGB")
+            return ImageCms.profileToProfile(image, io.BytesIO(profile), screen, outputMode="RGB") or image
+    return image
