@@ -1,4 +1,5 @@
 import io
+import itertools
 import os
 import pickle
 import struct
@@ -13,6 +14,7 @@ from layouts import jpeg, write, write_images
 from PIL import Image, ImageCms, ImageOps
 
 from labelwise.data import images
+from labelwise.data.folder import read_folder
 from labelwise.data.images import MISSING, BrokenImageError, as_rgb, image_problems, list_images, open_image
 from labelwise.data.manifest import Manifest
 
@@ -269,3 +271,19 @@ def test_a_changed_file_is_checked_again_though_its_size_and_time_are_restored(t
         path.write_bytes(bytes(before.st_size))
     os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
     assert list(image_problems(manifest)) == [0]
+
+
+def test_folders_that_link_to_each_other_list_each_picture_once(tmp_path):
+    root, names = tmp_path / "photos", [f"{number:02}" for number in range(12)]
+    for parent in (root, tmp_path / "outside"):
+        write_images(parent, [f"{name}/{parent.name}.jpg" for name in names])
+        for one, other in itertools.product(names, names):
+            (parent / one / f"to{other}").symlink_to(parent / other)
+    for name, target in {"self": "self", "here": ".", "up": "..", "00/out": "../../outside/00"}.items():
+        (root / name).symlink_to(target)
+    found = list(list_images(root))
+    assert len(found) == len({path.resolve() for path in found}) == 24
+    splits = read_folder(root)
+    assert splits.train.labels == tuple(names)
+    assert {*splits.train.images, *splits.val.images} >= {f"{name}/photos.jpg" for name in names}
+    assert len(splits.train) + len(splits.val) == 24

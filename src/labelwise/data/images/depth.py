@@ -30,10 +30,13 @@ def bits_in_use(values: NDArray[Any]) -> int | None:
 def likely_span(values: NDArray[Any], trained_bits: int | None = None) -> Span:
     """Black and white. A dark picture among the training images' kind stays dark, short of nearly black."""
     low, high = own_span(values)
-    if bits := bits_in_use(values):
-        is_dark_one = trained_bits and bits < trained_bits and high * _NEARLY_BLACK >= 2**trained_bits
-        return 0, 2 ** (trained_bits if trained_bits and is_dark_one else bits) - 1
-    return (0, 1) if low >= -_UNDERSHOOT * high and high <= _BRIGHTEST_FRACTION else (low, high)
+    if (bits := bits_in_use(values)) is None:
+        return (0, 1) if low >= -_UNDERSHOOT * high and high <= _BRIGHTEST_FRACTION else (low, high)
+    if trained_bits and high * _NEARLY_BLACK >= 2**trained_bits:
+        bits = max(bits, trained_bits)
+    step = 2 ** (bits - 8)
+    is_shifted_bytes = values.dtype.kind != "f" and not np.bitwise_or.reduce(values, axis=None).item() % step
+    return 0, 255 * step if is_shifted_bytes else 2**bits - 1
 
 
 def own_span(values: NDArray[Any]) -> Span:

@@ -83,7 +83,7 @@ def _windowed(stored: NDArray[Any], scan: pydicom.Dataset) -> tuple[NDArray[Any]
         return _through_window(values, scan), (0, 255)
     if (padding := scan.get("PixelPaddingValue")) is not None and (stored != padding).any():
         values = np.where(stored == padding, values[stored != padding].min(), values)
-    return values, None
+    return values, (0, 1) if scan.BitsAllocated == 1 else None
 
 
 def _through_window(values: NDArray[Any], scan: pydicom.Dataset) -> NDArray[Any]:
