@@ -5,7 +5,10 @@ from typing import Any, BinaryIO
 import numpy as np
 import pydicom
 from numpy.typing import NDArray
-from pydicom import pixels, uid
+from pydicom import uid
+from pydicom.pixels.decoders.base import get_decoder
+from pydicom.pixels.processing import apply_color_lut, apply_modality_lut, apply_voi, apply_windowing
+from pydicom.pixels.utils import pixel_array
 
 from labelwise.data.images.depth import Span
 from labelwise.data.images.raster import Raster
@@ -27,7 +30,7 @@ def read_dicom(file: BinaryIO) -> Raster:
     require_within_limit(scan.Rows, scan.Columns)
     values = _first_frame(scan)
     if scan.PhotometricInterpretation == "PALETTE COLOR":
-        colours = pixels.apply_color_lut(values, scan)[..., :3]
+        colours = apply_color_lut(values, scan)[..., :3]
         return Raster(colours, is_rgb=True)
     if values.ndim == 3:  # pydicom has turned YBR into RGB
         return Raster(
@@ -46,7 +49,7 @@ def _first_frame(scan: pydicom.Dataset) -> NDArray[Any]:
         scan.file_meta.TransferSyntaxUID = _PLAIN_SYNTAXES[scan.original_encoding]
     syntax = scan.file_meta.TransferSyntaxUID
     try:
-        decoder = pixels.get_decoder(syntax)
+        decoder = get_decoder(syntax)
     except NotImplementedError as error:
         raise RefusedError(f"DICOM in {syntax.name} is not read; convert it to PNG or JPEG") from error
     # Pillow is listed for this syntax, but decodes only its 8-bit kind.
@@ -56,7 +59,7 @@ def _first_frame(scan: pydicom.Dataset) -> NDArray[Any]:
         raise RefusedError(
             f"DICOM in {syntax.name} needs another package; run: pip install pylibjpeg pylibjpeg-{codec}"
         )
-    return pixels.pixel_array(scan, index=0)
+    return pixel_array(scan, index=0)
 
 
 def _adopt_first_frames_settings(scan: pydicom.Dataset) -> None:
@@ -72,13 +75,13 @@ def _adopt_first_frames_settings(scan: pydicom.Dataset) -> None:
 
 def _windowed(stored: NDArray[Any], scan: pydicom.Dataset) -> tuple[NDArray[Any], Span | None]:
     """The values after the rescale and the first window, and black and white if the file gives them."""
-    values = pixels.apply_modality_lut(stored, scan)
+    values = apply_modality_lut(stored, scan)
     if scan.get("VOILUTSequence"):
         entries, first, bits = scan.VOILUTSequence[0].LUTDescriptor
         # pydicom counts a table's places in the type of its entries, which eight bits would overflow.
         scan.VOILUTSequence[0].LUTDescriptor = [entries, first, 16]
         places = np.rint(values.astype(np.float64)).clip(first, first + (entries or 2**16) - 1)
-        return pixels.apply_voi(places.astype(np.int64), scan), (0, 2**bits - 1)
+        return apply_voi(places.astype(np.int64), scan), (0, 2**bits - 1)
     if scan.get("WindowCenter") is not None and np.ravel(scan.get("WindowWidth") or 0)[0] > 0:
         return _through_window(values, scan), (0, 255)
     if (padding := scan.get("PixelPaddingValue")) is not None and (stored != padding).any():
@@ -94,4 +97,4 @@ def _through_window(values: NDArray[Any], scan: pydicom.Dataset) -> NDArray[Any]
     is_fractional = np.ravel(scan.WindowWidth)[0] <= 1  # The default function is for whole numbers
     screen.VOILUTFunction = scan.get("VOILUTFunction", "LINEAR_EXACT" if is_fractional else "LINEAR")
     with np.errstate(over="ignore"):
-        return pixels.apply_windowing(values, screen)
+        return apply_windowing(values, screen)

@@ -82,8 +82,8 @@ def _finished(read: Image.Image | Raster, decoding: Decoding) -> Image.Image:
 
 def _unloaded_file(image: Any) -> Path | None:
     """The file behind an untouched `Image.open`, if it may hold bands or bits that Pillow would drop."""
-    is_untouched = image.format in ("PNG", "PPM", "TIFF") and getattr(image, "tile", ()) and not image.tell()
     with suppress(AttributeError, OSError, TypeError):  # Opened from memory, or no longer there
+        is_untouched = image.format in ("PNG", "PPM", "TIFF") and image.tile and not image.tell()
         if is_untouched and os.path.samestat(os.fstat(image.fp.fileno()), Path(image.filename).stat()):
             return Path(image.filename)
     return None

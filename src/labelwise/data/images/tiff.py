@@ -76,7 +76,8 @@ def _has_trailing_bands(tiff: TiffFile) -> bool:
 
 def _bands_of(page: Any) -> NDArray[Any]:
     _, _, height, width, _ = shape = page.keyframe.shaped  # Planes, depth, height, width, interleaved bands
-    return np.moveaxis(page.asarray(maxworkers=1).reshape(shape)[:, 0], 0, -1).reshape(height, width, -1)
+    planes: NDArray[Any] = page.asarray(maxworkers=1).reshape(shape)[:, 0]
+    return np.moveaxis(planes, 0, -1).reshape(height, width, -1)
 
 
 def _described(values: NDArray[Any], page: TiffPage) -> Raster:
