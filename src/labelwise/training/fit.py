@@ -11,6 +11,7 @@ from pytorch_lightning.loggers import Logger
 
 from labelwise import console, plugins
 from labelwise.config import BackboneSettings, HeadSettings, Recipe, Settings
+from labelwise.data.images import Decoding
 from labelwise.data.manifest import Manifest, Splits
 from labelwise.errors import LabelwiseError, require_choice
 from labelwise.inference.features import feature_tables, head_pass, predict_splits
@@ -53,7 +54,7 @@ def check_training(settings: Settings) -> None:
 class Training:
     """Whatever can be refused is refused on construction. `fit` then trains `classifier` in place."""
 
-    def __init__(self, settings: Settings, splits: Splits, runtime: Runtime) -> None:
+    def __init__(self, settings: Settings, splits: Splits, runtime: Runtime, decoding: Decoding) -> None:
         self.settings, self.splits, self.runtime = settings, splits, runtime
         recipe, images, arguments = settings.recipe, len(splits.train), settings.trainer.arguments
         per_epoch = round(images / settings.data.fraction) if recipe.equal_steps else images
@@ -69,7 +70,7 @@ class Training:
         self.loss = plugins.build("loss", settings.loss, Loss)
         torch.manual_seed(settings.seed)
         self.classifier = _new_classifier(
-            settings.backbone, settings.head, recipe, splits.train.labels, self.loss.link
+            settings.backbone, settings.head, recipe, splits.train.labels, self.loss.link, decoding
         )
         self._tables: dict[str, FeatureTable] = {}  # A frozen backbone's, once they are read
 
@@ -90,7 +91,8 @@ class Training:
         if from_probe and not run.checkpoint_path.exists():
             table = feature_tables(classifier, {"train": splits.train}, self.runtime)["train"]
             classifier.adopt(HeadTraining.like(self.settings).fit(table, targets, self.plan.seed))
-        train = Examples(AugmentedImages(splits.train, recipe, self.plan.seed), targets)
+        augmented = AugmentedImages(splits.train, recipe, self.plan.seed, classifier.preprocessing.decoding)
+        train = Examples(augmented, targets)
         val = Examples(CentreCrops(splits.val, classifier.preprocessing), val_targets)
         data = TrainingData(self.plan, self.runtime, train, val)
         return self._fit(on_device(classifier, self.runtime.device), data, run, logger)
@@ -140,11 +142,18 @@ class Training:
 
 
 def _new_classifier(
-    backbone: BackboneSettings, head: HeadSettings, recipe: Recipe, labels: Sequence[str], link: str
+    backbone: BackboneSettings,
+    head: HeadSettings,
+    recipe: Recipe,
+    labels: Sequence[str],
+    link: str,
+    decoding: Decoding,
 ) -> Classifier:
     source = (backbones.create_frozen if recipe.frozen else backbones.create)(backbone, recipe.size)
     mean, std = recipe.mean or source.mean, recipe.std or source.std
-    preprocessing = Preprocessing(recipe.size, recipe.resize or recipe.size, recipe.five_crop, mean, std)
+    preprocessing = Preprocessing(
+        recipe.size, recipe.resize or recipe.size, recipe.five_crop, mean, std, decoding
+    )
     return Classifier(source, labels, link, preprocessing, recipe.hidden, head)
 
 
