@@ -1,5 +1,6 @@
 """The short table of results that ends `train` and `evaluate`."""
 
+import shlex
 from typing import Any
 
 from rich import box
@@ -36,6 +37,16 @@ def print_results(folder: RunFolder) -> None:
     for note in metrics["ood_notes"]:
         console.note(note)
     print(f"Run folder: {folder.path}", flush=True)
+
+
+def print_next_steps(run: RunFolder) -> None:
+    folder = shlex.quote(str(run.path))
+    print(
+        "Next, see what to doubt, or tag new images:\n"
+        f"  labelwise review {folder}\n"
+        f"  labelwise predict {folder} NEW_IMAGES --out tags.csv --heatmaps heatmaps",
+        flush=True,
+    )
 
 
 def _print_table(title: str, columns: dict[str, str], rows: dict[str, dict[str, Any]]) -> None:

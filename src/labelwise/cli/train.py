@@ -37,7 +37,7 @@ def main(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
 
 
 def run_job(config: DictConfig) -> None:
-    from labelwise.cli.summary import print_results
+    from labelwise.cli.summary import print_next_steps, print_results
     from labelwise.runs.folder import RunFolder
     from labelwise.workflows.train import train
 
@@ -60,6 +60,8 @@ def run_job(config: DictConfig) -> None:
         raise
     else:
         print_results(run)
+        if config.recipe.name == "tagger" and job.mode != RunMode.MULTIRUN:
+            print_next_steps(run)
     finally:
         with suppress(OSError):  # Hydra made the folder; a job that was refused leaves none behind.
             run.path.rmdir()

@@ -18,6 +18,7 @@ from labelwise.uncertainty.beta import Beta
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
+    from PIL.Image import Image
 
     from labelwise.model.preprocessing import Picture
     from labelwise.uncertainty.outputs import Columns
@@ -50,7 +51,7 @@ class Result:
     familiarity: Floats  # (N,): the share of held-out images that are less familiar
     is_ood: NDArray[np.bool_]  # (N,)
 
-    _sources: Sequence[Picture] | None = None
+    sources: Sequence[Picture] | None = None  # The files or pictures themselves
     _decoding: Decoding = DEFAULT_DECODING
 
     @classmethod
@@ -66,7 +67,7 @@ class Result:
         arrays: dict[str, Any] = {
             name: columns[name].numpy() if name in columns else None for name in COLUMNS
         }
-        return cls(tuple(images), tuple(labels), **arrays, _sources=sources, _decoding=decoding)
+        return cls(tuple(images), tuple(labels), **arrays, sources=sources, _decoding=decoding)
 
     @property
     def beta(self) -> Beta:
@@ -89,6 +90,18 @@ class Result:
         columns |= {name: np.repeat(getattr(self, name), width) for name in _IMAGE_COLUMNS}
         return pd.DataFrame(columns)
 
+    def picture(self, row: int, at_least: int | None = None) -> Image:
+        """An image, upright and in RGB, as the model decoded it.
+
+        Args:
+            row: Which one.
+            at_least: A large JPEG may come smaller, with both sides still this long.
+        """
+        if self.sources is None:
+            raise LabelwiseError("This result was made from features, so it has no images to plot.")
+        source = self.sources[row]
+        return open_image(source, at_least, self._decoding) if isinstance(source, Path | str) else source
+
     def plot(self, rows: int | Sequence[int] | None = None) -> Figure:
         """Each image beside its probabilities and Beta curves.
 
@@ -97,14 +110,8 @@ class Result:
         """
         from labelwise.drawing.gallery import gallery_figure
 
-        if self._sources is None:
-            raise LabelwiseError("This result was made from features, so it has no images to plot.")
         chosen = np.atleast_1d(range(min(len(self), _PLOTTED_BY_DEFAULT)) if rows is None else rows)
-        sources = [self._sources[row] for row in chosen]
-        pictures = [
-            open_image(source, 256, self._decoding) if isinstance(source, Path | str) else source
-            for source in sources
-        ]
+        pictures = [self.picture(row, 256) for row in chosen]
         a, b = (None if value is None else value[chosen] for value in (self.a, self.b))
         return gallery_figure(pictures, self.labels, self.probability[chosen], a, b)
 

@@ -8,10 +8,14 @@ from PIL.Image import Image
 from scipy.special import expit
 
 from labelwise.data.images import BrokenImageError, Decoding, open_image
+from labelwise.data.manifest import PRESENT
 from labelwise.drawing.gallery import gallery_figure
+from labelwise.drawing.heat import heat_figure
 from labelwise.drawing.panels import PICTURE_PIXELS
+from labelwise.inference.predictor import Predictor
 from labelwise.metrics.ranking import Array
 from labelwise.runs.folder import RunFolder
+from labelwise.runs.models import load_model
 from labelwise.runs.predictions import Predictions
 
 IMAGES_SHOWN = 8
@@ -19,6 +23,10 @@ IMAGES_SHOWN = 8
 KEY = (
     "Blue is the probability, green the model bias (epistemic uncertainty), and purple the Beta density over "
     "0 to 1. True labels are black, and the others grey."
+)
+HEAT_KEY = (
+    "The same images, with where the model finds their likeliest labels: bright and yellow is more evidence. "
+    "Each map is scaled to its own peak, so read it with its probability. True labels are black."
 )
 SELECTION = "The validation images stand at evenly spaced ranks of total uncertainty, surest first."
 
@@ -55,6 +63,17 @@ def split_gallery(
     return gallery_figure(
         [*found.values()], predictions.labels, expit(predictions.logits[rows]), a, b, targets
     )
+
+
+def heat_gallery(run: RunFolder) -> Figure | None:
+    """The gallery's images with the heat maps of their likeliest labels, or None if they are gone."""
+    val = run.predictions("val", features=False)
+    if not (found := pictures(val, IMAGES_SHOWN, run.decoding())):
+        return None
+    rows = list(found)
+    maps = Predictor(*load_model(run.path)).heatmaps([val.manifest.path(row) for row in rows])
+    is_true = val.targets[rows] == PRESENT
+    return heat_figure([*found.values()], val.labels, expit(val.logits[rows]), maps, is_true)
 
 
 def run_gallery(run: RunFolder) -> Figure | None:

@@ -7,7 +7,7 @@ from statistics import fmean
 
 from labelwise.errors import LabelwiseError
 from labelwise.report.classification import PRECISIONS
-from labelwise.report.gallery import KEY, SELECTION, images_gone, run_gallery
+from labelwise.report.gallery import HEAT_KEY, KEY, SELECTION, heat_gallery, images_gone, run_gallery
 from labelwise.report.runs import Group, Run, grouped
 from labelwise.report.section import Cell, Number, Plot, Row, Section, Table
 
@@ -61,11 +61,20 @@ def section(group: Group, title: str, suffix: str, *, with_gallery: bool) -> Sec
     try:
         if with_gallery and (figure := run_gallery(run.folder)):
             found.plots.append(Plot(f"model_gallery{suffix}", f"Seed {run.seed}. {key} {SELECTION}", figure))
+            _add_heat_maps(found, run, suffix)
         elif with_gallery:
             found.paragraphs.append(images_gone(run.folder, run.val()))
     except LabelwiseError as error:
         found.paragraphs.append(f"No gallery: {error}")
     return found
+
+
+def _add_heat_maps(section: Section, run: Run, suffix: str) -> None:
+    try:
+        if figure := heat_gallery(run.folder):
+            section.plots.append(Plot(f"model_heatmaps{suffix}", HEAT_KEY, figure))
+    except LabelwiseError as error:
+        section.paragraphs.append(f"No heat maps: {error}")
 
 
 def _summary(group: Group, suffix: str) -> Table:

@@ -26,6 +26,8 @@ def model_settings(stored: config.Settings) -> Settings:
     settings = without(training_settings(stored.plain()), "seed", "data.missing") | config.flat(
         stored.arguments
     )
+    if "head.name" in settings:  # The name tells it from the pooled head, which has no keys here.
+        del settings["head._target_"]
     # On all the data, the control is the run itself.
     if settings.get("data.fraction") == 1 and "recipe.equal_steps" in settings:
         settings["recipe.equal_steps"] = False

@@ -23,12 +23,18 @@ def predict(
     false_alarm_rate: float | None = None,
     device: str = "auto",
     float32: bool = False,
+    heatmaps: Path | None = None,
     overwrite: bool = False,
 ) -> Outcome:
     write = writer_for(out)
     atomic.refuse_overwrite(out, overwrite)
+    if heatmaps:
+        from labelwise.inference import overlay_files  # It imports matplotlib.
+
+        overlay_files.refuse_taken(heatmaps, overwrite)
     predictor = Predictor(*load_model(run_path), Runtime.choose(device, "32-true" if float32 else "auto"))
     files = ImageFiles(images, RunFolder(run_path))
+    overlays = overlay_files.OverlayFiles(heatmaps, predictor) if heatmaps else None
     written = unfamiliar = 0
 
     def counted() -> Iterator[Result]:
@@ -38,10 +44,14 @@ def predict(
                 console.note(NO_BETA)
             written += len(result)
             unfamiliar += int(result.is_ood.sum())
+            if overlays is not None:
+                overlays.write(result)
             yield result
         if not written:
             raise LabelwiseError(f"No image could be read, so {out} was not written.")
 
     with atomic.replacing(out) as partial:
         write(partial, counted())
-    return Outcome(f"Wrote {out}. Images: {written:,}. Unfamiliar: {unfamiliar:,}.", written, len(files))
+    text = f"Wrote {out}. Images: {written:,}. Unfamiliar: {unfamiliar:,}."
+    maps = "" if overlays is None else f" Heat maps in {heatmaps}: {len(overlays):,}."
+    return Outcome(text + maps, written, len(files))

@@ -1,4 +1,3 @@
-# Needs the dinov2 extra.
 name: dinov2_small
 model: facebook/dinov2-small
 weights: pretrained  # pretrained, random, or a folder
