@@ -1,16 +1,18 @@
 """Networks from normalised images to pooled features, found by name."""
 
 import hashlib
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
 from typing import Any
 
 import timm
 import torch
-from huggingface_hub import try_to_load_from_cache
 from timm.data.constants import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
 from torch import nn
+from torch.nn.modules.module import register_module_module_registration_hook
 
 from labelwise import plugins
 from labelwise.config import BackboneSettings
@@ -18,6 +20,7 @@ from labelwise.data.cache import files_identity
 from labelwise.errors import LabelwiseError, did_you_mean, listed
 from labelwise.model import dinov2
 from labelwise.model.tiny import TinyNet
+from labelwise.model.weights import State, cached_file, load_whole
 
 TINY, DINOV2 = "tiny", "facebook/dinov2-"
 
@@ -44,6 +47,8 @@ def create(settings: BackboneSettings, size: int) -> Backbone:
     model, weights = settings.model, settings.weights
     if weights not in ("pretrained", "random") and not Path(weights).exists():
         raise LabelwiseError(f"backbone.weights={weights} is not a file. Give a file, pretrained or random.")
+    if (model, weights) == (TINY, "pretrained"):
+        raise LabelwiseError("tiny has no pretrained weights. Give backbone.weights=random, or a file.")
     if settings.module:
         plugins.locate("backbone.module", settings.module)
     architecture: dict[str, Any] = {"model": model, "module": settings.module, "options": {}}
@@ -98,17 +103,25 @@ def _build(architecture: dict[str, Any], weights: str, size: int) -> Backbone:
     if model == TINY:
         network = TinyNet()
         if weights != "random":
-            network.load_state_dict(timm.models.load_state_dict(weights))
+            load_whole(network, weights)
     elif model.startswith(DINOV2):
+        options = options or dinov2.SIZES.get(model, {})
         network = dinov2.Dinov2({"pretrained": model, "random": None}.get(weights, weights), options)
         options = network.options
     else:
-        published = _timm_config(model)
+        published = _timm_config(_timm_name(model))
         mean, std = published.mean, published.std
         options |= {"img_size": size} if published.fixed_input_size else {}
-        network = _timm_network(model, published, weights, options)
+        network = _timm_network(_timm_name(model), published, weights, options)
     features = _count_features(network.eval(), model, size)
     return Backbone(network, architecture | {"options": options}, features, tuple(mean), tuple(std))
+
+
+def _timm_name(model: str) -> str:
+    """What timm now calls `model`. An alias has no published settings of its own, such as its mean."""
+    name, _, tag = model.partition(".")
+    name, _, alias_tag = (timm.models.get_deprecated_models().get(name) or name).partition(".")
+    return f"{name}.{tag or alias_tag}".removesuffix(".")
 
 
 def _timm_config(model: str) -> Any:
@@ -123,14 +136,37 @@ def _timm_config(model: str) -> Any:
 
 
 def _timm_network(model: str, published: Any, weights: str, options: dict[str, Any]) -> nn.Module:
-    file: object = None if weights in ("pretrained", "random") else weights
-    if weights == "pretrained" and (published.hf_hub_id or "").count("/") == 1:
+    build: Callable[..., nn.Module] = partial(timm.create_model, model, num_classes=0, **options)
+    if weights == "pretrained":
         # Asking the hub for news first would stall a node with no network.
-        file = try_to_load_from_cache(published.hf_hub_id, "model.safetensors")
-    overlay = {"file": file, "custom_load": False} if isinstance(file, str) else None
-    return timm.create_model(
-        model, pretrained=weights != "random", pretrained_cfg_overlay=overlay, num_classes=0, **options
-    )
+        file = cached_file(published.hf_hub_id, "model.safetensors")
+        overlay = {"file": file, "custom_load": False} if file else None
+        return build(pretrained=True, pretrained_cfg_overlay=overlay)
+    network = build(pretrained=False)
+    if weights != "random":
+        load_whole(network, weights, partial(_converted_by_timm, build))
+    return network
+
+
+def _converted_by_timm(build: Callable[..., nn.Module], state: State) -> State:
+    """`state` with other publishers' keys renamed, and position embeddings resized.
+
+    timm converts only while it builds a network, and does not tell what then failed to load. So this
+    builds one to throw away, and keeps what timm hands to it.
+    """
+    handed = [state]
+
+    def keep(module: nn.Module, converted: State, prefix: str, *_: object) -> None:
+        if not prefix:
+            handed.append(dict(converted))
+
+    def listen(parent: nn.Module, *_: object) -> None:
+        parent.register_load_state_dict_pre_hook(keep)
+
+    # Another network's tensors can fail in any way here. The caller counts what does not match.
+    with register_module_module_registration_hook(listen), torch.random.fork_rng([]), suppress(Exception):
+        build(pretrained=bool(state), pretrained_cfg_overlay={"state_dict": dict(state)})
+    return handed[-1]
 
 
 def _count_features(network: nn.Module, model: str, size: int) -> int:
