@@ -28,6 +28,14 @@ def own_resnet(pretrained=False, depth=1, **settings):
     )
 
 
+@timm.models.register_model
+def own_wrapper(pretrained=False, **settings):
+    network = own_resnet()
+    if pretrained:
+        network.load_state_dict(own_resnet().state_dict())
+    return network
+
+
 @pytest.fixture(autouse=True)
 def seeded():
     torch.manual_seed(0)
@@ -126,19 +134,25 @@ def test_another_networks_file_is_refused_with_a_count(load, change, message):
         load("own_resnet", under("model.", change(own_resnet().state_dict())))
 
 
+def test_a_backbones_published_weights_never_stand_in_for_a_file(load):
+    with pytest.raises(LabelwiseError, match="did not match"):
+        load("own_wrapper", TinyNet().state_dict())
+
+
 def test_a_choice_between_two_copies_is_told(load, capsys):
     student, teacher = TinyNet().state_dict(), TinyNet().state_dict()
     assert_holds(load("tiny", under("student.", student) | under("teacher.", teacher)), student)
     assert "Taking student.* and not teacher.*" in capsys.readouterr().err
 
 
-def test_timm_converts_a_file_and_it_must_still_fit(load):
+def test_timm_converts_a_file_and_it_must_still_fit(load, caplog):
     state = timm.create_model("test_vit").state_dict()
     network = load("test_vit", under("model.", state), size=64)
     assert network.pos_embed.shape != state["pos_embed"].shape
     assert torch.equal(network.cls_token, state["cls_token"])
     with pytest.raises(LabelwiseError, match=r"1 key did not match.*reg_token"):
         load("test_vit", state | {"reg_token": state["cls_token"]}, size=64)
+    assert "reg_token" not in caplog.text
 
 
 def test_an_alias_has_the_settings_of_the_model_that_it_names():

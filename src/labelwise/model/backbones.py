@@ -142,9 +142,12 @@ def _timm_network(model: str, published: Any, weights: str, options: dict[str, A
         file = cached_file(published.hf_hub_id, "model.safetensors")
         overlay = {"file": file, "custom_load": False} if file else None
         return build(pretrained=True, pretrained_cfg_overlay=overlay)
-    network = build(pretrained=False)
-    if weights != "random":
-        load_whole(network, weights, partial(_converted_by_timm, build))
+    if weights == "random":
+        return build(pretrained=False)
+    network = build(pretrained=False, pretrained_cfg_overlay={"file": weights})
+    # A user's function that drops the overlay would answer `pretrained=True` with other weights.
+    takes_overlay = getattr(network, "pretrained_cfg", {}).get("file") == weights
+    load_whole(network, weights, partial(_converted_by_timm, build) if takes_overlay else dict)
     return network
 
 
@@ -152,13 +155,13 @@ def _converted_by_timm(build: Callable[..., nn.Module], state: State) -> State:
     """`state` with other publishers' keys renamed, and position embeddings resized.
 
     timm converts only while it builds a network, and does not tell what then failed to load. So this
-    builds one to throw away, and keeps what timm hands to it.
+    builds one to throw away, and stops timm as it hands the tensors over.
     """
-    handed = [state]
 
-    def keep(module: nn.Module, converted: State, prefix: str, *_: object) -> None:
-        if not prefix:
-            handed.append(dict(converted))
+    def keep(module: nn.Module, converted: State, *_: object) -> None:
+        nonlocal state
+        state = converted
+        raise StopIteration
 
     def listen(parent: nn.Module, *_: object) -> None:
         parent.register_load_state_dict_pre_hook(keep)
@@ -166,7 +169,7 @@ def _converted_by_timm(build: Callable[..., nn.Module], state: State) -> State:
     # Another network's tensors can fail in any way here. The caller counts what does not match.
     with register_module_module_registration_hook(listen), torch.random.fork_rng([]), suppress(Exception):
         build(pretrained=bool(state), pretrained_cfg_overlay={"state_dict": dict(state)})
-    return handed[-1]
+    return state
 
 
 def _count_features(network: nn.Module, model: str, size: int) -> int:
