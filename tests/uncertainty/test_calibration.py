@@ -80,6 +80,26 @@ def test_one_label_an_image_gets_one_temperature_and_the_top_class():
     assert torch.equal(predicted, one_hot(scores.argmax(1)).bool())
 
 
+def test_huge_logits_are_calibrated_as_they_were_fitted():
+    truth, targets = drawn(4000, [0.0, -1.0])
+    calibrated = Calibration.fit(1000 * truth, targets)(1000 * truth)[0]
+    assert (calibrated[truth > 0.05] - targets[truth > 0.05]).mean().abs() < 0.02
+
+
+def test_huge_logits_of_one_label_an_image_are_calibrated_as_they_were_fitted():
+    truth, targets = drawn(4000, [0.0])
+    logits, targets = 1000 * torch.cat([truth, -truth], 1), torch.cat([targets, 1 - targets], 1)
+    calibrated, predicted = Calibration.fit(logits, targets, exclusive=True)(logits)
+    assert (calibrated[predicted] - targets[predicted]).mean().abs() < 0.02
+
+
+def test_a_label_that_the_model_has_backwards_keeps_its_frequency():
+    truth, targets = drawn(4000, [-3.0, 0.0])
+    logits = truth * torch.tensor([-1, 1])
+    calibrated = Calibration.fit(logits, targets)(logits)[0]
+    assert (calibrated[:, 0] - targets[:, 0]).mean().abs() < 0.01
+
+
 @given(st.data(), st.integers(0, 8), st.integers(1, 3), st.booleans())
 def test_any_input_gives_probabilities_that_rise_with_the_logit(data, images, labels, exclusive):
     logits = data.draw(arrays(np.float32, (images, labels), elements=st.floats(-1e4, 1e4, width=32)))

@@ -23,7 +23,8 @@ _THRESHOLD_PRIOR_POSITIVES = 10
 # A positive slope keeps each label's ranking, and so its AP.
 _LEAST_SLOPE = 1e-2
 # Beyond this a logit says "certain" and no more, so that one wild cell cannot set the slope.
-_LARGEST_FITTED_LOGIT = 50.0
+_LARGEST_LOGIT = 50.0
+_PINNED = 1e12  # The precision of a prior that no data can move
 _CELLS_AT_ONCE = 2**20
 _NEWTON_STEPS = 50
 _THRESHOLD_BINS = 1000
@@ -45,7 +46,7 @@ class Calibration(nn.Module):
         calibration = cls(logits.shape[1], exclusive)
         if not (targets >= 0).any():
             return calibration
-        bounded = logits.clamp(-_LARGEST_FITTED_LOGIT, _LARGEST_FITTED_LOGIT)
+        bounded = _bounded(logits)
         if exclusive:
             calibration.slope.fill_(_inverse_temperature(logsigmoid(bounded), targets))
             return calibration
@@ -53,6 +54,11 @@ class Calibration(nn.Module):
         slope, intercept = _platt(bounded, targets, pooled, _LABEL_PRIOR).unbind(1)
         calibration.slope.copy_(slope.clamp(min=_LEAST_SLOPE))
         calibration.intercept.copy_(intercept)
+        # A raised slope may no longer suit the intercept that was fitted with it.
+        if (unsuited := (slope < _LEAST_SLOPE) & _miscounts(calibration(logits)[0], targets)).any():
+            centre, prior = pooled.new_tensor([_LEAST_SLOPE, pooled[1]]), (_PINNED, _LABEL_PRIOR[1])
+            refitted = _platt(bounded[:, unsuited], targets[:, unsuited], centre, prior)
+            calibration.intercept[unsuited] = refitted[:, 1].float()
         calibration.threshold.copy_(_thresholds(calibration(logits)[0], targets))
         return calibration
 
@@ -60,10 +66,10 @@ class Calibration(nn.Module):
         """The calibrated probabilities, and which labels are predicted."""
         if self.exclusive:
             # Equal to logsigmoid, whose ONNX form underflows.
-            log_probability = -softplus(-logits)
+            log_probability = -softplus(-_bounded(logits))
             top = logits.argmax(-1, keepdim=True) == torch.arange(len(self.slope), device=logits.device)
             return (self.slope * log_probability).softmax(-1), top
-        calibrated = (self.slope * logits + self.intercept).sigmoid()
+        calibrated = (self.slope * _bounded(logits) + self.intercept).sigmoid()
         return calibrated, calibrated >= self.threshold
 
 
@@ -76,6 +82,17 @@ def cross_calibrate(
         calibration = Calibration.fit(logits[~held_out], targets[~held_out], exclusive)
         calibrated[held_out], predicted[held_out] = calibration(logits[held_out])
     return calibrated, predicted
+
+
+def _bounded(logits: Tensor) -> Tensor:
+    """What a calibration is fitted on, and so what it must be applied to."""
+    return logits.clamp(-_LARGEST_LOGIT, _LARGEST_LOGIT)
+
+
+def _miscounts(calibrated: Tensor, targets: Tensor) -> Tensor:
+    """The labels whose count of positives is over three deviations from what the probabilities expect."""
+    expected = calibrated * (targets >= 0)
+    return (expected.sum(0) - (targets == 1).sum(0)).abs() > 3 * (expected * (1 - expected)).sum(0).sqrt()
 
 
 def _platt(logits: Tensor, targets: Tensor, centre: Tensor, precision: tuple[float, float]) -> Tensor:
