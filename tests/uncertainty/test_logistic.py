@@ -33,6 +33,7 @@ def test_agrees_with_scikit_learn_on_the_known_cells(sample, ridge):
 def test_blocks_of_rows_give_the_same_layer(sample, monkeypatch):
     whole = fit_logistic(sample.features, sample.targets)
     monkeypatch.setattr(standardised, "_CELLS_AT_ONCE", 12 * 250)
+    monkeypatch.setattr(standardised, "_CELLS_KEPT", 0)
     torch.testing.assert_close(
         fit_logistic(sample.features, sample.targets).weight, whole.weight, atol=0.01, rtol=0.01
     )

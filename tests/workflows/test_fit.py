@@ -9,6 +9,7 @@ from scipy.special import expit
 
 import labelwise
 from labelwise import LabelwiseError
+from labelwise.uncertainty import logistic
 
 ARRAYS = (
     "probability",
@@ -71,6 +72,36 @@ def test_a_saved_model_predicts_the_same(tmp_path, with_logits):
     with pytest.raises(LabelwiseError, match="overwrite=True"):
         model.save(tmp_path / "model")
     model.save(tmp_path / "model", overwrite=True)
+
+
+@pytest.mark.parametrize("with_logits", [False, True])
+@pytest.mark.parametrize("estimator", ["blend", "ensemble"])
+def test_no_result_depends_on_a_features_units(estimator, with_logits):
+    features, targets, logits = drawn(400)
+    features[:300, 11] = 0.1  # Constant where the model is fitted
+    scale, offset = np.ones(12), np.zeros(12)
+    scale[[0, 1, 5, 6, 11]], offset[[2, 5, 7, 11]] = (1e-9, -3, 30_000, 1e15, 500), (1.7e9, -1e6, -40, 7)
+
+    def result(values):
+        seen, new = (logits[:300], logits[300:]) if with_logits else (None, None)
+        return labelwise.fit(values[:300], targets[:300], seen, estimator=estimator).predict(
+            values[300:], new
+        )
+
+    plain, converted = result(features), result(features * scale + offset)
+    for name in ARRAYS:
+        np.testing.assert_allclose(getattr(converted, name), getattr(plain, name), rtol=0.01, atol=1e-4)
+
+
+def test_ten_times_the_rows_are_read_at_most_ten_times_as_often(monkeypatch):
+    read, blocks = [], logistic.Standardised.blocks
+    monkeypatch.setattr(logistic.Standardised, "blocks", lambda self: read.append(len(self)) or blocks(self))
+    totals = []
+    for images in (3000, 30_000):
+        features, targets, _ = drawn(images)
+        logistic.fit_logistic(torch.tensor(features.cumsum(1)).float(), torch.tensor(targets))
+        totals.append(sum(read) - sum(totals))
+    assert totals[1] <= 10 * totals[0]
 
 
 def test_a_description_of_another_model_is_refused(tmp_path):

@@ -16,10 +16,13 @@ from labelwise.data.sampling import hold_out
 from labelwise.errors import LabelwiseError, listed
 
 _LEAST_TRAINING_IMAGES = 2
+_LARGEST = np.finfo(np.float32).max
 
 
 def read_features(value: Any) -> Tensor:
-    array = _numbers("features", value)
+    """In float32 if they came so, and else in float64, where a large offset costs no digits."""
+    single = getattr(value, "dtype", None) in (torch.float32, torch.float16, np.float32, np.float16)
+    array = _numbers("features", value, np.float32 if single else np.float64)
     if array.ndim != 2 or not array.shape[1]:
         cure = " Pool or flatten each image's features first." if array.ndim > 2 else ""
         raise LabelwiseError(f"features must have shape (images, features), not {array.shape}.{cure}")
@@ -93,28 +96,28 @@ def read_held_out(held_out: Any, targets: Tensor, seed: int) -> Tensor:
     return torch.from_numpy(mask)
 
 
-def _numbers(name: str, value: Any) -> NDArray[np.float32]:
+def _numbers(name: str, value: Any, dtype: type[np.floating] = np.float32) -> NDArray[np.floating]:
     try:
         if isinstance(value, Tensor):
-            value = value.detach().to_dense().cpu().float()
+            value = value.detach().to_dense().cpu().to(getattr(torch, dtype.__name__))
         elif hasattr(value, "toarray"):  # A SciPy sparse matrix
             value = value.toarray()
         elif hasattr(value, "isna"):  # pandas, whose NA is not a number
-            value = value.astype("float32")
+            value = value.astype(dtype)
         with np.errstate(over="ignore"):
             # Torch cannot share the memory of an array that is read-only or reversed.
-            return np.require(np.asarray(value), np.float32, ("C", "W"))
+            return np.require(np.asarray(value), dtype, ("C", "W"))
     except (TypeError, ValueError, RuntimeError) as error:
         raise LabelwiseError(f"{name} must be a rectangular array of numbers ({error}).") from error
 
 
-def _columns(array: NDArray[np.float32]) -> NDArray[np.float32]:
+def _columns(array: NDArray[np.floating]) -> NDArray[np.floating]:
     """A vector is one label's column."""
     return array[:, None] if array.ndim == 1 else array
 
 
-def _finite(name: str, array: NDArray[np.float32], cure: str) -> Tensor:
-    bad = ~np.isfinite(array)
+def _finite(name: str, array: NDArray[np.floating], cure: str) -> Tensor:
+    bad = ~((array >= -_LARGEST) & (array <= _LARGEST))
     if bad.any():
         row, column = np.unravel_index(bad.argmax(), bad.shape)
         raise LabelwiseError(f"{name}[{row}, {column}] is {array[row, column]}. {cure}")

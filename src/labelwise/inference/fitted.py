@@ -1,6 +1,7 @@
 """A model that takes features, as `labelwise.fit` makes it."""
 
 from collections.abc import Sequence
+from dataclasses import astuple
 from pathlib import Path
 from typing import Any, Self
 
@@ -10,20 +11,30 @@ from torch.nn.functional import linear
 from labelwise.errors import LabelwiseError
 from labelwise.inference.arrays import read_features, read_logits
 from labelwise.inference.result import Result
+from labelwise.inference.units import Units
 from labelwise.model.posthoc import PostHoc
 from labelwise.runs.models import FEATURES, reading_model, write_model
 from labelwise.uncertainty.outputs import Outputs
 
 Layer = tuple[Tensor, Tensor]  # Weight and bias
 _LAYER = ("head.weight", "head.bias")
+_UNITS = ("units.offset", "units.origin", "units.factor")
 
 
 class FittedModel:
     """What `labelwise.fit` returns. `labelwise.load` opens a saved one."""
 
-    def __init__(self, labels: Sequence[str], width: int, head: Layer | None, posthoc: PostHoc) -> None:
+    def __init__(
+        self,
+        labels: Sequence[str],
+        width: int,
+        head: Layer | None,
+        posthoc: PostHoc,
+        units: Units | None = None,
+    ) -> None:
         self.labels = tuple(labels)
         self._width, self._head, self._posthoc = width, head, posthoc
+        self._units = units  # None in the first release's models, which took the features as they came
 
     def predict(self, features: Any, logits: Any = None, *, false_alarm_rate: float | None = None) -> Result:
         """Assess N images.
@@ -46,6 +57,7 @@ class FittedModel:
             raise LabelwiseError(
                 "This model was fitted without logits and makes its own: call predict(features)."
             )
+        inputs = self._units(inputs) if self._units else inputs.float()
         shape = (len(inputs), len(self.labels))
         scores = read_logits(logits, shape) if self._head is None else linear(inputs, *self._head)
         columns = self._posthoc.assess(Outputs(scores, inputs), false_alarm_rate)
@@ -62,7 +74,9 @@ class FittedModel:
         if (folder / "model.json").exists() and not overwrite:
             raise LabelwiseError(f"{folder} holds a model. Choose another folder, or pass overwrite=True.")
         description = {"kind": FEATURES, "labels": self.labels, "features": self._width}
-        write_model(folder, description, dict(zip(_LAYER, self._head or (), strict=False)), self._posthoc)
+        tensors = dict(zip(_LAYER, self._head or (), strict=False))
+        tensors |= zip(_UNITS, astuple(self._units) if self._units else (), strict=False)
+        write_model(folder, description, tensors, self._posthoc)
 
     @classmethod
     def load(cls, folder: Path) -> Self:
@@ -70,7 +84,9 @@ class FittedModel:
             labels, width = description["labels"], description["features"]
             if (len(labels), width) != (len(posthoc.calibration.slope), posthoc.familiarity.stored.shape[1]):
                 raise RuntimeError("it does not fit its weights")
-            return cls(labels, width, (tensors[_LAYER[0]], tensors[_LAYER[1]]) if tensors else None, posthoc)
+            head = (tensors[_LAYER[0]], tensors[_LAYER[1]]) if _LAYER[0] in tensors else None
+            units = Units(*(tensors[name] for name in _UNITS)) if _UNITS[0] in tensors else None
+            return cls(labels, width, head, posthoc, units)
 
     def __repr__(self) -> str:
         return f"FittedModel(labels={len(self.labels)}, features={self._width})"

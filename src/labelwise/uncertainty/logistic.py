@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from torch.nn.functional import pad, softplus
 
 from labelwise.errors import LabelwiseError
+from labelwise.uncertainty.folds import some_rows
 from labelwise.uncertainty.standardised import Standardised
 
 # 1 / ridge is the prior variance of a logit.
@@ -25,6 +26,8 @@ _TOLERANCE = 1e-2
 # The ridge is chosen on this many columns, which repeat the labels where there are fewer.
 _EVIDENCE_COLUMNS = 16
 _EVIDENCE_STEPS = 4
+# And on at most this many images: more would hardly move it, and their fits take more steps.
+_EVIDENCE_IMAGES = 4096
 # The usual ridge counts for as much as this many well-determined weights.
 _USUAL_RIDGE_WEIGHT = 10.0
 
@@ -43,7 +46,7 @@ def fit_logistic(
     inputs = Standardised(features)
     counts = torch.ones(len(features), device=features.device) if counts is None else counts.float()
     targets = targets.to(features.device)
-    ridge = ridge or _likeliest_ridge(inputs, targets, counts)
+    ridge = ridge or _likeliest_ridge(features, targets, counts)
     blocks = [
         _newton(inputs, (block >= 0) * counts[:, None], (block == 1).float(), ridge)
         for block in targets.split(_LABELS_AT_ONCE, dim=1)
@@ -56,8 +59,10 @@ def fit_logistic(
     return layer.requires_grad_(False)
 
 
-def _likeliest_ridge(inputs: Standardised, targets: Tensor, counts: Tensor) -> float:
+def _likeliest_ridge(features: Tensor, targets: Tensor, counts: Tensor) -> float:
     """MacKay's evidence update: the number of well-determined weights, over their squared norm."""
+    rows = some_rows(len(features), _EVIDENCE_IMAGES, seed=0)
+    inputs, targets, counts = Standardised(features[rows]), targets[rows], counts[rows]
     labels = targets.shape[1]
     columns = targets[:, torch.arange(_EVIDENCE_COLUMNS) * labels // _EVIDENCE_COLUMNS]
     counts, present = (columns >= 0) * counts[:, None], (columns == 1).float()
@@ -70,7 +75,7 @@ def _likeliest_ridge(inputs: Standardised, targets: Tensor, counts: Tensor) -> f
         solution = _newton(inputs, counts, present, ridge)
         probability = _logits(inputs, solution).sigmoid()
         curvature = counts * probability * (1 - probability)
-        pulled = _pull_back(inputs, curvature * _logits(inputs, signs))
+        pulled = _curved(inputs, curvature, signs)
         determined = (signs * _solve(inputs, curvature, ridge, pulled, 0.01)).sum() + usual
         norm = solution[:-1].square().sum() + usual / USUAL_RIDGE
         previous, ridge = ridge, float((determined / norm).clamp(*_RIDGE_RANGE))
@@ -125,6 +130,16 @@ def _pull_back(inputs: Standardised, cells: Tensor) -> Tensor:
     return torch.cat([total, cells.sum(0, keepdim=True)])
 
 
+def _curved(inputs: Standardised, curvature: Tensor, direction: Tensor) -> Tensor:
+    """The data's Hessian times `direction`: `_logits` and `_pull_back` in one pass over the features."""
+    total = torch.zeros_like(direction)
+    for rows, block in inputs.blocks():
+        cells = curvature[rows] * (block @ direction[:-1] + direction[-1])
+        total[:-1].addmm_(block.T, cells)
+        total[-1] += cells.sum(0)
+    return total
+
+
 def _solve(inputs: Standardised, curvature: Tensor, ridge: float, wanted: Tensor, tolerance: float) -> Tensor:
     """H⁻¹ `wanted` for each column's Hessian, by conjugate gradients, to a relative `tolerance`."""
     penalty = _penalty(inputs, ridge)
@@ -134,7 +149,7 @@ def _solve(inputs: Standardised, curvature: Tensor, ridge: float, wanted: Tensor
     x, residual, direction = torch.zeros_like(wanted), wanted, wanted / diagonal
     first = error = (residual * direction).sum(0)
     for _ in range(_CONJUGATE_STEPS):
-        product = _pull_back(inputs, curvature * _logits(inputs, direction)) + penalty * direction
+        product = _curved(inputs, curvature, direction) + penalty * direction
         rate = error / (direction * product).sum(0).clamp(min=tiny)
         x, residual = x + rate * direction, residual - rate * product
         previous, error = error, (residual.square() / diagonal).sum(0)

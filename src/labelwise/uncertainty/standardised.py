@@ -5,7 +5,9 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor
 
-_CELLS_AT_ONCE = 2**23
+# A block that outgrows the processor's cache costs more to make than to use.
+_CELLS_AT_ONCE = 2**19
+_CELLS_KEPT = 2**23
 
 
 class Standardised:
@@ -24,7 +26,7 @@ class Standardised:
         variance = torch.stack([(part - mean).square_().sum(0) for part in parts]).sum(0) / len(features)
         scale = ((variance + variance.mean()) / 2 * self.width).sqrt().float()
         self.mean, self.scale = mean.float(), torch.where(scale > 1e-30, scale, 1.0)
-        self._whole = self[:] if len(parts) == 1 else None
+        self._whole = self[:] if features.numel() <= _CELLS_KEPT else None
 
     def __getitem__(self, rows: slice | Tensor) -> Tensor:
         return (self._features[rows].float() - self.mean).div_(self.scale)
@@ -35,4 +37,4 @@ class Standardised:
     def blocks(self) -> Iterator[tuple[slice, Tensor]]:
         for start in range(0, len(self), self._rows_at_once):
             rows = slice(start, start + self._rows_at_once)
-            yield rows, self[rows] if self._whole is None else self._whole
+            yield rows, self[rows] if self._whole is None else self._whole[rows]

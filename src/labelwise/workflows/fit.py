@@ -9,6 +9,7 @@ from labelwise import console
 from labelwise.errors import require_choice
 from labelwise.inference import arrays
 from labelwise.inference.fitted import FittedModel
+from labelwise.inference.units import Units
 from labelwise.model.posthoc import PostHoc, checked_rate
 from labelwise.uncertainty.estimators import DEFAULT_ESTIMATOR, ESTIMATORS
 from labelwise.uncertainty.logistic import fit_logistic
@@ -31,6 +32,7 @@ def fit(
 
     Args:
         features: (N, D), the input of the model's last layer, as an array, tensor or data frame.
+            Each may have any scale and offset.
         targets: (N, K), with 1 for present, 0 for absent, and −1 or NaN for unknown.
         logits: (N, K), the model's own, before the sigmoid. Without them a logistic head is trained.
         labels: K names; by default a data frame's columns, or numbers.
@@ -57,17 +59,21 @@ def fit(
     arrays.require_usable(cells, exclusive)
     scores = None if logits is None else arrays.read_logits(logits, (len(inputs), len(names)))
     held = arrays.read_held_out(held_out, cells, seed)
+    if scores is not None and scores.min() >= 0 and scores.max() <= 1:
+        console.warn("Every logit lies between 0 and 1. If these are probabilities, pass log(p / (1 − p)).")
 
-    head, train_inputs = None, inputs[~held]
+    units = Units.fit(inputs[~held])
+    train_inputs, val_inputs = units(inputs[~held]), units(inputs[held])
+    head = None
     if scores is None:
         layer = fit_logistic(train_inputs, cells[~held])
         head = (layer.weight.detach(), layer.bias.detach())
-        scores = linear(inputs, *head)
-    elif scores.min() >= 0 and scores.max() <= 1:
-        console.warn("Every logit lies between 0 and 1. If these are probabilities, pass log(p / (1 − p)).")
-    train = Outputs(scores[~held], train_inputs, targets=cells[~held])
-    val = Outputs(scores[held], inputs[held], targets=cells[held])
+        train_scores, val_scores = linear(train_inputs, *head), linear(val_inputs, *head)
+    else:
+        train_scores, val_scores = scores[~held], scores[held]
+    train = Outputs(train_scores, train_inputs, targets=cells[~held])
+    val = Outputs(val_scores, val_inputs, targets=cells[held])
     posthoc, _ = PostHoc.fit(
         train, val, estimator=estimator, false_alarm_rate=false_alarm_rate, exclusive=exclusive, seed=seed
     )
-    return FittedModel(names, inputs.shape[1], head, posthoc)
+    return FittedModel(names, inputs.shape[1], head, posthoc, units)
