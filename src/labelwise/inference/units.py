@@ -60,4 +60,4 @@ def _rounded(features: Tensor, offset: Tensor) -> Tensor:
 
 
 def _blocks(features: Tensor) -> tuple[Tensor, ...]:
-    return features.split(max(1, _CELLS_AT_ONCE // features.shape[1]))
+    return tuple(features.split(max(1, _CELLS_AT_ONCE // features.shape[1])))

@@ -64,7 +64,7 @@ def _load(source: str, config: Any) -> Any:
     verbosity = logging.get_verbosity()
     logging.set_verbosity_error()  # Its table of keys would bury the one message below.
     try:
-        network, report = Dinov2Model.from_pretrained(
+        loaded: Any = Dinov2Model.from_pretrained(
             name,
             attn_implementation="sdpa",  # Or the source's config could name a kernel to download.
             ignore_mismatched_sizes=True,
@@ -73,6 +73,7 @@ def _load(source: str, config: Any) -> Any:
         )
     finally:
         logging.set_verbosity(verbosity)
+    network, report = loaded
     unexpected = [key for key in report["unexpected_keys"] if not weights.is_head(key)]
     # transformers 4 lists names, and 5 adds both shapes.
     misshapen = [key if isinstance(key, str) else key[0] for key in report["mismatched_keys"]]
