@@ -68,7 +68,7 @@ def test_a_saved_model_predicts_the_same(tmp_path, with_logits):
     model.save(tmp_path / "model")
     assert_same(labelwise.load(tmp_path / "model").predict(features, logits), model.predict(features, logits))
     description = json.loads((tmp_path / "model/model.json").read_text())
-    assert (description["format_version"], description["kind"]) == (1, "features")
+    assert (description["format_version"], description["kind"]) == (2, "features")
     with pytest.raises(LabelwiseError, match="overwrite=True"):
         model.save(tmp_path / "model")
     model.save(tmp_path / "model", overwrite=True)

@@ -24,7 +24,7 @@ from labelwise.runs.naming import PATH_KEYS, run_name
 
 CONFIG_MODULE = "labelwise.conf"
 _PATH_KEYS = (*PATH_KEYS, "hydra.run.dir", "hydra.sweep.dir")
-_WEIGHT_SUFFIXES = (".safetensors", ".pt", ".pth", ".bin")
+_WEIGHT_SUFFIXES = (".safetensors", ".pt", ".pth", ".ckpt", ".bin")
 
 
 def prepared(arguments: list[str]) -> list[str]:

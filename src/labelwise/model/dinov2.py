@@ -6,7 +6,6 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from labelwise.errors import LabelwiseError
 from labelwise.model import weights
 
 # What shapes the network, of all that transformers stores about it.
@@ -36,10 +35,8 @@ class Dinov2(nn.Module):
     def __init__(self, source: str | None, options: dict[str, Any]) -> None:
         """Load a hub name, a folder or a file. With a file or None, `options` shape the network."""
         super().__init__()
-        try:
-            import transformers
-        except ImportError as error:
-            raise LabelwiseError("DINOv2 needs the dinov2 extra: pip install '.[dinov2]'.") from error
+        import transformers  # It takes seconds, which other backbones are spared.
+
         transformers.logging.disable_progress_bar()
         config = transformers.Dinov2Config(**_shaping(options or _SMALL))
         self.network = transformers.Dinov2Model(config) if source is None else _load(source, config)

@@ -26,14 +26,13 @@ from labelwise.runs import stored_names
 from labelwise.runs.folder import RunFolder, read_json
 from labelwise.runs.updates import WEIGHTS
 
-FORMAT_VERSION = 2  # It adds the decoding and the head. A model of features has neither, and stays at 1.
+FORMAT_VERSION = 2  # It adds the decoding, the head, and the units of a fitted model's features.
 IMAGES, FEATURES = "images", "features"  # What a model of each kind takes
 _POSTHOC = "posthoc."
 
 
 def save_model(folder: Path, classifier: Classifier, posthoc: PostHoc) -> None:
     description = {
-        "format_version": FORMAT_VERSION,
         "kind": IMAGES,
         "labels": classifier.labels,
         "backbone": classifier.source.architecture,
@@ -82,7 +81,7 @@ def write_model(
     # `evaluate` may refit the post-hoc parts. With their settings beside their tensors, one rename does it.
     header = json.dumps({"checksum": _checksum(tensors), "posthoc": posthoc.settings()})
     atomic.write_bytes(folder / WEIGHTS, save(tensors, {"labelwise": header}))
-    atomic.write_json(folder / "model.json", {"format_version": 1} | description)
+    atomic.write_json(folder / "model.json", {"format_version": FORMAT_VERSION} | description)
 
 
 @contextmanager

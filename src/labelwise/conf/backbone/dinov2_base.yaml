@@ -1,3 +1,3 @@
 name: dinov2_base
 model: facebook/dinov2-base
-weights: pretrained  # pretrained, random, or a folder
+weights: pretrained  # pretrained, random, a file or a folder
