@@ -4,9 +4,13 @@ import re
 from collections.abc import Mapping
 from functools import cached_property
 
-from labelwise.data.table import ColumnPerLabel, LabelTable, NameLists, RowPerLabel
+import numpy as np
+
+from labelwise.data.table import ColumnPerLabel, LabelTable, NameLists, RowPerLabel, Spelling
+from labelwise.data.table.layout import Vector
 from labelwise.data.table.lists import split_names
-from labelwise.data.table.text import label_name
+from labelwise.data.table.text import Code, clean, code_of, label_name
+from labelwise.data.table.vectors import entries
 
 Cells = list[str]
 Changes = Mapping[str, bool]  # Whether each label is present afterwards
@@ -16,26 +20,44 @@ class TableEditor:
     def __init__(self, table: LabelTable) -> None:
         self._table, labels = table, table.manifest.labels
         self._columns = {label.casefold(): position for position, label in enumerate(labels)}
-        # The table's text for each label. Where `data.labels` is a file of names, that is a number.
-        numbers = {name.casefold(): str(number) for number, name in enumerate(table.listed_names)}
-        self._spellings = numbers or {label.casefold(): label for label in labels}
+        # The table's text for each label. Where `data.labels` is a file of names, that is a code.
+        written = table.codes or {label: label for label in labels}
+        self._spellings = {name.casefold(): code for name, code in written.items()}
+        self._shares_rows = len(set(table.sheet.body)) < len(table.sheet.body)
 
-    def can_write(self, label: str) -> bool:
-        """A label needs a column, or a name that the table's separator would not split."""
+    def can_write(self, label: str, present: bool = True) -> bool:
+        """A label needs a column, a code, or a name that the table's separator would not split.
+
+        A mask can be removed and not added. A row of two images cannot change for one of them alone.
+        """
         layout = self._table.layout
-        if isinstance(layout, ColumnPerLabel):
-            return label.casefold() in self._columns
-        name = self._written(label)
-        return isinstance(layout, RowPerLabel) or split_names(layout.cell([name]), layout) == [name]
+        if self._shares_rows or (self._table.codes and label.casefold() not in self._spellings):
+            return False
+        if isinstance(layout, NameLists):
+            name = self._written(label)
+            return split_names(layout.cell([name]), layout) == [name]
+        if isinstance(layout, RowPerLabel):
+            return not present or layout.spelling.present is not None
+        position = self._columns.get(label.casefold())
+        return position is not None and (not present or layout.spellings[position].present is not None)
 
     def corrected(self, image: int, changes: Changes) -> dict[int, list[Cells]]:
         """For each row of the sheet that changes, the rows that take its place: none, one or several."""
+        table = self._table
+        corrected: dict[int, list[Cells]] = {}
+        # Every rater's answer changes, so that the correction holds however the votes are counted.
+        for opinion in np.unique(table.opinion_of[table.image_of == image]):
+            indices = [table.sheet.body[position] for position in np.flatnonzero(table.opinion_of == opinion)]
+            corrected |= self._corrected_rows(indices, changes)
+        return corrected
+
+    def _corrected_rows(self, indices: list[int], changes: Changes) -> dict[int, list[Cells]]:
         sheet, layout = self._table.sheet, self._table.layout
-        before = {index: self._padded(sheet.rows[index]) for index in self._table.rows_of(image)}
+        before = {index: self._padded(sheet.rows[index]) for index in indices}
         rows = [list(cells) for cells in before.values()]
         # Adding first keeps an image's last row from being emptied and then filled again.
         for label, present in sorted(changes.items(), key=lambda change: not change[1]):
-            if not self.can_write(label):
+            if not self.can_write(label, present):
                 continue
             if isinstance(layout, ColumnPerLabel):
                 self._set_column(rows, layout, label, present)
@@ -50,9 +72,12 @@ class TableEditor:
     def _set_column(self, rows: list[Cells], layout: ColumnPerLabel, label: str, present: bool) -> None:
         labels = self._table.manifest.labels
         position = labels.index(label) if label in labels else self._columns[label.casefold()]
-        spelling = layout.spellings[position]
+        place, text = layout.columns[position], _spelt(layout.spellings[position], present)
         for cells in rows:
-            cells[layout.columns[position]] = spelling.present if present else spelling.absent
+            if isinstance(layout, Vector):
+                cells[layout.cell] = _with_entry(cells[layout.cell], layout.length, place, text)
+            else:
+                cells[place] = text
 
     def _set_in_lists(self, rows: list[Cells], layout: NameLists, name: str, present: bool) -> None:
         places = [
@@ -75,15 +100,17 @@ class TableEditor:
     def _set_row(self, rows: list[Cells], layout: RowPerLabel, name: str, present: bool) -> None:
         label, value = layout.label_column, layout.value_column
         kept = [cells for cells in rows if cells]
+        if layout.key and (key := layout.key.fullmatch(clean(kept[0][label]))):
+            name = key[1] + key[2] + name
         holders = [cells for cells in kept if _same(name, cells[label])]
-        if not holders and (present or value is not None):
+        if not holders and (present or (value is not None and layout.spelling.present is not None)):
             if not (holders := [cells for cells in kept if not label_name(cells[label])][:1]):
                 rows.append(_another_row(kept, without=(label,)))
                 holders = [rows[-1]]
             holders[0][label] = name
         for cells in holders:
             if value is not None:
-                cells[value] = layout.spelling.present if present else layout.spelling.absent
+                cells[value] = _spelt(layout.spelling, present)
             elif not present and sum(map(bool, rows)) > 1:
                 cells.clear()
             elif not present:
@@ -101,7 +128,7 @@ class TableEditor:
         return layout.cell(names)
 
     def _padded(self, row: tuple[str, ...]) -> Cells:
-        return [*row, *[""] * (self._table.sheet.columns[-1].index + 1 - len(row))]
+        return [*row, *[""] * (max(column.index for column in self._table.sheet.columns) + 1 - len(row))]
 
     def _written(self, label: str) -> str:
         return self._spellings.get(label.casefold(), label)
@@ -112,6 +139,20 @@ class TableEditor:
         assert isinstance(layout, NameLists)
         columns = [column for column in self._table.sheet.columns if column.index in layout.columns]
         return max(columns[0].sample, key=len, default="")
+
+
+def _spelt(spelling: Spelling, present: bool) -> str:
+    text = spelling.present if present else spelling.absent
+    assert text is not None, "`can_write` lets no mask be added"
+    return text
+
+
+def _with_entry(cell: str, length: int, place: int, text: str) -> str:
+    """The vector with one entry changed, and all else as it was written."""
+    if code_of(cell) is Code.BLANK:
+        cell = f"[{' '.join(['nan'] * length)}]"
+    start, end = entries(cell)[place].span()
+    return cell[:start] + (text or "nan") + cell[end:]
 
 
 def _same(name: str, cell: str) -> bool:

@@ -1,5 +1,6 @@
 """From the label columns to the matrix of targets, for each of the three layouts."""
 
+import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
@@ -12,13 +13,16 @@ from numpy.typing import NDArray
 from labelwise.data.manifest import ABSENT, MAX_LABELS, PRESENT
 from labelwise.data.table.files import WHITESPACE
 from labelwise.data.table.label_columns import LabelColumns
-from labelwise.data.table.layout import ColumnPerLabel, Layout, NameLists, RowPerLabel, Spelling
-from labelwise.data.table.lists import odd_names, separator_name, settle_lists, split_names
+from labelwise.data.table.layout import ColumnPerLabel, Layout, NameLists, RowPerLabel, Spelling, Vector
+from labelwise.data.table.lists import separator_name, settle_lists, split_names
+from labelwise.data.table.masks import Masks
 from labelwise.data.table.messages import counted, override
 from labelwise.data.table.options import MEANINGS, Options
 from labelwise.data.table.sheet import Column, Columns, Sheet
 from labelwise.data.table.text import OPPOSITES, Code, clean, code_of, folded, label_name, natural_order
-from labelwise.errors import LabelwiseError, did_you_mean, listed
+from labelwise.data.table.vectors import entry_columns, holds_vectors
+from labelwise.data.table.votes import vote
+from labelwise.errors import LabelwiseError, listed
 
 MAX_TARGETS = 2_000_000_000
 
@@ -46,6 +50,7 @@ class Labelled:
 class CellReader:
     sheet: Sheet
     image_of: Positions  # For each row of the body, its image
+    opinion_of: Positions  # And its image as one rater saw it. With no raters, the same
     options: Options
     known: Collection[str] = ()  # The training table's labels, for a table read like it
 
@@ -53,10 +58,41 @@ class CellReader:
     def images(self) -> int:
         return int(self.image_of.max()) + 1
 
+    @property
+    def opinions(self) -> int:
+        return int(self.opinion_of.max()) + 1
+
     def read(self, columns: LabelColumns) -> Labelled:
-        if columns.value:
-            return self._chosen(self._pairs(columns.names[0], columns.value))
-        return self._chosen(self._lists(columns.names)) if columns.names else self._flags(columns.flags)
+        if len(columns.names) == 1 and holds_vectors(columns.names[0]):
+            read = self._vectors(columns.names[0])
+        elif columns.value:
+            read = self._pairs(columns.names[0], columns.value, columns.key)
+        else:
+            read = self._lists(columns.names) if columns.names else self._flags(columns.flags)
+        if self.opinions == self.images:
+            return read
+        first = np.unique(self.opinion_of, return_index=True)[1]
+        yes, no = np.zeros((2, self.images, len(read.labels)), np.int32)
+        np.add.at(yes, self.image_of[first], read.targets == PRESENT)
+        np.add.at(no, self.image_of[first], read.targets == ABSENT)
+        if (disputed := (yes > 0) & (no > 0)).any():
+            self._remark_on_dispute(disputed.sum(), disputed.any(axis=1)[self.image_of].argmax())
+        return replace(read, targets=vote(yes, no, self.options.disagree))
+
+    def _remark_on_dispute(self, cells: int, position: np.intp) -> None:
+        remarks, row = self.sheet.remarks, self.sheet.body[position] + 1
+        where = f"The rows of an image disagree in {counted(cells, 'cell')}, first at row {row}."
+        if self.options.disagree == "unknown":
+            remarks.warn(f"{where} Those are unknown. For a vote, pass data.disagree=majority or any.")
+        else:
+            remarks.note(f"{where} Settled by data.disagree={self.options.disagree}.")
+
+    def _vectors(self, column: Column) -> Labelled:
+        self.sheet.remarks.note(f"A vector in each cell of {column}, with its places as columns.")
+        places = entry_columns(self.sheet, column)
+        layout = Vector(tuple(range(len(places))), (), column.index, len(places))
+        read = self._flags(places)
+        return replace(read, layout=replace(layout, spellings=_spellings(places, read.settled)))
 
     def _flags(self, columns: Columns) -> Labelled:
         self._require_size(len(columns))
@@ -67,7 +103,7 @@ class CellReader:
         if columns:
             _require_whole_rows(self.sheet, columns, codes)
             self.sheet.remarks.note(f"One column a label: {listed(labels, 8)}.")
-        if self.images < len(codes):
+        if self.opinions < len(codes):
             rows, places = np.nonzero(codes != Code.BLANK)
             codes = self._merged(rows, places, codes[rows, places], len(labels))
         targets, settled = self._settle(codes, "blank cell")
@@ -112,16 +148,10 @@ class CellReader:
         repeat = self.images < 0.9 * len(set(zip(self.image_of.tolist(), first.cells, strict=True)))
         lists = settle_lists(columns, self.options, remarks, repeat, self.known)
         names = {cell: split_names(cell, lists) for column in columns for cell in column.distinct}
-        only_codes = set(chain.from_iterable(names.values())) <= {"0", "1", "-1"}
-        if only_codes and any(len(set(parts)) < len(parts) for parts in names.values()):
-            raise LabelwiseError(
-                f"{self.sheet.path}: {first} holds a row of 1s and 0s in each cell, with no names. "
-                "Give each label a column of its own, or list the names of those present."
-            )
         by_cell = [names[cell] for column in columns for cell in column.cells]
         labels, places = self._vocabulary(list(chain.from_iterable(by_cell)))
-        targets = np.full((self.images, len(labels)), ABSENT, np.int8)
-        targets[np.repeat(np.tile(self.image_of, len(columns)), list(map(len, by_cell))), places] = PRESENT
+        targets = np.full((self.opinions, len(labels)), ABSENT, np.int8)
+        targets[np.repeat(np.tile(self.opinion_of, len(columns)), list(map(len, by_cell))), places] = PRESENT
 
         layout: Layout = lists
         if repeat and lists == NameLists((first.index,), None):
@@ -135,7 +165,7 @@ class CellReader:
             remarks.note(f"{counted(empty.sum(), 'image')} with no label named: all {meaning} (data.blank).")
         return Labelled(labels, targets, layout, self.options)
 
-    def _pairs(self, label: Column, value: Column) -> Labelled:
+    def _pairs(self, label: Column, value: Column, key: re.Pattern[str] | None) -> Labelled:
         names = {cell: label_name(cell) for cell in label.distinct}
         rows = np.flatnonzero([bool(names[cell]) for cell in label.cells])
         labels, places = self._vocabulary([name for cell in label.cells if (name := names[cell])])
@@ -145,22 +175,24 @@ class CellReader:
         codes = self._merged(rows, places, self._codes(value)[rows], len(labels))
         targets, settled = self._settle(codes, "unanswered pair")
         spelling = _spellings([value], settled)[0]
-        return Labelled(labels, targets, RowPerLabel(label.index, value.index, spelling), settled)
+        return Labelled(labels, targets, RowPerLabel(label.index, value.index, spelling, key), settled)
 
     def _merged(self, rows: Positions, places: Positions, codes: Codes, labels: int) -> Codes:
-        """Codes for each image and label. Where an image's rows say both yes and no, neither is believed."""
-        merged = np.full(self.images * labels, Code.BLANK, np.int8)
-        cells = self.image_of[rows] * labels + places
+        """Codes for each opinion and label. Where its rows say both yes and no, each row has a vote."""
+        merged = np.full(self.opinions * labels, Code.BLANK, np.int8)
+        cells = self.opinion_of[rows] * labels + places
         for code in (Code.UNSURE, Code.MINUS_ONE, Code.NO, Code.YES):
             merged[cells[codes == code]] = code
         no = Code.NO if (codes == Code.NO).any() else Code.MINUS_ONE
         if (clashes := (codes == no) & (merged[cells] == Code.YES)).any():
-            merged[cells[clashes]] = Code.DISPUTED
-            self.sheet.remarks.warn(
-                f"Duplicate rows of an image disagree in {counted(len(np.unique(cells[clashes])), 'cell')}, "
-                f"first at row {self.sheet.body[rows[clashes][0]] + 1}. Those cells are unknown."
-            )
-        return merged.reshape(self.images, labels)
+            disputed, against = np.unique(cells[clashes], return_counts=True)
+            in_favour = np.unique(cells[(codes == Code.YES) & np.isin(cells, disputed)], return_counts=True)[
+                1
+            ]
+            voted = vote(in_favour, against, self.options.disagree)
+            merged[disputed] = np.select([voted == PRESENT, voted == ABSENT], [Code.YES, no], Code.DISPUTED)
+            self._remark_on_dispute(len(disputed), rows[clashes][0])
+        return merged.reshape(self.opinions, labels)
 
     def _vocabulary(self, mentions: list[str]) -> tuple[tuple[str, ...], Positions]:
         """The labels in order, and each mention's label. The commonest spelling stands for the others."""
@@ -173,28 +205,8 @@ class CellReader:
         place = {keys[name]: index for index, name in enumerate(labels)}
         return labels, np.array([place[keys[name]] for name in mentions], np.intp)
 
-    def _chosen(self, read: Labelled) -> Labelled:
-        """`data.labels` and `data.ignore` may also name labels that are inside the cells."""
-        wanted = self._places("data.labels", self.options.labels, read.labels) or range(len(read.labels))
-        ignored = self._places("data.ignore", self.options.ignore, read.labels)
-        kept = [place for place in dict.fromkeys(wanted) if place not in ignored]
-        labels = tuple(read.labels[place] for place in kept)
-        self.sheet.remarks.warnings.extend(odd_names(labels))
-        return read if labels == read.labels else replace(read, labels=labels, targets=read.targets[:, kept])
-
-    def _places(self, option: str, asked: tuple[str, ...], labels: tuple[str, ...]) -> list[int]:
-        place = {folded(name): index for index, name in enumerate(labels)}
-        for name in asked:
-            if folded(name) not in place and not self.sheet.find(name) and not self.known:
-                choices = [*labels, *map(str, self.sheet.columns)]
-                raise LabelwiseError(
-                    f"{option} names {name}, and {self.sheet.path} has no such column or label."
-                    f"{did_you_mean(name, choices)}"
-                )
-        return [place[folded(name)] for name in asked if folded(name) in place and not self.sheet.find(name)]
-
     def _require_size(self, labels: int) -> None:
-        if labels > MAX_LABELS or labels * self.images > MAX_TARGETS:
+        if labels > MAX_LABELS or labels * self.opinions > MAX_TARGETS:
             raise LabelwiseError(
                 f"{self.sheet.path} has {labels:,} labels for {self.images:,} images. The limits are "
                 f"{MAX_LABELS:,} labels, and {MAX_TARGETS:,} for labels × images. If the wrong column "
@@ -236,9 +248,10 @@ def _spellings(columns: Sequence[Column], settled: Options) -> tuple[Spelling, .
     meanings = {Code.NO: "absent", Code.MINUS_ONE: settled.uncertain, Code.BLANK: settled.blank}
     negative = next((code for code in meanings if code in usual and meanings[code] == "absent"), Code.NO)
     found = []
-    for cells in (usual | cells for cells in own):
+    for column, cells in zip(columns, (usual | cells for cells in own), strict=True):
         present = cells.get(Code.YES, "1")
-        found.append(Spelling(present, cells.get(negative, OPPOSITES.get(present.casefold(), "0"))))
+        absent = cells.get(negative, OPPOSITES.get(present.casefold(), "0"))
+        found.append(Spelling(None, column.empty) if isinstance(column, Masks) else Spelling(present, absent))
     return tuple(found)
 
 

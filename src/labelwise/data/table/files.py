@@ -62,7 +62,7 @@ def read_grid(path: Path, encoding: str | None, remarks: Remarks) -> Grid:
         return _read_parquet(path, content)
     if content.startswith(b"PK\x03\x04"):
         return _read_workbook(path, content, remarks)
-    return _read_delimited(path, decode(path, content, encoding, remarks))
+    return read_delimited(path, decode(path, content, encoding, remarks))
 
 
 def _require_size(path: Path, size: int) -> None:
@@ -92,7 +92,7 @@ def _kept(path: Path, rows: Iterable[Iterable[str]]) -> list[Row]:
     return kept
 
 
-def _read_delimited(path: Path, text: str) -> Grid:
+def read_delimited(path: Path, text: str) -> Grid:
     if re.match(r'\s*(\{\s*"|\[\s*\{|<[?!a-zA-Z])', text):
         raise LabelwiseError(f"{path} holds JSON, XML or HTML, not a table. {SAVE_AS}")
     if "\r" in text:
@@ -164,12 +164,13 @@ def _read_parquet(path: Path, content: bytes) -> Grid:
         raise LabelwiseError(f"{path} is a damaged Parquet file: {error}") from error
     columns = []
     for column in table.columns:
-        if pa.types.is_nested(column.type) or pa.types.is_dictionary(column.type) or column.type == pa.null():
-            columns.append([_as_cell(value) for value in column.to_pylist()])
-        else:
+        # Codes repeat, so each is turned into text once. Nested and extension types cannot be encoded.
+        if column.type in (pa.bool_(), pa.int8(), pa.int32(), pa.int64(), pa.float32(), pa.float64()):
             coded = column.combine_chunks().dictionary_encode(null_encoding="encode")
             texts = [_as_cell(value) for value in coded.dictionary.to_pylist()]
             columns.append([texts[index] for index in coded.indices.to_numpy().tolist()])
+        else:
+            columns.append([intern(_as_cell(value)) for value in column.to_pylist()])
     return Grid([tuple(table.column_names), *zip(*columns, strict=True)], None, "Parquet", has_header=True)
 
 

@@ -60,7 +60,7 @@ def _recurs(rows: list[Cells], position: int) -> bool:
 
 
 def _has_known_heading(row: Cells) -> bool:
-    tests = (headings.names_image, headings.names_id, headings.names_many)
+    tests = (headings.names_image, headings.names_id, headings.names_many, headings.names_mask)
     return not _names_picture(row) and any(test(cell) for cell in row for test in tests)
 
 

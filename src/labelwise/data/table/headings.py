@@ -14,6 +14,7 @@ def _test(pattern: str) -> Callable[[str], bool]:
 
 _PICTURE = "image|img|photo|picture|pic|frame|bild|imagen|foto"
 _FILE = "file|path|f name|filename|datei|dateiname|fichier|archivo"
+_RATER = "annotator|rater|labell?er|grader|radiologist"
 _OWNER = (
     "patient|subject|study|case|lesion|site|hospital|center|centre|user|author|video|session|slide|series"
 )
@@ -35,6 +36,8 @@ names_one_loosely = _test(
     r"|\w+\s(label|class)"
 )
 names_value = _test(r"value|confidence|conf|present|presence|is present|positive|answer|flag|status|truth")
+names_mask = _test(r"encoded pixels|encoding|(\w+\s)?rle(\s\w+)?|masks?|segmentation|annotation|runs")
+names_rater = _test(rf"({_RATER}|rad|reader|reviewer|observer|expert|worker)( (id|no|name))?")
 names_score = _test(r"probability|prob|score|logit|confidence|prediction|pred|value|p")
 
 names_split = _test(r"(data |image )?(split|set|subset|partition|phase|usage|dataset|fold|stage)")
@@ -43,9 +46,10 @@ names_owner = _test(rf"({_OWNER})( (id|uid|no|number|instance uid))?")
 _OF = rf"((patient|{_PICTURE}|file|original) )?"
 # These may hold only 1s and 0s and still not be labels.
 names_record = _test(
-    rf"{_OF}(age|sex|gender|width|height|size|channels)|(.*\s)?id|split|index|(k |cv )?fold|version|batch"
+    rf"{_OF}(age|sex|gender|width|height|size|channels)|(.*\s)?id|split|index|version|batch"
     r"|follow up|count|total|sum|num\s\w+|n\s\w+s|\w+\scount|verified|reviewed|checked"
-    r"|annotator|(sample )?weight|[xy] (min|max)"
+    rf"|{_RATER}|[xy] (min|max)|((sample|loss|class|row|{_PICTURE}) )?(weights?|wt)"
+    r"|((k|cv|val|strat\w*) )*folds?( (\d+|no|num|number|idx|index))?"
     r"|is (train|training|val|valid|validation|test)"
 )
 names_prose = _test(

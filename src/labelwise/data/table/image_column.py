@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from enum import IntEnum, auto
 
 from labelwise.data.table import headings
 from labelwise.data.table.messages import override
 from labelwise.data.table.options import Options
 from labelwise.data.table.sheet import Column, Sheet
-from labelwise.data.table.text import clean, is_picture, whole_number, words
+from labelwise.data.table.text import SPLITS, Code, clean, code_of, is_picture, whole_number, words
 from labelwise.errors import LabelwiseError, listed
 
 _LONGEST_PATH = 4096
@@ -30,9 +31,29 @@ class _Sign(IntEnum):
     SUFFIX_AND_HEADING = auto()
 
 
+def one_image_a_row(sheet: Sheet, options: Options) -> tuple[Sheet, Column]:
+    """The sheet and its image column. Where `data.image` names several, a row is there once for each image."""
+    columns = [sheet.require("data.image", name) for name in options.image]
+    first, *others = dict.fromkeys(columns or [find_image_column(sheet, options)])
+    if not others:
+        return sheet, first
+    positions, names = [], []
+    for position, cells in enumerate(zip(*(column.cells for column in columns), strict=True)):
+        filled = [cell for cell in cells if code_of(cell) is not Code.BLANK] or [""]
+        positions += [position] * len(filled)
+        names += filled
+    image = Column(first.index, ", ".join(map(str, columns)), tuple(names))
+    rest = [
+        replace(column, cells=tuple(column.cells[position] for position in positions))
+        for column in sheet.columns
+        if column not in columns
+    ]
+    return replace(
+        sheet, body=[sheet.body[position] for position in positions], columns=[image, *rest]
+    ), image
+
+
 def find_image_column(sheet: Sheet, options: Options, besides: Sequence[Column] = ()) -> Column:
-    if options.image:
-        return sheet.require("data.image", options.image)
     taken = [*besides, *map(sheet.find, options.ignore)]
     signs = {column: _sign(column) for column in sheet.columns if column.sample and column not in taken}
     best = max(signs.values(), default=_Sign.SOMETHING_ELSE)
@@ -47,9 +68,14 @@ def find_image_column(sheet: Sheet, options: Options, besides: Sequence[Column] 
     if len({tuple(_path(cell).rpartition("/")[2] for cell in column.sample) for column in tied}) > 1:
         raise LabelwiseError(
             f"{sheet.path} has several columns of image names: {listed(tied)}. "
-            f"Choose one, as with {override('image', tied[0].name)}."
+            f"Pass {override('image', *map(str, tied))} to give each image its row's labels, "
+            f"or choose one, as with {override('image', tied[0].name)}."
         )
-    return max(tied, key=lambda column: len(column.sample[0]))  # The same files: take the fuller path
+    image = max(tied, key=lambda column: len(column.sample[0]))  # The same files: take the fuller path
+    if others := [column.name for column, sign in signs.items() if _Sign.SUFFIX <= sign < best]:
+        both = override("image", image.name, *others)
+        sheet.remarks.warn(f"The images in {listed(others)} are not used. To use them too, pass {both}.")
+    return image
 
 
 def _sign(column: Column) -> _Sign:
@@ -60,7 +86,7 @@ def _sign(column: Column) -> _Sign:
             return _Sign.SUFFIX_OF_MASK
         return _Sign.SUFFIX_AND_HEADING if named else _Sign.SUFFIX
     coded = len(column.cells) > 2 and column.holds_codes
-    if coded and column.index:
+    if (coded and column.index) or column.share(lambda cell: words(cell) in SPLITS) > 0.5:
         return _Sign.SOMETHING_ELSE
     if named:
         return _Sign.HEADING
@@ -75,7 +101,7 @@ def _sign(column: Column) -> _Sign:
     # The first column, or the one after an index if it looks like ids itself.
     has_ids = len(column.distinct) == len(column.cells) and column.share(re.compile(r"\d").search) > 0.9
     follows = column.index == 1 and has_ids and (heading or column.share(re.compile(r"[^\d\s,;|]").search))
-    return _Sign.LEADING if column.index == 0 or follows else _Sign.NONE
+    return _Sign.LEADING if column.index == 0 or follows or column.share(is_picture) > 0.5 else _Sign.NONE
 
 
 def counts_rows(column: Column) -> bool:

@@ -4,12 +4,14 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from enum import IntEnum, auto
-from itertools import pairwise
+from itertools import compress, pairwise
 
 from labelwise.data.table import headings
 from labelwise.data.table.image_column import counts_rows
-from labelwise.data.table.lists import has_lists
-from labelwise.data.table.messages import Remarks, override
+from labelwise.data.table.lists import has_lists, settle_lists, split_names
+from labelwise.data.table.masks import Masks
+from labelwise.data.table.messages import Remarks, counted, override
+from labelwise.data.table.options import Options
 from labelwise.data.table.sheet import Column, Columns, Sheet
 from labelwise.data.table.text import Code, code_of, folded, is_picture, number, words
 from labelwise.errors import LabelwiseError, listed
@@ -24,6 +26,7 @@ class LabelColumns:
     flags: Columns = ()
     names: Columns = ()
     value: Column | None = None
+    key: re.Pattern[str] | None = None  # Where the names were cut from the image column
 
 
 class _Sign(IntEnum):
@@ -42,12 +45,12 @@ def find_label_columns(
     """`asked` is `data.labels`. `known` holds the training table's labels, for a table read like it."""
     named = dict.fromkeys(filter(None, map(sheet.find, asked)))
     if chosen := tuple(column for column in named if column in free):
-        coded = [column for column in chosen if column.sample and _nearly_codes(column)]
+        coded = [column for column in chosen if column.sample and column.nearly_codes]
         if coded and not (len(chosen) == 1 and headings.names_many(chosen[0].heading)):
             return LabelColumns(flags=chosen)
         return LabelColumns(names=chosen, value=_value_column(chosen, free, images_repeat))
     spellings = set(map(folded, known))
-    if same := [column for column in free if folded(column.name) in spellings and _nearly_codes(column)]:
+    if same := [column for column in free if folded(column.name) in spellings and column.nearly_codes]:
         others = _flag_columns(free, Remarks())
         return LabelColumns(flags=tuple(column for column in free if column in same or column in others))
     for column in free if known else ():
@@ -79,18 +82,6 @@ def _answered_names(free: list[Column]) -> LabelColumns | None:
     return None
 
 
-def _nearly_codes(column: Column) -> bool:
-    """Codes, but for a slip of the hand or two, which reading the column will then name."""
-    if column.holds_codes:
-        return True
-    if len(column.distinct) > 20:
-        return False
-    counts = [(code_of(cell), column.cells.count(cell)) for cell in column.distinct]
-    slips = sum(count for code, count in counts if code is None)
-    answers = sum(count for code, count in counts if code in (Code.YES, Code.NO))
-    return slips <= max(1, len(column.cells) // 100) and slips < answers
-
-
 def _is_blank(column: Column) -> bool:
     return all(code_of(cell) is Code.BLANK for cell in column.distinct)
 
@@ -103,7 +94,7 @@ def _is_slipped(column: Column, between_flags: bool, blanks_are_used: bool) -> b
     """Whether a column that is not all codes is a label's with slips in it, and not a count or a grade."""
     if between_flags and column.share(_is_code) >= 0.8:
         return True
-    return _nearly_codes(column) and (between_flags or blanks_are_used or column.has(Code.NO, Code.MINUS_ONE))
+    return column.nearly_codes and (between_flags or blanks_are_used or column.has(Code.NO, Code.MINUS_ONE))
 
 
 def _is_flag(column: Column) -> bool:
@@ -121,7 +112,7 @@ def _flag_columns(free: list[Column], remarks: Remarks) -> Columns:
     candidates = [column for column in free if not _is_fact(column)]
     sure = [column for column in candidates if _is_flag(column)]
     if not sure:
-        nearly = tuple(column for column in candidates if _nearly_codes(column) and not _is_blank(column))
+        nearly = tuple(column for column in candidates if column.nearly_codes and not _is_blank(column))
         return nearly if len(nearly) > 1 else ()
     has_blanks = any(column.has(Code.BLANK) for column in sure)
     flags, doubted = [], []
@@ -186,7 +177,8 @@ def _value_column(names: Columns, free: list[Column], images_repeat: bool) -> Co
     if len(names) > 1 or has_lists(names[0]):
         return None
     others = [column for column in free if column is not names[0] and column.sample]
-    named = [column for column in others if headings.names_value(column.heading) and _nearly_codes(column)]
+    named = [column for column in others if headings.names_value(column.heading) and column.nearly_codes]
+    named += [column for column in others if isinstance(column, Masks)]
     if named and (images_repeat or _sign(names[0]) < _Sign.PLURAL):
         return named[0]
     if not images_repeat:
@@ -201,12 +193,17 @@ def _value_column(names: Columns, free: list[Column], images_repeat: bool) -> Co
 def _either(sheet: Sheet, names: Columns, flags: Columns, images_repeat: bool) -> LabelColumns:
     """For a table that has both a column of names and columns of 1s and 0s."""
     column, sign = names[0], _sign(names[0])
+    take, leave = override("labels", column.name), override("ignore", column.name)
+    others = listed(flags)
     text = f" {' '.join(map(words, column.sample))} "
     repeated = sum(f" {words(flag.name)} " in text for flag in flags)
     if repeated >= min(len(flags), len(set(column.sample))) / 2:
-        return LabelColumns(flags=flags)  # The same labels, written twice
-    take, leave = override("labels", column.name), override("ignore", column.name)
-    others = listed(flags)
+        if differing := _differing_rows(names, flags):  # The same labels, written twice
+            sheet.remarks.warn(
+                f"The column {column} and the columns {others} disagree in {counted(len(differing), 'row')}, "
+                f"first in row {sheet.body[differing[0]] + 1}. Those columns are read. For {column}, pass {take}."
+            )
+        return LabelColumns(flags=flags)
     if sign == _Sign.PLURAL and len(flags) > 3:
         raise LabelwiseError(
             f"{sheet.path} has labels both in {column} and in columns of 1s and 0s ({others}). "
@@ -222,6 +219,18 @@ def _either(sheet: Sheet, names: Columns, flags: Columns, images_repeat: bool) -
         return LabelColumns(names=names)
     sheet.remarks.warn(f"Labels are read from {others}, not from {column}. For that, pass {take}.")
     return LabelColumns(flags=flags)
+
+
+def _differing_rows(names: Columns, flags: Columns) -> list[int]:
+    lists = settle_lists(names, Options(), Remarks(), False, [flag.name for flag in flags])
+    said = {cell: set(map(words, split_names(cell, lists))) for column in names for cell in column.distinct}
+    said_by_row = (
+        set().union(*map(said.__getitem__, row)) for row in zip(*(c.cells for c in names), strict=True)
+    )
+    labels = [words(flag.name) for flag in flags]
+    ticks = zip(*([code_of(cell) is Code.YES for cell in flag.cells] for flag in flags), strict=True)
+    rows = enumerate(zip(said_by_row, ticks, strict=True))
+    return [position for position, (named, ticked) in rows if named != set(compress(labels, ticked))]
 
 
 def _only_other_column(sheet: Sheet, free: list[Column]) -> Columns:

@@ -8,20 +8,23 @@ import numpy as np
 from numpy.typing import NDArray
 
 from labelwise import console
-from labelwise.data.layout import read_bytes
+from labelwise.data import images as image_files
 from labelwise.data.manifest import Manifest
-from labelwise.data.table.cells import CellReader, Labelled, numbered
-from labelwise.data.table.encoding import decode
-from labelwise.data.table.image_column import find_image_column, image_names
-from labelwise.data.table.label_columns import find_label_columns
+from labelwise.data.table import headings
+from labelwise.data.table.cells import CellReader, Positions, numbered
+from labelwise.data.table.chosen_labels import choose_labels
+from labelwise.data.table.image_column import image_names, one_image_a_row
+from labelwise.data.table.keys import Key, find_key
+from labelwise.data.table.label_columns import LabelColumns, find_label_columns
 from labelwise.data.table.label_file import LabelFile
 from labelwise.data.table.layout import ColumnPerLabel, Layout, RowPerLabel
+from labelwise.data.table.lists import has_lists
 from labelwise.data.table.locate import locate
-from labelwise.data.table.messages import counted
+from labelwise.data.table.masks import as_masks
 from labelwise.data.table.options import Options
 from labelwise.data.table.sheet import Column, Sheet, read_sheet
 from labelwise.data.table.split_column import find_split
-from labelwise.data.table.text import label_name
+from labelwise.data.table.text import clean, folded
 from labelwise.errors import LabelwiseError, listed
 
 
@@ -32,9 +35,10 @@ class LabelTable(LabelFile):
     sheet: Sheet  # The whole file as text
     layout: Layout
     image_of: NDArray[np.intp]  # For each of `sheet.body`, its row of the manifest
+    opinion_of: NDArray[np.intp]  # The same number for the rows that one rater wrote on one image
     first_positions: NDArray[np.intp]  # For each image, its first position in `sheet.body`
     unused: list[Column]
-    listed_names: list[str]  # From the file that `data.labels` gives, for labels that are numbered
+    codes: dict[str, str]  # What the table writes for each name in the file that `data.labels` gives
 
     def at(self, image: int) -> str:
         """The file and the first row of an image of the manifest."""
@@ -68,10 +72,11 @@ def read_label_table(
     """
     options = like.settled if like else Options.of(**given)
     sheet = read_sheet(Path(str(path)).expanduser(), options.encoding)
-    if like and options.image and not sheet.find(options.image):
-        options = replace(options, image=None)
-    image = find_image_column(sheet, options)
-    names = image_names(sheet, image)
+    if like and not all(map(sheet.find, options.image)):
+        options = replace(options, image=tuple(filter(sheet.find, options.image)))
+    root = (options.root or sheet.path.parent).absolute()
+    sheet, image, key = _images_in(sheet, options, root if find_images else None)
+    names = image_names(sheet, key.image if key else image)
     sheet.remarks.note(f"Image names in {image}.")
 
     taken = [image, *map(sheet.find, (*options.ignore, options.group or ""))]
@@ -82,10 +87,21 @@ def read_label_table(
 
     image_of = numbered(names if splits is None else list(zip(names, splits, strict=True)))[1]
     first = np.unique(image_of, return_index=True)[1]
-    listed_names = _names_in_file(options, sheet)
-    labelled, unused = _read_labels(sheet, free, image_of, options, like, listed_names)
+    known = like.manifest.labels if like else ()
+    if isinstance(like, LabelTable):
+        known = tuple(like.codes.get(label, label) for label in known)
+    if key:
+        columns = LabelColumns(names=(key.label,), value=key.value, key=key.pattern)
+    else:
+        columns = find_label_columns(sheet, free, options.labels, len(first) < 0.9 * len(image_of), known)
+    unused = [column for column in free if column not in {*columns.flags, *columns.names, columns.value}]
+    rater = next((column for column in unused if headings.names_rater(column.heading)), None)
+    if unused := [column for column in unused if column is not rater]:
+        sheet.remarks.note(f"Columns not used: {listed(unused, 12)}.")
+    opinion_of = _opinions(sheet, image_of, rater, columns, options)
+    read = CellReader(sheet, image_of, opinion_of, options, known).read(columns)
+    labelled, codes = choose_labels(read, sheet, options, strict=not like)
 
-    root = (options.root or sheet.path.parent).absolute()
     images = [names[position] for position in first.tolist()]
     if find_images:
         images = locate(images, root, lambda row: sheet.at(first[row]), sheet.remarks)
@@ -95,77 +111,56 @@ def read_label_table(
         sheet=sheet,
         layout=labelled.layout,
         image_of=image_of,
+        opinion_of=opinion_of,
+        together=_together(sheet, image_of) if len(options.image) > 1 else None,
         first_positions=first,
         splits=None if splits is None else np.array(splits)[first],
         unused=unused,
-        listed_names=listed_names,
-        settled=replace(labelled.settled, labels=options.labels),
+        codes=codes,
+        settled=labelled.settled,
         remarks=sheet.remarks,
     )
 
 
 def read_image_list(
-    path: Path | str, root: Path | str | None = None, image: str | None = None, encoding: str | None = None
+    path: Path | str, root: Path | str | None = None, image: object = None, encoding: str | None = None
 ) -> Manifest:
     """The images that a table names, each once. Its other columns are not looked at."""
     options = Options.of(root=root, image=image, encoding=encoding)
     sheet = read_sheet(Path(path), options.encoding)
-    names = image_names(sheet, find_image_column(sheet, options))
     folder = (options.root or sheet.path.parent).absolute()
+    sheet, column, key = _images_in(sheet, options, folder)
+    names = image_names(sheet, key.image if key else column)
     images = list(dict.fromkeys(locate(names, folder, sheet.at, sheet.remarks)))
     for warning in sheet.remarks.warnings:
         console.warn(f"{path}: {warning}")
     return Manifest.of(folder, images)
 
 
-def _read_labels(
-    sheet: Sheet,
-    free: list[Column],
-    image_of: NDArray[np.intp],
-    options: Options,
-    like: LabelFile | None,
-    names: list[str],
-) -> tuple[Labelled, list[Column]]:
-    """The labels in the `free` columns, and the columns that are left over."""
-    known = like.manifest.labels if like else ()
-    if names:
-        options = replace(options, labels=())
-        known = tuple(str(names.index(label)) for label in known if label in names)
-    repeat = image_of.max() + 1 < 0.9 * len(image_of)
-    columns = find_label_columns(sheet, free, options.labels, repeat, known)
-    labelled = CellReader(sheet, image_of, options, known).read(columns)
-    if isinstance(labelled.layout, ColumnPerLabel) and not like:
-        for option, asked in (("data.labels", options.labels), ("data.ignore", options.ignore)):
-            for name in asked:
-                sheet.require(option, name)
-    if names and labelled.labels:
-        labelled = replace(labelled, labels=_renamed(labelled.labels, names, sheet))
-    used = {*columns.flags, *columns.names, columns.value}
-    if unused := [column for column in free if column not in used]:
-        sheet.remarks.note(f"Columns not used: {listed(unused, 12)}.")
-    return labelled, unused
+def _images_in(sheet: Sheet, options: Options, root: Path | None) -> tuple[Sheet, Column, Key | None]:
+    """The sheet with one image a row and its masks as marks, the image column, and the parts of its keys."""
+    sheet, image = one_image_a_row(replace(sheet, columns=list(map(as_masks, sheet.columns))), options)
+    files = image_files.image_names(root) if root and root.is_dir() else ()
+    return sheet, image, find_key(sheet, image, files, may_guess=options.separator != "none")
 
 
-def _names_in_file(options: Options, sheet: Sheet) -> list[str]:
-    """The label names, one a line, if `data.labels` is a file."""
-    if len(options.labels) != 1 or sheet.find(options.labels[0]):
-        return []
-    path = Path(options.labels[0]).expanduser()
-    if not (path.suffix and path.is_file()):
-        return []
-    text = decode(path, read_bytes(path), options.encoding, sheet.remarks)
-    return list(filter(None, map(label_name, text.splitlines())))
+def _opinions(
+    sheet: Sheet, image_of: Positions, rater: Column | None, columns: LabelColumns, options: Options
+) -> Positions:
+    """For each row, a number that it shares with the same rater's other rows on its image."""
+    if rater:
+        sheet.remarks.note(f"Raters in {rater}.")
+        return numbered(list(zip(image_of.tolist(), map(folded, map(clean, rater.cells)), strict=True)))[1]
+    if options.disagree == "majority" and not columns.value:
+        if columns.flags or any(headings.names_many(c.heading) or has_lists(c) for c in columns.names):
+            return np.arange(len(image_of))  # Each row is a whole answer
+        sheet.remarks.warn("data.disagree=majority has no votes to count. Head the raters' column rater.")
+    return image_of
 
 
-def _renamed(labels: tuple[str, ...], names: list[str], sheet: Sheet) -> tuple[str, ...]:
-    """Names for labels that are numbered from 0, or that are columns with no heading."""
-    if len(set(names)) == len(names):
-        if all(label.isdecimal() and int(label) < len(names) for label in labels):
-            return tuple(names[int(label)] for label in labels)
-        if len(names) == len(labels) and all(label.startswith("column_") for label in labels):
-            return tuple(names)
-    raise LabelwiseError(
-        f"The file that data.labels gives has {counted(len(names), 'name')}, which do not fit the "
-        f"{counted(len(labels), 'label')} of {sheet.path} ({listed(labels)}). It needs one distinct name "
-        "a line: for each column with no heading, or for each label number from 0."
-    )
+def _together(sheet: Sheet, image_of: Positions) -> Positions:
+    """One number for the images of a row, and of any other row that shares one of them."""
+    from scipy.sparse import coo_array, csgraph
+
+    in_row = coo_array((np.ones(len(image_of)), (image_of, sheet.body)))
+    return np.asarray(csgraph.connected_components(in_row @ in_row.T)[1], np.intp)

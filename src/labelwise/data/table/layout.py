@@ -1,6 +1,7 @@
 """Where a table keeps its labels, and how it spells them. Columns count from 0 in `Sheet.rows`."""
 
 import json
+import re
 from dataclasses import dataclass
 
 
@@ -8,7 +9,7 @@ from dataclasses import dataclass
 class Spelling:
     """The text that this table has for a present and for an absent label."""
 
-    present: str = "1"
+    present: str | None = "1"  # None: it takes a mask
     absent: str = "0"
 
 
@@ -18,6 +19,14 @@ class ColumnPerLabel:
 
     columns: tuple[int, ...]
     spellings: tuple[Spelling, ...]
+
+
+@dataclass(frozen=True)
+class Vector(ColumnPerLabel):
+    """`a.jpg,[0 1]`. The `columns` are places among the `length` entries of one `cell`."""
+
+    cell: int
+    length: int
 
 
 @dataclass(frozen=True)
@@ -41,6 +50,7 @@ class RowPerLabel:
     label_column: int
     value_column: int | None
     spelling: Spelling = Spelling()
+    key: re.Pattern[str] | None = None  # Splits a cell that names both into image, mark and label
 
 
 Layout = ColumnPerLabel | NameLists | RowPerLabel

@@ -51,6 +51,6 @@ def _is_unread(name: str) -> bool:
 
 def _is_another(root: str, name: str, file: str) -> bool:
     """If `train/` is here and lacks `train/1.jpg`, that image is missing: `val/1.jpg` is another one."""
-    folder = name.rpartition("/")[0]
+    folder, file = name.rpartition("/")[0], file.replace("\\", "/")
     is_relative = bool(folder) and not folder.startswith(("/", "../"))
     return is_relative and f"/{folder}/".casefold() not in f"/{file}".casefold() and isdir(join(root, folder))

@@ -14,7 +14,8 @@ Matches = dict[int, int]  # From a position to that of its candidate, in order. 
 
 def _parts(name: str) -> Parts:
     """From the file to the root, without the suffix, the letter case, or zeros that a spreadsheet drops."""
-    parts = unicodedata.normalize("NFC", without_suffix(name)).casefold().split("/")
+    path = unicodedata.normalize("NFC", without_suffix(name.strip())).casefold()
+    parts = [part.strip() for part in path.replace("\\", "/").split("/")]  # As a table's cells are cleaned
     file, *folders = [part for part in reversed(parts) if part not in ("", ".", "..")] or [""]
     return (re.sub(r"^0+(?=\d+$)", "", file), *folders)
 

@@ -23,8 +23,12 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def override(option: str, value: str) -> str:
-    """`data.OPTION=VALUE`, quoted to pass through a shell and then Hydra as it is."""
-    if not re.fullmatch(r"[\w./ -]+", value, re.ASCII):
-        value = '"' + value.replace('"', '\\"') + '"'
-    return f"data.{option}={shlex.quote(value)}"
+def override(option: str, *values: str) -> str:
+    """`data.OPTION=VALUE`, or a list of several, quoted to pass through a shell and then Hydra as it is."""
+    first, *others = (
+        value if re.fullmatch(r"[\w./ -]+", value, re.ASCII) else '"' + value.replace('"', '\\"') + '"'
+        for value in values
+    )
+    if others:
+        return shlex.quote(f"data.{option}=[{','.join([first, *others])}]")
+    return f"data.{option}={shlex.quote(first)}"

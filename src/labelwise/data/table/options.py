@@ -31,7 +31,7 @@ class Options:
     labels: tuple[str, ...] = ()
     ignore: tuple[str, ...] = ()
     group: str | None = None
-    image: str | None = None
+    image: tuple[str, ...] = ()
     separator: str | None = None
     encoding: str | None = None
 
@@ -52,7 +52,7 @@ class Options:
             labels=_names(raw.labels),
             ignore=_names(raw.ignore),
             group=None if raw.group is None else str(raw.group),
-            image=None if raw.image is None else str(raw.image),
+            image=_names(raw.image),
             separator=separator,
             encoding=None if raw.encoding is None else str(raw.encoding),
         )

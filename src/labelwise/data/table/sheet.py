@@ -12,7 +12,17 @@ from labelwise.data.table import headings
 from labelwise.data.table.files import WHITESPACE, Row, read_grid
 from labelwise.data.table.header import Cells, aligned, filled, find_header, width
 from labelwise.data.table.messages import Remarks, counted
-from labelwise.data.table.text import Code, clean, code_of, folded, is_picture, label_name, number, words
+from labelwise.data.table.text import (
+    SPLITS,
+    Code,
+    clean,
+    code_of,
+    folded,
+    is_picture,
+    label_name,
+    number,
+    words,
+)
 from labelwise.errors import LabelwiseError, did_you_mean, listed
 
 _SAMPLE_ROWS = 300
@@ -50,6 +60,16 @@ class Column:
     def holds_codes(self) -> bool:
         """Whether every cell says yes, no, unsure or nothing."""
         return all(code_of(cell) is not None for cell in self.distinct)
+
+    @cached_property
+    def nearly_codes(self) -> bool:
+        """Codes, but for a slip of the hand or two, which reading the column will then name."""
+        if self.holds_codes or len(self.distinct) > 20:
+            return self.holds_codes
+        counts = [(code_of(cell), self.cells.count(cell)) for cell in self.distinct]
+        slips = sum(count for code, count in counts if code is None)
+        answers = sum(count for code, count in counts if code in (Code.YES, Code.NO))
+        return slips <= max(1, len(self.cells) // 100) and slips < answers
 
     def has(self, *codes: Code) -> bool:
         return any(code_of(cell) in codes for cell in self.distinct)
@@ -113,6 +133,8 @@ def read_sheet(path: Path, encoding: str | None = None) -> Sheet:
     body = _without_asides(rows, used[start:], header, remarks)
     if not body:
         raise LabelwiseError(f"{path} has a header and no rows.")
+    if not header:
+        _fill_split_words(rows, body)
     sample = _cleaned(rows, body[:_SAMPLE_ROWS])
     header = header and aligned(header, sample)
     if grid.delimiter and (last := _spilt_column(header, sample, grid.delimiter)):
@@ -134,14 +156,27 @@ def _cleaned(rows: list[Row], indices: list[int]) -> list[Cells]:
     return [[clean(cell) for cell in rows[index]] for index in indices]
 
 
+def _fill_split_words(rows: list[Row], body: list[int]) -> None:
+    """In AutoML's `TRAIN,a.jpg,cat`, any row may lack the split word or leave it blank."""
+    if any(row[1:] and is_picture(clean(row[1])) and words(row[0]) in SPLITS for row in rows):
+        for index in body:
+            if not (first := clean(rows[index][0])) or is_picture(first):
+                rows[index] = ("UNASSIGNED", *rows[index][0 if first else 1 :])
+
+
 def _spilt_column(header: Cells, sample: list[Cells], delimiter: str) -> int | None:
     """The last column, if it is a list that the file's own delimiter has cut up: `a.jpg,cat,dog`."""
     if delimiter not in ",;| ":
         return None
+    last = len(header) - 1 if header else 1
+    if all(
+        row[last:] and re.match(r"\w*[\[(]", row[last]) and row[width(row) - 1][-1] in "])" for row in sample
+    ):
+        return last
     if header:
         lists = headings.names_many(header[-1]) or headings.names_one(header[-1])
         is_flag = all(len(row) == len(header) and number(row[-1]) in (0, 1) for row in sample)
-        return len(header) - 1 if lists and not is_flag else None
+        return last if lists and not is_flag else None
     tails = [row[1 : width(row)] for row in sample]
     cells = [cell for tail in tails for cell in tail]
     if any(map(is_picture, cells)):

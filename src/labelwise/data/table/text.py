@@ -100,6 +100,11 @@ _WORDS = {
     ),
     **dict.fromkeys(["?", "u", "unknown", "uncertain", "unsure"], Code.UNSURE),
 }
+SPLITS = {
+    **dict.fromkeys(["train", "training", "trainval", "train val", "unassigned"], "train"),
+    **dict.fromkeys(["val", "valid", "validation", "validate", "dev", "eval"], "val"),
+    **dict.fromkeys(["test", "testing", "public test", "private test", "holdout"], "test"),
+}
 _NUMBERS = {0.0: Code.NO, 1.0: Code.YES, -1.0: Code.MINUS_ONE}
 
 

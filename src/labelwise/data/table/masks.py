@@ -1,0 +1,30 @@
+"""Columns of run-length masks. A mask says that its label is present, and its numbers say no more."""
+
+import re
+from dataclasses import dataclass
+
+from labelwise.data.table import headings
+from labelwise.data.table.sheet import Column
+from labelwise.data.table.text import Code, clean, code_of
+
+_RUNS = re.compile(r"\[?\d+(,?\s+\d+)+\]?")
+_LONG_RUNS = re.compile(r"\d\d+ \d+( \d\d+ \d+){7,}")
+
+
+@dataclass(frozen=True, eq=False)
+class Masks(Column):
+    """Each cell is 1 where the table has a mask, and otherwise blank."""
+
+    empty: str  # How the table writes that there is none
+
+
+def as_masks(column: Column) -> Column:
+    """The column as it is, unless it holds masks."""
+    named = headings.names_mask(column.heading)
+    if not named and (headings.names_many(column.heading) or not column.share(_LONG_RUNS.fullmatch)):
+        return column
+    empty = {cell for cell in column.distinct if code_of(cell) in (Code.BLANK, Code.NO, Code.MINUS_ONE)}
+    if not all(_RUNS.fullmatch(clean(cell)) for cell in column.distinct - empty):
+        return column
+    cells = tuple("" if cell in empty else "1" for cell in column.cells)
+    return Masks(column.index, column.heading, cells, max(empty, default=""))

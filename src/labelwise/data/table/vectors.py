@@ -1,0 +1,42 @@
+"""Cells that hold one entry for each label: `[0. 1. 1.]`, `0 1 1`, `tensor([False, True])`."""
+
+import re
+from collections import Counter
+
+from labelwise.data.table.sheet import Column, Columns, Sheet
+from labelwise.data.table.text import Code, clean, code_of
+from labelwise.errors import LabelwiseError
+
+# What NumPy and torch print around the entries, or else an entry, which between quotes may be empty.
+_TOKEN = re.compile(r"""[a-z][\w.]*\(|\w+=[^,)]*|np\.|([^\s,;|()\[\]{}'"_]+|(?<=")(?="))""")
+# With fractions and NumPy's ellipsis, so that those are refused and not taken for names.
+_ENTRY = re.compile(r"(?i)[-+]?([01]|0?\.\d*|1\.0*)(e[-+]\d+)?|true|false|nan|none|null|\.\.\.|")
+
+
+def entries(cell: str) -> list[re.Match[str]]:
+    return [token for token in _TOKEN.finditer(cell) if token[1] is not None]
+
+
+def holds_vectors(column: Column) -> bool:
+    """`0 1` may also list labels by number, but such lists differ in length and repeat no number."""
+    rows = [
+        [entry[0] for entry in entries(cell)] for cell in column.sample if code_of(cell) is not Code.BLANK
+    ]
+    coded = [row for row in rows if all(map(_ENTRY.fullmatch, row))]
+    usual = max(Counter(len(row) for row in coded if len(row) > 1).values(), default=0)
+    return usual > 0.8 * len(rows) or (coded == rows and any(len(set(row)) < len(row) for row in rows))
+
+
+def entry_columns(sheet: Sheet, column: Column) -> Columns:
+    """A column for each place in the vector, numbered from 0. A blank cell is blank in all."""
+    filled = (cell for cell in column.distinct if code_of(cell) is not Code.BLANK)
+    vectors = {cell: [entry[0] for entry in entries(clean(cell))] for cell in filled}
+    length = Counter(len(vectors[cell]) for cell in column.cells if cell in vectors).most_common(1)[0][0]
+    rows = [vectors.get(cell, [""] * length) for cell in column.cells]
+    for position, row in enumerate(rows):
+        if len(row) != length or None in map(code_of, set(row)):
+            raise LabelwiseError(
+                f"{sheet.at(position)}: {column} is {clean(column.cells[position])[:60]!r}, where a vector "
+                f"of {length} entries, each 1 or 0, is expected. Correct it, or write it out in full."
+            )
+    return tuple(Column(column.index, str(k), cells) for k, cells in enumerate(zip(*rows, strict=True)))
