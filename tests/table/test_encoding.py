@@ -3,6 +3,8 @@
 import pytest
 
 from labelwise.data.table import read_image_list, read_table_splits
+from labelwise.data.table.encoding import decode
+from labelwise.data.table.messages import Remarks
 from labelwise.errors import LabelwiseError
 from labelwise.review.corrections import TableEditor
 
@@ -66,3 +68,11 @@ def test_every_reader_takes_it(write, run_json):
     assert read_image_list(path, encoding="cp1250").images[0] == "łąka.jpg"
     assert run_json("check", path, "data.encoding=cp1250", "--no-images")["labels"] == list(LABELS)
     assert run_json("score", path, scores, "data.encoding=cp1250")["map"] == 1
+
+
+@pytest.mark.parametrize("name", ["é", "µm", "żółw", "кот", "猫", "🐈", "+AGE-", "~{x~}"])
+@pytest.mark.parametrize("rows_before", [0, 30_000])
+def test_utf8_is_never_misread(tmp_path, name, rows_before):
+    text, remarks = "a.jpg,cat\n" * rows_before + f"b.jpg,{name}", Remarks()
+    assert decode(tmp_path, text.encode(), None, remarks) == text
+    assert not remarks.warnings

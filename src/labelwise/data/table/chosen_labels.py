@@ -36,7 +36,7 @@ def choose_labels(
     kept = [index for index in dict.fromkeys(wanted) if index not in dropped]
 
     unnamed = [codes[index] for index in kept if codes[index] not in names]
-    if file and (unnamed or (isinstance(layout, Vector) and len(names.keys() - codes) > 0)):
+    if file and (unnamed or (isinstance(layout, Vector) and any(map(str.isdecimal, names.keys() - codes)))):
         raise LabelwiseError(
             f"The {len(names):,} names in {file} do not fit the {len(codes):,} labels of {sheet.path} "
             f"({listed(unnamed or codes)}). It needs a code and a name in each row, or one name a line: "

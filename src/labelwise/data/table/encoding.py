@@ -9,14 +9,20 @@ import chardet
 from labelwise.data.table.messages import SAVE_AS, Remarks
 from labelwise.errors import LabelwiseError
 
-# Not cp1250 and the other Latin code pages: on a table's few accents they would displace cp1252.
-_CODE_PAGES = ["cp1251", "cp1252", "cp1253", "cp1255", "cp1256", "cp932", "gb18030", "cp949", "big5", "cp874"]
+# Not cp1250 or Big5, which on a table's few accents would displace cp1252.
+_CODE_PAGES = ["cp1251", "cp1252", "cp1253", "cp1255", "cp1256", "cp874", "cp932", "gb18030", "cp949"]
 _CANDIDATES = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", *_CODE_PAGES]
+# A lone `é` is a dead heat, which the commonest code page should win.
+_PRIOR: dict[str | None, float] = {"Windows-1252": 1.02}
+_NOT_ASCII = re.compile(r"\w{0,20}[^\0-\x7f]\w{0,20}")
 _CURE = "name its encoding, as with data.encoding=cp1250, or save it as UTF-8."
 
 
 def decode(path: Path, content: bytes, encoding: str | None, remarks: Remarks) -> str:
-    found = chardet.detect(content, max_bytes=len(content) + 1, include_encodings=_CANDIDATES)["encoding"]
+    guesses = chardet.detect_all(
+        content, ignore_threshold=True, max_bytes=len(content) + 1, include_encodings=_CANDIDATES
+    )
+    found = max(guesses, key=lambda guess: guess["confidence"] * _PRIOR.get(guess["encoding"], 1))["encoding"]
     # The mark outranks the option, since `review` saves a corrected table with one, whatever the original.
     named = None if content.startswith(BOM_UTF8) else encoding
     if not (chosen := named or found):
@@ -33,8 +39,8 @@ def decode(path: Path, content: bytes, encoding: str | None, remarks: Remarks) -
         raise LabelwiseError(f"{wrong}. To read it, {_CURE}")
     if named and found == "utf-8" and text != content.decode():
         remarks.warn(f"{path.name} looks like UTF-8, and is read as data.encoding={named} says.")
-    if not (named or chosen.lower().startswith("utf")) and (
-        word := re.search(r"\w{0,20}[^\0-\x7f]\w{0,20}", text)
+    if not (named or chosen.lower().startswith("utf") or text.isascii()) and (
+        word := _NOT_ASCII.search(text)
     ):
         remarks.warn(f"{path.name} is not UTF-8, and is read as {found}. If {word[0]!r} is misspelt, {_CURE}")
     return text.replace("\0", "")

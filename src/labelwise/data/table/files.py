@@ -62,7 +62,10 @@ def read_grid(path: Path, encoding: str | None, remarks: Remarks) -> Grid:
         return _read_parquet(path, content)
     if content.startswith(b"PK\x03\x04"):
         return _read_workbook(path, content, remarks)
-    return read_delimited(path, decode(path, content, encoding, remarks))
+    text = decode(path, content, encoding, remarks)
+    if re.match(r'\s*(\{\s*"|\[\s*\{|<[?!a-zA-Z])', text):
+        raise LabelwiseError(f"{path} holds JSON, XML or HTML, not a table. {SAVE_AS}")
+    return read_delimited(path, text)
 
 
 def _require_size(path: Path, size: int) -> None:
@@ -93,8 +96,6 @@ def _kept(path: Path, rows: Iterable[Iterable[str]]) -> list[Row]:
 
 
 def read_delimited(path: Path, text: str) -> Grid:
-    if re.match(r'\s*(\{\s*"|\[\s*\{|<[?!a-zA-Z])', text):
-        raise LabelwiseError(f"{path} holds JSON, XML or HTML, not a table. {SAVE_AS}")
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
     lines = text.removesuffix("\n").split("\n")
@@ -216,4 +217,6 @@ def _as_cell(value: object) -> str:
             return dumps([_as_cell(item) for item in value], ensure_ascii=False)
         case {"path": str(name)}:  # An image column of Hugging Face's `datasets`
             return name
+        case {"left": left, "right": right}:  # An interval of pandas, which is no list of names
+            return f"{left} to {right}"
     return str(value)

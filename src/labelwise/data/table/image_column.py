@@ -32,7 +32,7 @@ class _Sign(IntEnum):
 
 
 def one_image_a_row(sheet: Sheet, options: Options) -> tuple[Sheet, Column]:
-    """The sheet and its image column. Where `data.image` names several, a row is there once for each image."""
+    """The sheet and its image column. With several in `data.image`, a row is there once for each."""
     columns = [sheet.require("data.image", name) for name in options.image]
     first, *others = dict.fromkeys(columns or [find_image_column(sheet, options)])
     if not others:

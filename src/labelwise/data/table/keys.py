@@ -12,7 +12,7 @@ from labelwise.data.table.text import PICTURE_SUFFIX, clean, is_picture, stem
 _AFTER_SUFFIX = re.compile(rf"(.+?{PICTURE_SUFFIX})([-_:| ])(.+)")
 # Ids with one number of underscores, whose labels may have any; then labels with none.
 _AT_UNDERSCORE = [re.compile(rf"((?:[^_]*_){{{count}}}[^_]+)(_)(.+)") for count in (0, 1, 2, 3, 4, "0,")]
-_VIEW = re.compile(r"(?i)(.*_)?(\d+|left|right|front|back|l|r)")
+_LABEL_AT_END = re.compile(r"(?i).+_(?!(\d+|left|right|front|back|l|r)$)[^_]+")  # Not a view, as in `7_left`
 
 
 @dataclass(frozen=True)
@@ -25,34 +25,37 @@ class Key:
 
 def find_key(sheet: Sheet, column: Column, files: Iterable[str], may_guess: bool) -> Key | None:
     """The parts of the image column, if it holds keys. A name of one of the `files` is no key."""
-    value = next((other for other in sheet.columns if other is not column and _answers(other)), None)
-    if not value or column.share(is_picture):
+    if column.share(is_picture) > 0.5:
         return None
     has_suffix = column.share(_AFTER_SUFFIX.fullmatch) > 0.5
-    if not has_suffix and not (may_guess and column.share(lambda cell: "_" in cell) == 1):
+    others = [other for other in sheet.columns if other is not column and other.nearly_codes]
+    value = next(filter(_answers, others), others[0] if has_suffix and len(others) == 1 else None)
+    if value and has_suffix:
+        return _split(column, _AFTER_SUFFIX, value)
+    if not (value and may_guess and column.share(_LABEL_AT_END.fullmatch) > 0.5):
         return None
-    cells = [clean(cell) for cell in column.cells]
-    for pattern in [_AFTER_SUFFIX] if has_suffix else _AT_UNDERSCORE:
-        parts = [match.group(1, 3) if (match := pattern.fullmatch(cell)) else ("", "") for cell in cells]
-        image, label = (Column(column.index, column.name, part) for part in zip(*parts, strict=True))
-        if has_suffix:
-            return Key(pattern, image, label, value)
-        if _is_grid(image, label) and set(cells).isdisjoint(map(stem, files)):
-            sheet.remarks.warn(
-                f"{cells[0]!r} in {column} is read as the image {parts[0][0]} and the label {parts[0][1]}. "
-                "If all of it names the image, pass data.separator=none."
-            )
-            return Key(pattern, image, label, value)
-    return None
+    key = next(filter(_is_grid, (_split(column, pattern, value) for pattern in _AT_UNDERSCORE)), None)
+    if not key or not set(map(clean, column.distinct)).isdisjoint(map(stem, files)):
+        return None
+    sheet.remarks.warn(
+        f"{column.sample[0]!r} in {column} is read as the image {key.image.sample[0]} and the label "
+        f"{key.label.sample[0]}. If all of it names the image, pass data.separator=none."
+    )
+    return key
 
 
 def _answers(column: Column) -> bool:
-    is_named = headings.names_one(column.heading) or headings.names_value(column.heading)
-    return isinstance(column, Masks) or (is_named and column.nearly_codes)
+    heading = column.heading
+    return isinstance(column, Masks) or headings.names_one(heading) or headings.names_value(heading)
 
 
-def _is_grid(image: Column, label: Column) -> bool:
-    """Whether nearly every image has a row for each label, and those are not views, as in `7_left`."""
-    images, labels = len(image.distinct), len(label.distinct)
-    is_full = min(images, labels) > 1 and len(image.cells) > 0.75 * images * labels
-    return is_full and "" not in image.distinct and label.share(_VIEW.fullmatch) < 1
+def _split(column: Column, pattern: re.Pattern[str], value: Column) -> Key:
+    parts = [key.group(1, 3) if key else ("", "") for key in map(pattern.fullmatch, map(clean, column.cells))]
+    image, label = (Column(column.index, column.name, part) for part in zip(*parts, strict=True))
+    return Key(pattern, image, label, value)
+
+
+def _is_grid(key: Key) -> bool:
+    """Whether nearly every image has a row for each label."""
+    images, labels = len(key.image.distinct), len(key.label.distinct)
+    return min(images, labels) > 1 and len(key.image.cells) > 0.75 * images * labels

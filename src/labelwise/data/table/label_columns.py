@@ -201,7 +201,7 @@ def _either(sheet: Sheet, names: Columns, flags: Columns, images_repeat: bool) -
         if differing := _differing_rows(names, flags):  # The same labels, written twice
             sheet.remarks.warn(
                 f"The column {column} and the columns {others} disagree in {counted(len(differing), 'row')}, "
-                f"first in row {sheet.body[differing[0]] + 1}. Those columns are read. For {column}, pass {take}."
+                f"first in row {sheet.body[differing[0]] + 1}. The columns are read. Or pass {take}."
             )
         return LabelColumns(flags=flags)
     if sign == _Sign.PLURAL and len(flags) > 3:
@@ -224,13 +224,12 @@ def _either(sheet: Sheet, names: Columns, flags: Columns, images_repeat: bool) -
 def _differing_rows(names: Columns, flags: Columns) -> list[int]:
     lists = settle_lists(names, Options(), Remarks(), False, [flag.name for flag in flags])
     said = {cell: set(map(words, split_names(cell, lists))) for column in names for cell in column.distinct}
-    said_by_row = (
-        set().union(*map(said.__getitem__, row)) for row in zip(*(c.cells for c in names), strict=True)
-    )
-    labels = [words(flag.name) for flag in flags]
-    ticks = zip(*([code_of(cell) is Code.YES for cell in flag.cells] for flag in flags), strict=True)
-    rows = enumerate(zip(said_by_row, ticks, strict=True))
-    return [position for position, (named, ticked) in rows if named != set(compress(labels, ticked))]
+    ticked: list[set[str]] = [set() for _ in names[0].cells]
+    for flag in flags:
+        for labels in compress(ticked, (code_of(cell) is Code.YES for cell in flag.cells)):
+            labels.add(words(flag.name))
+    named = ({name for column in names for name in said[column.cells[row]]} for row in range(len(ticked)))
+    return [row for row, labels in enumerate(named) if labels != ticked[row]]
 
 
 def _only_other_column(sheet: Sheet, free: list[Column]) -> Columns:

@@ -1,4 +1,4 @@
-"""The file that `data.labels` may give: a name for each code, number or place that a table has for a label."""
+"""The file that `data.labels` may give: a name for each of a table's codes, numbers or places."""
 
 import json
 from collections import Counter
@@ -14,9 +14,10 @@ from labelwise.errors import LabelwiseError
 
 
 def read_names(path: Path, codes: Sequence[str], encoding: str | None, remarks: Remarks) -> dict[str, str]:
-    """Code → name, from the column with most of the `codes` and its neighbour, or else from one name a line."""
+    """Code → name, from the column with the `codes` and its neighbour, or else from one name a line."""
     text = decode(path, read_bytes(path), encoding, remarks)
-    written = (_json_rows if path.suffix.lower() == ".json" else _text_rows)(path, text)
+    is_json = path.suffix.lower() == ".json"
+    written = _json_rows(path, text) if is_json else _text_rows(path, text)
     rows = [list(map(label_name, row)) for row in written if len(row) > 1]
     columns = list(zip(*rows, strict=False))
     hits = [len(set(codes).intersection(column)) for column in columns]
@@ -25,7 +26,7 @@ def read_names(path: Path, codes: Sequence[str], encoding: str | None, remarks: 
         beside = place + 1 if place + 1 < len(columns) else place - 1
         names = {row[place]: row[beside] for row in rows if row[beside]}
     else:
-        lines = list(filter(None, map(label_name, text.splitlines())))
+        lines = list(filter(None, map(label_name, [] if is_json else text.splitlines())))
         by_place = len(lines) == len(codes) and all(code.startswith("column_") for code in codes)
         names = dict(zip(codes if by_place else map(str, range(len(lines))), lines, strict=True))
     uses = Counter(name.casefold() for name in names.values())

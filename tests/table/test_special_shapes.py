@@ -1,0 +1,236 @@
+"""Vectors, split words, paired images, keys, masks, raters and files of names."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from labelwise.data.table import read_image_list, read_label_table
+from labelwise.data.table.votes import vote
+from labelwise.errors import LabelwiseError
+
+
+def columns(table):
+    return dict(zip(table.manifest.labels, table.manifest.targets.T.tolist(), strict=True))
+
+
+def warnings(table):
+    return " ".join(table.remarks.warnings)
+
+
+@pytest.mark.parametrize(
+    "spell",
+    [
+        lambda row: str(row.tolist()),
+        lambda row: str(row.astype(float)),
+        lambda row: str(row.astype(bool)),
+        lambda row: repr(row.astype(np.float32)),
+        lambda row: repr(list(row)),
+        lambda row: repr(list(row.astype(bool))),
+        lambda row: " ".join(map(str, row)),
+        lambda row: "|".join(map(str, row)),
+        lambda row: f"({','.join(map(str, row))})",
+        lambda row: f"tensor({row.tolist()}, device='cuda:0', dtype=torch.int32)",
+    ],
+)
+@pytest.mark.parametrize("length", [2, 60])
+def test_a_vector_in_a_cell(read, spell, length):
+    targets = np.random.default_rng(0).integers(2, size=(6, length))
+    frame = pd.DataFrame({"image": [f"{row}.jpg" for row in range(6)], "target": map(spell, targets)})
+    table = read(frame.to_csv(index=False).encode())
+    assert table.manifest.targets.tolist() == targets.tolist()
+    assert "data.labels=FILE" in warnings(table)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "image,one_hot\na.jpg,[1, 0, 1]\nb.jpg,[0, 1, -1]\n",
+        "a.jpg,[1, 0, 1]\nb.jpg,[0, 1, nan]\n",
+        "a.jpg [1 0 1]\nb.jpg [0 1 -1]\n",
+        "image,labels\na.jpg,1,0,1\nb.jpg,0,1,-1\n",
+        "image,y,fold\na.jpg,1 0 1,0\nb.jpg,0 1 -1,1\n",
+    ],
+)
+def test_a_file_names_the_places_of_a_vector(read, write, text):
+    names = str(write("ant\nbee\ncow\n", "names.txt"))
+    assert columns(read(text, labels=names)) == {"ant": [1, 0], "bee": [0, 1], "cow": [1, -1]}
+    assert columns(read(text, labels=names, ignore="bee")) == {"ant": [1, 0], "cow": [1, -1]}
+    with pytest.raises(LabelwiseError, match=r"4 names .* 3 labels"):
+        read(text, labels=str(write("name\nant\nbee\ncow\n", "names.txt")))
+
+
+def test_lists_of_the_numbers_0_and_1_are_no_vectors(read):
+    assert columns(read("image,labels\na.jpg,0 1\nb.jpg,1\nc.jpg,0\n")) == {"0": [1, 0, 1], "1": [1, 1, 0]}
+
+
+def test_parquet_with_vectors_and_extension_types(tmp_path):
+    frame = pd.DataFrame(
+        {
+            "image": pd.array(["a.jpg", "b.jpg"], "string"),
+            "month": pd.period_range("2024-01", periods=2, freq="M"),
+            "span": pd.interval_range(0, 2),
+            "cat": pd.array([True, None], "boolean"),
+            "dog": pd.array([0, 1], "UInt8"),
+            "fox": np.array([1, 0], np.float16),
+        }
+    )
+    frame.to_parquet(tmp_path / "wide")
+    assert columns(read_label_table(tmp_path / "wide")) == {"cat": [1, -1], "dog": [0, 1], "fox": [1, 0]}
+    frame[["image"]].assign(labels=[[1.0, None], [0.0, 1.0]]).to_parquet(tmp_path / "lists")
+    assert columns(read_label_table(tmp_path / "lists")) == {"0": [1, 0], "1": [-1, 1]}
+
+
+@pytest.mark.parametrize(
+    ("words", "splits"),
+    [
+        (["TRAIN,", "VALIDATION,", "TEST,"], ["train", "val", "test"]),
+        (["UNASSIGNED,"] * 3, ["train"] * 3),
+        (["", "test,", ","], ["train", "test", "train"]),
+        ([""] * 3, None),
+    ],
+)
+def test_rows_of_differing_length_after_a_split_word(read, words, splits):
+    rows = ["gs://b/a.jpg,cat,hot dog", "gs://b/b.jpg,cat", "gs://b/c.jpg"]
+    table = read("".join(f"{word}{row}\n" for word, row in zip(words, rows, strict=True)))
+    assert table.manifest.images.tolist() == [row[:12] for row in rows]
+    assert columns(table) == {"cat": [1, 1, 0], "hot dog": [1, 0, 0]}
+    assert splits == (None if table.splits is None else table.splits.tolist())
+
+
+def test_a_list_that_disagrees_with_the_columns_is_named(read):
+    text = "image,cat,hot dog,tags\na.jpg,1,1,cat|hot dog\nb.jpg,{},1,hot dog\n"
+    assert not warnings(read(text.format(0)))
+    assert all(
+        part in warnings(read(text.format(1))) for part in ("cat, hot dog", "row 3", "data.labels=tags")
+    )
+
+
+def test_several_images_a_row(read, write):
+    text = "Left,Right,cat,dog\na.jpg,b.jpg,1,0\nc.jpg,,0,1\nd.jpg,a.jpg,1,0\n"
+    with pytest.raises(LabelwiseError, match=r"data\.image=\[Left,Right\]"):
+        read(text)
+    table = read(text, image=["Left", "Right"])
+    assert table.manifest.images.tolist() == ["a.jpg", "b.jpg", "c.jpg", "d.jpg"]
+    assert columns(table) == {"cat": [1, 1, 0, 1], "dog": [0, 0, 1, 0]}
+    assert table.together.tolist() == [0, 0, 1, 0]
+    assert table.at(3).endswith("row 4")
+    assert len(read_image_list(write(text), image=["Left", "Right"])) == 4
+    assert "data.image=[image,back]" in warnings(read("image,back,cat\na.jpg,b.jpg,1\nc.jpg,d.jpg,0\n"))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "ImageId_ClassId,EncodedPixels\na.jpg_1,\na.jpg_2_b,4 2 9 1\nb.jpg_1,7 3\nb.jpg_2_b,\n",
+        "Image_Label,EncodedPixels\na.jpg_1,\na.jpg_2_b,4 2 9 1\nb.jpg_1,7 3\nb.jpg_2_b,nan\n",
+        "ImageId,ClassId,EncodedPixels\na.jpg,2_b,4 2 9 1\nb.jpg,1,7 3\n",
+        "id,class,segmentation\na1,1,-1\na1,2_b,4 2\na1,2_b,9 1\nb1,1,7 3\nb1,2_b,-1\n",
+        "key,found\na.jpg_1,0\na.jpg_2_b,1\nb.jpg_1,1\nb.jpg_2_b,0\n",
+    ],
+)
+def test_keys_and_masks(read, text):
+    assert columns(read(text)) == {"1": [0, 1], "2_b": [1, 0]}
+    assert columns(read(text, ignore=1)) == {"2_b": [1, 0]}
+
+
+def test_masks_with_no_class_are_one_label(read):
+    table = read("ImageId, EncodedPixels\n1.2.7, -1\n1.2.8, 55 2 1019 8\n1.2.8, 7 1\n1.2.9,-1\n")
+    assert columns(table) == {"EncodedPixels": [0, 1, 0]}
+    assert columns(read("image,mask,hat\na.jpg,1,0\nb.jpg,0,1\n")) == {"mask": [1, 0], "hat": [0, 1]}
+
+
+KEYS = "ID,Label\nID_0a_any,1\nID_0a_sub_dural,0\nID_1b_any,0\nID_1b_sub_dural,1\n"
+
+
+def test_a_key_with_no_suffix(read, write, run_json):
+    table = read(KEYS)
+    assert table.manifest.images.tolist() == ["ID_0a", "ID_1b"]
+    assert columns(table) == {"any": [1, 0], "sub_dural": [0, 1]}
+    assert "data.separator=none" in warnings(table)
+    assert read_image_list(write(KEYS)).images.tolist() == ["ID_0a", "ID_1b"]
+    scores = write("image,any,sub_dural\nID_0a.png,0.9,0.1\nID_1b.png,0.2,0.8\n", "scores.csv")
+    assert run_json("score", write(KEYS), scores)["map"] == 1
+
+
+def test_names_that_only_look_like_keys(read, write, pictures):
+    whole = {"Label": [1, 0, 0, 1]}
+    assert columns(read(KEYS, separator="none")) == whole
+    assert columns(read("id,Label\n1_left,1\n1_right,0\n2_left,0\n2_right,1\n")) == whole
+    pictures("ID_0a_any.png")
+    assert columns(read_label_table(write(KEYS))) == whole
+
+
+def test_the_vote():
+    yes, no = np.array([2, 2, 1, 1, 0, 0]), np.array([0, 1, 1, 2, 2, 0])
+    assert vote(yes, no, "unknown").tolist() == [1, -1, -1, -1, 0, -1]
+    assert vote(yes, no, "majority").tolist() == [1, 1, -1, 0, 0, -1]
+    assert vote(yes, no, "any").tolist() == [1, 1, 1, 1, 0, -1]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "image,rad_id,mass,pleural effusion\na1,R1,1,1\na1,R2,1,0\na1,R3,0,0\nb1,R1,1,0\nb1,R2,0,0\n",
+        "image,mass,pleural effusion\na1,1,1\na1,1,0\na1,0,0\nb1,1,0\nb1,0,0\n",
+        "image,rater,mass,pleural effusion\na1,0,x,x\na1,1,x,\na1,2,,\nb1,0,x,\nb1,1,,\n",
+        "image,annotator,tags\na1,Al,mass|pleural effusion\na1,Bo,mass\na1,Cy,\nb1,Al,mass\nb1,Bo,\n",
+        "image_id,class_name,rad_id,x_min\na1,mass,R1,4\na1,pleural effusion,R1,5\na1,pleural effusion,R1,9\n"
+        "a1,mass,R2,4\na1,No finding,R3,\nb1,mass,R1,2\nb1,mass,R1,8\nb1,No finding,R2,\n",
+    ],
+)
+@pytest.mark.parametrize(
+    ("disagree", "mass", "effusion"),
+    [("unknown", [-1, -1], [-1, 0]), ("majority", [1, -1], [0, 0]), ("any", [1, 1], [1, 0])],
+)
+def test_several_raters(read, text, disagree, mass, effusion):
+    table = read(text, disagree=disagree)
+    assert (columns(table)["mass"], columns(table)["pleural effusion"]) == (mass, effusion)
+    assert ("data.disagree" in warnings(table)) == (disagree == "unknown")
+
+
+def test_a_majority_with_no_raters_says_so(read):
+    assert "no votes" in warnings(read("image,label\na.jpg,cat\na.jpg,dog\n", disagree="majority"))
+
+
+NAMES = {"/m/02": "hot dog", "/m/01": "cat", "/m/03": "unused"}
+CODED = "ImageID,LabelName,Confidence\n0a,/m/01,1\n0a,/m/02,0\n0b,/m/01,0\n0b,/m/02,1\n"
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("names.csv", "".join(f"{code},{name}\n" for code, name in NAMES.items())),
+        ("names.csv", "DisplayName,LabelName\n" + "".join(f'"{n}",{code}\n' for code, n in NAMES.items())),
+        ("names.tsv", "".join(f"{code}\t{name}\ta, b\n" for code, name in NAMES.items())),
+        ("names.txt", "".join(f"{code} {name}\n" for code, name in NAMES.items())),
+        ("names.json", json.dumps(NAMES, indent=1)),
+        ("names.json", json.dumps([{"id": code, "name": name} for code, name in NAMES.items()])),
+    ],
+)
+def test_codes_with_a_file_of_names(read, write, name, text):
+    names = str(write(text, name))
+    assert columns(read(CODED, labels=names)) == {"cat": [1, 0], "hot dog": [0, 1]}
+    assert columns(read(CODED, labels=[names, "cat"])) == columns(read(CODED, labels=names, ignore="/m/02"))
+    with pytest.raises(LabelwiseError, match="/m/09"):
+        read(f"{CODED}0b,/m/09,1\n", labels=names)
+
+
+def test_names_with_commas_and_namesakes(read, write):
+    names = str(write("<unk>\ntench, Tinca tinca\nbat\nBat\n", "names.txt"))
+    labels = read("image,labels\na.jpg,1 2\nb.jpg,3\n", labels=names).manifest.labels
+    assert labels == ("tench, Tinca tinca", "bat (2)", "Bat (3)")
+
+
+@pytest.mark.parametrize("heading", ["fold", "kfold", "Fold_0", "cv_fold", "weight", "sample_weights"])
+def test_a_fold_or_weight_is_no_label(read, heading):
+    assert read(f"image,skin fold,{heading}\na.jpg,1,0\nb.jpg,0,1\n").manifest.labels == ("skin fold",)
+    assert read(f"image,label,{heading}\na.jpg,cat,0\na.jpg,dog,1\n").manifest.targets.tolist() == [[1, 1]]
+
+
+def test_files_with_a_backslash_or_a_leading_space_in_their_own_names(write, pictures):
+    names = [" a.png", "sub\\b.png", "sub/ c.png"]
+    pictures(*names)
+    path = write("image,labels\n" + "".join(f"{name},cat\n" for name in names))
+    assert read_label_table(path).manifest.images.tolist() == names
