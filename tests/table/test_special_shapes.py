@@ -61,6 +61,13 @@ def test_a_file_names_the_places_of_a_vector(read, write, text):
         read(text, labels=str(write("name\nant\nbee\ncow\n", "names.txt")))
 
 
+def test_a_string_of_bits(read):
+    assert read("image,labels\na.jpg,0110\nb.jpg,1000\n").manifest.targets.tolist() == [
+        [0, 1, 1, 0],
+        [1, 0, 0, 0],
+    ]
+
+
 def test_lists_of_the_numbers_0_and_1_are_no_vectors(read):
     assert columns(read("image,labels\na.jpg,0 1\nb.jpg,1\nc.jpg,0\n")) == {"0": [1, 0, 1], "1": [1, 1, 0]}
 
@@ -97,6 +104,14 @@ def test_rows_of_differing_length_after_a_split_word(read, words, splits):
     assert table.manifest.images.tolist() == [row[:12] for row in rows]
     assert columns(table) == {"cat": [1, 1, 0], "hot dog": [1, 0, 0]}
     assert splits == (None if table.splits is None else table.splits.tolist())
+
+
+def test_numbered_labels_after_a_split_word(read):
+    assert columns(read("TRAIN,a.jpg,0,3\nTEST,b.jpg,1\n")) == {"0": [1, 0], "1": [0, 1], "3": [1, 0]}
+
+
+def test_addresses_after_a_label(read):
+    assert columns(read("cat,gs://b/a.jpg\ndog,gs://b/b.jpg\ncat,gs://b/c.jpg\n"))["cat"] == [1, 0, 1]
 
 
 def test_a_list_that_disagrees_with_the_columns_is_named(read):

@@ -9,8 +9,8 @@ import chardet
 from labelwise.data.table.messages import SAVE_AS, Remarks
 from labelwise.errors import LabelwiseError
 
-# Not cp1250 or Big5, which on a table's few accents would displace cp1252.
-_CODE_PAGES = ["cp1251", "cp1252", "cp1253", "cp1255", "cp1256", "cp874", "cp932", "gb18030", "cp949"]
+# Not Central European, Greek, Hebrew or Big5, which on a table's few accents would displace cp1252.
+_CODE_PAGES = ["cp1251", "cp1252", "cp1256", "cp874", "cp932", "gb18030", "cp949"]
 _CANDIDATES = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", *_CODE_PAGES]
 # A lone `é` is a dead heat, which the commonest code page should win.
 _PRIOR: dict[str | None, float] = {"Windows-1252": 1.02}

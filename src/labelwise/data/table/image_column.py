@@ -64,7 +64,9 @@ def find_image_column(sheet: Sheet, options: Options, besides: Sequence[Column] 
             f"{sheet.path} has no image names in any of {names}. Name their column with data.image=COLUMN."
         )
     if best < _Sign.SUFFIX_OF_MASK:
-        return tied[0]
+        # Web addresses outrank a first column that repeats more than they do.
+        rivals = [tied[0], *(column for column in tied if column.share(is_picture))]
+        return max(rivals, key=lambda column: len(column.distinct))
     if len({tuple(_path(cell).rpartition("/")[2] for cell in column.sample) for column in tied}) > 1:
         raise LabelwiseError(
             f"{sheet.path} has several columns of image names: {listed(tied)}. "

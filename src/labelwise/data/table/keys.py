@@ -1,6 +1,7 @@
 """Keys that join an image and a label: `a.jpg_3`, `ID_00ab_epidural`."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -56,6 +57,7 @@ def _split(column: Column, pattern: re.Pattern[str], value: Column) -> Key:
 
 
 def _is_grid(key: Key) -> bool:
-    """Whether nearly every image has a row for each label."""
-    images, labels = len(key.image.distinct), len(key.label.distinct)
-    return min(images, labels) > 1 and len(key.image.cells) > 0.75 * images * labels
+    """Whether nearly every row has a label that most images have a row for."""
+    images = len(key.image.distinct)
+    usual = [count for count in Counter(key.label.cells).values() if count > images / 2]
+    return min(images, len(usual)) > 1 and sum(usual) > 0.9 * len(key.label.cells)

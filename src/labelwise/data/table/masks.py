@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from labelwise.data.table import headings
 from labelwise.data.table.sheet import Column
-from labelwise.data.table.text import Code, clean, code_of
+from labelwise.data.table.text import Code, clean, code_of, words
 
 _RUNS = re.compile(r"\[?\d+(,?\s+\d+)+\]?")
 _LONG_RUNS = re.compile(r"\d\d+ \d+( \d\d+ \d+){7,}")
@@ -24,7 +24,9 @@ def as_masks(column: Column) -> Column:
     if not named and (headings.names_many(column.heading) or not column.share(_LONG_RUNS.fullmatch)):
         return column
     empty = {cell for cell in column.distinct if code_of(cell) in (Code.BLANK, Code.NO, Code.MINUS_ONE)}
-    if not all(_RUNS.fullmatch(clean(cell)) for cell in column.distinct - empty):
+    runs = {cell for cell in column.distinct if _RUNS.fullmatch(clean(cell))}
+    slips = column.distinct - empty - runs  # They stay, to be refused by row
+    if len(slips) >= len(runs) and words(column.heading) != "encoded pixels":
         return column
-    cells = tuple("" if cell in empty else "1" for cell in column.cells)
+    cells = tuple("1" if cell in runs else "" if cell in empty else cell for cell in column.cells)
     return Masks(column.index, column.heading, cells, max(empty, default=""))

@@ -26,6 +26,7 @@ from labelwise.data.table.text import (
 from labelwise.errors import LabelwiseError, did_you_mean, listed
 
 _SAMPLE_ROWS = 300
+_CUT_LIST = re.compile(r"\w*[\[(][^\])]*[\])]+")  # One pair of brackets, over however many cells
 _FOOTER = re.compile(r"(grand )?(totals?|sum|summe|count|mean|average)|end( of \w+)?")
 
 
@@ -168,16 +169,15 @@ def _spilt_column(header: Cells, sample: list[Cells], delimiter: str) -> int | N
     """The last column, if it is a list that the file's own delimiter has cut up: `a.jpg,cat,dog`."""
     if delimiter not in ",;| ":
         return None
-    last = len(header) - 1 if header else 1
-    if all(
-        row[last:] and re.match(r"\w*[\[(]", row[last]) and row[width(row) - 1][-1] in "])" for row in sample
-    ):
+    after_split_word = all(row[1:] and words(row[0]) in SPLITS for row in sample)
+    last = len(header) - 1 if header else 1 + after_split_word
+    tails = [row[last : width(row)] for row in sample]
+    if all(_CUT_LIST.fullmatch(delimiter.join(tail)) for tail in tails):
         return last
     if header:
         lists = headings.names_many(header[-1]) or headings.names_one(header[-1])
         is_flag = all(len(row) == len(header) and number(row[-1]) in (0, 1) for row in sample)
         return last if lists and not is_flag else None
-    tails = [row[1 : width(row)] for row in sample]
     cells = [cell for tail in tails for cell in tail]
     if any(map(is_picture, cells)):
         return None
@@ -185,7 +185,7 @@ def _spilt_column(header: Cells, sample: list[Cells], delimiter: str) -> int | N
     # Rows of 1s and 0s have one length and repeat their values; lists of names do neither.
     is_ragged = len(set(map(len, sample))) > 1
     no_repeats = sum(len(set(tail)) == len(tail) for tail in tails) > len(tails) / 2
-    return 1 if has_marks or (is_ragged and no_repeats) else None
+    return last if has_marks or (is_ragged and no_repeats) else None
 
 
 def _without_asides(rows: list[Row], body: list[int], header: Cells, remarks: Remarks) -> list[int]:

@@ -11,10 +11,12 @@ from labelwise.errors import LabelwiseError
 _TOKEN = re.compile(r"""[a-z][\w.]*\(|\w+=[^,)]*|np\.|([^\s,;|()\[\]{}'"_]+|(?<=")(?="))""")
 # With fractions and NumPy's ellipsis, so that those are refused and not taken for names.
 _ENTRY = re.compile(r"(?i)[-+]?([01]|0?\.\d*|1\.0*)(e[-+]\d+)?|true|false|nan|none|null|\.\.\.|")
+_BITS, _BIT = re.compile(r"[01]{4,}"), re.compile(r"([01])")
 
 
 def entries(cell: str) -> list[re.Match[str]]:
-    return [token for token in _TOKEN.finditer(cell) if token[1] is not None]
+    pattern = _BIT if _BITS.fullmatch(cell.strip()) else _TOKEN
+    return [token for token in pattern.finditer(cell) if token[1] is not None]
 
 
 def holds_vectors(column: Column) -> bool:
