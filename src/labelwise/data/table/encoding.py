@@ -37,10 +37,9 @@ def decode(path: Path, content: bytes, encoding: str | None, remarks: Remarks) -
     # UTF-16 and a code page decode each other's bytes without an error: to NULs, or to one endless line.
     if text.count("\0") > len(text) / 10 or (b"\n" in content and "\n" not in text and not text.isascii()):
         raise LabelwiseError(f"{wrong}. To read it, {_CURE}")
-    if named and found == "utf-8" and text != content.decode():
+    if named and found == "utf-8" and text != content.decode(errors="replace"):
         remarks.warn(f"{path.name} looks like UTF-8, and is read as data.encoding={named} says.")
-    if not (named or chosen.lower().startswith("utf") or text.isascii()) and (
-        word := _NOT_ASCII.search(text)
-    ):
+    is_sure = named or chosen.lower().startswith("utf") or text.isascii()
+    if not is_sure and (word := _NOT_ASCII.search(text)):
         remarks.warn(f"{path.name} is not UTF-8, and is read as {found}. If {word[0]!r} is misspelt, {_CURE}")
     return text.replace("\0", "")
