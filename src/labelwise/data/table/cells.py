@@ -76,7 +76,7 @@ class CellReader:
         np.add.at(yes, self.image_of[first], read.targets == PRESENT)
         np.add.at(no, self.image_of[first], read.targets == ABSENT)
         if (disputed := (yes > 0) & (no > 0)).any():
-            self._remark_on_dispute(disputed.sum(), disputed.any(axis=1)[self.image_of].argmax())
+            self._remark_on_dispute(disputed.sum(), disputed[self.image_of].any(axis=1).argmax())
         return replace(read, targets=vote(yes, no, self.options.disagree))
 
     def _remark_on_dispute(self, cells: int, position: np.intp) -> None:
