@@ -62,7 +62,10 @@ def read_grid(path: Path, encoding: str | None, remarks: Remarks) -> Grid:
         return _read_parquet(path, content)
     if content.startswith(b"PK\x03\x04"):
         return _read_workbook(path, content, remarks)
-    return _read_delimited(path, decode(path, content, encoding, remarks))
+    text = decode(path, content, encoding, remarks)
+    if re.match(r'\s*(\{\s*"|\[\s*\{|<[?!a-zA-Z])', text):
+        raise LabelwiseError(f"{path} holds JSON, XML or HTML, not a table. {SAVE_AS}")
+    return read_delimited(path, text)
 
 
 def _require_size(path: Path, size: int) -> None:
@@ -92,9 +95,7 @@ def _kept(path: Path, rows: Iterable[Iterable[str]]) -> list[Row]:
     return kept
 
 
-def _read_delimited(path: Path, text: str) -> Grid:
-    if re.match(r'\s*(\{\s*"|\[\s*\{|<[?!a-zA-Z])', text):
-        raise LabelwiseError(f"{path} holds JSON, XML or HTML, not a table. {SAVE_AS}")
+def read_delimited(path: Path, text: str) -> Grid:
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
     lines = text.removesuffix("\n").split("\n")
@@ -164,12 +165,13 @@ def _read_parquet(path: Path, content: bytes) -> Grid:
         raise LabelwiseError(f"{path} is a damaged Parquet file: {error}") from error
     columns = []
     for column in table.columns:
-        if pa.types.is_nested(column.type) or pa.types.is_dictionary(column.type) or column.type == pa.null():
-            columns.append([_as_cell(value) for value in column.to_pylist()])
-        else:
+        # Codes repeat, so each is turned into text once. Nested and extension types cannot be encoded.
+        if column.type in (pa.bool_(), pa.int8(), pa.int32(), pa.int64(), pa.float32(), pa.float64()):
             coded = column.combine_chunks().dictionary_encode(null_encoding="encode")
             texts = [_as_cell(value) for value in coded.dictionary.to_pylist()]
             columns.append([texts[index] for index in coded.indices.to_numpy().tolist()])
+        else:
+            columns.append([intern(_as_cell(value)) for value in column.to_pylist()])
     return Grid([tuple(table.column_names), *zip(*columns, strict=True)], None, "Parquet", has_header=True)
 
 
@@ -215,4 +217,6 @@ def _as_cell(value: object) -> str:
             return dumps([_as_cell(item) for item in value], ensure_ascii=False)
         case {"path": str(name)}:  # An image column of Hugging Face's `datasets`
             return name
+        case {"left": left, "right": right}:  # An interval of pandas, which is no list of names
+            return f"{left} to {right}"
     return str(value)
