@@ -63,7 +63,7 @@ def test_a_corrected_table_is_measured_on_no_training_image(tmp_path):
     assert main(["evaluate", str(run.path), f"data.train={fixed}"]) == 0
     assert main(["evaluate", str(run.path), "data=table", f"data.val={tmp_path / 'val.csv'}"]) == 0
     measured = [set(RunFolder(path).predictions("val").images) for path in run.path.glob("evaluations/*")]
-    assert sorted(map(len, measured)) == [9, 16]
+    assert sorted(map(len, measured)) == [9, 19]
     assert set(run.predictions("val").images) in measured
 
 

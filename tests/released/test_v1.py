@@ -14,6 +14,8 @@ from PIL import Image
 
 import labelwise
 from labelwise.cli.main import main
+from labelwise.data.table import read_table_splits
+from labelwise.runs.folder import RunFolder
 from labelwise.runs.naming import run_name
 
 FROZEN, WRITTEN_IN = Path(__file__).parent / "v1", "/tmp/labelwise-v1"
@@ -131,3 +133,34 @@ def test_a_model_is_exported(name):
     inputs = {"pixels": pixels.transpose(0, 3, 1, 2).astype(np.float32) / 255}
     session = onnxruntime.InferenceSession("model.onnx")
     assert_as_released(name, lambda column: session.run([column], inputs)[0], ["probability", "epistemic"])
+
+
+def validation_images(run):
+    return RunFolder(Path(run)).predictions("val").images.tolist()
+
+
+def test_a_run_keeps_its_automatic_split_until_it_is_replaced(home, capsys):
+    command, val = json.loads((FROZEN.with_name("v1_split") / "expected.json").read_text()).values()
+    run = shutil.copytree(FROZEN.with_name("v1_split") / "run", home / "runs/lone_table")
+    (run / "config.yaml").write_text((run / "config.yaml").read_text().replace(WRITTEN_IN, str(home)))
+    for words, says in [
+        (["train", *command], "Resuming at step 6"),
+        (["train", *command], "finished already"),
+    ]:
+        assert main(words) == 0
+        assert says in capsys.readouterr().err
+    assert main(["evaluate", str(run), "trainer.accelerator=cpu"]) == 0
+    assert validation_images(run) == val
+    assert not (run / "evaluations").exists()
+
+    assert main(["train", *command, "overwrite=true"]) == 0
+    assert validation_images(run) == read_table_splits("digits/train.csv").val.images.tolist() != val
+
+
+def test_its_training_images_are_known_in_a_corrected_folder_that_has_moved(home):
+    own = [Path(image).name for image in validation_images("runs/dirichlet")]
+    moved = Path("classes").rename("moved")
+    (moved / "a/0.png").rename(moved / "b/0.png")
+    assert main(["evaluate", "runs/dirichlet", f"data.root={home / moved}"]) == 0
+    (results,) = Path("runs/dirichlet/evaluations").iterdir()
+    assert sorted(Path(image).name for image in validation_images(results)) == sorted(own)

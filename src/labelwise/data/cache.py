@@ -67,17 +67,26 @@ def _stamp(path: Path | str) -> tuple[bytes, bool]:
     return os.fsencode(text), S_ISREG(stat.st_mode)
 
 
-def content_digest(paths: Sequence[str]) -> str:
-    """A digest of the files' bytes, which survives a copy. They are read again only when one changes."""
+def file_digests(folder: Path, paths: Sequence[str]) -> list[str]:
+    """Each file's SHA-256, or "" if it cannot be read. It is remembered under `folder` until it changes."""
+    key, identities = key_of("digests", str(folder)), file_identities(paths).tolist()
+    stored = read("checked", key) or {"identities": np.empty(0), "digests": np.empty(0)}
+    known = dict(
+        zip(stored["identities"].tolist(), map(bytes.decode, stored["digests"].tolist()), strict=True)
+    )
+    new = {each: path for each, path in zip(identities, paths, strict=True) if each and each not in known}
+    for identity, path in console.progress(new.items(), "Fingerprinting", len(new)) if new else ():
+        with suppress(OSError), Path(path).open("rb") as file:  # An unreadable image is named elsewhere.
+            known[identity] = hashlib.file_digest(file, "sha256").hexdigest()
+    if len(known) > len(stored["identities"]):
+        digests = np.array(list(known.values()), np.bytes_)
+        write("checked", key, {"identities": np.array(list(known), np.uint64), "digests": digests})
+    return [known.get(identity, "") for identity in identities]
 
-    def compute() -> Arrays:
-        digest = hashlib.sha256()
-        for path in console.progress(paths, "Fingerprinting", len(paths)):
-            with suppress(OSError), Path(path).open("rb") as file:  # An unreadable image is named elsewhere.
-                digest.update(hashlib.file_digest(file, "sha256").digest())
-        return {"digest": np.array(digest.hexdigest())}
 
-    return str(cached("checked", key_of("content", files_identity(paths)), compute)["digest"])
+def content_digest(folder: Path, paths: Sequence[str]) -> str:
+    """One digest of the files' bytes, which survives a copy."""
+    return hashlib.sha256(bytes.fromhex("".join(file_digests(folder, paths)))).hexdigest()
 
 
 def read(kind: str, key: str, only: str | None = None) -> Arrays | None:

@@ -3,11 +3,14 @@
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
+from labelwise.data.copies import contents, joined, originals
 from labelwise.data.images import image_names, visible_entries
 from labelwise.data.layout import folder_setting, not_found
 from labelwise.data.manifest import ABSENT, PRESENT, Manifest, Splits
 from labelwise.data.sampling import VALIDATION_SEED, VALIDATION_SHARE, hold_out
+from labelwise.data.validation_split import FIRST_VERSION, VERSION, validation_rows
 from labelwise.errors import LabelwiseError, did_you_mean, listed
 
 SPLIT_OF_NAME = {
@@ -24,8 +27,8 @@ LAYOUT = """\
 """
 
 
-def read_folder(root: Path | str) -> Splits:
-    """With no validation folder, a stratified share of the training images is held out."""
+def read_folder(root: Path | str, split_version: int = VERSION) -> Splits:
+    """With no validation folder, about a fifth of the training images is held out."""
     root = folder_setting("data.root", root)
     if not root.is_dir():
         raise not_found(f"There is no folder {root}.", "Name one with data.root=DIR.", LAYOUT)
@@ -44,9 +47,9 @@ def read_folder(root: Path | str) -> Splits:
     if "val" in folders:
         val = _manifest(root, folders["val"], _classes(folders["val"]), labels)
     else:
-        held = hold_out(train.targets, VALIDATION_SHARE, VALIDATION_SEED)
+        held = _held_out(train, split_version)
         train, val = train.take(~held), train.take(held)
-        notes.append(f"There is no val folder, so {len(val):,} images are held out, class by class.")
+        notes.append(f"There is no val folder, so {len(val):,} images are held out.")
 
     test = None
     if "test" in folders:
@@ -60,7 +63,22 @@ def read_folder(root: Path | str) -> Splits:
     used = {name for split in (train, val, test) if split for name in split.images.tolist()}
     if unused := [name for name in image_names(root) if name not in used]:
         notes.append(f"{len(unused):,} images are in no class folder and are left out: {listed(unused, 3)}.")
-    return Splits(train, val, test, tuple(notes))
+    return Splits(train, val, test, tuple(notes), is_held_out="val" not in folders)
+
+
+def _held_out(whole: Manifest, version: int) -> NDArray[np.bool_]:
+    if version == FIRST_VERSION:
+        return hold_out(whole.targets, VALIDATION_SHARE, VALIDATION_SEED)
+    images = whole.images.tolist()
+    digests, pictures = contents(whole), originals(images)
+    if not (group_of := joined(digests, pictures)).any():
+        raise LabelwiseError(
+            f"All the images in {whole.root} are copies of one picture, so none can be held out for "
+            "validation. Add others."
+        )
+    # By content and not by path, since a label is corrected by moving its file, often under a new name.
+    names = [next(filter(None, each)) for each in zip(pictures, digests, images, strict=True)]
+    return validation_rows(whole.images, whole.targets, names, group_of)
 
 
 def _subfolders(folder: Path) -> list[Path]:

@@ -80,6 +80,7 @@ class Splits:
         test: More images, which may be unlabelled.
         notes: How the files were read. Training prints these.
         skipped: For each split, how many images `data.missing=skip` left out.
+        is_held_out: Whether `val` was taken from the training images, for want of a given one.
 
     >>> cats = Manifest.of("photos", ["a.jpg", "b.jpg", "c.jpg"], ["cat"], [[1], [0], [1]])
     >>> splits = Splits(train=cats.take(slice(2)), val=cats.take(slice(2, None)))
@@ -92,6 +93,7 @@ class Splits:
     test: Manifest | None = None
     notes: tuple[str, ...] = ()
     skipped: dict[str, int] = field(default_factory=dict)
+    is_held_out: bool = False
 
     def named(self) -> dict[str, Manifest]:
         splits = {"train": self.train, "val": self.val, "test": self.test}

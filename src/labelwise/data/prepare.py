@@ -29,7 +29,7 @@ def prepare(splits: Splits, fraction: float, missing: str, seed: int) -> Splits:
     if fraction < 1:
         train = whole.take(nested_subset(whole.targets, fraction, seed))
         notes.append(f"Training on {len(train):,} of {len(whole):,} images (data.fraction={fraction}).")
-    return Splits(train, kept["val"], kept.get("test"), tuple(notes), skipped)
+    return Splits(train, kept["val"], kept.get("test"), tuple(notes), skipped, splits.is_held_out)
 
 
 def without_bad_images(manifest: Manifest, missing: str, name: str) -> Manifest:

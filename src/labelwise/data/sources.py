@@ -2,7 +2,6 @@
 
 import hashlib
 import inspect
-import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -10,9 +9,14 @@ from typing import Any, Self
 from labelwise import plugins
 from labelwise.config import DataSettings, OodSettings, Settings
 from labelwise.data.cache import content_digest
+from labelwise.data.leaks import with_leaks_named, without_leaks
 from labelwise.data.manifest import PRESENT, UNKNOWN, Manifest, Splits
 from labelwise.data.prepare import prepare, without_bad_images
+from labelwise.data.validation_split import FIRST_VERSION, VERSION
 from labelwise.errors import LabelwiseError, listed
+
+# The readers that hold out a validation split themselves, and take its version.
+_SPLITTING_READERS = ("labelwise.data.table.read_table_splits", "labelwise.data.folder.read_folder")
 
 
 @dataclass(frozen=True)
@@ -21,25 +25,38 @@ class Sources:
     ood: dict[str, Manifest]
     fingerprint: str  # Of the whole data set, whatever its fraction and wherever it lies
     weights_digest: str | None  # Of the backbone's weights, if they are a file of the user's
+    split_version: int = VERSION
 
     @classmethod
-    def read(cls, settings: Settings) -> Self:
-        splits, fingerprint = read_splits(settings.data, settings.seed)
+    def read(cls, settings: Settings, split_version: int = VERSION) -> Self:
+        splits, fingerprint = read_splits(settings.data, settings.seed, split_version)
         require_learnable(splits, settings.loss.arguments.get("link"))
-        weights = settings.backbone.weights
-        digest = content_digest([weights]) if Path(weights).is_file() else None
-        return cls(splits, read_ood_sets(settings.ood, settings.data.missing), fingerprint, digest)
+        weights = Path(settings.backbone.weights)
+        digest = content_digest(weights.parent, [str(weights)]) if weights.is_file() else None
+        ood = read_ood_sets(settings.ood, settings.data.missing)
+        return cls(splits, ood, fingerprint, digest, split_version)
 
 
-def read_splits(data: DataSettings, seed: int) -> tuple[Splits, str]:
+def read_splits(data: DataSettings, seed: int, split_version: int = VERSION) -> tuple[Splits, str]:
     """The splits to train on, and the data set's fingerprint."""
-    whole: Splits = _call_reader("data", data.name, data.target, data.arguments)
-    splits = prepare(whole, data.fraction, data.missing, seed)
+    whole, fingerprint = read_whole(data, split_version)
+    return prepare(as_trained(whole, split_version), data.fraction, data.missing, seed), fingerprint
+
+
+def read_whole(data: DataSettings, split_version: int) -> tuple[Splits, str]:
+    """All that the reader finds, and its fingerprint."""
+    version = {"split_version": split_version} if data.target in _SPLITTING_READERS else {}
+    whole: Splits = _call_reader("data", data.name, data.target, data.arguments | version)
     digest = hashlib.sha256(repr(whole.train.labels).encode())
     for manifest in whole.named().values():
         digest.update(manifest.targets.tobytes())
-        digest.update(content_digest(list(filter(os.path.isfile, manifest.paths()))).encode())
-    return splits, digest.hexdigest()[:16]
+        digest.update(content_digest(manifest.root, manifest.paths()).encode())
+    return whole, digest.hexdigest()[:16]
+
+
+def as_trained(whole: Splits, split_version: int) -> Splits:
+    """A run of the first version keeps its split as it was, leaks and all. It is told of them."""
+    return with_leaks_named(whole) if split_version == FIRST_VERSION else without_leaks(whole)
 
 
 def read_ood_sets(ood: OodSettings, missing: str) -> dict[str, Manifest]:

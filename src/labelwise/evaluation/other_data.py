@@ -4,29 +4,76 @@ import os
 from dataclasses import replace
 
 import numpy as np
+import torch
+from numpy.typing import NDArray
 
 from labelwise import console
+from labelwise.data.copies import contents
+from labelwise.data.leaks import were_trained_on
 from labelwise.data.manifest import UNKNOWN, Manifest, Splits
 from labelwise.errors import LabelwiseError, listed
+from labelwise.runs.folder import RunFolder
+from labelwise.runs.predictions import Predictions
+
+# Two images are one picture when their features are this close, as a share of the features' spread.
+_SAME_PICTURE = 0.01
 
 
-def unseen_splits(splits: Splits, trained_on: Manifest, *, is_one_table: bool) -> dict[str, Manifest]:
-    """A corrected table holds many of the training images. A lone table is measured whole."""
-    seen, val = set(map(os.path.realpath, trained_on.paths())), splits.val
-    if is_one_table:
+def unseen_splits(splits: Splits, run: RunFolder, *, whole: bool) -> dict[str, Manifest]:
+    """A corrected table holds many of the training images. With `whole`, its training rows count too."""
+    train, val = run.predictions("train", features=False), splits.val
+    paths, digests = set(map(os.path.realpath, train.manifest.paths())), _digests(train)
+    if whole:
         images = np.concatenate([splits.train.images, val.images])
         val = replace(val, images=images, targets=np.concatenate([splits.train.targets, val.targets]))
-    kept = {
-        name: images.take(np.array([os.path.realpath(path) not in seen for path in images.paths()]))
-        for name, images in {"val": val, "test": splits.test}.items()
-        if images
-    }
-    if not kept["val"]:
+    kept = {}
+    for name, given in {"val": val, "test": splits.test}.items():
+        if given:
+            aligned = _with_labels(given, train.labels)
+            seen = np.array([os.path.realpath(path) in paths for path in aligned.paths()])
+            seen |= were_trained_on(aligned, train.manifest, digests)
+            if _report(name, seen):
+                kept[name] = aligned.take(~seen)
+    return kept
+
+
+def without_lookalikes(splits: dict[str, Predictions], run: RunFolder) -> dict[str, Predictions]:
+    """The first release stored no digests. Where its training images are gone, their features know them."""
+    stored = run.predictions("train", features=False)
+    if stored.digests is not None or all(contents(stored.manifest)):
+        return splits
+    console.note("The run's training images have moved, so they are recognised by their features.")
+    trained, kept = torch.from_numpy(run.predictions("train").features), dict(splits)
+    centre = trained.mean(0)
+    trained -= centre
+    reach = _SAME_PICTURE * trained.square().sum(1).mean().sqrt()
+    for name in filter(splits.__contains__, ("val", "test")):
+        batches = (torch.from_numpy(splits[name].features) - centre).split(1024)
+        seen = (torch.cat([torch.cdist(batch, trained).amin(1) for batch in batches]) < reach).numpy()
+        if _report(name, seen):
+            kept[name] = splits[name].take(~seen)
+        else:
+            del kept[name]
+    return kept
+
+
+def _digests(train: Predictions) -> list[str]:
+    return contents(train.manifest) if train.digests is None else train.digests.astype(str).tolist()
+
+
+def _report(split: str, seen: NDArray[np.bool_]) -> bool:
+    """Say how much of a split is measured, and return whether any is."""
+    if split == "val" and seen.all():
         raise LabelwiseError(
-            f"The run trained on all {len(val):,} of these images, so they cannot measure it."
+            f"The run trained on all {len(seen):,} of these images or on copies of them, so they cannot "
+            "measure it. Give it other images."
         )
-    console.note(f"Measuring the {len(kept['val']):,} of {len(val):,} images that the run did not train on.")
-    return {name: _with_labels(images, trained_on.labels) for name, images in kept.items() if images}
+    if split == "val" or seen.any():
+        kind = "test images" if split == "test" else "images"
+        console.note(
+            f"Measuring the {(~seen).sum():,} of {len(seen):,} {kind} that the run did not train on."
+        )
+    return not seen.all()
 
 
 def _with_labels(manifest: Manifest, labels: tuple[str, ...]) -> Manifest:

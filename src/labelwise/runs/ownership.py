@@ -7,7 +7,8 @@ from typing import Any
 
 from labelwise.config import Settings
 from labelwise.data.sources import Sources
-from labelwise.errors import LabelwiseError, listed
+from labelwise.data.validation_split import FIRST_VERSION, VERSION
+from labelwise.errors import LabelwiseError, listed, require_format
 from labelwise.runs.folder import RunFolder
 from labelwise.runs.models import read_description, read_tensors
 from labelwise.runs.naming import training_settings
@@ -22,6 +23,24 @@ _TRAINING = (
     "uncertainty.json", "active.json", "logs/version_*/metrics.csv",
     "logs/version_*/hparams.yaml", "logs/version_*/events.out.*",
 )  # fmt: skip
+
+
+def split_version(run: RunFolder) -> int:
+    """How the run's images were split. The first release did not record it."""
+    version: int = run.record().get("split_version", FIRST_VERSION)
+    require_format(run / "run.json", version, VERSION)
+    return version
+
+
+def sources_for(run: RunFolder, settings: Settings) -> Sources:
+    """What the job reads. A run that is kept or resumed keeps its split, and any other gets today's."""
+    version = VERSION
+    with suppress(LabelwiseError):  # `status_for` names any damage.
+        version = split_version(run)
+    sources = Sources.read(settings, version)
+    if version != VERSION and status_for(run, settings, sources) == "new":
+        return Sources.read(settings)
+    return sources
 
 
 def status_for(run: RunFolder, settings: Settings, sources: Sources) -> str:
@@ -87,6 +106,7 @@ def begin(run: RunFolder, settings: Settings, sources: Sources, **facts: Any) ->
         seed=settings.seed,
         versions={"python": platform.python_version()} | {name: version(name) for name in _PACKAGES},
         data_fingerprint=sources.fingerprint,
+        split_version=sources.split_version,
         weights_digest=sources.weights_digest,
         sizes={name: len(manifest) for name, manifest in sources.splits.named().items()},
         skipped=sources.splits.skipped,

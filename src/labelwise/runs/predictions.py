@@ -10,11 +10,12 @@ import torch
 from numpy.typing import NDArray
 
 from labelwise import atomic
+from labelwise.data.copies import contents
 from labelwise.data.manifest import UNKNOWN, Manifest
 from labelwise.errors import require_format
 from labelwise.uncertainty.outputs import Columns, Outputs
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # 2 added `digests`
 OOD = "ood/"  # An OOD set is the split of this name and its own
 _SCORE_PREFIX = "score_"
 
@@ -34,6 +35,9 @@ class Predictions:
     a: Floats | None = None
     b: Floats | None = None
     hidden: Floats | None = None  # The last layer's input, where that differs from `features`
+
+    # Of the training images' bytes, to know them under any name. The first release stored none.
+    digests: NDArray[np.bytes_] | None = None
 
     # Fitted after training, and cross-fitted on the validation split. The training split has none.
     estimated_a: Floats | None = None  # The run's estimator's; None if that gives no Beta
@@ -69,6 +73,13 @@ class Predictions:
             scores={"familiarity": arrays["familiarity_score"]},
             **{name: arrays[name] for name in ("calibrated", "predicted", "familiarity")},
         )
+
+    def take(self, rows: NDArray[Any]) -> Self:
+        arrays = {name: value[rows] for name, value in vars(self).items() if isinstance(value, np.ndarray)}
+        return replace(self, **arrays, scores={name: score[rows] for name, score in self.scores.items()})
+
+    def with_digests(self) -> Self:
+        return replace(self, digests=np.array(contents(self.manifest), np.bytes_))
 
     def save(self, path: Path) -> None:
         arrays: dict[str, Any] = {entry.name: getattr(self, entry.name) for entry in fields(self)}

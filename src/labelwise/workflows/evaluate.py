@@ -10,12 +10,13 @@ from labelwise import console
 from labelwise.config import Settings
 from labelwise.data.cache import key_of
 from labelwise.data.manifest import Manifest
-from labelwise.data.sources import read_ood_sets, read_splits
+from labelwise.data.prepare import prepare
+from labelwise.data.sources import as_trained, read_ood_sets, read_whole
 from labelwise.evaluation.moved_images import for_images_at_hand
-from labelwise.evaluation.other_data import unseen_splits
+from labelwise.evaluation.other_data import unseen_splits, without_lookalikes
 from labelwise.evaluation.results import check_evaluation, results_of
 from labelwise.inference.features import predict_splits
-from labelwise.runs import stored_names, updates
+from labelwise.runs import ownership, stored_names, updates
 from labelwise.runs.folder import RunFolder
 from labelwise.runs.models import load_model, save_model
 from labelwise.runs.naming import EVALUATION_KEYS, PATH_KEYS
@@ -41,19 +42,20 @@ def evaluate(settings: Settings, run: RunFolder, typed: Collection[str]) -> RunF
 
     images, folder, train_root = {}, run, None
     if read["data"]:
-        data = settings.data
-        splits, fingerprint = read_splits(data.changed(fraction=1.0), settings.seed)
+        data, version = settings.data, ownership.split_version(run)
+        whole, fingerprint = read_whole(data, version)
+        is_own = fingerprint == run.record()["data_fingerprint"]
+        splits = prepare(as_trained(whole, version) if is_own else whole, 1.0, data.missing, settings.seed)
         for note in splits.notes:
             console.note(note)
-        if fingerprint == run.record()["data_fingerprint"]:
+        if is_own:
             images, train_root = splits.named(), splits.train.root  # They may have moved.
             del images["train"]
         else:
             digest = key_of(fingerprint, [settings.plain()[key] for key in EVALUATION_KEYS])[:8]
             folder = run.evaluation(f"{data.name}-{digest}")
-            trained_on = run.predictions("train", features=False)
             is_one_table = data.name == "table" and not data.arguments.get("val")
-            images = unseen_splits(splits, trained_on.manifest, is_one_table=is_one_table)
+            images = unseen_splits(splits, run, whole=is_one_table or splits.is_held_out)
     if read["ood"]:
         sets = read_ood_sets(settings.ood, settings.data.missing)
         images |= {OOD + name: each for name, each in sets.items()}
@@ -73,6 +75,8 @@ def _evaluate_on_rank(
         fresh = predict_splits(classifier, images, runtime, frozen=settings.recipe.frozen)
         if ranks.rank():
             return
+        if folder != run:
+            fresh = without_lookalikes(fresh, run)
         wanted = [split for split in run.splits() if folder == run or split != "test"]
         splits = {split: fresh.get(split) or run.predictions(split) for split in [*wanted, *fresh]}
         splits["train"] = replace(splits["train"], root=train_root or splits["train"].root)

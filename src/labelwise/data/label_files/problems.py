@@ -1,17 +1,17 @@
 """How a table is read, and everything that is wrong with it though it reads well."""
 
-import hashlib
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import combinations
-from pathlib import Path
+from os.path import normpath
 
 import numpy as np
 
+from labelwise.data.copies import contents
 from labelwise.data.images import MISSING, UNREAD_FORMATS, image_problems
-from labelwise.data.label_files.splits import Tables, lacks_negatives
+from labelwise.data.label_files.splits import Tables, lacks_negatives, pairs_of
+from labelwise.data.leaks import augmented_from, nothing_to_measure, were_trained_on
 from labelwise.data.manifest import ABSENT, PRESENT, UNKNOWN, Manifest
 from labelwise.data.table.label_table import LabelTable
 from labelwise.data.table.layout import RowPerLabel
@@ -22,6 +22,7 @@ from labelwise.errors import LabelwiseError
 FORMAT = 1
 # With fewer positives, one image moves a label's average precision by tenths.
 FEWEST_TO_EVALUATE = 5
+_NOT_MEASURED = "Copies of training images are left out of validation and test."
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,7 @@ def check_tables(tables: Tables, images: bool) -> Checked:
     manifests = tables.given_splits()
     try:
         first.require_labels()
-        manifests |= tables.held_out()
+        manifests |= tables.held_out(images=images)
     except LabelwiseError as error:
         found.append(Problem("cannot_train", str(error)))
     if message := lacks_negatives(first, manifests["train"]):
@@ -68,8 +69,12 @@ def check_tables(tables: Tables, images: bool) -> Checked:
     for table in tables.all():
         if isinstance(table, LabelTable):
             found += repeated_rows(table)
+    found += augmented_copies(manifests)
     if images:
         found += identical_files(manifests)
+        train, val = manifests["train"], manifests.get("val")
+        if val and were_trained_on(val, train, contents(train)).all():
+            found.append(Problem("cannot_train", nothing_to_measure(val)))
     found += rare_labels(manifests)
     found += similar_names([label for table in tables.all() for label in table.manifest.labels])
 
@@ -137,26 +142,35 @@ def repeated_rows(table: LabelTable) -> Iterator[Problem]:
     yield Problem("duplicate_rows", message, items)
 
 
+def augmented_copies(manifests: dict[str, Manifest]) -> Iterator[Problem]:
+    items = []
+    for one, other in pairs_of(manifests):
+        sources = augmented_from(manifests[other], manifests[one])
+        pairs = zip(
+            manifests[one].images[sources[sources >= 0]], manifests[other].images[sources >= 0], strict=True
+        )
+        items += [f"{first} ({one}) ~ {second} ({other})" for first, second in pairs if first != second]
+    if items:
+        message = f"Another split holds an augmented copy of {counted(len(items), 'image')}. {_NOT_MEASURED}"
+        yield Problem("leak", message, items)
+
+
 def identical_files(manifests: dict[str, Manifest]) -> Iterator[Problem]:
-    """Copies of one picture under other names. Only files of equal size are read."""
-    by_size: dict[int, dict[Path, tuple[str, str]]] = defaultdict(dict)
+    """Copies of one picture under other names."""
+    by_content: dict[str, dict[str, tuple[str, str]]] = defaultdict(dict)
     for split, manifest in manifests.items():
-        for row, image in enumerate(manifest.images.tolist()):
-            with suppress(OSError, ValueError):
-                by_size[manifest.path(row).stat().st_size][manifest.path(row)] = split, image
-    by_content = defaultdict(list)
-    for size, files in by_size.items():
-        for path, place in files.items() if size and len(files) > 1 else ():
-            with suppress(OSError), path.open("rb") as file:
-                by_content[hashlib.file_digest(file, "sha256").digest()].append(place)
+        for content, path, image in zip(
+            contents(manifest), manifest.paths(), manifest.images.tolist(), strict=True
+        ):
+            by_content[content][normpath(path)] = split, image
     within, across = [], []
-    for copies in by_content.values():
+    for copies in (files.values() for content, files in by_content.items() if content):
         if len({split for split, _ in copies}) > 1:
             across.append(" = ".join(f"{image} ({split})" for split, image in copies))
         elif len(copies) > 1:
             within.append(" = ".join(image for _, image in copies))
     if across:
-        message = f"Two splits hold copies of {counted(len(across), 'image')}, which flatters the results."
+        message = f"Two splits hold copies of {counted(len(across), 'image')}. {_NOT_MEASURED}"
         yield Problem("leak", message, across)
     if within:
         message = f"There are duplicate files of {counted(len(within), 'image')}."

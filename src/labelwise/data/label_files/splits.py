@@ -10,6 +10,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from labelwise.data.copies import contents, joined, originals, repeats
 from labelwise.data.label_files.groups import groups_of, has_column, unused_groups
 from labelwise.data.label_files.reading import read_label_file
 from labelwise.data.manifest import ABSENT, PRESENT, UNKNOWN, Manifest, Splits
@@ -17,24 +18,32 @@ from labelwise.data.sampling import VALIDATION_SEED, VALIDATION_SHARE, hold_out
 from labelwise.data.table.label_file import LabelFile
 from labelwise.data.table.matching import match_labels, unmatched
 from labelwise.data.table.messages import Remarks, counted
+from labelwise.data.validation_split import FIRST_VERSION, VERSION, lasting_names, validation_rows
 from labelwise.errors import LabelwiseError, listed
 
 Source = Path | str
 
 
 def read_splits(
-    train: Source, val: Source | None = None, test: Source | None = None, **options: Any
+    train: Source,
+    val: Source | None = None,
+    test: Source | None = None,
+    split_version: int = VERSION,
+    **options: Any,
 ) -> Splits:
     """`options` are the fields of `Options`."""
     tables = Tables.read(train, val, test, **options)
     tables.first.require_labels()
-    manifests = tables.given_splits() | tables.held_out()
+    given = tables.given_splits()
+    manifests = given | tables.held_out(version=split_version)
     if problem := lacks_negatives(tables.first, manifests["train"]):
         raise LabelwiseError(problem)
     readings = [f"{table.path}: {' '.join(table.remarks.notes)}" for table in tables.all()]
     warnings = [*tables.warnings(), *tables.leaks(manifests)]
     notes = (*readings, *tables.remarks.notes, *(f"warning: {warning}" for warning in warnings))
-    return Splits(manifests["train"], manifests["val"], manifests.get("test"), notes)
+    return Splits(
+        manifests["train"], manifests["val"], manifests.get("test"), notes, is_held_out="val" not in given
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,37 +92,61 @@ class Tables:
             remarks.note("The test images have no labels.")
         return manifests
 
-    def held_out(self) -> dict[str, Manifest]:
-        """`train` and `val` made from the training rows; nothing if a validation split is given."""
+    def held_out(self, *, images: bool = True, version: int = VERSION) -> dict[str, Manifest]:
+        """`train` and `val` made from the training rows; nothing if a validation split is given.
+
+        Without `images`, no file is opened, so exact copies go unseen.
+        """
         if self._rows("val").any():
             return {}
-        whole, group = self.first.manifest.take(self._rows("train")), self.first.settled.group
-        # An image with a blank for its group is a group of its own.
-        groups = [name or f"\n{row}" for row, name in enumerate(self._groups("train"))] if group else None
-        count = len(whole if groups is None else set(groups))
-        if count < 2:
-            raise LabelwiseError(
-                f"{self.first.path} has only one {'group' if group else 'image'} to train on, "
-                "so none can be held out for validation. Add more, or pass data.val=TABLE."
-            )
-        held = hold_out(whole.targets, VALIDATION_SHARE, VALIDATION_SEED, groups)
+        whole = self.first.manifest.take(self._rows("train"))
+        groups = self._groups("train") or [""] * len(whole)
+        if version == FIRST_VERSION:
+            # An image with a blank for its group is a group of its own.
+            named = [name or f"\n{row}" for row, name in enumerate(groups)]
+            given = named if self.first.settled.group else None
+            held = hold_out(whole.targets, VALIDATION_SHARE, VALIDATION_SEED, given)
+        else:
+            held = self._validation_rows(whole, groups, contents(whole) if images else [])
         self.remarks.note(
-            f"No validation split is given, so {int(held.sum()):,} of {len(whole):,} images are held out, "
-            f"stratified by label{f', keeping each of {count:,} groups on one side' if group else ''}."
+            f"No validation split is given, so {int(held.sum()):,} of {len(whole):,} images are held out."
         )
-        if not group:
+        if not self.first.settled.group:
             self.remarks.warnings.extend(unused_groups(self.first))
         return {"train": whole.take(~held), "val": whole.take(held)}
+
+    def _validation_rows(self, whole: Manifest, groups: list[str], digests: list[str]) -> NDArray[np.bool_]:
+        paths, together = whole.images.tolist(), self.first.together
+        pictures = originals(paths)
+        ties: dict[str, list[Any]] = {
+            "data.group": groups,
+            "a shared row": [] if together is None else together[self._rows("train")].tolist(),
+            "exact copies": digests,
+            "augmented copies": pictures,
+        }
+        group_of = joined(*ties.values())
+        count, causes = group_of.max() + 1, listed(cause for cause in ties if repeats(ties[cause]))
+        if count < 2:
+            what = f"group of images (tied by {causes})" if len(whole) > 1 else "image"
+            raise LabelwiseError(
+                f"{self.first.path} has only one {what} to train on, "
+                "so none can be held out for validation. Add more, or pass data.val=TABLE."
+            )
+        if count < len(whole):
+            self.remarks.note(f"The images form {count:,} groups (tied by {causes}), each kept on one side.")
+        choices = zip(groups, pictures, lasting_names(paths), strict=True)
+        names = [group or picture or own for group, picture, own in choices]
+        return validation_rows(whole.images, whole.targets, names, group_of)
 
     def leaks(self, manifests: dict[str, Manifest]) -> Iterator[str]:
         """A warning for each pair of splits that share a file or a group."""
         files = {name: _files(manifest) for name, manifest in manifests.items()}
-        for one, other in combinations([name for name in ("train", "val", "test") if name in files], 2):
-            where = f"in both {one} and {other}, which flatters the results"
+        for one, other in pairs_of(manifests):
+            where = f"in both {one} and {other}"
             if both := [image for path, image in files[one].items() if path in files[other]]:
                 yield f"{counted(len(both), 'image')} {where}: {listed(both)}."
             if both := sorted(set(self._groups(one)) & set(self._groups(other)) - {""}):
-                yield f"{counted(len(both), 'group')} {where}: {listed(both)}."
+                yield f"{counted(len(both), 'group')} {where}, which flatters the results: {listed(both)}."
 
     def _rows(self, split: str) -> NDArray[np.bool_]:
         """The images of a split, in its own table if it has one, and otherwise in the first."""
@@ -127,6 +160,10 @@ class Tables:
         if not group or (has_column(self.first, group) and not has_column(table, group)):
             return []
         return [name for name, kept in zip(groups_of(table, group), self._rows(split), strict=True) if kept]
+
+
+def pairs_of(splits: dict[str, Manifest]) -> Iterator[tuple[str, str]]:
+    return combinations([name for name in ("train", "val", "test") if name in splits], 2)
 
 
 def _files(manifest: Manifest) -> dict[str, str]:
