@@ -55,7 +55,7 @@ def were_trained_on(
     """Which images have the bytes of a training image, or were augmented from the same picture."""
     trained = set(trained_contents) - {""}
     is_exact = np.array([content in trained for content in contents(images)], bool)
-    return is_exact | (augmented_from(images, train) >= 0)
+    return np.asarray(is_exact | (augmented_from(images, train) >= 0))
 
 
 def augmented_from(images: Manifest, others: Manifest) -> NDArray[np.intp]:

@@ -89,7 +89,7 @@ class _Choice:
         """Hold out a positive of each label that can spare one. The rarest go without if room runs out."""
         for label in np.lexsort([self.present.argmax(0), -self.positives]):
             if 1 < self.positives[label] == self.in_training[label]:
-                for group in np.flatnonzero(self.present[:, label]):
+                for group in np.flatnonzero(self.present[:, label]).tolist():
                     if self._fits(group, _MOST_FOR_RARE_LABELS * self.total) and self._is_spare(group):
                         self._hold(group)
                         break
