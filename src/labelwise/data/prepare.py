@@ -33,7 +33,7 @@ def prepare(
     if fraction < 1:
         train = whole.take(nested_subset(whole.targets, fraction, seed))
         notes.append(f"Training on {len(train):,} of {len(whole):,} images (data.fraction={fraction}).")
-    return Splits(train, kept["val"], kept.get("test"), tuple(notes), skipped)
+    return Splits(train, kept["val"], kept.get("test"), tuple(notes), skipped, splits.is_held_out)
 
 
 def without_bad_images(

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from labelwise.data.manifest import UNKNOWN, Manifest
 from labelwise.errors import LabelwiseError
+from labelwise.evaluation.other_data import SAME_PICTURE
 from labelwise.inference.image_files import ImageFile, ImageFiles
 from labelwise.inference.predictor import Predictor
 from labelwise.review.cross_fit import cross_fit, unbiased_features
@@ -18,9 +19,6 @@ from labelwise.review.evidence import Evidence, absolute_paths, rows_among
 from labelwise.runs.folder import RunFolder
 from labelwise.runs.models import load_model
 from labelwise.runs.predictions import Predictions
-
-# Two images are one picture when their features are this close, as a share of the features' spread.
-_SAME_PICTURE = 0.01
 
 
 class Judge:
@@ -95,7 +93,7 @@ class Judge:
         centre, stored, norms = self._centred_features
         nearest = (norms - 2 * (features - centre) @ stored.T).argmin(1)
         distance = (features - centre - stored[nearest]).norm(dim=1)
-        return torch.where(distance < _SAME_PICTURE * norms.mean().sqrt(), nearest, -1).numpy()
+        return torch.where(distance < SAME_PICTURE * norms.mean().sqrt(), nearest, -1).numpy()
 
     @cached_property
     def _predictor(self) -> Predictor:

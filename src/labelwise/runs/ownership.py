@@ -7,9 +7,9 @@ from importlib.metadata import version
 from typing import Any
 
 from labelwise.config import Settings
-from labelwise.data.images import Decoding
 from labelwise.data.sources import Sources
-from labelwise.errors import LabelwiseError, listed
+from labelwise.data.validation_split import FIRST_VERSION, VERSION
+from labelwise.errors import LabelwiseError, listed, require_format
 from labelwise.runs.folder import RunFolder
 from labelwise.runs.models import read_description, read_tensors
 from labelwise.runs.naming import training_settings
@@ -24,6 +24,25 @@ _TRAINING = (
     "uncertainty.json", "active.json", "logs/version_*/metrics.csv",
     "logs/version_*/hparams.yaml", "logs/version_*/events.out.*",
 )  # fmt: skip
+
+
+def split_version(run: RunFolder) -> int:
+    """How the run's images were split. The first release did not record it."""
+    version: int = run.record().get("split_version", FIRST_VERSION)
+    require_format(run / "run.json", version, VERSION)
+    return version
+
+
+def sources_for(run: RunFolder, settings: Settings) -> Sources:
+    """What the job reads. A run that is kept or resumed keeps its decoding and its split."""
+    kept = None
+    with suppress(LabelwiseError):  # `status_for` names any damage.
+        goes_on = run.checkpoint_path.exists() if run.status == "running" else not settings.overwrite
+        if goes_on and training_settings(run.config()) == training_settings(settings.plain()):
+            kept = run.decoding(), split_version(run)
+    if kept and status_for(run, settings, sources := Sources.read(settings, *kept)) != "new":
+        return sources
+    return Sources.read(settings)
 
 
 def status_for(run: RunFolder, settings: Settings, sources: Sources) -> str:
@@ -50,15 +69,6 @@ def status_for(run: RunFolder, settings: Settings, sources: Sources) -> str:
         if settings.overwrite:
             return "new"
         raise LabelwiseError(f"{error} {_ELSEWHERE}, or replace the run with overwrite=true.") from error
-
-
-def kept_decoding(run: RunFolder, settings: Settings) -> Decoding | None:
-    """The decoding of the folder's run, if this job would go on with it. `status_for` names any damage."""
-    with suppress(LabelwiseError):
-        if run.exists and training_settings(run.config()) == training_settings(settings.plain()):
-            goes_on = run.checkpoint_path.exists() if run.status == "running" else not settings.overwrite
-            return run.decoding() if goes_on else None
-    return None
 
 
 def _require_same(run: RunFolder, settings: Settings, sources: Sources) -> None:
@@ -98,6 +108,7 @@ def begin(run: RunFolder, settings: Settings, sources: Sources, **facts: Any) ->
         seed=settings.seed,
         versions={"python": platform.python_version()} | {name: version(name) for name in _PACKAGES},
         data_fingerprint=sources.fingerprint,
+        split_version=sources.split_version,
         weights_digest=sources.weights_digest,
         decoding=asdict(sources.decoding),
         sizes={name: len(manifest) for name, manifest in sources.splits.named().items()},

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from os.path import isdir, isfile, join
 from pathlib import Path
 
-from labelwise.data.images import IMAGE_SUFFIXES, image_names
+from labelwise.data.images import DICOM_SUFFIXES, IMAGE_SUFFIXES, image_names
 from labelwise.data.table.matching import match_names
 from labelwise.data.table.messages import Remarks, counted
 from labelwise.data.table.text import is_picture, stem, suffix_of, without_suffix
@@ -46,7 +46,7 @@ def locate(names: list[str], root: Path, where: Callable[[int], str], remarks: R
 
 
 def _is_unread(name: str) -> bool:
-    return is_picture(name) and suffix_of(name).lower() not in IMAGE_SUFFIXES
+    return is_picture(name) and suffix_of(name).lower() not in IMAGE_SUFFIXES - DICOM_SUFFIXES
 
 
 def _is_another(root: str, name: str, file: str) -> bool:
