@@ -5,6 +5,7 @@ import os
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import exports
 import scale
 import speed
 import torch
@@ -17,7 +18,7 @@ PARTS = {
     part.__name__: part
     for part in (
         *(speed.training, speed.probes, speed.prediction, speed.large_photos, speed.scores, speed.losses),
-        *(speed.start_up, scale.annotations, scale.workers, scale.evaluation, scale.growth),
+        *(speed.start_up, scale.annotations, exports.readers, scale.workers, scale.evaluation, scale.growth),
     )
 }
 NEED_A_PROBE = {"prediction", "large_photos", "scores"}

@@ -9,7 +9,7 @@ from labelwise.errors import listed
 
 
 def main(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
-    parser.add_argument("labels", type=Path, metavar="LABELS", help="a label table")
+    parser.add_argument("labels", type=Path, metavar="LABELS", help="a label table, or a tool's export")
     parser.add_argument(
         "scores",
         type=Path,

@@ -1,17 +1,15 @@
 """MS-COCO 2014 and 2017, in the official layout, through pycocotools."""
 
-import gc
-import io
 import json
-import re
 from collections import Counter
-from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from labelwise.data.archives import Archive, fetch_missing, is_asked_for
+from labelwise.data.exports.coco_index import cause_of, index_of, without_outlines
+from labelwise.data.exports.documents import without_collection
 from labelwise.data.images import image_names
 from labelwise.data.layout import cached_manifest, damaged, folder_setting, not_found, read_bytes
 from labelwise.data.manifest import ABSENT, PRESENT, Manifest, Splits
@@ -50,9 +48,6 @@ LAYOUT = """\
       val{year}/*.jpg
       test{year}/*.jpg (optional)
 """
-
-# An object's outline is most of the file. Cutting it from the text saves parsing millions of numbers.
-_OUTLINE = re.compile(rb'"segmentation": ?\[[^"}]*\]')
 
 
 def read_coco(root: Path | str, year: int | None = None, download: bool = False) -> Splits:
@@ -122,38 +117,16 @@ def _annotated(root: Path, split: str, kind: str = "instances") -> Manifest:
     def read() -> Manifest:
         text = read_bytes(file)
         try:
-            return _manifest(root, folder, _index(text))
+            with without_collection():
+                return _manifest(root, folder, index_of(json.loads(without_outlines(text))))
         except (KeyError, TypeError, ValueError) as error:
-            cause = f"an entry lacks {error}" if isinstance(error, KeyError) else error
-            raise damaged(f"{file} is damaged or not in COCO's format: {cause}") from error
+            raise damaged(f"{file} is damaged or not in COCO's format: {cause_of(error)}") from error
 
     return cached_manifest(root, [file], ["coco", folder], read)
 
 
-def _index(text: bytes) -> Any:
-    from pycocotools.coco import COCO
-
-    coco, collects = COCO(), gc.isenabled()
-    gc.disable()  # The garbage collector would walk the growing heap again and again, and find nothing
-    try:
-        coco.dataset = json.loads(_OUTLINE.sub(b'"segmentation":0', text))
-        for section in ("images", "categories"):
-            if not isinstance(coco.dataset, dict) or section not in coco.dataset:
-                raise ValueError(f"it lists no {section}")
-        with redirect_stdout(io.StringIO()):  # pycocotools prints its progress
-            coco.createIndex()
-    finally:
-        if collects:
-            gc.enable()
-    return coco
-
-
 def _manifest(root: Path, folder: str, coco: Any) -> Manifest:
     """One column a category, by id, since the ids have gaps. Images with no annotation are kept."""
-    for kind, used, known in (("category", coco.catToImgs, coco.cats), ("image", coco.imgToAnns, coco.imgs)):
-        if unlisted := used.keys() - known.keys():
-            ids = listed(sorted(unlisted))
-            raise ValueError(f"annotations name the {kind} id {ids}, which it does not list")
     row_of = {image_id: row for row, image_id in enumerate(sorted(coco.imgs))}
     categories = sorted(coco.cats)
     targets = np.full((len(row_of), len(categories)), ABSENT, np.int8)

@@ -1,4 +1,4 @@
-"""The images that `IMAGES...` names on a command line: files, folders and tables."""
+"""The images that `IMAGES...` names on a command line: files, folders, tables and exports."""
 
 import os
 from collections.abc import Iterable, Iterator
@@ -8,6 +8,7 @@ from itertools import product
 from pathlib import Path
 
 from labelwise.data.images import list_images
+from labelwise.data.label_files.reading import is_export, read_label_file
 from labelwise.data.manifest import Manifest
 from labelwise.data.table import read_image_list
 from labelwise.errors import LabelwiseError, listed
@@ -32,7 +33,8 @@ class ImageFile:
 
 
 def is_table(path: Path) -> bool:
-    return path.suffix.lower() in TABLE_SUFFIXES and not path.is_dir()
+    """Whether a file lists images. A folder stands for all the images in it, though it be an export."""
+    return not path.is_dir() and (path.suffix.lower() in TABLE_SUFFIXES or is_export(path))
 
 
 class ImageFiles:
@@ -61,11 +63,20 @@ def read_listed_images(table: Path, run: RunFolder | None) -> Manifest:
     roots, columns = dict.fromkeys((None, data.get("root"))), dict.fromkeys((data.get("image"), None))
     for root, column in product(roots, columns):
         with suppress(LabelwiseError):
-            manifest = read_image_list(table, root, column, data.get("encoding"))
+            manifest = _listed_in(table, root, column, data.get("encoding"))
             if any(os.path.lexists(manifest.path(row)) for row in range(len(manifest))):
                 return manifest
     # No reading leads to a file. The plainest says best what is wrong.
-    return read_image_list(table)
+    return _listed_in(table)
+
+
+def _listed_in(
+    file: Path, root: str | None = None, image: str | None = None, encoding: str | None = None
+) -> Manifest:
+    if not is_export(file) or file.name in ("metadata.csv", "metadata.parquet"):
+        return read_image_list(file, root, image, encoding)
+    manifest = read_label_file(file, root=root, image=image, encoding=encoding).manifest
+    return Manifest.of(manifest.root, list(dict.fromkeys(manifest.images.tolist())))
 
 
 def _opened(source: Path | str | Manifest, run: RunFolder | None) -> Path | Manifest:

@@ -10,8 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from labelwise import console
+from labelwise.data.label_files.reading import is_export, read_label_file
 from labelwise.data.manifest import PRESENT, UNKNOWN, Manifest
-from labelwise.data.table import LabelTable, read_label_table
+from labelwise.data.table import LabelTable
+from labelwise.data.table.label_file import LabelFile
 from labelwise.data.table.options import Options
 from labelwise.errors import LabelwiseError, listed
 from labelwise.inference.image_files import ImageFiles, is_table, read_listed_images
@@ -20,10 +22,10 @@ from labelwise.review.evidence import Evidence, rows_among
 from labelwise.review.judge import Judge
 
 # A table as it is now, and what it says of the run's labels.
-_Annotated = tuple[LabelTable, Manifest]
+_Annotated = tuple[LabelFile, Manifest]
 
 
-def own_images(judge: Judge) -> tuple[Evidence, list[LabelTable]]:
+def own_images(judge: Judge) -> tuple[Evidence, list[LabelFile]]:
     """The run's splits, with their labels as the run's tables have them now."""
     splits = [split for split in ("val", "test") if judge.run.split_path(split).is_file()]
     held_out = {split: judge.stored_images(split) for split in splits}
@@ -49,11 +51,11 @@ def own_images(judge: Judge) -> tuple[Evidence, list[LabelTable]]:
         tables, targets = {}, judge.train.targets
     parts = [judge.training_images(targets)]
     parts += [replace(evidence, targets=targets_now(split, evidence)) for split, evidence in held_out.items()]
-    distinct = {table.sheet.path: table for table, _ in tables.values()}
+    distinct = {table.path: table for table, _ in tables.values()}
     return Evidence.joined(parts), list(distinct.values())
 
 
-def given_images(judge: Judge, images: Sequence[Path]) -> tuple[Evidence, list[LabelTable], int]:
+def given_images(judge: Judge, images: Sequence[Path]) -> tuple[Evidence, list[LabelFile], int]:
     """The images of these tables, folders and files; the tables that have labels; how many were broken."""
     manifests, tables = [], []
     for path in dict.fromkeys(filter(is_table, images)):
@@ -63,11 +65,25 @@ def given_images(judge: Judge, images: Sequence[Path]) -> tuple[Evidence, list[L
         manifests.append(annotated[1] if annotated else Manifest.of(named.root, named.images, judge.labels))
     if others := [path for path in images if not is_table(path)]:
         files = dict.fromkeys(str(file.path) for file in ImageFiles(others))
-        manifests.append(Manifest.of(Path(), list(files), judge.labels))
+        loose = Manifest.of(Path(), list(files), judge.labels)
+        for folder in dict.fromkeys(filter(_holds_export, others)):
+            if annotated := _given_table(judge, folder, None):
+                tables.append(annotated[0])
+                manifests.append(annotated[1])
+                loose = loose.take(rows_among(annotated[1], loose) < 0)
+        manifests += [loose] if len(loose) else []
     if not (parts := judge.given_images(manifests)):
         raise LabelwiseError("No image could be read, so there is nothing to review.")
     evidence = Evidence.joined(parts)
     return evidence, tables, sum(map(len, manifests)) - len(evidence)
+
+
+def _holds_export(path: Path) -> bool:
+    try:
+        return path.is_dir() and is_export(path)
+    except LabelwiseError as error:
+        console.warn(f"{error} Its images are reviewed without their annotations.")
+        return False
 
 
 def _run_tables(judge: Judge) -> dict[str, _Annotated]:
@@ -76,21 +92,21 @@ def _run_tables(judge: Judge) -> dict[str, _Annotated]:
     if judge.settings.data.name != "table":
         return {}
     options: dict[str, Any] = {option.name: data.get(option.name) for option in fields(Options)}
-    tables = {"train": read_label_table(data["train"], **options)}
+    tables = {"train": read_label_file(data["train"], **options)}
     for split in filter(data.get, ("val", "test")):
-        if _has_positives(table := read_label_table(data[split], like=tables["train"])):
+        if _has_positives(table := read_label_file(data[split], like=tables["train"])):
             tables[split] = table
     return {split: (table, _annotations(table, judge.labels)) for split, table in tables.items()}
 
 
-def _given_table(judge: Judge, path: Path, root: Path) -> _Annotated | None:
-    """A table from the command line, read as the run's training table was. None if it has no labels."""
+def _given_table(judge: Judge, path: Path, root: Path | None) -> _Annotated | None:
+    """A file from the command line, read as the run's training table was. None if it has no labels."""
     like = None
     with suppress(LabelwiseError, KeyError):
         trained_on, _ = _run_tables(judge)["train"]
         like = replace(trained_on, settled=replace(trained_on.settled, root=root))
     try:
-        table = read_label_table(path, like=like, root=root)
+        table = read_label_file(path, like=like, root=root)
         if not _has_positives(table):
             return None
         manifest = _annotations(table, judge.labels)
@@ -106,18 +122,19 @@ def _given_table(judge: Judge, path: Path, root: Path) -> _Annotated | None:
     return table, manifest
 
 
-def _annotations(table: LabelTable, labels: tuple[str, ...]) -> Manifest:
+def _annotations(table: LabelFile, labels: tuple[str, ...]) -> Manifest:
     if {name.casefold() for name in labels}.isdisjoint(name.casefold() for name in table.manifest.labels):
-        raise LabelwiseError(f"{table.sheet.path} has none of the run's labels ({listed(labels)}).")
-    targets, editor = table.targets_for(labels).copy(), TableEditor(table)
-    # A fix that the table could not hold is never suggested.
-    targets[:, [not editor.can_write(label) for label in labels]] = UNKNOWN
+        raise LabelwiseError(f"{table.path} has none of the run's labels ({listed(labels)}).")
+    targets = table.targets_for(labels).copy()
+    if isinstance(table, LabelTable):  # A fix that the table could not hold is never suggested
+        editor = TableEditor(table)
+        targets[:, [not editor.can_write(label) for label in labels]] = UNKNOWN
     # As in training, test rows that name no label at all are unlabelled.
     if table.splits is not None and not (targets[table.splits == "test"] == PRESENT).any():
         targets[table.splits == "test"] = UNKNOWN
     return replace(table.manifest, labels=labels, targets=targets)
 
 
-def _has_positives(table: LabelTable) -> bool:
+def _has_positives(table: LabelFile) -> bool:
     """A table of nothing but zeros is a form to be filled in, not a set of annotations."""
     return bool((table.manifest.targets == PRESENT).any())

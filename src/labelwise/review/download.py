@@ -17,9 +17,11 @@ from typing import Any
 
 import numpy as np
 
-from labelwise.data.manifest import PRESENT, UNKNOWN
-from labelwise.data.table import LabelTable
+from labelwise.data.manifest import ABSENT, PRESENT, UNKNOWN
+from labelwise.data.table import LabelTable, headings
 from labelwise.data.table.files import WHITESPACE
+from labelwise.data.table.label_file import LabelFile
+from labelwise.data.table.matching import match_labels, unmatched
 from labelwise.data.table.spreadsheet import as_text
 from labelwise.data.table.text import clean, code_of, number
 from labelwise.review.cards import fix_name
@@ -28,6 +30,7 @@ from labelwise.review.evidence import Evidence, absolute_paths
 from labelwise.review.ranking import Fix
 
 _BYTE_ORDER_MARK = "\ufeff"
+_CELLS = {PRESENT: "1", ABSENT: "0", UNKNOWN: "?"}
 
 _Variant = Callable[[int, Changes], dict[int, str]]  # From an image and its changes, new text by record
 
@@ -41,14 +44,19 @@ class Download:
     corrections: list[dict[str, Any]]
 
 
-def downloads(tables: Sequence[LabelTable], evidence: Evidence, fixes: Sequence[Fix]) -> list[Download]:
+def downloads(tables: Sequence[LabelFile], evidence: Evidence, fixes: Sequence[Fix]) -> list[Download]:
     """One for each table, or a fresh one where the annotations came from none."""
     if not tables:
         return [_fresh_table(evidence, fixes)] if (evidence.targets != UNKNOWN).any() else []
-    paths = [table.sheet.path.absolute() for table in tables]
+    paths = [table.path.absolute() for table in tables]
     shared = Counter(path.stem for path in paths)
     stems = [path.stem if shared[path.stem] == 1 else f"{path.parent.name}-{path.stem}" for path in paths]
-    return [_own_table(table, stem, evidence, fixes) for table, stem in zip(tables, stems, strict=True)]
+    return [
+        _own_table(table, stem, evidence, fixes)
+        if isinstance(table, LabelTable)
+        else _export_as_table(table, stem, evidence, fixes)
+        for table, stem in zip(tables, stems, strict=True)
+    ]
 
 
 def _own_table(table: LabelTable, stem: str, evidence: Evidence, fixes: Sequence[Fix]) -> Download:
@@ -66,6 +74,45 @@ def _own_table(table: LabelTable, stem: str, evidence: Evidence, fixes: Sequence
     suffix = sheet.path.suffix if sheet.delimiter else ".csv"
     advice = f"Save it beside {sheet.path.absolute()}, so that it finds the same images."
     return Download(f"{stem}-corrected{suffix}", advice, _packed(records), corrections)
+
+
+def _export_as_table(export: LabelFile, stem: str, evidence: Evidence, fixes: Sequence[Fix]) -> Download:
+    """A plain table of all that an export says, since a fix has no box or rater to be written back to."""
+    labels, paths = export.manifest.labels, absolute_paths(export.manifest).tolist()
+    if export.lists_every_positive:  # A fix may add a label that it never mentions
+        labels += tuple(unmatched(evidence.labels, match_labels(evidence.labels, labels)))
+    targets, record = export.targets_for(labels), _record_writer(",", "\n")
+    column_of = {evidence.labels[own]: other for own, other in match_labels(evidence.labels, labels).items()}
+    about = {"image": paths}
+    if export.splits is not None:
+        about["split"] = export.splits.tolist()
+    if (group := export.settled.group) and (groups := export.values_of(group)):
+        about[group] = groups
+    is_wide = all(map(_can_head_a_column, labels))
+
+    def variant(image: int, changes: Changes) -> dict[int, str]:
+        start, cells = [column[image] for column in about.values()], targets[image].tolist()
+        for label, present in changes.items():
+            if label in column_of:
+                cells[column_of[label]] = PRESENT if present else ABSENT
+        values = [_CELLS[cell] for cell in cells]
+        rows = [values] if is_wide else zip(labels, values, strict=True)
+        return {1 + image: "".join(record([*start, *row]) for row in rows)}
+
+    header = record([*about, *(labels if is_wide else ("label", "value"))])
+    records = [header, *(variant(image, {})[1 + image] for image in range(len(paths)))]
+    if not all(map(str.isascii, records)):
+        records[0] = _BYTE_ORDER_MARK + header
+    name = f"{stem}-corrected.csv"
+    advice = f"Train on it with data=table data.train={name}."
+    return Download(name, advice, _packed(records), _corrections(paths, evidence, fixes, variant))
+
+
+def _can_head_a_column(label: str) -> bool:
+    """A column called `weight` or `image` would not be read back as a label."""
+    others = (headings.is_fact, headings.names_image, headings.names_many, headings.names_one)
+    others += (headings.names_split, headings.names_row_number, headings.names_value)
+    return not any(test(label) for test in others)
 
 
 def _fresh_table(evidence: Evidence, fixes: Sequence[Fix]) -> Download:

@@ -1,14 +1,111 @@
 """Choosing the reader for a file or folder of labels."""
 
+import re
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from labelwise.data.exports import coco_json, cvat, documents, folders, image_folder, label_studio
+from labelwise.data.exports.addresses import file_names, has_addresses
+from labelwise.data.exports.source import Source
+from labelwise.data.exports.subsets import SPLIT_KEYS
+from labelwise.data.exports.yolo import read_yolo
+from labelwise.data.exports.yolo_config import has_config, is_config
+from labelwise.data.exports.yolo_layout import is_yolo
+from labelwise.data.manifest import Manifest
 from labelwise.data.table.label_file import LabelFile
-from labelwise.data.table.label_table import read_label_table
+from labelwise.data.table.label_table import LabelTable, read_label_table
+from labelwise.data.table.locate import locate
+from labelwise.data.table.options import Options
+from labelwise.errors import LabelwiseError
+
+_JSON = re.compile(r'\{\s*"|\[\s*(\{|\]\s*$)')
+_FORMATS = "Label Studio's export, CVAT for images, COCO's JSON, YOLO's labels or a Hugging Face image folder"
 
 
 def read_label_file(
     path: Path | str, *, like: LabelFile | None = None, find_images: bool = True, **given: Any
 ) -> LabelFile:
     """A tool's export, or else a table. The arguments are those of `read_label_table`."""
+    options = like.settled if like else Options.of(**given)
+    source = Source(
+        Path(str(path)).expanduser(), options, find_images, like.manifest.labels if like else None
+    )
+    with documents.without_collection():
+        export = _read_folder(source, like) if source.path.is_dir() else _read_export(source)
+    if export:
+        return export
+    if has_addresses(documents.head_of(source.path)):
+        return _with_files(source, read_label_table(path, like=like, find_images=False, **given))
     return read_label_table(path, like=like, find_images=find_images, **given)
+
+
+def is_export(path: Path) -> bool:
+    """Whether a file or folder has an export's marks. Only the starts of files are read."""
+    if path.is_dir():
+        return has_config(path) or bool(folders.export_files(path)) or is_yolo(path)
+    return folders.has_marks(path) or is_config(path)
+
+
+def _read_export(source: Source) -> LabelFile | None:
+    head = documents.head_of(source.path)
+    if head and source.path.suffix.lower() in (".yaml", ".yml"):
+        return read_yolo(source)
+    if _JSON.match(head):
+        return _read_json(source)
+    if cvat.is_cvat(head):
+        return cvat.read_cvat(source, head)
+    if re.match(r"<[?!a-zA-Z]", head):
+        raise LabelwiseError(f"{source.path} is XML or HTML, and not CVAT's. Name a table, or {_FORMATS}.")
+    if head.startswith("PAR1"):
+        records = documents.nested_parquet_records(source)
+        return image_folder.read_metadata(source, records) if records else None
+    if label_studio.is_flat_header(head):
+        return label_studio.read_flat(source, documents.csv_records(source, "annotation_id"))
+    if image_folder.is_nested_csv(head):
+        return image_folder.read_metadata(source, documents.csv_records(source, "file_name"))
+    return None
+
+
+def _read_json(source: Source) -> LabelFile:
+    if not (records := documents.json_records(source)):
+        raise LabelwiseError(f"{source.path} lists no images. Export it again, with some.")
+    first = records[0][1]
+    if len(records) == 1 and coco_json.is_coco(first):
+        return coco_json.read_coco_json(source, first)
+    if "file_name" not in first and label_studio.is_task(first):
+        return label_studio.read_tasks(source, records)
+    if any(label_studio.is_flat(fields) for _, fields in records):
+        return label_studio.read_flat(source, records)
+    return image_folder.read_metadata(source, records)
+
+
+def _read_folder(source: Source, like: LabelFile | None) -> LabelFile:
+    files = {} if has_config(source.path) else folders.export_files(source.path)
+    if not files and is_yolo(source.path):
+        return read_yolo(source)
+    if not files:
+        raise LabelwiseError(
+            f"{source.path} is a folder, and does not hold {_FORMATS}. "
+            "Name the label table, or use data=folder."
+        )
+    parts: list[LabelFile] = []
+    for file in files:
+        # `data.root` stands for the folder, so a split's images may be in its subfolder of the same name.
+        root, model = source.options.root, like or next(iter(parts), None)
+        if root and (inner := root / file.parent.relative_to(source.path)).is_dir():
+            root = root if inner.name == "annotations" else inner
+        ignore = tuple(name for name in source.options.ignore if name not in SPLIT_KEYS)
+        options = replace(model.settled if model else source.options, root=root, ignore=ignore)
+        model = replace(model, settled=options) if model else None
+        parts.append(read_label_file(file, like=model, find_images=source.find_images, **vars(options)))
+    return folders.joined(source, parts, list(files.values()))
+
+
+def _with_files(source: Source, table: LabelTable) -> LabelTable:
+    """A table that was made from an export, and still names its images by their addresses."""
+    source, manifest = replace(source, remarks=table.remarks), table.manifest
+    names = file_names(source, manifest.images.tolist())
+    if source.find_images:
+        names = locate(names, manifest.root, table.at, table.remarks)
+    return replace(table, manifest=Manifest.of(manifest.root, names, manifest.labels, manifest.targets))

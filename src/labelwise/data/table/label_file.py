@@ -26,6 +26,10 @@ class LabelFile:
         """Where the file speaks of an image of the manifest."""
         return f"{self.path}, image {self.manifest.images[image]}"
 
+    def values_of(self, key: str) -> list[str] | None:
+        """Each image's value under a column or key, such as its patient. None if the file has no such key."""
+        return None
+
     @property
     def lists_every_positive(self) -> bool:
         """Whether a label that the file never mentions is absent."""

@@ -1,0 +1,72 @@
+"""CVAT for images 1.1: https://docs.cvat.ai/docs/manual/advanced/xml_format."""
+
+import io
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from xml.etree import ElementTree
+
+from labelwise.data.exports.export import Annotation, Export, export_of, require_size
+from labelwise.data.exports.source import Source
+from labelwise.data.table.messages import counted
+from labelwise.errors import LabelwiseError, listed
+
+_DECLARED_ENCODING = re.compile(r"""<\?xml[^>]*encoding=["'](?!utf)([\w-]+)""", re.I)
+_EXPORT_AGAIN = "Export it as CVAT for images 1.1."
+
+
+def is_cvat(head: str) -> bool:
+    return head.startswith("<") and re.search(r"<(\w+:)?annotations[\s>]", head) is not None
+
+
+def read_cvat(source: Source, head: str) -> Export:
+    source.remarks.note("Read as CVAT for images.")
+    declared: dict[str, None] = {}
+    annotations: list[Annotation] = []
+    attributes: set[str] = set()
+    for tag, element in _sections(source, head):
+        if tag == "track":
+            raise LabelwiseError(f"{source.path} has tracks, as CVAT for video does. {_EXPORT_AGAIN}")
+        if tag == "meta":
+            # The points of a skeleton are listed as labels that have a parent.
+            labels = [each for each in element.findall(".//{*}label") if not each.findtext("{*}parent")]
+            declared |= dict.fromkeys(filter(None, (label.findtext("{*}name") for label in labels)))
+            require_size(source, len(declared))
+        else:
+            annotations.append(_annotation(element, len(annotations)))
+            attributes.update(each.get("name", "") for each in element.iterfind("*/{*}attribute"))
+    if attributes:
+        source.remarks.note(f"Attributes are not labels: {listed(sorted(attributes))}.")
+    if empty := sum(not each.present for each in annotations):
+        source.remarks.note(f"{counted(empty, 'image')} with no tag or shape: every label is absent.")
+    if len({each.subset for each in annotations}) > 1:  # A project has a folder of images for each subset
+        annotations = [each._replace(image=_beneath(each.subset, each.image)) for each in annotations]
+    return export_of(source, annotations, declared)
+
+
+def _annotation(image: ElementTree.Element, position: int) -> Annotation:
+    shown = (shape for shape in image if shape.get("outside") != "1")
+    present = {label for shape in shown if (label := shape.get("label"))}
+    place, name = f"image {image.get('id', position)}", image.get("name", "").strip()
+    return Annotation(place, name, present, subset=image.get("subset", ""), facts=dict(image.attrib))
+
+
+def _beneath(folder: str, name: str) -> str:
+    return f"{folder}/{name}" if folder and name and f"/{folder}/" not in f"/{name}" else name
+
+
+def _sections(source: Source, head: str) -> Iterator[tuple[str, ElementTree.Element]]:
+    """`meta`, and each `image` or `track`. Each is dropped once it is read, so that memory stays low."""
+    if not source.options.encoding and (declared := _DECLARED_ENCODING.match(head)):
+        source = replace(source, options=replace(source.options, encoding=declared[1]))
+    content = source.text(source.path).lstrip().encode()
+    if b"<!ENTITY" in content:  # A few lines of them can expand to gigabytes, or name another file
+        raise LabelwiseError(f"{source.path} defines XML entities, which CVAT never does. {_EXPORT_AGAIN}")
+    parser = ElementTree.XMLParser(encoding="utf-8")
+    try:
+        for _, element in ElementTree.iterparse(io.BytesIO(content), parser=parser):
+            if (tag := element.tag.rpartition("}")[2]) in ("meta", "image", "track"):
+                yield tag, element
+                element.clear()
+    except ElementTree.ParseError as error:
+        raise LabelwiseError(f"{source.path} is damaged XML ({error}). {_EXPORT_AGAIN}") from error

@@ -1,0 +1,198 @@
+"""From the annotations that a reader found to a manifest, by the options that hold for every format."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from types import MappingProxyType
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from labelwise.data.exports.addresses import file_names
+from labelwise.data.exports.source import Source
+from labelwise.data.exports.subsets import SPLIT_KEYS, splits_of
+from labelwise.data.exports.votes import vote
+from labelwise.data.manifest import ABSENT, MAX_LABELS, PRESENT, UNKNOWN, Manifest
+from labelwise.data.table.cells import MAX_TARGETS, numbered
+from labelwise.data.table.label_file import LabelFile
+from labelwise.data.table.locate import locate
+from labelwise.data.table.messages import counted
+from labelwise.data.table.text import folded, label_name, natural_order
+from labelwise.errors import LabelwiseError, did_you_mean, listed
+
+_LONGEST_PATH = 4096
+
+
+class Annotation(NamedTuple):
+    """What one rater says of one image. A label that is neither `present` nor `unknown` is absent."""
+
+    place: str  # Where the file has it: "row 3"
+    image: str
+    present: Collection[str] | None  # None if the image is not annotated
+    unknown: Collection[str] = ()
+    subset: str = ""
+    facts: Mapping[str, Any] = MappingProxyType({})  # Such as the patient, for `data.group`
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Export(LabelFile):
+    places: Sequence[str]  # For each image, where the file first speaks of it
+    groups: list[str] | None = None  # Each image's value under the key that `data.group` names
+    unused: Sequence[str] = ()  # Keys that are not read as labels
+    is_exhaustive: bool = True
+
+    def at(self, image: int) -> str:
+        return f"{self.path}, {self.places[image]}"
+
+    def values_of(self, key: str) -> list[str] | None:
+        return self.groups if key == self.settled.group else None
+
+    @property
+    def lists_every_positive(self) -> bool:
+        return self.is_exhaustive
+
+    def require_labels(self) -> None:
+        if self.unused and not self.manifest.labels:
+            raise LabelwiseError(
+                f"{self.path}: cannot tell which of {listed(self.unused, 12)} holds labels. "
+                "Name it with data.labels=KEY."
+            )
+        super().require_labels()
+
+
+def export_of(
+    source: Source,
+    annotations: Sequence[Annotation],
+    declared: Iterable[str] = (),
+    *,
+    keys: Collection[str] = (),
+    unused: Sequence[str] = (),
+    is_exhaustive: bool = True,
+) -> Export:
+    """`declared` are the labels that the file lists. The options may name its `keys` as well as labels."""
+    if not annotations:
+        raise LabelwiseError(f"{source.path} lists no images. Export it again, with some.")
+    for each in annotations:
+        if not 0 < len(each.image) <= _LONGEST_PATH:
+            raise source.refusal(each.place, "it has no image name. Fill that in, or remove the entry.")
+    labels, ratings = _ratings(source, annotations, list(declared))
+    kept = _chosen(source, labels, {*keys, *SPLIT_KEYS})
+    image_of = numbered([(each.image, each.subset) for each in annotations])[1]
+    firsts = [annotations[first] for first in np.unique(image_of, return_index=True)[1].tolist()]
+    targets = _agreed(source, ratings[:, kept], image_of, firsts)
+    if kept and (count := int((targets == UNKNOWN).all(axis=1).sum())):
+        source.remarks.note(f"{counted(count, 'image')} with no annotation: every label is unknown.")
+
+    images = file_names(source, [each.image for each in firsts])
+    if source.find_images:
+        images = locate(
+            images, source.root, lambda row: f"{source.path}, {firsts[row].place}", source.remarks
+        )
+    return Export(
+        path=source.path,
+        manifest=Manifest.of(source.root, images, [labels[column] for column in kept], targets),
+        settled=source.options,
+        remarks=source.remarks,
+        splits=splits_of(source, [each.subset for each in firsts]),
+        places=[each.place for each in firsts],
+        groups=_groups(source.options.group or "", firsts),
+        unused=unused,
+        is_exhaustive=is_exhaustive,
+    )
+
+
+def require_size(source: Source, labels: int, images: int = 1) -> None:
+    if labels > MAX_LABELS or labels * images > MAX_TARGETS:
+        raise LabelwiseError(
+            f"{source.path} has {labels:,} labels. The limits are {MAX_LABELS:,} labels, and "
+            f"{MAX_TARGETS:,} for labels × images. Export fewer, or name the right key with data.labels=KEY."
+        )
+
+
+def _ratings(
+    source: Source, annotations: Sequence[Annotation], declared: list[str]
+) -> tuple[list[str], NDArray[np.int8]]:
+    """The labels, and one row of targets an annotation."""
+    present, unknown = [each.present or () for each in annotations], [each.unknown for each in annotations]
+    mentions = Counter(chain.from_iterable(chain(present, unknown)))
+    require_size(source, len({*declared, *mentions}), len(annotations))
+    labels, label_of = _vocabulary(source, declared, mentions)
+    place = {label: column for column, label in enumerate(labels)}
+    ratings = np.full((len(annotations), len(labels)), ABSENT, np.int8)
+    ratings[[each.present is None for each in annotations]] = UNKNOWN
+    for value, names in ((UNKNOWN, unknown), (PRESENT, present)):
+        rows = np.repeat(np.arange(len(names)), list(map(len, names)))
+        ratings[rows, [place[label_of[name]] for name in chain.from_iterable(names)]] = value
+    return labels, ratings
+
+
+def _vocabulary(
+    source: Source, declared: list[str], mentions: Counter[str]
+) -> tuple[list[str], dict[str, str]]:
+    """The labels, and each name's label. Names that the file does not list are merged as a table's are."""
+    label_of = {name: label_name(name) for name in declared}
+    if twice := [name for name, count in Counter(map(label_name, declared)).items() if count > 1]:
+        source.remarks.warn(f"Several classes are named {listed(twice)}. Each name is read as one label.")
+    listed_labels = dict.fromkeys(label_of.values())
+    usual = {folded(label): label for label in listed_labels}
+    for name, _ in mentions.most_common():
+        if name not in label_of:
+            label_of[name] = usual.setdefault(folded(label_name(name)), label_name(name))
+    if merged := [f"{name} as {label}" for name, label in label_of.items() if label != label_name(name)]:
+        source.remarks.warn(f"Nearly identical names are read as one label: {listed(merged)}.")
+    if "" in label_of.values():
+        raise LabelwiseError(f"{source.path} has a label with no name. Name it, and export again.")
+    others = sorted(set(label_of.values()).difference(listed_labels), key=natural_order)
+    return [*listed_labels, *others], label_of
+
+
+def _chosen(source: Source, labels: list[str], keys: set[str]) -> list[int]:
+    """The columns that `data.labels` and `data.ignore` leave."""
+    place = {name: column for key in (folded, str) for column, name in enumerate(map(key, labels))}
+
+    def columns(option: str, names: Sequence[str]) -> list[int]:
+        found = {name: place.get(name, place.get(folded(name))) for name in names}
+        for name, column in found.items():
+            if column is None and name not in keys and source.known is None:
+                raise LabelwiseError(
+                    f"{option} names {name}, and {source.path} has no such label or key."
+                    f"{did_you_mean(name, [*labels, *keys])}"
+                )
+        return [column for column in found.values() if column is not None]
+
+    ignored = set(columns("data.ignore", source.options.ignore))
+    wanted = columns("data.labels", source.wanted) or range(len(labels))
+    return [column for column in dict.fromkeys(wanted) if column not in ignored]
+
+
+def _agreed(
+    source: Source, ratings: NDArray[np.int8], image_of: NDArray[np.intp], firsts: list[Annotation]
+) -> NDArray[np.int8]:
+    """One row an image, where several annotations of it are its raters."""
+    if len(firsts) == len(ratings):
+        return ratings
+    order = np.argsort(image_of, kind="stable")
+    starts = np.searchsorted(image_of[order], np.arange(len(firsts)))
+    yes, no = (np.add.reduceat(ratings[order] == said, starts, dtype=np.int32) for said in (PRESENT, ABSENT))
+    rule = source.options.disagree
+    if (disputed := (yes > 0) & (no > 0)).any():
+        first = firsts[int(disputed.any(axis=1).argmax())].place
+        found = (
+            f"Annotations of one image disagree in {counted(int(disputed.sum()), 'cell')}, first at {first}."
+        )
+        if rule == "unknown":
+            source.remarks.warn(
+                f"{found} Those cells are unknown; data.disagree=majority or any decides them."
+            )
+        else:
+            source.remarks.note(f"{found} They are decided by data.disagree={rule}.")
+    return vote(yes, no, rule)
+
+
+def _groups(key: str, firsts: list[Annotation]) -> list[str] | None:
+    if not any(key in each.facts for each in firsts):
+        return None
+    values = (each.facts.get(key) for each in firsts)
+    return ["" if value is None else label_name(str(value)).casefold() for value in values]

@@ -1,0 +1,88 @@
+"""Each refusal names the place and the cure."""
+
+import json
+
+import pytest
+from exports import written
+from exports.written import write
+
+from labelwise.data.exports import export, source
+from labelwise.data.label_files.reading import read_label_file
+from labelwise.data.manifest import Manifest
+from labelwise.errors import LabelwiseError
+
+LINE = '{"file_name": "a.jpg", "labels": ["cat"]}\n'
+FLAT = "annotation_id,annotator,choice,image,lead_time\n"
+IMAGES = [{"id": 1, "file_name": "a.jpg"}, {"id": 1, "file_name": "b.jpg"}]
+BOMB = '<!DOCTYPE a [<!ENTITY a "aa"><!ENTITY b "&a;&a;">]><annotations>&b;</annotations>'
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("m.jsonl", LINE + LINE[:20], "line 2, column 15: this is not valid JSON"),
+        ("m.jsonl", LINE + '\n{"labels": []}', "line 3: it has no image name"),
+        ("m.jsonl", LINE + '{"file_name": "b.jpg", "labels": [0.7]}', r"line 2: labels is \[0.7\]"),
+        ("m.jsonl", LINE + "7", "line 2: this is not an object"),
+        ("m.jsonl", '{"file_name": "a.jpg", "text": "A cat"}', r"which of text.*data\.labels=KEY"),
+        ("m.json", '{"a": ' + "[" * 100_000, "limits"),
+        ("m.json", "[]", "lists no images"),
+        ("m.json", '{"a.jpg": ["cat"]}', "no key of image names"),
+        ("p.json", '[{"data": {"image": "a.jpg"}, "annotations": [7]}]', "entry 1: this is not a Label"),
+        ("p.csv", FLAT + "1,1,cat,a.jpg,2\n2,1,cat\n", "row 3: it has 3 cells"),
+        ("p.csv", FLAT + '1,1,"{""choices"": [""cat",a.jpg,2\n', "row 2: choice is cut short"),
+        ("c.json", json.dumps({"images": IMAGES, "categories": []}), "several entries have the image id 1"),
+        ("c.json", json.dumps({"images": IMAGES[:1]}), "lists no categories"),
+        ("a.xml", '<annotations><track id="0" label="cat"/></annotations>', "video.*CVAT for images"),
+        ("a.xml", "<annotations><image></annotations>", "damaged XML.*line 1"),
+        ("a.xml", BOMB, "entities"),
+        ("a.xml", "<annotation><object/></annotation>", "not CVAT's"),
+        ("data.yaml", "names: [cat\n", "not valid YAML"),
+        ("data.yaml", "names:\n" + "- " * 100_000, "limit"),
+        ("data.yaml", "names: [[cat]]", "names is not a list"),
+        ("data.yaml", "nc: 3\nnames: [cat]", "not its nc"),
+        ("data.yaml", "train: far/train\nnames: [cat]", r"not where it says.*data\.root"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_a_bad_file(tmp_path, name, content, message):
+    with pytest.raises(LabelwiseError, match=f"{name}.*{message}"):
+        read_label_file(write(tmp_path / name, content)).require_labels()
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("2 0.5 0.5 0.1 0.1", "class 2 is not among the 2"),
+        ("cat 0.5 0.5 0.1 0.1", "not a class number"),
+        ("1 20 30 40 0", "from 0 to 1"),
+        ("0 1", "not a class number and coordinates"),
+    ],
+)
+def test_a_bad_yolo_line(tmp_path, line, message):
+    written.yolo(tmp_path, Manifest.of("/", ["a.jpg"], ["cat", "dog"]))
+    write(tmp_path / "labels/a.txt", f"\n{line}")
+    with pytest.raises(LabelwiseError, match=rf"a\.txt, line 2: .*{message}"):
+        read_label_file(tmp_path)
+
+
+def test_a_folder_with_no_export_or_with_two(tmp_path):
+    with pytest.raises(LabelwiseError, match=r"is a folder.*data=folder"):
+        read_label_file(tmp_path)
+    for name in ("monday.json", "tuesday.json"):
+        written.coco(tmp_path, Manifest.of("/", ["a.jpg"], ["cat"]), name)
+    with pytest.raises(LabelwiseError, match=r"monday\.json, tuesday\.json\. Name the one"):
+        read_label_file(tmp_path)
+    with pytest.raises(LabelwiseError, match="Did you mean cat"):
+        read_label_file(tmp_path / "monday.json", ignore="catt")
+
+
+@pytest.mark.parametrize(
+    "write", [written.label_studio_json, written.cvat, written.metadata_lists, written.coco, written.yolo]
+)
+@pytest.mark.parametrize("limit", ["MAX_BYTES", "MAX_LABELS", "MAX_TARGETS"])
+def test_the_limits(tmp_path, monkeypatch, write, limit):
+    path = write(tmp_path, Manifest.of("/", ["a.jpg"], ["cat", "dog"], [[1, 1]]))
+    monkeypatch.setattr(source if limit == "MAX_BYTES" else export, limit, 1)
+    with pytest.raises(LabelwiseError, match="limit"):
+        read_label_file(path)
