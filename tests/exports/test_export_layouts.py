@@ -205,3 +205,14 @@ def test_the_options_hold_for_every_reader(tmp_path, files, export):
             assert read.path(3) == tmp_path / "far/3.jpg"
     splits = read_table_splits(path, root=tmp_path / "far", encoding="cp1250", group="[0-3].jpg")
     assert "each of 4 groups" in " ".join(splits.notes)
+
+
+def test_yolo_labels_that_came_without_their_images(tmp_path, files):
+    files("far/train/a.jpg", "far/train/empty.jpg", "far/val/a.jpg")
+    write(tmp_path / "set/data.yaml", "train: images/train\nval: images/val\nnames: [cat, dog]")
+    for kind, split in enumerate(("train", "val")):
+        write(tmp_path / f"set/labels/{split}/a.txt", f"{kind} {BOX}")
+    assert by_split(tmp_path / "set", root=tmp_path / "far") == {
+        "train": {f"{tmp_path}/far/train/a.jpg": {"cat"}, f"{tmp_path}/far/train/empty.jpg": set()},
+        "val": {f"{tmp_path}/far/val/a.jpg": {"dog"}},
+    }

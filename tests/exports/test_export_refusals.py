@@ -26,6 +26,8 @@ BOMB = '<!DOCTYPE a [<!ENTITY a "aa"><!ENTITY b "&a;&a;">]><annotations>&b;</ann
         ("m.jsonl", LINE + "7", "line 2: this is not an object"),
         ("m.jsonl", '{"file_name": "a.jpg", "text": "A cat"}', r"which of text.*data\.labels=KEY"),
         ("m.json", '{"a": ' + "[" * 100_000, "limits"),
+        ("m.jsonl", f"# Pets\n{LINE}", "line 1, column 1: this is not valid JSON"),
+        ("p.csv", FLAT, "a header and no rows"),
         ("m.json", "[]", "lists no images"),
         ("m.json", '{"a.jpg": ["cat"]}', "no key of image names"),
         ("p.json", '[{"data": {"image": "a.jpg"}, "annotations": [7]}]', "entry 1: this is not a Label"),

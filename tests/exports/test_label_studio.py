@@ -80,7 +80,7 @@ def test_only_submitted_annotations_count(tmp_path, read):
 def test_regions_taxonomies_and_questions(tmp_path, read):
     rows = [
         flat("a.png", box=[{"x": 1, "rectanglelabels": ["dent"]}, {"polygonlabels": ["rust"]}], wet="Yes"),
-        flat("b.png", kind=[{"taxonomy": [["Animal", "Cat"], ["Plant", "Other"]]}], wet="No", notes="Odd"),
+        flat("b.png", kind=[{"taxonomy": [["Animal", "Cat"], ["Plant", "Other"]]}], wet="No", project=1),
         flat("c.png", kind=[{"taxonomy": [["Animal"]]}]),
         flat("d.png", kind=[{"taxonomy": [["Animal", "Other"]]}], wet="No"),
     ]

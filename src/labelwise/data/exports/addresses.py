@@ -17,6 +17,7 @@ _BUCKET = re.compile(r"(?:s3|gs|azure-blob|file)://(.*)")
 # Label Studio stores an upload under its project, with a random prefix.
 _UPLOAD = re.compile(r"(?:^|/)upload/(?:\d+/)?[0-9a-f]{8}(?:(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})?-([^/]+)$")
 _PREFIX = re.compile(r"^[0-9a-f]{8}-")
+_UNSAFE = re.compile(r"[^-\w.]")
 
 
 def has_addresses(head: str) -> bool:
@@ -44,7 +45,9 @@ def file_names(source: Source, addresses: list[str]) -> list[str]:
     if not uploads:
         return paths
     is_searched = source.find_images and source.root.is_dir()
-    files = {_file(name) for name in image_names(source.root)} if is_searched else set()
+    files = defaultdict(list)
+    for file in image_names(source.root) if is_searched else ():
+        files[_as_stored(_file(file))].append(file)
     uploads = {path: name for path, name in uploads.items() if _file(path) not in files}
     counts = Counter(uploads.values())
     if twice := [name for name, count in counts.items() if count > 1]:
@@ -52,11 +55,8 @@ def file_names(source: Source, addresses: list[str]) -> list[str]:
             f"Several uploads were called {listed(twice)}, and may be different pictures. "
             "Set data.root to Label Studio's media/upload folder, which tells them apart."
         )
-    originals = defaultdict(list)
-    for file in files:
-        originals[_as_stored(file)].append(file)
     names = {
-        path: originals[name][0] if len(originals[name]) == 1 else name
+        path: files[name][0] if len(files[name]) == 1 else name
         for path, name in uploads.items()
         if counts[name] == 1
     }
@@ -82,4 +82,4 @@ def _file(path: str) -> str:
 
 def _as_stored(file: str) -> str:
     """What Django makes of an uploaded file's name."""
-    return re.sub(r"[^-\w.]", "", file.strip().replace(" ", "_"))
+    return _UNSAFE.sub("", file.strip().replace(" ", "_"))

@@ -76,16 +76,15 @@ def _category_names(source: Source, coco: Any) -> dict[str, str]:
 
 def _annotation(coco: Any, names: dict[str, str], image: Fields, is_annotated: bool) -> Annotation:
     present = {names[each["category_id"]] for each in coco.imgToAnns.get(image["id"], ())}
-    unknown: tuple[str, ...] = ()
-    if "neg_category_ids" in image:
-        absent = set(map(_id, image["neg_category_ids"]))
-        unknown = tuple(name for key, name in names.items() if key not in absent)
+    absent = None
+    if is_annotated and "neg_category_ids" in image:
+        absent = [names[key] for key in map(_id, image["neg_category_ids"]) if key in names]
     if "file_name" not in image and "coco_url" in image:
         name = path_in(image["coco_url"]).lstrip("/")
     else:
         name = str(image["file_name"] or "").strip()
     said = present if is_annotated else None
-    return Annotation(f"image {image['id']}", name, said, unknown, subset_in(image), image)
+    return Annotation(f"image {image['id']}", name, said, (), subset_in(image), image, absent)
 
 
 def _image_folder(source: Source, names: list[str]) -> str:

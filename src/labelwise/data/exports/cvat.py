@@ -35,6 +35,9 @@ def read_cvat(source: Source, head: str) -> Export:
         else:
             annotations.append(_annotation(element, len(annotations)))
             attributes.update(each.get("name", "") for each in element.iterfind("*/{*}attribute"))
+    used = {label for each in annotations for label in each.present or ()}
+    if declared and (others := sorted(used.difference(declared))):
+        source.remarks.warn(f"Some labels are used and not listed in its meta: {listed(others)}.")
     if attributes:
         source.remarks.note(f"Attributes are not labels: {listed(sorted(attributes))}.")
     if empty := sum(not each.present for each in annotations):

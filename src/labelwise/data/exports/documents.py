@@ -85,6 +85,8 @@ def csv_records(source: Source, heading: str) -> list[Record]:
             raise source.refusal(f"row {number}", problem)
         cells = zip(keys, map(clean, row), strict=False)
         records.append((f"row {number}", {key: _parsed(cell) for key, cell in cells if key and cell}))
+    if not records:
+        raise LabelwiseError(f"{source.path} has a header and no rows.")
     return records
 
 

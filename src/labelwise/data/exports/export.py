@@ -34,6 +34,7 @@ class Annotation(NamedTuple):
     unknown: Collection[str] = ()
     subset: str = ""
     facts: Mapping[str, Any] = MappingProxyType({})  # Such as the patient, for `data.group`
+    absent: Collection[str] | None = None  # If the file lists these, any other label is unknown
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -121,8 +122,9 @@ def _ratings(
     labels, label_of = _vocabulary(source, declared, mentions)
     place = {label: column for column, label in enumerate(labels)}
     ratings = np.full((len(annotations), len(labels)), ABSENT, np.int8)
-    ratings[[each.present is None for each in annotations]] = UNKNOWN
-    for value, names in ((UNKNOWN, unknown), (PRESENT, present)):
+    ratings[[each.present is None or each.absent is not None for each in annotations]] = UNKNOWN
+    absent = [each.absent or () for each in annotations]
+    for value, names in ((ABSENT, absent), (UNKNOWN, unknown), (PRESENT, present)):
         rows = np.repeat(np.arange(len(names)), list(map(len, names)))
         ratings[rows, [place[label_of[name]] for name in chain.from_iterable(names)]] = value
     return labels, ratings
@@ -139,7 +141,7 @@ def _vocabulary(
     usual = {folded(label): label for label in listed_labels}
     for name, _ in mentions.most_common():
         if name not in label_of:
-            label_of[name] = usual.setdefault(folded(label_name(name)), label_name(name))
+            label_of[name] = usual.setdefault(folded(label := label_name(name.replace("\0", ""))), label)
     if merged := [f"{name} as {label}" for name, label in label_of.items() if label != label_name(name)]:
         source.remarks.warn(f"Nearly identical names are read as one label: {listed(merged)}.")
     if "" in label_of.values():

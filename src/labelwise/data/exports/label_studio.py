@@ -125,19 +125,27 @@ def _choices(value: Any) -> Iterator[Choice]:
 
 def _likely_controls(source: Source, ratings: list[_Rating], keys: Names) -> Names:
     """A flat export does not say which keys are results: a lone choice looks like any other text."""
-    controls, doubted = [], []
+    controls: Names = []
+    doubted, numbers = [], []
     for key in keys:
         values = [each.results[key] for each in ratings if each.results and key in each.results]
         regions = [part for value in values for part in (value if isinstance(value, list) else [value])]
         if regions := [region for region in regions if isinstance(region, dict)]:
             controls += [key] * any(_holds_names(name) for region in regions for name in region)
-        elif names_labels(key) or (not headings.is_fact(key) and None not in map(code_in, values)):
+        elif names_labels(key):
             controls.append(key)
-        elif not (headings.is_fact(key) or headings.names_owner(key)):
+        elif headings.is_fact(key) or headings.names_owner(key):
+            continue
+        elif None in map(code_in, values):
             doubted.append(key)
+        else:  # A control answers in words; 1, 0, true and false are likelier the task's data
+            is_data = all(str(value).lower() in ("0", "1", "true", "false") for value in values)
+            (numbers if is_data else controls).append(key)
+    if not controls and not doubted:
+        return numbers
     if len(doubted) == 1 and not controls:
-        return doubted
-    if doubted and controls:
+        controls, doubted = doubted, []
+    if (doubted := doubted + numbers) and controls:
         source.remarks.warn(
             f"Labels are read from {listed(controls)}, not from {listed(doubted)}. If that holds choices "
             f"too, pass data.labels='[{','.join([*controls, doubted[0]])}]'."

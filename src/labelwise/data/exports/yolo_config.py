@@ -14,6 +14,7 @@ from labelwise.errors import LabelwiseError, listed
 
 MAX_CONFIG_BYTES = 4 * 1024**2
 _DEEPEST = 20
+_SUFFIXES = (".yaml", ".yml")
 _NAMES_FILE = re.compile(r"classes\.txt|.*\.names|_darknet\.labels", re.I)
 
 # LabelImg writes its list among the label files.
@@ -26,7 +27,7 @@ class Config(NamedTuple):
 
 
 def is_config(path: Path) -> bool:
-    is_yaml = path.suffix.lower() in (".yaml", ".yml")
+    is_yaml = path.suffix.lower() in _SUFFIXES
     return (
         is_yaml
         and re.search(r"""(?:^|[\r{,])\s*["']?(?:names|nc)["']?\s*:""", head_of(path), re.M) is not None
@@ -38,7 +39,7 @@ def has_config(folder: Path) -> bool:
 
 
 def _configs_in(folder: Path) -> list[Path]:
-    files = (Path(entry) for entry in visible_entries(folder) if entry.name.endswith((".yaml", ".yml")))
+    files = (Path(entry) for entry in visible_entries(folder) if entry.name.lower().endswith(_SUFFIXES))
     found = list(filter(is_config, files))
     return [file for file in found if file.stem == "data"] or found
 

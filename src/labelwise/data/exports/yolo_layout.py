@@ -42,11 +42,7 @@ def pairs_of(source: Source, config: Config | None) -> tuple[Path, list[Pair]]:
     if config and config.keys.get("train") and config.path in (folder, folder / config.path.name):
         return config.path.parent, _configured(source, config)
     folder = _mirrored(folder if folder.is_dir() else folder.parent, "labels", "images")
-    pairs = [pair._replace(split=_split_in(pair.image)) for pair in _in_folder(source, folder, "")]
-    # A logo or a plot at the top of the data set is not one of its images.
-    if any(_is_beneath_images(pair.image) for pair in pairs):
-        pairs = [pair for pair in pairs if pair.label_file or _is_beneath_images(pair.image)]
-    return folder if folder.is_dir() else source.root, pairs
+    return folder if folder.is_dir() else source.root, _in_folder(source, folder, "")
 
 
 def _configured(source: Source, config: Config) -> list[Pair]:
@@ -75,13 +71,14 @@ def _configured(source: Source, config: Config) -> list[Pair]:
 def _place(source: Source, config: Config, entry: str) -> Path | None:
     """The longest end of the path that is here: Roboflow writes `../train`, and `path` is often elsewhere."""
     home, base = config.path.parent, config.keys.get("path")
-    whole = PurePosixPath(*(part.replace("\\", "/") for part in (base, entry) if isinstance(part, str)))
+    own = PurePosixPath(entry.replace("\\", "/"))
+    whole = PurePosixPath(base.replace("\\", "/") if isinstance(base, str) else "", own)
     parts = [part for part in whole.parts if part not in ("/", "..")]
     # `images` alone is not `valid/images`: it would be another split's.
-    shortest = max((index for index, part in enumerate(parts) if split_named(part)), default=len(parts))
-    ends = [PurePosixPath(*parts[start:]) for start in range(min(shortest, len(parts) - 1) + 1)]
-    roots = [root.absolute() for root in (source.options.root, home) if root]
-    for place in (*(root / end for root in roots for end in ends), home / whole):
+    shortest = next((size for size, part in enumerate(own.parts[::-1], 1) if split_named(part)), 1)
+    ends = [PurePosixPath(*parts[-size:]) for size in range(len(parts), shortest - 1, -1)]
+    roots = [root.absolute() for root in (home, source.options.root) if root]
+    for place in (home / whole, *(root / end for root in roots for end in ends)):
         if os.path.exists(place) or os.path.isdir(_mirrored(place, "images", "labels")):  # noqa: PTH110, PTH112
             return Path(os.path.normpath(place))
     return None
@@ -103,21 +100,37 @@ def _at(source: Source, home: Path, place: Path, split: str) -> list[Pair]:
 
 
 def _in_folder(source: Source, folder: Path, split: str) -> list[Pair]:
+    """Without a `split`, each image has the one that its path names."""
     names = image_names(folder) if folder.is_dir() else ()
-    pairs = [Pair(name, _label_file(folder, name), split) for name in names]
-    claimed = {pair.label_file for pair in pairs}
-    spare = {file: name for file, name in _label_files(folder) if file not in claimed}
-    if not pairs:  # The images are elsewhere, and `data.root` finds them by name
-        root = source.options.root
-        stems = list(spare.values())
-        found = locate(stems, root, lambda row: list(spare)[row], source.remarks) if root else stems
-        paths = [os.path.join(root.absolute(), name) for name in found] if root else found
-        return [Pair(name, file, split) for name, file in zip(paths, spare, strict=True)]
-    if spare:
-        source.remarks.warn(
-            f"Left out {counted(len(spare), 'label file')} with no image: {listed(spare, 3)}."
-        )
+    pairs = [Pair(name, _label_file(folder, name), split or _split_in(name)) for name in names]
+    label_files = dict(_label_files(folder))
+    # A logo or a plot at the top of the data set is not one of its images.
+    if any(map(_is_beneath_images, (*label_files.values(), *(pair.image for pair in pairs)))):
+        pairs = [pair for pair in pairs if pair.label_file or _is_beneath_images(pair.image)]
+    if not pairs:
+        pairs = [Pair(name, file, split or _split_in(name)) for file, name in label_files.items()]
+        return _beneath_root(source, folder, pairs, split)
+    if spare := sorted(label_files.keys() - {pair.label_file for pair in pairs}):
+        found = counted(len(spare), "label file")
+        source.remarks.warn(f"Left out {found} with no image: {listed(spare, 3)}.")
     return pairs
+
+
+def _beneath_root(source: Source, folder: Path, pairs: list[Pair], split: str) -> list[Pair]:
+    """Label files that were exported without their images, which `data.root` holds."""
+    if not (source.options.root and pairs):
+        return pairs
+    top, ends = source.root, folder.parts[-2:]
+    own = [top.joinpath(*ends), *(top / end for end in ends if split_named(end))]
+    root = next(filter(Path.is_dir, own), top)
+    names = locate(
+        [pair.image for pair in pairs], root, lambda row: f"{pairs[row].label_file}", source.remarks
+    )
+    pairs = [pair._replace(image=name) for pair, name in zip(pairs, names, strict=True)]
+    # Where all the splits' images lie together, nothing says whose the background images are.
+    if root != top or not any((*map(split_named, ends), *(pair.split for pair in pairs))):
+        pairs += [Pair(name, None, split) for name in sorted(set(image_names(root)).difference(names))]
+    return [pair._replace(image=os.path.join(root, pair.image)) for pair in pairs]
 
 
 def _label_file(folder: Path, image: str) -> str | None:

@@ -19,7 +19,8 @@ from labelwise.data.table.locate import locate
 from labelwise.data.table.options import Options
 from labelwise.errors import LabelwiseError
 
-_JSON = re.compile(r'\{\s*"|\[\s*(\{|\]\s*$)')
+# A comment or a code fence above JSON is refused as JSON, and does not turn the file into a table.
+_JSON = re.compile(r'((#|//|/\*|```).*\n\s*)*(\{\s*"|\[\s*(\{|\]\s*$))')
 _FORMATS = "Label Studio's export, CVAT for images, COCO's JSON, YOLO's labels or a Hugging Face image folder"
 
 
@@ -73,7 +74,9 @@ def _read_json(source: Source) -> LabelFile:
     first = records[0][1]
     if len(records) == 1 and coco_json.is_coco(first):
         return coco_json.read_coco_json(source, first)
-    if "file_name" not in first and label_studio.is_task(first):
+    if "file_name" in first:
+        return image_folder.read_metadata(source, records)
+    if label_studio.is_task(first):
         return label_studio.read_tasks(source, records)
     if any(label_studio.is_flat(fields) for _, fields in records):
         return label_studio.read_flat(source, records)
