@@ -110,8 +110,8 @@ def _export_as_table(export: LabelFile, stem: str, evidence: Evidence, fixes: Se
 
 def _can_head_a_column(label: str) -> bool:
     """A column called `weight` or `image` would not be read back as a label."""
-    others = (headings.is_fact, headings.names_image, headings.names_many, headings.names_one)
-    others += (headings.names_split, headings.names_row_number, headings.names_value)
+    others = [headings.is_fact, headings.names_image, headings.names_many, headings.names_one]
+    others += [headings.names_split, headings.names_row_number, headings.names_value]
     return not any(test(label) for test in others)
 
 

@@ -62,12 +62,11 @@ def _sections(source: Source, head: str) -> Iterator[tuple[str, ElementTree.Elem
     """`meta`, and each `image` or `track`. Each is dropped once it is read, so that memory stays low."""
     if not source.options.encoding and (declared := _DECLARED_ENCODING.match(head)):
         source = replace(source, options=replace(source.options, encoding=declared[1]))
-    content = source.text(source.path).lstrip().encode()
-    if b"<!ENTITY" in content:  # A few lines of them can expand to gigabytes, or name another file
+    text = source.text(source.path).lstrip()
+    if "<!ENTITY" in text:  # A few lines of them can expand to gigabytes, or name another file
         raise LabelwiseError(f"{source.path} defines XML entities, which CVAT never does. {_EXPORT_AGAIN}")
-    parser = ElementTree.XMLParser(encoding="utf-8")
     try:
-        for _, element in ElementTree.iterparse(io.BytesIO(content), parser=parser):
+        for _, element in ElementTree.iterparse(io.StringIO(text)):
             if (tag := element.tag.rpartition("}")[2]) in ("meta", "image", "track"):
                 yield tag, element
                 element.clear()

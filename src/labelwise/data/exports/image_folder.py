@@ -82,7 +82,7 @@ def read_metadata(source: Source, records: Sequence[Record]) -> Export:
 
 def _flat(fields: Fields) -> Fields:
     """`objects.category` for a key of an object, and for that key of each object in a list."""
-    flat = {}
+    flat: Fields = {}
     for key, value in fields.items():
         if isinstance(value, list) and value and all(isinstance(each, dict) for each in value):
             value = {inner: [each.get(inner) for each in value] for inner in keys_of(value)}

@@ -69,7 +69,7 @@ def read_tasks(source: Source, tasks: Sequence[Record]) -> Export:
     for place, task in tasks:
         try:
             done = [_results(each) for each in task.get("annotations") or task.get("completions") or ()]
-            answers = [results for results in done if results is not None]
+            answers: list[Fields | None] = [results for results in done if results is not None]
             ratings += [_Rating(place, dict(task["data"]), results) for results in answers or [None]]
         except (AttributeError, KeyError, TypeError, ValueError) as error:
             raise source.refusal(place, "this is not a Label Studio task. Export it again.") from error
@@ -126,7 +126,8 @@ def _choices(value: Any) -> Iterator[Choice]:
 def _likely_controls(source: Source, ratings: list[_Rating], keys: Names) -> Names:
     """A flat export does not say which keys are results: a lone choice looks like any other text."""
     controls: Names = []
-    doubted, numbers = [], []
+    doubted: Names = []
+    numbers: Names = []
     for key in keys:
         values = [each.results[key] for each in ratings if each.results and key in each.results]
         regions = [part for value in values for part in (value if isinstance(value, list) else [value])]
