@@ -7,6 +7,7 @@ from commands import TINY, refusal
 from layouts import class_folders, jpeg, write
 
 from labelwise.cli.main import main
+from labelwise.data.table import read_table_splits
 from labelwise.runs.folder import RunFolder
 from labelwise.workflows.check import check
 
@@ -53,14 +54,16 @@ def test_check_counts_what_crosses_a_given_split(overlapping):
         ["t1.jpg (train) = copy.jpg (val)"],
     ]
     assert all("1 image" in problem.message for problem in leaks)
-    assert "cannot_train" in [problem.kind for problem in check(train, val=train).problems]
+    assert "14 images in both train and val" in str(check(train, val=train).problems)
 
 
 def test_tables_that_overlap_are_measured_on_the_rest(overlapping, tmp_path, capsys):
     train, val, clean = overlapping
     run = RunFolder(tmp_path / "run")
     data = ["data=table", f"data.train={train}", f"hydra.run.dir={run}"]
-    assert "All 14 validation images are training" in refusal(capsys, *TRAIN, *data, f"data.val={train}")
+    twice = read_table_splits(train, train)
+    assert twice.val.paths() == read_table_splits(train).val.paths()
+    assert any("has only training images, so it is not used" in note for note in twice.notes)
     assert main([*TRAIN, *data, f"data.val={val}", f"data.test={train}"]) == 0
     assert "warning: 3 of the 10 val images are training images" in capsys.readouterr().err
     assert (run.splits(), run.predictions("val").images.tolist()) == (["train", "val"], clean)

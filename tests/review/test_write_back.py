@@ -1,20 +1,23 @@
 """A correction, written in the table's own shape, reads back as that change and no other."""
 
+import base64
 import csv
+import gzip
+import json
 from itertools import product
+from types import SimpleNamespace
 
 import pytest
 
 from labelwise.data.table import read_label_table
 from labelwise.review.corrections import TableEditor
+from labelwise.review.download import downloads
 
 TABLES = {
     "numpy": "image,target\na.jpg,[1. 0. 1.]\nb.jpg,[0. 1. 0.]\nc.jpg,\n",
     "torch": 'image,target\na.jpg,"tensor([ True, False])"\nb.jpg,"tensor([False,  True])"\n',
     "automl": "TRAIN,gs://b/a.jpg,cat,dog\nTEST,gs://b/b.jpg,fox\ngs://b/c.jpg,cat\n",
     "key": "ID,Label\nID_0a_cat,1\nID_0a_hot_dog,0\nID_1b_cat,0\nID_1b_hot_dog,1\nID_2c_cat,1\n",
-    "key and masks": "Image_Label,EncodedPixels\na.jpg_cat,3 4\na.jpg_dog,\nb.jpg_cat,\nb.jpg_dog,8 1\n",
-    "masks": "ImageId,ClassId,EncodedPixels\na.jpg,2,3 4\na.jpg,3,9 2\nb.jpg,3,8 1\nc.jpg,2,1 1\n",
     "raters": "image,rater,cat,dog\na.jpg,A,1,0\na.jpg,B,0,0\nb.jpg,A,0,1\nb.jpg,B,0,1\n",
     "boxes": "image,rad_id,class_name\na.jpg,A,cat\na.jpg,A,dog\na.jpg,B,cat\nb.jpg,A,dog\nb.jpg,B,cat\n",
     "lists": "image,rater,tags\na.jpg,A,cat|dog\na.jpg,B,cat\nb.jpg,A,dog\nb.jpg,B,\nc.jpg,A,cat|dog\n",
@@ -30,8 +33,7 @@ def assert_every_change_reads_back(table, **options):
     editor, labels, path = TableEditor(table), table.manifest.labels, table.path.with_name("after.csv")
     for image, label, present in product(range(len(table.manifest)), labels, (True, False)):
         expected = table.manifest.targets.copy()
-        if editor.can_write(label, present):
-            expected[image, labels.index(label)] = present
+        expected[image, labels.index(label)] = present
         corrected = editor.corrected(image, {label: present})
         with path.open("w", newline="") as file:
             for index, row in enumerate(table.sheet.rows):
@@ -45,9 +47,7 @@ def assert_every_change_reads_back(table, **options):
 @pytest.mark.parametrize("shape", TABLES)
 def test_each_shape(tmp_path, shape, disagree):
     table = read(tmp_path, TABLES[shape], disagree=disagree)
-    editor = TableEditor(table)
-    assert all(editor.can_write(label, present=False) for label in table.manifest.labels)
-    assert all(editor.can_write(label) == ("masks" not in shape) for label in table.manifest.labels)
+    assert all(map(TableEditor.of(table).can_write, table.manifest.labels))
     assert_every_change_reads_back(table, disagree=disagree)
 
 
@@ -63,7 +63,21 @@ def test_names_are_written_as_their_codes(tmp_path, text):
     assert_every_change_reads_back(table, **options)
 
 
-def test_a_row_of_two_images_is_not_changed_for_one(tmp_path):
-    editor = TableEditor(read(tmp_path, "A,B,cat\na.jpg,b.jpg,1\nc.jpg,d.jpg,0\n", image=["A", "B"]))
-    assert not editor.can_write("cat")
-    assert editor.corrected(0, {"cat": False}) == {}
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [
+        ("A,B,cat,dog\na.jpg,b.jpg,1,0\nc.jpg,d.jpg,0,1\n", {"image": ["A", "B"]}),
+        ("Image_Label,EncodedPixels\na.jpg_cat,3 4\na.jpg_dog,\nb.jpg_cat,\nb.jpg_dog,8 1\n", {}),
+        ("ImageId,ClassId,EncodedPixels\na.jpg,2,3 4\na.jpg,3,9 2\nb.jpg,3,8 1\nc.jpg,2,1 1\n", {}),
+    ],
+    ids=["two images a row", "key and masks", "masks"],
+)
+def test_a_table_with_no_place_for_a_fix_comes_back_plain(tmp_path, text, options):
+    table = read(tmp_path, text, **options)
+    assert TableEditor.of(table) is None
+    (download,) = downloads([table], SimpleNamespace(labels=table.manifest.labels), [])
+    records = json.loads(gzip.decompress(base64.b64decode(download.packed)))
+    again = read(tmp_path, "".join(records), **({"group": "subject"} if options else {}))
+    assert again.manifest.paths() == table.manifest.paths()
+    assert again.targets_for(table.manifest.labels).tolist() == table.manifest.targets.tolist()
+    assert again.values_of("subject") == (["0", "0", "1", "1"] if options else None)

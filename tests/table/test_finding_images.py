@@ -1,6 +1,6 @@
 import pytest
 
-from labelwise.data.table import read_image_list
+from labelwise.data.table import read_image_list, read_label_table
 from labelwise.errors import LabelwiseError
 
 
@@ -54,3 +54,14 @@ def test_two_spellings_of_a_path_both_find_it(pictures, found, tmp_path):
         str(tmp_path / "a/1.jpg"),
         "a/2.jpg",
     ]
+
+
+def test_a_mask_is_never_taken_for_its_scan_in_silence(tmp_path):
+    for name in ("scans/a.dcm", "scans/b.dcm", "masks/a.png"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).touch()
+    (tmp_path / "paths.csv").write_text("image,cat\nscans/a.dcm,1\nb.dcm,0\n")
+    assert read_label_table(tmp_path / "paths.csv").manifest.images.tolist() == ["scans/a.dcm", "scans/b.dcm"]
+    (tmp_path / "ids.csv").write_text("image,cat\na,1\nb,0\n")
+    (warning,) = read_label_table(tmp_path / "ids.csv").remarks.warnings
+    assert "masks/a.png is read in place of scans/a.dcm" in warning

@@ -60,7 +60,7 @@ class ImageFiles:
 def read_listed_images(table: Path, run: RunFolder | None) -> Manifest:
     """A table's images, beside it or in the run's `data.root`, from the run's `data.image` if it has that."""
     data = run.settings().data.arguments if run and run.exists else {}
-    roots, columns = dict.fromkeys((None, data.get("root"))), dict.fromkeys((data.get("image"), None))
+    roots, columns = dict.fromkeys((None, data.get("root"))), [*filter(None, [data.get("image")]), None]
     for root, column in product(roots, columns):
         with suppress(LabelwiseError):
             manifest = _listed_in(table, root, column, data.get("encoding"))

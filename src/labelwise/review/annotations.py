@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 from labelwise import console
 from labelwise.data.label_files.reading import is_export, read_label_file
 from labelwise.data.manifest import PRESENT, UNKNOWN, Manifest
-from labelwise.data.table import LabelTable
 from labelwise.data.table.label_file import LabelFile
 from labelwise.data.table.options import Options
 from labelwise.errors import LabelwiseError, listed
@@ -91,7 +90,7 @@ def _run_tables(judge: Judge) -> dict[str, _Annotated]:
     data = judge.settings.data.arguments
     if judge.settings.data.name != "table":
         return {}
-    options: dict[str, Any] = {option.name: data.get(option.name) for option in fields(Options)}
+    options: dict[str, Any] = {each.name: data[each.name] for each in fields(Options) if each.name in data}
     tables = {"train": read_label_file(data["train"], **options)}
     for split in filter(data.get, ("val", "test")):
         if _has_positives(table := read_label_file(data[split], like=tables["train"])):
@@ -126,8 +125,7 @@ def _annotations(table: LabelFile, labels: tuple[str, ...]) -> Manifest:
     if {name.casefold() for name in labels}.isdisjoint(name.casefold() for name in table.manifest.labels):
         raise LabelwiseError(f"{table.path} has none of the run's labels ({listed(labels)}).")
     targets = table.targets_for(labels).copy()
-    if isinstance(table, LabelTable):  # A fix that the table could not hold is never suggested
-        editor = TableEditor(table)
+    if editor := TableEditor.of(table):  # A fix that the table could not hold is never suggested
         targets[:, [not editor.can_write(label) for label in labels]] = UNKNOWN
     # As in training, test rows that name no label at all are unlabelled.
     if table.splits is not None and not (targets[table.splits == "test"] == PRESENT).any():

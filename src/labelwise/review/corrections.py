@@ -3,12 +3,15 @@
 import re
 from collections.abc import Mapping
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
 from labelwise.data.table import ColumnPerLabel, LabelTable, NameLists, RowPerLabel, Spelling
+from labelwise.data.table.label_file import LabelFile
 from labelwise.data.table.layout import Vector
 from labelwise.data.table.lists import split_names
+from labelwise.data.table.masks import Masks
 from labelwise.data.table.text import Code, clean, code_of, label_name
 from labelwise.data.table.vectors import entries
 
@@ -18,32 +21,32 @@ Changes = Mapping[str, bool]  # Whether each label is present afterwards
 
 class TableEditor:
     def __init__(self, table: LabelTable) -> None:
-        self._table, labels = table, table.manifest.labels
+        self.table, labels = table, table.manifest.labels
         self._columns = {label.casefold(): position for position, label in enumerate(labels)}
         # The table's text for each label. Where `data.labels` is a file of names, that is a code.
         written = table.codes or {label: label for label in labels}
         self._spellings = {name.casefold(): code for name, code in written.items()}
-        self._shares_rows = len(set(table.sheet.body)) < len(table.sheet.body)
 
-    def can_write(self, label: str, present: bool = True) -> bool:
-        """A label needs a column, a code, or a name that the table's separator would not split.
+    @classmethod
+    def of(cls, table: LabelFile) -> Self | None:
+        """None where a fix has no place: in an export, as a mask, or in a row that two images share."""
+        if not isinstance(table, LabelTable) or len(set(table.sheet.body)) < len(table.sheet.body):
+            return None
+        return None if any(isinstance(column, Masks) for column in table.sheet.columns) else cls(table)
 
-        A mask can be removed and not added. A row of two images cannot change for one of them alone.
-        """
-        layout = self._table.layout
-        if self._shares_rows or (self._table.codes and label.casefold() not in self._spellings):
+    def can_write(self, label: str) -> bool:
+        """A label needs a column, a code, or a name that the table's separator would not split."""
+        layout = self.table.layout
+        if self.table.codes and label.casefold() not in self._spellings:
             return False
         if isinstance(layout, NameLists):
             name = self._written(label)
             return split_names(layout.cell([name]), layout) == [name]
-        if isinstance(layout, RowPerLabel):
-            return not present or layout.spelling.present is not None
-        position = self._columns.get(label.casefold())
-        return position is not None and (not present or layout.spellings[position].present is not None)
+        return isinstance(layout, RowPerLabel) or label.casefold() in self._columns
 
     def corrected(self, image: int, changes: Changes) -> dict[int, list[Cells]]:
         """For each row of the sheet that changes, the rows that take its place: none, one or several."""
-        table = self._table
+        table = self.table
         corrected: dict[int, list[Cells]] = {}
         # Every rater's answer changes, so that the correction holds however the votes are counted.
         for opinion in np.unique(table.opinion_of[table.image_of == image]):
@@ -52,12 +55,12 @@ class TableEditor:
         return corrected
 
     def _corrected_rows(self, indices: list[int], changes: Changes) -> dict[int, list[Cells]]:
-        sheet, layout = self._table.sheet, self._table.layout
+        sheet, layout = self.table.sheet, self.table.layout
         before = {index: self._padded(sheet.rows[index]) for index in indices}
         rows = [list(cells) for cells in before.values()]
         # Adding first keeps an image's last row from being emptied and then filled again.
         for label, present in sorted(changes.items(), key=lambda change: not change[1]):
-            if not self.can_write(label, present):
+            if not self.can_write(label):
                 continue
             if isinstance(layout, ColumnPerLabel):
                 self._set_column(rows, layout, label, present)
@@ -70,7 +73,7 @@ class TableEditor:
         return {index: cells for index, cells in after.items() if cells != [before[index]]}
 
     def _set_column(self, rows: list[Cells], layout: ColumnPerLabel, label: str, present: bool) -> None:
-        labels = self._table.manifest.labels
+        labels = self.table.manifest.labels
         position = labels.index(label) if label in labels else self._columns[label.casefold()]
         place, text = layout.columns[position], _spelt(layout.spellings[position], present)
         for cells in rows:
@@ -103,7 +106,7 @@ class TableEditor:
         if layout.key and (key := layout.key.fullmatch(clean(kept[0][label]))):
             name = key[1] + key[2] + name
         holders = [cells for cells in kept if _same(name, cells[label])]
-        if not holders and (present or (value is not None and layout.spelling.present is not None)):
+        if not holders and (present or value is not None):
             if not (holders := [cells for cells in kept if not label_name(cells[label])][:1]):
                 rows.append(_another_row(kept, without=(label,)))
                 holders = [rows[-1]]
@@ -128,23 +131,21 @@ class TableEditor:
         return layout.cell(names)
 
     def _padded(self, row: tuple[str, ...]) -> Cells:
-        return [*row, *[""] * (max(column.index for column in self._table.sheet.columns) + 1 - len(row))]
+        return [*row, *[""] * (max(column.index for column in self.table.sheet.columns) + 1 - len(row))]
 
     def _written(self, label: str) -> str:
         return self._spellings.get(label.casefold(), label)
 
     @cached_property
     def _example_list(self) -> str:
-        layout = self._table.layout
+        layout = self.table.layout
         assert isinstance(layout, NameLists)
-        columns = [column for column in self._table.sheet.columns if column.index in layout.columns]
+        columns = [column for column in self.table.sheet.columns if column.index in layout.columns]
         return max(columns[0].sample, key=len, default="")
 
 
 def _spelt(spelling: Spelling, present: bool) -> str:
-    text = spelling.present if present else spelling.absent
-    assert text is not None, "`can_write` lets no mask be added"
-    return text
+    return spelling.present if present else spelling.absent
 
 
 def _with_entry(cell: str, length: int, place: int, text: str) -> str:

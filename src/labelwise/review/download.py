@@ -52,16 +52,16 @@ def downloads(tables: Sequence[LabelFile], evidence: Evidence, fixes: Sequence[F
     shared = Counter(path.stem for path in paths)
     stems = [path.stem if shared[path.stem] == 1 else f"{path.parent.name}-{path.stem}" for path in paths]
     return [
-        _own_table(table, stem, evidence, fixes)
-        if isinstance(table, LabelTable)
-        else _export_as_table(table, stem, evidence, fixes)
+        _own_table(editor, stem, evidence, fixes)
+        if (editor := TableEditor.of(table))
+        else _as_plain_table(table, stem, evidence, fixes)
         for table, stem in zip(tables, stems, strict=True)
     ]
 
 
-def _own_table(table: LabelTable, stem: str, evidence: Evidence, fixes: Sequence[Fix]) -> Download:
+def _own_table(editor: TableEditor, stem: str, evidence: Evidence, fixes: Sequence[Fix]) -> Download:
     """The user's table, with every other row and column kept."""
-    sheet, editor = table.sheet, TableEditor(table)
+    table, sheet = editor.table, editor.table.sheet
     mark, ending = _text_style(table)
     record = _record_writer(sheet.delimiter or ",", ending)
     records = [mark, *map(record, sheet.rows)]
@@ -76,8 +76,8 @@ def _own_table(table: LabelTable, stem: str, evidence: Evidence, fixes: Sequence
     return Download(f"{stem}-corrected{suffix}", advice, _packed(records), corrections)
 
 
-def _export_as_table(export: LabelFile, stem: str, evidence: Evidence, fixes: Sequence[Fix]) -> Download:
-    """A plain table of all that an export says, since a fix has no box or rater to be written back to."""
+def _as_plain_table(export: LabelFile, stem: str, evidence: Evidence, fixes: Sequence[Fix]) -> Download:
+    """A plain table of all that the file says, where a fix has no box, mask or row to be written back to."""
     labels, paths = export.manifest.labels, absolute_paths(export.manifest).tolist()
     if export.lists_every_positive:  # A fix may add a label that it never mentions
         labels += tuple(unmatched(evidence.labels, match_labels(evidence.labels, labels)))
@@ -88,6 +88,8 @@ def _export_as_table(export: LabelFile, stem: str, evidence: Evidence, fixes: Se
         about["split"] = export.splits.tolist()
     if (group := export.settled.group) and (groups := export.values_of(group)):
         about[group] = groups
+    elif export.together is not None:
+        about["subject"] = list(map(str, export.together))
     is_wide = all(map(_can_head_a_column, labels))
 
     def variant(image: int, changes: Changes) -> dict[int, str]:
@@ -104,7 +106,8 @@ def _export_as_table(export: LabelFile, stem: str, evidence: Evidence, fixes: Se
     if not all(map(str.isascii, records)):
         records[0] = _BYTE_ORDER_MARK + header
     name = f"{stem}-corrected.csv"
-    advice = f"Train on it with data=table data.train={name}."
+    grouped = " data.group=subject" if "subject" in about else ""
+    advice = f"Train on it with data=table data.train={name}{grouped}."
     return Download(name, advice, _packed(records), _corrections(paths, evidence, fixes, variant))
 
 

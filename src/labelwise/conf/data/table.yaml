@@ -1,4 +1,4 @@
-# Your own images and label table. `labelwise check TABLE` shows how it is read.
+# Your own images and a label table or a tool's export. `labelwise check TABLE` shows how it is read.
 name: table
 _target_: labelwise.data.table.read_table_splits
 train: ???

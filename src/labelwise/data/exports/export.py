@@ -13,13 +13,13 @@ from numpy.typing import NDArray
 from labelwise.data.exports.addresses import file_names
 from labelwise.data.exports.source import Source
 from labelwise.data.exports.subsets import SPLIT_KEYS, splits_of
-from labelwise.data.exports.votes import vote
 from labelwise.data.manifest import ABSENT, MAX_LABELS, PRESENT, UNKNOWN, Manifest
 from labelwise.data.table.cells import MAX_TARGETS, numbered
 from labelwise.data.table.label_file import LabelFile
 from labelwise.data.table.locate import locate
 from labelwise.data.table.messages import counted
 from labelwise.data.table.text import folded, label_name, natural_order
+from labelwise.data.table.votes import vote
 from labelwise.errors import LabelwiseError, did_you_mean, listed
 
 _LONGEST_PATH = 4096

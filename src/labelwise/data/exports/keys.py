@@ -34,7 +34,7 @@ def image_key(source: Source, records: Sequence[Fields], usual: str) -> str:
     """The key that `data.image` names, or the format's usual one, or else the one that names pictures."""
     sample = records[:: max(1, len(records) // _SAMPLE)]
     keys = keys_of(sample)
-    asked = [key for key in source.image_keys if key in keys or source.known is None]
+    asked = [key for key in source.options.image if key in keys or source.known is None]
     for key in asked:
         if key not in keys:
             hint = did_you_mean(key, keys)

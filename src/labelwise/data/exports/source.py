@@ -29,11 +29,6 @@ class Source:
         own = folder.parent if folder.name.lower() == "annotations" else folder
         return (self.options.root or own).absolute()
 
-    @property
-    def image_keys(self) -> tuple[str, ...]:
-        image = self.options.image
-        return (image,) if isinstance(image, str) else tuple(image or ())
-
     @cached_property
     def class_names(self) -> dict[str, str]:
         """Each class number's name, if `data.labels` is a file of names."""

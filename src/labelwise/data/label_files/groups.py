@@ -7,23 +7,17 @@ from labelwise.data.table import headings
 from labelwise.data.table.label_file import LabelFile
 from labelwise.data.table.label_table import LabelTable
 from labelwise.data.table.messages import override
-from labelwise.data.table.text import clean, whole_number
+from labelwise.data.table.text import clean
 from labelwise.errors import LabelwiseError, did_you_mean
 
 _OWNER_IN_PATH = re.compile(r"((?:patient|subject)[-_]?)\d+", re.IGNORECASE)
 
 
-def has_column(table: LabelFile, name: str) -> bool:
-    return isinstance(table, LabelTable) and table.sheet.find(name) is not None
-
-
 def groups_of(table: LabelFile, group: str) -> list[str]:
     """Each image's cell in the column `group`, or else what that regular expression finds in its path."""
-    hint = ""
-    if isinstance(table, LabelTable):
-        if column := table.sheet.find(group):
-            return [whole_number(clean(column.cells[first])).casefold() for first in table.first_positions]
-        hint = did_you_mean(group, map(str, table.sheet.columns))
+    if (values := table.values_of(group)) is not None:
+        return values
+    hint = did_you_mean(group, map(str, table.sheet.columns)) if isinstance(table, LabelTable) else ""
     try:
         pattern = re.compile(group)
     except re.error as error:
@@ -46,10 +40,13 @@ def unused_groups(table: LabelFile) -> Iterator[str]:
     """A warning for each sign that several images come from one source."""
     cure = "to keep each on one side of the validation split."
     if isinstance(table, LabelTable):
+        subjects = len(table.manifest if table.together is None else set(table.together))
         for column in table.unused:
             ids = [cell for position in table.first_positions if (cell := clean(column.cells[position]))]
             is_id = headings.names_id(column.heading) and not headings.names_one_loosely(column.heading)
-            if (is_id or headings.names_owner(column.heading)) and 1 < len(set(ids)) < len(ids):
+            if (is_id or headings.names_owner(column.heading)) and 1 < len(set(ids)) < min(
+                len(ids), subjects
+            ):
                 yield f"Ids repeat in the column {column}. Pass {override('group', column.name)} {cure}"
     owners = [match for image in table.manifest.images.tolist() if (match := _OWNER_IN_PATH.search(image))]
     if 1 < len({match[0] for match in owners}) < len(owners):

@@ -73,7 +73,7 @@ def check_tables(tables: Tables, images: bool, decoding: Decoding) -> Checked:
     if images:
         found += identical_files(manifests)
         train, val = manifests["train"], manifests.get("val")
-        if val and were_trained_on(val, train, contents(train)).all():
+        if val and "val" not in tables.others and were_trained_on(val, train, contents(train)).all():
             found.append(Problem("cannot_train", nothing_to_measure(val)))
     found += rare_labels(manifests)
     found += similar_names([label for table in tables.all() for label in table.manifest.labels])
@@ -131,11 +131,11 @@ def unread_formats(manifests: dict[str, Manifest]) -> Iterator[Problem]:
 
 
 def repeated_rows(table: LabelTable) -> Iterator[Problem]:
-    repeated = np.bincount(table.image_of) > 1
+    repeated = np.bincount(table.opinion_of) > 1
     if isinstance(table.layout, RowPerLabel) or not repeated.any():
         return
     rows = defaultdict(list)
-    for position in np.flatnonzero(repeated[table.image_of]):
+    for position in np.flatnonzero(repeated[table.opinion_of]):
         rows[table.manifest.images[table.image_of[position]]].append(str(table.sheet.body[position] + 1))
     message = f"{table.path} has duplicate rows for {counted(len(rows), 'image')}. They are merged."
     items = [f"{image} (rows {', '.join(numbers)})" for image, numbers in rows.items()]

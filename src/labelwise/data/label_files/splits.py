@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from labelwise.data.copies import contents, joined, originals, repeats
-from labelwise.data.label_files.groups import groups_of, has_column, unused_groups
+from labelwise.data.label_files.groups import groups_of, unused_groups
 from labelwise.data.label_files.reading import read_label_file
 from labelwise.data.leaks import were_trained_on
 from labelwise.data.manifest import ABSENT, PRESENT, UNKNOWN, Manifest, Splits
@@ -162,7 +162,7 @@ class Tables:
 
     def _groups(self, split: str) -> list[str]:
         table, group = self.others.get(split, self.first), self.first.settled.group
-        if not group or (has_column(self.first, group) and not has_column(table, group)):
+        if not group or (self.first.values_of(group) and not table.values_of(group)):
             return []
         return [name for name, kept in zip(groups_of(table, group), self._rows(split), strict=True) if kept]
 

@@ -15,7 +15,6 @@ from labelwise.data.table.files import WHITESPACE
 from labelwise.data.table.label_columns import LabelColumns
 from labelwise.data.table.layout import ColumnPerLabel, Layout, NameLists, RowPerLabel, Spelling, Vector
 from labelwise.data.table.lists import separator_name, settle_lists, split_names
-from labelwise.data.table.masks import Masks
 from labelwise.data.table.messages import counted, override
 from labelwise.data.table.options import MEANINGS, Options
 from labelwise.data.table.sheet import Column, Columns, Sheet
@@ -248,10 +247,10 @@ def _spellings(columns: Sequence[Column], settled: Options) -> tuple[Spelling, .
     meanings = {Code.NO: "absent", Code.MINUS_ONE: settled.uncertain, Code.BLANK: settled.blank}
     negative = next((code for code in meanings if code in usual and meanings[code] == "absent"), Code.NO)
     found = []
-    for column, cells in zip(columns, (usual | cells for cells in own), strict=True):
+    for cells in (usual | cells for cells in own):
         present = cells.get(Code.YES, "1")
         absent = cells.get(negative, OPPOSITES.get(present.casefold(), "0"))
-        found.append(Spelling(None, column.empty) if isinstance(column, Masks) else Spelling(present, absent))
+        found.append(Spelling(present, absent))
     return tuple(found)
 
 

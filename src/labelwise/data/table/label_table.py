@@ -24,7 +24,7 @@ from labelwise.data.table.masks import as_masks
 from labelwise.data.table.options import Options
 from labelwise.data.table.sheet import Column, Sheet, read_sheet
 from labelwise.data.table.split_column import find_split
-from labelwise.data.table.text import clean, folded
+from labelwise.data.table.text import clean, folded, whole_number
 from labelwise.errors import LabelwiseError, listed
 
 
@@ -43,6 +43,10 @@ class LabelTable(LabelFile):
     def at(self, image: int) -> str:
         """The file and the first row of an image of the manifest."""
         return self.sheet.at(self.first_positions[image])
+
+    def values_of(self, key: str) -> list[str] | None:
+        column = self.sheet.find(key)
+        return column and [whole_number(clean(column.cells[row])).casefold() for row in self.first_positions]
 
     def rows_of(self, image: int) -> list[int]:
         """Where in `sheet.rows` an image of the manifest is."""

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 class Spelling:
     """The text that this table has for a present and for an absent label."""
 
-    present: str | None = "1"  # None: it takes a mask
+    present: str = "1"
     absent: str = "0"
 
 

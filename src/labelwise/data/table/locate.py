@@ -12,6 +12,8 @@ from labelwise.errors import LabelwiseError
 
 # ruff: noqa: PTH112, PTH113, PTH118 - pathlib takes seconds over a large table
 
+_CONVERTED = (".png", ".jpg", ".jpeg", ".tif", ".tiff")
+
 
 def locate(names: list[str], root: Path, where: Callable[[int], str], remarks: Remarks) -> list[str]:
     """Each name as a path from `root`. One that is not found stays as it is, to be reported as missing."""
@@ -19,19 +21,25 @@ def locate(names: list[str], root: Path, where: Callable[[int], str], remarks: R
         raise LabelwiseError(f"data.root={root} is not a folder. Name the folder that holds the images.")
     folder = str(root)
     distinct = list(dict.fromkeys(names))
-    here = {name for name in distinct if not _is_unread(name) and isfile(join(folder, name))}
+    here = {name for name in distinct if _is_here(join(folder, name))}
     if len(here) == len(distinct):
         return names
 
     # A table of DICOM files often outlives their conversion, and the converted copy is the one to read.
     files = list(image_names(root))
-    converted = {stem(file) for file in files if not _is_unread(file)}
-    files = [file for file in files if not (_is_unread(file) and stem(file) in converted)]
+    converted = {stem(file) for file in files if not _is_often_converted(file)}
+    scans = {stem(file): file for file in files if _is_often_converted(file) and file not in here}
+    files = [
+        file for file in files if file in here or not (_is_often_converted(file) and stem(file) in converted)
+    ]
     # Names that were found take part too, so that a missing image cannot claim their files.
     listed_files = set(files)
     distinct = [name for name in distinct if name not in here or name in listed_files]
     asked = [
-        without_suffix(name) if _is_unread(name) and stem(name) in converted else name for name in distinct
+        without_suffix(name)
+        if _is_often_converted(name) and stem(name) in converted and name not in here
+        else name
+        for name in distinct
     ]
     ending = f"in {root}. Set data.root to the folder of this table's images, or write more of each path."
     matches = match_names(asked, files, lambda position: where(names.index(distinct[position])), ending)
@@ -42,10 +50,22 @@ def locate(names: list[str], root: Path, where: Callable[[int], str], remarks: R
         remarks.note(
             f"Found {counted(len(found), 'image')} by name beneath {root}, such as {name} at {file}."
         )
+    if twins := [file for file in found.values() if scans.get(stem(file), file) != file]:
+        remarks.warn(
+            f"{twins[0]} is read in place of {scans[stem(twins[0])]} ({counted(len(twins), 'such image')}). "
+            "If it is a mask and no copy, set data.root to the folder of the originals."
+        )
     return [found.get(name, name) for name in names]
 
 
-def _is_unread(name: str) -> bool:
+def _is_here(path: str) -> bool:
+    """A scan gives way to a copy beside it. One in another folder may well be its mask."""
+    if suffix_of(path).lower() in DICOM_SUFFIXES:
+        return isfile(path) and not any(isfile(without_suffix(path) + suffix) for suffix in _CONVERTED)
+    return not _is_often_converted(path) and isfile(path)
+
+
+def _is_often_converted(name: str) -> bool:
     return is_picture(name) and suffix_of(name).lower() not in IMAGE_SUFFIXES - DICOM_SUFFIXES
 
 

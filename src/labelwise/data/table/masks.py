@@ -1,7 +1,6 @@
 """Columns of run-length masks. A mask says that its label is present, and its numbers say no more."""
 
 import re
-from dataclasses import dataclass
 
 from labelwise.data.table import headings
 from labelwise.data.table.sheet import Column
@@ -11,11 +10,8 @@ _RUNS = re.compile(r"\[?\d+(,?\s+\d+)+\]?")
 _LONG_RUNS = re.compile(r"\d\d+ \d+( \d\d+ \d+){7,}")
 
 
-@dataclass(frozen=True, eq=False)
 class Masks(Column):
     """Each cell is 1 where the table has a mask, and otherwise blank."""
-
-    empty: str  # How the table writes that there is none
 
 
 def as_masks(column: Column) -> Column:
@@ -29,4 +25,4 @@ def as_masks(column: Column) -> Column:
     if len(slips) >= len(runs) and words(column.heading) != "encoded pixels":
         return column
     cells = tuple("1" if cell in runs else "" if cell in empty else cell for cell in column.cells)
-    return Masks(column.index, column.heading, cells, max(empty, default=""))
+    return Masks(column.index, column.heading, cells)
