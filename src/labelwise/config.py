@@ -162,7 +162,7 @@ class Recipe(Section, frozen=True):
     head_bias_lr: Amount | None
     momentum: BelowOne
     weight_decay: Amount
-    ridge: Amount
+    ridge: Amount | Literal["auto"]
     schedule: Literal["constant", "cosine", "periodic"]
     period: PositiveInt
     warmup: Amount
@@ -177,6 +177,8 @@ class Recipe(Section, frozen=True):
             raise ValueError(f"recipe.resize={self.resize} must be at least recipe.size={self.size}.")
         if self.hidden and (self.frozen or self.head_start == "probe"):
             raise ValueError("A probe is linear: recipe.hidden needs frozen=false and another head_start.")
+        if self.ridge == "auto" and not self.frozen:
+            raise ValueError("recipe.ridge=auto needs recipe.frozen=true. To fine-tune, give a number.")
         return self
 
 

@@ -203,8 +203,9 @@ def test_the_options_hold_for_every_reader(tmp_path, files, export):
             read = read_label_file(named, root=tmp_path / "far", encoding="cp1250", **options).manifest
             assert (read.labels, read.targets.tolist()) == (("kôň",), [[1], [0], [1], [0]])
             assert read.path(3) == tmp_path / "far/3.jpg"
-    splits = read_table_splits(path, root=tmp_path / "far", encoding="cp1250", group="[0-3].jpg")
-    assert "each of 4 groups" in " ".join(splits.notes)
+    in_pairs = r"(?<=[01])\.jpg|(?<=[23])\.j"
+    splits = read_table_splits(path, root=tmp_path / "far", encoding="cp1250", group=in_pairs)
+    assert "form 2 groups (tied by data.group)" in " ".join(splits.notes)
 
 
 def test_yolo_labels_that_came_without_their_images(tmp_path, files):

@@ -17,6 +17,7 @@ from labelwise.training.module import Learner
 from labelwise.training.plan import Plan, rate_factor
 from labelwise.training.recipes import packaged_recipe
 from labelwise.training.refit import HeadTraining
+from labelwise.uncertainty.heads import Head
 
 PAPER, _ = packaged_recipe("paper")
 
@@ -61,7 +62,8 @@ def test_a_probe_reaches_scikit_learns_ridge_solution():
     recipe, _ = packaged_recipe("probe")
     heads = HeadTraining(Component(_target_="labelwise.BCELoss"), recipe, epochs=300)
     probe = heads.fit(FeatureTable(features), targets, seed=0)
-    head, scaled = probe.folded(), probe.scaling(Features(features)).pooled
+    head, scaled = Head(4, 1, "logit").requires_grad_(False), probe.scaling(Features(features)).pooled
+    head.load_state_dict(probe.head_state())
     reference = LogisticRegression(C=1 / recipe.ridge, tol=1e-8).fit(scaled, targets[:, 0])
     np.testing.assert_allclose(
         head.logits(head(features))[:, 0], reference.decision_function(scaled), atol=0.01

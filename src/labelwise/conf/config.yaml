@@ -46,7 +46,7 @@ recipe:
   head_bias_lr: null    # null is the same as head_lr
   momentum: 0.9
   weight_decay: 0.0
-  ridge: 0.0            # adds ridge / 2 times the head's squared weights to the data set's summed loss
+  ridge: 0.0            # adds ridge / 2 times the head's squared weights to the summed loss; auto chooses it
   schedule: cosine      # constant, cosine (to zero at the end), or periodic (a cosine stepped each epoch)
   period: 12            # periodic: the epochs from peak to zero
   warmup: 0.0           # the share of the steps over which the rate rises

@@ -10,6 +10,7 @@ from labelwise.inference.passes import for_inference, on_device
 from labelwise.model.classifier import Classifier
 from labelwise.model.features import Features
 from labelwise.model.patches import WithPatches
+from labelwise.model.scaling import Scaling
 from labelwise.runtime.devices import Runtime
 from labelwise.uncertainty.spatial import SpatialHead
 
@@ -32,12 +33,10 @@ class HeatMaps:
         classifier, size = self.classifier, self.classifier.preprocessing.size
         if pixels.shape[-1] != size:
             pixels = interpolate(pixels / 255, size, mode="bilinear", antialias=True)
-        pooled, patches = classifier.crop_features(pixels)
+        patches = classifier.crop_features(pixels).patches
         assert patches is not None
-        if isinstance(classifier.head, SpatialHead):
-            maps = classifier.head.maps(
-                classifier.scaling(Features(classifier.neck(pooled), patches)).patches
-            )
+        if isinstance(classifier.head, SpatialHead) and isinstance(classifier.scaling, Scaling):
+            maps = classifier.head.maps(classifier.scaling.scaled_patches(patches))
         else:
             assert isinstance(classifier.backbone, WithPatches)
             alone = classifier.neck(classifier.backbone.pooled_alone(patches))

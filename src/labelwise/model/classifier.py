@@ -12,7 +12,8 @@ from labelwise.model.features import Features
 from labelwise.model.heads import new_head, read_raw, takes_patches
 from labelwise.model.patches import WithPatches
 from labelwise.model.preprocessing import Preprocessing
-from labelwise.model.probe import Probe, Scaling
+from labelwise.model.probe import Probe
+from labelwise.model.scaling import Scaling
 from labelwise.runtime.devices import memory_format
 from labelwise.uncertainty.heads import Head
 from labelwise.uncertainty.outputs import Outputs
@@ -61,11 +62,9 @@ class Classifier(nn.Module):
 
     def adopt(self, probe: Probe) -> None:
         """Take over a head that was trained on this backbone's features."""
+        self.head.load_state_dict(probe.head_state())
         if isinstance(self.scaling, Scaling):
             self.scaling.load_state_dict(probe.scaling.state_dict())
-            self.head.load_state_dict(probe.head.state_dict())
-        else:
-            self.head.load_state_dict(probe.folded().state_dict())
 
     def crop_features(self, crops: Tensor) -> Features:
         """The backbone's features for images that are already of the training size."""

@@ -35,7 +35,9 @@ from labelwise.training.plan import Plan
 from labelwise.training.refit import HeadTraining
 from labelwise.training.resuming import CheckpointFiles, Resumable
 from labelwise.training.trainer import lightning_messages, new_callbacks, new_trainer
+from labelwise.uncertainty.heads import Head
 from labelwise.uncertainty.losses import Loss
+from labelwise.uncertainty.spatial import SpatialHead
 
 
 def check_training(settings: Settings) -> None:
@@ -80,6 +82,9 @@ class Training:
         if recipe.frozen:
             self._tables = tables = feature_tables(classifier, splits.named(), self.runtime)
             probe = Probe(tables["train"], len(classifier.labels), self.loss.link, self.settings.head)
+            if recipe.ridge == "auto":
+                self.plan = self.plan.with_ridge_for(tables["train"], targets)
+                console.note(f"Chose recipe.ridge={self.plan.recipe.ridge}, on the training images alone.")
             train = Examples.of_features(tables["train"], targets)
             val = Examples.of_features(tables["val"], val_targets)
             data = TrainingData(self.plan, replace(self.runtime, precision="32-true"), train, val)
@@ -160,7 +165,7 @@ def _new_classifier(
 def _has_unused_parameters(network: Network) -> bool:
     """Such as DINOv2's mask token. Unless it is told, DDP waits for their gradients for ever."""
     if isinstance(network, Probe):
-        return False
+        return type(network.head) not in (Head, SpatialHead)  # A user's head may have some
     size = network.preprocessing.size
     parameters = [each for each in network.parameters() if each.requires_grad]
     raw = network.eval().raw(torch.zeros(1, 3, size, size))

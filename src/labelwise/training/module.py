@@ -55,7 +55,7 @@ class Learner(pl.LightningModule):
         self.epoch_loss, self.steps_done = self.epoch_loss + mean, self.steps_done + 1
         if self.recipe.ridge:
             share = len(batch.global_targets) / self.plan.images
-            total = total + share * self.recipe.ridge / 2 * self.network.head.penalty()
+            total = total + share * float(self.recipe.ridge) / 2 * self.network.head.penalty()
         return total if self.recipe.reduction == "sum" else total / terms
 
     def validation_step(self, batch: Batch, batch_idx: int) -> None:

@@ -5,13 +5,15 @@ any number of devices.
 """
 
 import math
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
 
 import numpy as np
+from torch import Tensor
 
 from labelwise.config import Recipe
-from labelwise.model.features import Rows
+from labelwise.model.features import FeatureTable, Rows
+from labelwise.uncertainty.logistic import likeliest_ridge
 
 
 def derived_seed(*numbers: int) -> int:
@@ -36,6 +38,13 @@ class Plan:
         # Batch norm cannot train on one image, so a shorter remainder joins the batch before it.
         full, remainder = divmod(self.images_per_epoch, self.recipe.batch_size)
         return max(1, full + (remainder >= max(2 * self.ranks, self.recipe.batch_size // 2)))
+
+    def with_ridge_for(self, table: FeatureTable, targets: Tensor) -> Self:
+        """For `recipe.ridge=auto`, the ridge under which the pooled features make the targets likeliest."""
+        if self.recipe.ridge != "auto":
+            return self
+        ridge = float(f"{likeliest_ridge(table.pooled, targets):.2g}")  # Rounded, so that it can be typed
+        return replace(self, recipe=self.recipe.changed(ridge=ridge))
 
     def rest_of_epoch(self, first: int) -> list[Step]:
         epoch, done = divmod(first, self.steps_per_epoch)

@@ -46,7 +46,7 @@ def fit_logistic(
     inputs = Standardised(features)
     counts = torch.ones(len(features), device=features.device) if counts is None else counts.float()
     targets = targets.to(features.device)
-    ridge = ridge or _likeliest_ridge(features, targets, counts)
+    ridge = ridge or likeliest_ridge(features, targets, counts)
     blocks = [
         _newton(inputs, (block >= 0) * counts[:, None], (block == 1).float(), ridge)
         for block in targets.split(_LABELS_AT_ONCE, dim=1)
@@ -59,10 +59,12 @@ def fit_logistic(
     return layer.requires_grad_(False)
 
 
-def _likeliest_ridge(features: Tensor, targets: Tensor, counts: Tensor) -> float:
+@torch.no_grad()
+def likeliest_ridge(features: Tensor, targets: Tensor, counts: Tensor | None = None) -> float:
     """MacKay's evidence update: the number of well-determined weights, over their squared norm."""
     rows = some_rows(len(features), _EVIDENCE_IMAGES, seed=0)
-    inputs, targets, counts = Standardised(features[rows]), targets[rows], counts[rows]
+    inputs, targets = Standardised(features[rows]), targets[rows]
+    counts = torch.ones(len(rows)) if counts is None else counts[rows]
     labels = targets.shape[1]
     columns = targets[:, torch.arange(_EVIDENCE_COLUMNS) * labels // _EVIDENCE_COLUMNS]
     counts, present = (columns >= 0) * counts[:, None], (columns == 1).float()

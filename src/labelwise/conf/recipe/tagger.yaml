@@ -10,5 +10,5 @@ recipe:
   batch_size: 64
   shortest_epoch: 1280
   reduction: sum
-  head_lr: 0.1
-  ridge: 0.3
+  head_lr: 0.15
+  ridge: auto
