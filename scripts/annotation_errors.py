@@ -65,7 +65,7 @@ def main():
     run = RunFolder.finished(options.run)
     settings, train = run.settings(), run.predictions("train")
     fine_tuned = None if settings.recipe.frozen else settings.backbone
-    features, note = unbiased_features(fine_tuned, load_model(run.path)[0].preprocessing, train)
+    features, note = unbiased_features(fine_tuned, load_model(run.path)[0], train)
     rankings = {"labelwise": labelwise_suspicion}
     if find_spec("cleanlab"):
         rankings["cleanlab"] = cleanlab_suspicion

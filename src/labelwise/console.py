@@ -2,9 +2,9 @@
 
 import os
 import sys
-import time
 from collections.abc import Iterable, Iterator, Sized
 from datetime import timedelta
+from time import monotonic
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -43,10 +43,10 @@ def progress(items: Iterable[Item], description: str, total: int | None = None) 
 
 
 def _logged(items: Iterable[Item], description: str, total: int) -> Iterator[Item]:
-    start, due = time.monotonic(), float(_FIRST_LINE_SECONDS)
+    start, due = monotonic(), float(_FIRST_LINE_SECONDS)
     for done, item in enumerate(items, 1):
         yield item
-        if done < total and (spent := time.monotonic() - start) >= due:
+        if done < total and (spent := monotonic() - start) >= due:
             left = timedelta(seconds=round(spent / done * (total - done)))
             note(f"{description}: {done / total:.0%} done, {left} left.")
             due = spent + _SECONDS_BETWEEN_LINES

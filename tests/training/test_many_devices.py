@@ -105,9 +105,20 @@ def test_evaluation_on_two_processes_counts_each_image_once(tmp_path):
 
 def test_a_network_with_an_unused_parameter_trains_on_two_processes(tmp_path):
     dinov2 = ["backbone=dinov2_small", f"backbone.weights={REPOSITORY / 'tests/released/v1/dinov2'}"]
-    for rank in as_torchrun_starts("train", *TINY, *dinov2, "recipe.size=32", f"hydra.run.dir={tmp_path}"):
+    spatial = ["head=spatial", "recipe.size=32"]
+    for rank in as_torchrun_starts("train", *TINY, *dinov2, *spatial, f"hydra.run.dir={tmp_path}"):
         rank.finish()
     assert RunFolder(tmp_path).status == "finished"
+
+
+def test_two_processes_share_out_the_patches_and_train_the_same_spatial_head(tmp_path, monkeypatch):
+    monkeypatch.setenv("LABELWISE_CACHE", str(tmp_path / "cache"))
+    spatial = ["head=spatial", "recipe=tagger", "recipe.size=32", "recipe.shortest_epoch=0"]
+    for rank in as_torchrun_starts("train", *TINY, *spatial, f"hydra.run.dir={tmp_path / 'two'}"):
+        rank.finish()
+    train(tmp_path / "one", *spatial)
+    assert len(list(tmp_path.rglob("*.patches"))) == 2
+    assert_same_weights(tmp_path / "one", tmp_path / "two", tolerance=1e-3)
 
 
 def test_callbacks_and_signals_work_on_two_processes(tmp_path):

@@ -5,6 +5,7 @@ import gzip
 import json
 import re
 import shutil
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -16,6 +17,7 @@ from sklearn.metrics import roc_auc_score
 from labelwise.cli.main import main
 from labelwise.data.manifest import Manifest
 from labelwise.data.table import read_table_splits
+from labelwise.model.features import FeatureTable
 from labelwise.model.preprocessing import Preprocessing
 from labelwise.review.cross_fit import cross_fit, unbiased_features
 from labelwise.runs.folder import RunFolder
@@ -166,15 +168,17 @@ def test_a_fine_tuned_run_is_judged_on_the_original_backbone(folder, tmp_path):
     backbone = RunFolder(folder / "run").settings().backbone
     backbone = backbone.changed(weights=str(tmp_path / "original.safetensors"))
     preprocessing = Preprocessing(16, 16, False, (0.0,) * 3, (1.0,) * 3)
-    features, note = unbiased_features(backbone, preprocessing, train)
+    features, note = unbiased_features(backbone, SimpleNamespace(preprocessing=preprocessing), train)
     pixels = torch.stack([preprocessing.pixels(train.manifest.path(row)) for row in range(len(train))])
-    np.testing.assert_allclose(features, original(pixels / 255).detach(), atol=1e-5)
+    np.testing.assert_allclose(features.pooled, original(pixels / 255).detach(), atol=1e-5)
     assert "before fine-tuning" in note
 
 
 def cross_fitted(features, targets):
     images, labels = (np.arange(size).astype(str).tolist() for size in targets.shape)
-    return cross_fit(Manifest.of(".", images, labels, targets), features, seed=0)
+    return cross_fit(
+        Manifest.of(".", images, labels, targets), FeatureTable(torch.from_numpy(features)), seed=0
+    )
 
 
 def test_cross_fitted_heads_cannot_learn_their_own_labels_by_heart():

@@ -1,15 +1,21 @@
 """Judging each training image by a head that never saw it. A model agrees with its own training labels."""
 
+from dataclasses import replace
+
 import torch
+from torch import Tensor
 
 from labelwise import console
 from labelwise.config import BackboneSettings
 from labelwise.data.manifest import Manifest
 from labelwise.errors import LabelwiseError
-from labelwise.inference.features import frozen_features
-from labelwise.model.preprocessing import Preprocessing
+from labelwise.inference.features import feature_tables, frozen_features
+from labelwise.model.classifier import Classifier
+from labelwise.model.features import FeatureTable
+from labelwise.model.heads import table_outputs
 from labelwise.ood.familiarity import Familiarity
-from labelwise.runs.predictions import Floats, Predictions
+from labelwise.runs.predictions import Predictions
+from labelwise.runtime.devices import Runtime
 from labelwise.uncertainty.estimators import DEFAULT_ESTIMATOR, fit_estimator
 from labelwise.uncertainty.folds import FOLDS, fold_masks
 from labelwise.uncertainty.logistic import fit_logistic
@@ -26,34 +32,47 @@ _SEEN = (
 
 
 def unbiased_features(
-    fine_tuned: BackboneSettings | None, preprocessing: Preprocessing, train: Predictions
-) -> tuple[Floats, str]:
+    fine_tuned: BackboneSettings | None, classifier: Classifier, train: Predictions
+) -> tuple[FeatureTable, str]:
     """Features that never trained on the labels, where there are any, and a sentence on which they are."""
     if fine_tuned is None:
-        return train.features, f"{_CROSS_FITTED}, on the run's frozen features."
+        return _with_patches(classifier, train), f"{_CROSS_FITTED}, on the run's frozen features."
+    seen = FeatureTable(torch.from_numpy(train.features))
     if fine_tuned.weights == "random":
-        return train.features, f"{_CROSS_FITTED}. This run began from random weights, {_SEEN}"
+        return seen, f"{_CROSS_FITTED}. This run began from random weights, {_SEEN}"
     try:
-        features = frozen_features(fine_tuned, preprocessing, train.manifest)
+        features = frozen_features(fine_tuned, classifier.preprocessing, train.manifest)
     except (LabelwiseError, OSError) as error:
         console.warn(f"The backbone as it was before fine-tuning could not be run. {error}")
-        return train.features, f"{_CROSS_FITTED}. The original backbone could not be run, {_SEEN}"
-    return features, (
+        return seen, f"{_CROSS_FITTED}. The original backbone could not be run, {_SEEN}"
+    return FeatureTable(torch.from_numpy(features)), (
         f"{_CROSS_FITTED}, on the features of the backbone before fine-tuning, which never saw these labels."
     )
 
 
-def cross_fit(manifest: Manifest, features: Floats, seed: int) -> Predictions:
+def _with_patches(classifier: Classifier, train: Predictions) -> FeatureTable:
+    """A frozen backbone's stored features, and their patches if its head takes them and they can be had."""
+    stored = FeatureTable(torch.from_numpy(train.features))
+    if not classifier.patch_shape:
+        return stored
+    try:
+        cached = feature_tables(classifier, {"train": train.manifest}, Runtime.choose())["train"]
+    except LabelwiseError as error:
+        console.warn(f"{error} The training images are judged by pooled heads, which miss small things.")
+        return stored
+    return replace(stored, read_patches=cached.read_patches)
+
+
+def cross_fit(manifest: Manifest, table: FeatureTable, seed: int) -> Predictions:
     """Each fold's predictions, by a head, an estimator and a familiarity fitted on the other folds."""
     if len(manifest) < 2:
         raise LabelwiseError("Reviewing training images takes at least two of them.")
     count = 2 if len(manifest) >= _TWO_FOLDS_FROM else min(FOLDS, len(manifest))
-    inputs, targets = torch.from_numpy(features), torch.from_numpy(manifest.targets)
+    targets = torch.from_numpy(manifest.targets)
     logits, a, b = (torch.empty(targets.shape) for _ in range(3))
     familiarity = torch.empty(len(manifest))
     for rows in console.progress(fold_masks(len(manifest), seed, count), "Cross-fitting heads", count):
-        head = fit_logistic(inputs[~rows], targets[~rows])
-        outputs = Outputs(head(inputs), inputs, targets=targets)
+        outputs = Outputs(_logits(table, targets, ~rows, seed), table.pooled, targets=targets)
         fitted, held_out = outputs[~rows], outputs[rows]
         beta = fit_estimator(DEFAULT_ESTIMATOR, fitted, seed)(held_out)
         logits[rows], a[rows], b[rows] = held_out.logits, beta.a, beta.b
@@ -61,9 +80,19 @@ def cross_fit(manifest: Manifest, features: Floats, seed: int) -> Predictions:
     return Predictions(
         **vars(manifest),
         logits=logits.numpy(),
-        features=features,
+        features=table.pooled.numpy(),
         estimated_a=a.numpy(),
         estimated_b=b.numpy(),
         calibrated=logits.sigmoid().numpy(),
         familiarity=familiarity.numpy(),
     )
+
+
+def _logits(table: FeatureTable, targets: Tensor, rows: Tensor, seed: int) -> Tensor:
+    """Every image's, from a head that is fitted on `rows`."""
+    if table.read_patches is None:
+        logits: Tensor = fit_logistic(table.pooled[rows], targets[rows])(table.pooled)
+        return logits
+    from labelwise.training.refit import HeadTraining  # It imports Lightning.
+
+    return table_outputs(HeadTraining.spatial().fit(table.take(rows), targets[rows], seed).read, table).logits

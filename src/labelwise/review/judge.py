@@ -36,7 +36,7 @@ class Judge:
 
     def training_images(self, targets: NDArray[np.int8]) -> Evidence:
         tuned = None if self.settings.recipe.frozen else self.settings.backbone
-        features, note = unbiased_features(tuned, self._classifier.preprocessing, self.train)
+        features, note = unbiased_features(tuned, self._classifier, self.train)
         self.notes.append(note)
         judged = cross_fit(replace(self.train.manifest, targets=targets), features, self.settings.seed)
         return Evidence.from_predictions(

@@ -36,6 +36,12 @@ class HeadTraining:
             settings.loss, *(own if settings.recipe.frozen else packaged_recipe(packaged)), settings.head
         )
 
+    @classmethod
+    def spatial(cls) -> Self:
+        """The tagger's, which owes nothing to a stored config and so runs none of its code."""
+        head = HeadSettings(name="spatial", _target_="labelwise.SpatialHead")
+        return cls(Component(_target_="labelwise.BCELoss"), *packaged_recipe("tagger"), head)
+
     def fit(self, table: FeatureTable, targets: Tensor, seed: int) -> Probe:
         loss = plugins.build("loss", self.loss, Loss)
         plan = Plan(self.recipe, len(table), max(len(table), self.recipe.shortest_epoch), seed)
