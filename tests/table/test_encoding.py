@@ -76,3 +76,8 @@ def test_utf8_is_never_misread(tmp_path, name, rows_before):
     text, remarks = "a.jpg,cat\n" * rows_before + f"b.jpg,{name}", Remarks()
     assert decode(tmp_path, text.encode(), None, remarks) == text
     assert not remarks.warnings
+
+
+def test_a_header_is_not_drowned_by_its_rows(read):
+    text = "image,γάτα,σκύλος\n" + "".join(f"img_{row}.jpg,1,0\n" for row in range(200))
+    assert read(text.encode("cp1253")).manifest.labels == ("γάτα", "σκύλος")

@@ -2,6 +2,8 @@
 
 import re
 from codecs import BOM_UTF8
+from io import BytesIO
+from itertools import filterfalse, islice
 from pathlib import Path
 
 import chardet
@@ -9,18 +11,20 @@ import chardet
 from labelwise.data.table.messages import SAVE_AS, Remarks
 from labelwise.errors import LabelwiseError
 
-# Not Central European, Greek, Hebrew or Big5, which on a table's few accents would displace cp1252.
-_CODE_PAGES = ["cp1251", "cp1252", "cp1256", "cp874", "cp932", "gb18030", "cp949"]
+# Not Central European, which on a table's few accents would displace cp1252.
+_CODE_PAGES = ["cp1251", "cp1252", "cp1253", "cp1255", "cp1256", "cp874", "cp932", "gb18030", "cp949", "big5"]
 _CANDIDATES = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", *_CODE_PAGES]
-# A lone `é` is a dead heat, which the commonest code page should win.
-_PRIOR: dict[str | None, float] = {"Windows-1252": 1.02}
-_NOT_ASCII = re.compile(r"\w{0,20}[^\0-\x7f]\w{0,20}")
+# A few accents fit no code page well, and then the commonest should win.
+_PRIOR: dict[str | None, float] = {"Windows-1252": 4}
 _CURE = "name its encoding, as with data.encoding=cp1250, or save it as UTF-8."
 
 
 def decode(path: Path, content: bytes, encoding: str | None, remarks: Remarks) -> str:
+    # Rows of digits would drown a header's few words. UTF-16, with its NULs, has no ASCII lines to drop.
+    telling = islice(filterfalse(bytes.isascii, BytesIO(content)), 100_000)
+    lines = content if b"\0" in content else b"".join(telling)
     guesses = chardet.detect_all(
-        content, ignore_threshold=True, max_bytes=len(content) + 1, include_encodings=_CANDIDATES
+        lines, ignore_threshold=True, max_bytes=len(lines) + 1, include_encodings=_CANDIDATES
     )
     found = max(guesses, key=lambda guess: guess["confidence"] * _PRIOR.get(guess["encoding"], 1))["encoding"]
     # The mark outranks the option, since `review` saves a corrected table with one, whatever the original.
@@ -39,7 +43,7 @@ def decode(path: Path, content: bytes, encoding: str | None, remarks: Remarks) -
         raise LabelwiseError(f"{wrong}. To read it, {_CURE}")
     if named and found == "utf-8" and text != content.decode(errors="replace"):
         remarks.warn(f"{path.name} looks like UTF-8, and is read as data.encoding={named} says.")
-    is_sure = named or chosen.lower().startswith("utf") or text.isascii()
-    if not is_sure and (word := _NOT_ASCII.search(text)):
+    if not (named or chosen.lower().startswith("utf")) and (odd := re.search(r"[^\0-\x7f]", text)):
+        word = re.findall(r"\w*[^\0-\x7f]\w*", text[max(odd.start() - 20, 0) : odd.end() + 20])
         remarks.warn(f"{path.name} is not UTF-8, and is read as {found}. If {word[0]!r} is misspelt, {_CURE}")
     return text.replace("\0", "")
