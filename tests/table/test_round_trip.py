@@ -130,7 +130,7 @@ def test_writing_a_cell_in_the_tables_spelling_changes_that_target_alone(folder,
     image, label = np.random.default_rng(seed).integers(targets.shape)
     targets[image, label] ^= 1
     rows, spelling = [list(row) for row in read.sheet.rows], read.layout.spellings[label]
-    rows[read.rows_of(image)[0]][read.layout.columns[label]] = (
+    rows[read.sheet.body[read.first_positions[image]]][read.layout.columns[label]] = (
         spelling.present if targets[image, label] else spelling.absent
     )
     pd.DataFrame(rows).to_csv(folder / "after.csv", header=False, index=False)

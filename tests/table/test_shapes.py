@@ -220,7 +220,7 @@ def test_rows_that_disagree_leave_the_cell_unknown(read):
     table = read("image,cat,dog\na.jpg,1,1\nb.jpg,0,0\na.jpg,0,1\n")
     assert said(table) == {"a.jpg": ["?cat", "dog"], "b.jpg": []}
     assert "row 4" in table.remarks.warnings[0]
-    assert table.rows_of(0) == [1, 3]
+    assert (table.sheet.body, table.image_of.tolist()) == ([1, 2, 3], [0, 1, 0])
 
 
 def test_labels_and_ignore_choose_columns_or_names(read, write):
@@ -242,6 +242,10 @@ def test_labels_and_ignore_choose_columns_or_names(read, write):
     [
         ("cp1252", ["café", "größe"]),
         ("cp1251", ["кошка", "собака", "птица"]),
+        ("cp1252", ["île", "niño", "Straße"]),
+        ("cp1253", ["γάτα", "σκύλος", "πουλί"]),
+        ("cp1255", ["חתול", "כלב", "ציפור"]),
+        ("big5", ["汽車", "行人", "交通標誌"]),
         ("cp932", ["ねこ", "いぬ", "自動車"]),
         ("gbk", ["汽车", "行人", "自行车", "交通标志"]),
         ("utf-16", ["кошка", "猫"]),

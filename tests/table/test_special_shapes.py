@@ -30,6 +30,7 @@ def warnings(table):
         lambda row: repr(list(row.astype(bool))),
         lambda row: " ".join(map(str, row)),
         lambda row: "|".join(map(str, row)),
+        lambda row: "{" + ",".join("ft"[entry] for entry in row) + "}",
         lambda row: f"({','.join(map(str, row))})",
         lambda row: f"tensor({row.tolist()}, device='cuda:0', dtype=torch.int32)",
     ],
@@ -142,6 +143,9 @@ def test_several_images_a_row(read, write):
         "Image_Label,EncodedPixels\na.jpg_1,\na.jpg_2_b,4 2 9 1\nb.jpg_1,7 3\nb.jpg_2_b,nan\n",
         "ImageId,ClassId,EncodedPixels\na.jpg,2_b,4 2 9 1\nb.jpg,1,7 3\n",
         "id,class,segmentation\na1,1,-1\na1,2_b,4 2\na1,2_b,9 1\nb1,1,7 3\nb1,2_b,-1\n",
+        "image,class,pixels\na.jpg,1,1 0\na.jpg,2_b,4 2\nb.jpg,1,7 3\nb.jpg,2_b,\n",
+        "image,label,rle\na.jpg,1,\na.jpg,2_b,Ya`03m0\nb.jpg,1,PQ2b0\nb.jpg,2_b,\n",
+        "key,found\na.jpg#1,0\na.jpg#2_b,1\nb.jpg#1,1\nb.jpg#2_b,0\n",
         "key,found\na.jpg_1,0\na.jpg_2_b,1\nb.jpg_1,1\nb.jpg_2_b,0\n",
     ],
 )
@@ -190,6 +194,7 @@ def test_the_vote():
         "image,rad_id,mass,pleural effusion\na1,R1,1,1\na1,R2,1,0\na1,R3,0,0\nb1,R1,1,0\nb1,R2,0,0\n",
         "image,mass,pleural effusion\na1,1,1\na1,1,0\na1,0,0\nb1,1,0\nb1,0,0\n",
         "image,rater,mass,pleural effusion\na1,0,x,x\na1,1,x,\na1,2,,\nb1,0,x,\nb1,1,,\n",
+        "image,labeled_by,tags\na1,Al,mass|pleural effusion\na1,Bo,mass\na1,Cy,\nb1,Al,mass\nb1,Bo,\n",
         "image,annotator,tags\na1,Al,mass|pleural effusion\na1,Bo,mass\na1,Cy,\nb1,Al,mass\nb1,Bo,\n",
         "image_id,class_name,rad_id,x_min\na1,mass,R1,4\na1,pleural effusion,R1,5\na1,pleural effusion,R1,9\n"
         "a1,mass,R2,4\na1,No finding,R3,\nb1,mass,R1,2\nb1,mass,R1,8\nb1,No finding,R2,\n",
@@ -238,7 +243,10 @@ def test_names_with_commas_and_namesakes(read, write):
     assert labels == ("tench, Tinca tinca", "bat (2)", "Bat (3)")
 
 
-@pytest.mark.parametrize("heading", ["fold", "kfold", "Fold_0", "cv_fold", "weight", "sample_weights"])
+@pytest.mark.parametrize(
+    "heading",
+    ["fold", "kfold", "Fold_0", "cv_fold", "test_fold", "cv", "label_weight", "weight", "sample_weights"],
+)
 def test_a_fold_or_weight_is_no_label(read, heading):
     assert read(f"image,skin fold,{heading}\na.jpg,1,0\nb.jpg,0,1\n").manifest.labels == ("skin fold",)
     assert read(f"image,label,{heading}\na.jpg,cat,0\na.jpg,dog,1\n").manifest.targets.tolist() == [[1, 1]]
@@ -249,3 +257,47 @@ def test_files_with_a_backslash_or_a_leading_space_in_their_own_names(write, pic
     pictures(*names)
     path = write("image,labels\n" + "".join(f"{name},cat\n" for name in names))
     assert read_label_table(path).manifest.images.tolist() == names
+
+
+@pytest.mark.parametrize(
+    ("text", "stray"),
+    [
+        ("LEARN,a.jpg,cat,dog\nLEARN,b.jpg,cat\nTUNE,c.jpg,dog\n", "column_1"),
+        ("TRAIN,a.jpg,cat,dog,seen\nTRAIN,b.jpg,cat,,seen\nTEST,c.jpg,dog,,seen\n", "column_5"),
+    ],
+)
+def test_a_stray_column_in_a_list_with_no_header(read, text, stray):
+    assert f"data.ignore={stray}" in warnings(read(text))
+    table = read(text, ignore=stray)
+    assert (columns(table), warnings(table)) == ({"cat": [1, 1, 0], "dog": [1, 0, 1]}, "")
+
+
+def test_a_semicolon_in_a_name_after_a_split_word(read):
+    table = read("TRAIN,a.jpg,cat,dog\nTRAIN,b.jpg,fox; red\nTEST,c.jpg,dog,cat\nTEST,d.jpg,cat\n")
+    assert table.manifest.labels == ("cat", "dog", "fox; red")
+
+
+def test_masks_whose_class_has_an_unusual_heading(read):
+    text = "image,organ,rle\na.jpg,lung,4 2\nb.jpg,spleen,7 3\n"
+    assert "data.labels=COLUMN" in warnings(read(text))
+    assert columns(read(text, labels="organ")) == {"lung": [1, 0], "spleen": [0, 1]}
+
+
+def test_ignoring_a_label_that_is_also_a_column(read):
+    text = "image,cat,dog,tags\na.jpg,1,1,cat|dog\nb.jpg,0,1,dog\n"
+    assert columns(read(text, labels="tags", ignore="dog")) == {"cat": [1, 0]}
+
+
+def test_parquet_with_an_index_and_with_objects(tmp_path):
+    frame = pd.DataFrame({"image": ["a.jpg", "b.jpg"]}, index=np.array([1, 0]))
+    frame.assign(cat=[0, 1]).to_parquet(tmp_path / "shuffled", index=True)
+    assert columns(read_label_table(tmp_path / "shuffled")) == {"cat": [0, 1]}
+    frame.assign(labels=[[], [{"id": 7, "name": "cat"}]]).to_parquet(tmp_path / "objects")
+    assert columns(read_label_table(tmp_path / "objects")) == {"cat": [0, 1]}
+
+
+def test_a_remark_after_each_list_of_names(read):
+    text = "".join(f"TRAIN,{row}.jpg,{('cat', 'cat,dog', 'dog')[row % 3]},seen\n" for row in range(12))
+    assert "data.ignore=seen" in warnings(read(text))
+    table = read(text, ignore="seen")
+    assert (table.manifest.labels, warnings(table)) == (("cat", "dog"), "")

@@ -6,7 +6,7 @@ from typing import Any
 from labelwise.data.exports.addresses import path_in
 from labelwise.data.exports.coco_index import cause_of, index_of
 from labelwise.data.exports.documents import Fields
-from labelwise.data.exports.export import Annotation, Export, export_of
+from labelwise.data.exports.export import Annotation, Export, export_of, require_size
 from labelwise.data.exports.keys import subset_in
 from labelwise.data.exports.source import Source
 from labelwise.data.exports.subsets import split_named
@@ -23,6 +23,8 @@ def is_coco(fields: Fields) -> bool:
 
 def read_coco_json(source: Source, dataset: Fields) -> Export:
     source.remarks.note("Read as COCO's JSON.")
+    if isinstance(categories := dataset.get("categories"), list):
+        require_size(source, len(categories), len(dataset["images"]))
     try:
         coco = index_of(_with_plain_ids(dataset))
         names = _category_names(source, coco)
@@ -70,7 +72,7 @@ def _category_names(source: Source, coco: Any) -> dict[str, str]:
         if parent == "none" and name in parents and key not in coco.catToImgs:
             source.remarks.note(f"The category {name} only stands above the others, so it is not a label.")
         else:
-            names[key] = str(name)
+            names[key] = "" if name is None else str(name).replace("\0", "")
     return names
 
 

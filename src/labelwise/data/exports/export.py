@@ -15,12 +15,13 @@ from labelwise.data.exports.source import Source
 from labelwise.data.exports.subsets import SPLIT_KEYS, splits_of
 from labelwise.data.manifest import ABSENT, MAX_LABELS, PRESENT, UNKNOWN, Manifest
 from labelwise.data.table.cells import MAX_TARGETS, numbered
+from labelwise.data.table.chosen_labels import choose_labels
 from labelwise.data.table.label_file import LabelFile
 from labelwise.data.table.locate import locate
 from labelwise.data.table.messages import counted
 from labelwise.data.table.text import folded, label_name, natural_order
 from labelwise.data.table.votes import vote
-from labelwise.errors import LabelwiseError, did_you_mean, listed
+from labelwise.errors import LabelwiseError, listed
 
 _LONGEST_PATH = 4096
 
@@ -71,6 +72,7 @@ def export_of(
     keys: Collection[str] = (),
     unused: Sequence[str] = (),
     is_exhaustive: bool = True,
+    is_vector: bool = False,
 ) -> Export:
     """`declared` are the labels that the file lists. The options may name its `keys` as well as labels."""
     if not annotations:
@@ -79,10 +81,11 @@ def export_of(
         if not 0 < len(each.image) <= _LONGEST_PATH:
             raise source.refusal(each.place, "it has no image name. Fill that in, or remove the entry.")
     labels, ratings = _ratings(source, annotations, list(declared))
-    kept = _chosen(source, labels, {*keys, *SPLIT_KEYS})
+    keys, strict = {*keys, *SPLIT_KEYS}, source.known is None
+    kept, _ = choose_labels(source.path, labels, source.options, source.remarks, keys, strict, is_vector)
     image_of = numbered([(each.image, each.subset) for each in annotations])[1]
     firsts = [annotations[first] for first in np.unique(image_of, return_index=True)[1].tolist()]
-    targets = _agreed(source, ratings[:, kept], image_of, firsts)
+    targets = _agreed(source, ratings[:, list(kept)], image_of, firsts)
     if kept and (count := int((targets == UNKNOWN).all(axis=1).sum())):
         source.remarks.note(f"{counted(count, 'image')} with no annotation: every label is unknown.")
 
@@ -93,7 +96,7 @@ def export_of(
         )
     return Export(
         path=source.path,
-        manifest=Manifest.of(source.root, images, [labels[column] for column in kept], targets),
+        manifest=Manifest.of(source.root, images, list(kept.values()), targets),
         settled=source.options,
         remarks=source.remarks,
         splits=splits_of(source, [each.subset for each in firsts]),
@@ -148,25 +151,6 @@ def _vocabulary(
         raise LabelwiseError(f"{source.path} has a label with no name. Name it, and export again.")
     others = sorted(set(label_of.values()).difference(listed_labels), key=natural_order)
     return [*listed_labels, *others], label_of
-
-
-def _chosen(source: Source, labels: list[str], keys: set[str]) -> list[int]:
-    """The columns that `data.labels` and `data.ignore` leave."""
-    place = {name: column for key in (folded, str) for column, name in enumerate(map(key, labels))}
-
-    def columns(option: str, names: Sequence[str]) -> list[int]:
-        found = {name: place.get(name, place.get(folded(name))) for name in names}
-        for name, column in found.items():
-            if column is None and name not in keys and source.known is None:
-                raise LabelwiseError(
-                    f"{option} names {name}, and {source.path} has no such label or key."
-                    f"{did_you_mean(name, [*labels, *keys])}"
-                )
-        return [column for column in found.values() if column is not None]
-
-    ignored = set(columns("data.ignore", source.options.ignore))
-    wanted = columns("data.labels", source.wanted) or range(len(labels))
-    return [column for column in dict.fromkeys(wanted) if column not in ignored]
 
 
 def _agreed(

@@ -18,12 +18,10 @@ from labelwise.data.exports.subsets import split_named, splits_of
 from labelwise.data.images import visible_entries
 from labelwise.data.manifest import Manifest
 from labelwise.data.table.label_file import LabelFile
-from labelwise.data.table.label_table import LabelTable
 from labelwise.data.table.matching import match_labels, unmatched
-from labelwise.data.table.text import label_name
 from labelwise.errors import LabelwiseError, listed
 
-_METADATA = ("metadata.jsonl", "metadata.csv", "metadata.parquet")
+_METADATA = ("metadata.jsonl", "metadata.csv", "metadata.parquet", "_classes.csv")  # The last is Roboflow's
 _JSON_MARKS = re.compile(
     r'"(?:(?:images|annotations|completions)"\s*:\s*\[|(?:file_name|annotation_id)"\s*:)'
 )
@@ -86,7 +84,7 @@ def joined(source: Source, parts: Sequence[LabelFile], subsets: Sequence[str]) -
             splits += part.splits.tolist()
         else:
             splits += [subset] * len(names) if subset else folder_subsets(names)
-        groups += _values(part, source.options.group or "") or [""] * len(names)
+        groups += part.values_of(source.options.group or "") or [""] * len(names)
     targets = np.concatenate([part.targets_for(labels) for part in parts])
     return Export(
         path=source.path,
@@ -98,12 +96,6 @@ def joined(source: Source, parts: Sequence[LabelFile], subsets: Sequence[str]) -
         groups=groups if any(groups) else None,
         is_exhaustive=all(part.lists_every_positive for part in parts if part.manifest.labels),
     )
-
-
-def _values(part: LabelFile, key: str) -> list[str] | None:
-    if isinstance(part, LabelTable) and key and (column := part.sheet.find(key)):
-        return [label_name(column.cells[first]).casefold() for first in part.first_positions]
-    return part.values_of(key)
 
 
 def _from_root(manifest: Manifest, root: Path) -> list[str]:

@@ -19,7 +19,6 @@ from labelwise.data.exports.keys import (
     image_in,
     image_key,
     keys_of,
-    names_labels,
     subset_in,
 )
 from labelwise.data.exports.source import Source
@@ -29,7 +28,8 @@ from labelwise.data.table.lists import settle_lists, split_names
 from labelwise.data.table.messages import override
 from labelwise.data.table.sheet import Column
 from labelwise.data.table.text import Code, label_name, number
-from labelwise.errors import LabelwiseError, listed
+from labelwise.data.table.vectors import entries, holds_vectors
+from labelwise.errors import listed
 
 Answer = tuple[Names | None, Names]  # An annotation's present and unknown labels
 _MOST_FACTS = 3  # Keys of true and false, such as `is_blurry`, that may stand beside a key of names
@@ -52,16 +52,16 @@ def read_metadata(source: Source, records: Sequence[Record]) -> Export:
     require_size(source, len(keys), len(rows))
     values = {key: [_value(row, key) for row in rows] for key in free_keys(source, keys, image)}
     lists, flags = _label_keys(source, values)
+    vectors = _vectors(lists[0], values[lists[0]]) if len(lists) == 1 else []
     declared: Names = []
     answers: Sequence[Answer] = [(None, [])] * len(rows)
     if flags:
         codes = {_last(key): _codes(source, places, key, values[key]) for key in flags}
         declared, answers = list(codes), flag_answers(source, codes)
-    elif len(lists) == 1 and _holds_vectors(lists[0], values[lists[0]]):
-        declared, answers = _vector_answers(source, places, lists[0], values[lists[0]])
+    elif vectors:
+        declared, answers = _vector_answers(source, places, lists[0], vectors)
     elif lists:
         source.remarks.note(f"Label names in {listed(lists)}.")
-        declared = list(source.class_names.values())
         named = zip(*(_names(source, places, key, values[key]) for key in lists), strict=True)
         answers = [(_together(source, parts), []) for parts in named]
     if unused := [key for key in values if key not in (*lists, *flags)]:
@@ -74,10 +74,18 @@ def read_metadata(source: Source, records: Sequence[Record]) -> Export:
             places, images, answers, rows, folder_subsets(images), strict=True
         )
     ]
-    if lists and not any(isinstance(value, list) for key in lists for value in values[key]):
-        annotations = _gathered(annotations)
+    if lists and not vectors and not any(isinstance(value, list) for key in lists for value in values[key]):
+        annotations = _gathered(source, annotations, unused)
     options = {*keys, *(key.partition(".")[0] for key in keys)}
-    return export_of(source, annotations, declared, keys=options, unused=unused, is_exhaustive=not flags)
+    return export_of(
+        source,
+        annotations,
+        declared,
+        keys=options,
+        unused=unused,
+        is_exhaustive=not flags,
+        is_vector=bool(vectors),
+    )
 
 
 def _flat(fields: Fields) -> Fields:
@@ -110,10 +118,10 @@ def _label_keys(source: Source, values: dict[str, list[Any]]) -> tuple[Names, Na
     """Either the keys that hold names, or those that are one label each."""
     filled = {key: [each for each in values[key] if each not in (None, "", [])] for key in values}
     flags = [key for key, found in filled.items() if _is_flag(key, found)]
-    asked = [key for key in values if key in source.wanted]
+    asked = [key for key in values if key in source.options.labels]
     if asked:
         return ([], asked) if set(asked) & set(flags) else (asked, [])
-    inside = [key for key in values if key.partition(".")[0] in source.wanted] or list(values)
+    inside = [key for key in values if key.partition(".")[0] in source.options.labels] or list(values)
     flags = [key for key in flags if key in inside and not headings.is_fact(_last(key))]
     signs = {key: sign for key in inside if key not in flags and (sign := _sign(key, filled[key]))}
     if not signs:
@@ -131,7 +139,7 @@ def _label_keys(source: Source, values: dict[str, list[Any]]) -> tuple[Names, Na
 def _is_flag(key: str, found: list[Any]) -> bool:
     """Nearly all yes or no. A `label` of 0 and 1 holds class numbers."""
     codes = sum(code_in(each) is not None for each in found)
-    is_numbered = names_labels(_last(key)) and not all(isinstance(each, bool) for each in found)
+    is_numbered = headings.names_labels(_last(key)) and not all(isinstance(each, bool) for each in found)
     return codes > 0.9 * len(found) and not is_numbered
 
 
@@ -142,7 +150,9 @@ def _sign(key: str, found: list[Any]) -> int:
     is_list = isinstance(found[0], list)
     first = found[0][0] if is_list else found[0]
     has_words = isinstance(first, str) and number(first) is None
-    if names_labels(_last(key)) or (names_labels(key.partition(".")[0]) and _last(key) == "name"):
+    if headings.names_labels(_last(key)) or (
+        headings.names_labels(key.partition(".")[0]) and _last(key) == "name"
+    ):
         return 2 + 2 * (is_list or headings.names_many(key)) + has_words
     return int(is_list and has_words and not headings.is_fact(_last(key).removesuffix("s")))
 
@@ -157,25 +167,29 @@ def _codes(source: Source, places: Names, key: str, values: list[Any]) -> list[C
     return codes
 
 
-def _holds_vectors(key: str, values: list[Any]) -> bool:
-    """`[0, 1, 0]`, with a place for each label. The class numbers of objects may repeat like that too."""
+def _vectors(key: str, values: list[Any]) -> list[Any]:
+    """The values as lists like `[0, 1, 0]`, if they are such. Class numbers of objects may repeat so too."""
+    if "." in key:
+        return []
+    texts = tuple(each for each in values if isinstance(each, str))
+    if texts and holds_vectors(Column(0, key, texts)):
+        return [[entry[0] for entry in entries(str(each or ""))] for each in values]
     lists = [each for each in values if each is not None]
-    if "." in key or not lists or not all(isinstance(each, list) and len(each) > 1 for each in lists):
-        return False
-    return all(cell in (0, 1, -1, None) for each in lists for cell in each)
+    if not lists or not all(isinstance(each, list) and len(each) > 1 for each in lists):
+        return []
+    return values if all(cell in (0, 1, -1, None, "0", "1") for each in lists for cell in each) else []
 
 
 def _vector_answers(
     source: Source, places: Names, key: str, values: list[Any]
 ) -> tuple[Names, Sequence[Answer]]:
-    width = len(source.class_names or next(filter(None, values)))
-    labels = list(source.class_names.values()) or list(map(str, range(width)))
-    if len(set(labels)) < width:
-        raise LabelwiseError("The file that data.labels gives has a name twice. It needs one for each label.")
+    width = len(next(filter(None, values)))
+    labels = list(map(str, range(width)))
     for place, vector in zip(places, values, strict=True):
         if vector and len(vector) != width:
-            cure = "It needs one for each label, and data.labels=FILE one name for each."
-            raise source.refusal(place, f"{key} has {len(vector)} values, not {width}. {cure}")
+            raise source.refusal(
+                place, f"{key} has {len(vector)} values, not {width}. Give one for each label."
+            )
     columns = zip(*(vector or [None] * width for vector in values), strict=True)
     codes = [_codes(source, places, key, list(column)) for column in columns]
     return labels, flag_answers(source, dict(zip(labels, codes, strict=True)))
@@ -196,22 +210,12 @@ def _names(source: Source, places: Names, key: str, values: list[Any]) -> list[N
         if not all(map(_is_name, parts)):
             cure = "Correct it, or name another key with data.labels=KEY."
             raise source.refusal(place, f"{key} is {value!r:.40}, not label names. {cure}")
-        names = list(filter(None, (label_name(str(part)) for part in parts if part is not None)))
-        named.append([_class_name(source, place, name) for name in names])
+        named.append(list(filter(None, (label_name(str(part)) for part in parts if part is not None))))
     return named
 
 
 def _is_name(part: object) -> bool:
     return part.is_integer() if isinstance(part, float) else isinstance(part, str | int | None)
-
-
-def _class_name(source: Source, place: str, name: str) -> str:
-    if source.class_names and name.isdecimal() and name not in source.class_names:
-        problem = (
-            f"the file that data.labels gives has no name for class {name}. It needs one a line, from 0."
-        )
-        raise source.refusal(place, problem)
-    return source.class_names.get(name, name)
 
 
 def _together(source: Source, parts: tuple[Names | None, ...]) -> Names | None:
@@ -220,11 +224,17 @@ def _together(source: Source, parts: tuple[Names | None, ...]) -> Names | None:
     return [name for part in parts for name in part or ()]
 
 
-def _gathered(annotations: list[Annotation]) -> list[Annotation]:
-    """With one name a line, the lines of an image add up. They are not raters who disagree."""
+def _gathered(source: Source, annotations: list[Annotation], unused: Names) -> list[Annotation]:
+    """With one name a line, the lines of an image add up, unless they are by different raters."""
+    rater = next(filter(headings.names_rater, unused), "")
+    answer = next(filter(headings.names_value, unused), "")
     lines = defaultdict(list)
     for each in annotations:
-        lines[each.image, each.subset].append(each)
+        lines[each.image, each.subset, str(each.facts.get(rater))].append(each)
+    for each in annotations if answer and len(lines) < len(annotations) else ():
+        if code_in(each.facts.get(answer)) is Code.NO:
+            cure = f"Save the lines as CSV if that means absent, or else pass {override('ignore', answer)}."
+            raise source.refusal(each.place, f"it names a label, and its {answer} says no. {cure}")
     return [
         first._replace(present=[name for each in (first, *others) for name in each.present or ()])
         if others

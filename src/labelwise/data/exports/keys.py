@@ -26,10 +26,6 @@ def free_keys(source: Source, keys: Names, image: str) -> Names:
     return [key for key in keys if key not in taken and key.partition(".")[0] not in taken]
 
 
-def names_labels(key: str) -> bool:
-    return headings.names_many(key) or headings.names_one(key) or headings.names_one_loosely(key)
-
-
 def image_key(source: Source, records: Sequence[Fields], usual: str) -> str:
     """The key that `data.image` names, or the format's usual one, or else the one that names pictures."""
     sample = records[:: max(1, len(records) // _SAMPLE)]

@@ -19,7 +19,6 @@ from labelwise.data.exports.keys import (
     image_in,
     image_key,
     keys_of,
-    names_labels,
     subset_in,
 )
 from labelwise.data.exports.source import Source
@@ -76,7 +75,9 @@ def read_tasks(source: Source, tasks: Sequence[Record]) -> Export:
     image = image_key(source, [each.data for each in ratings], "image")
     answered = [each.results for each in ratings if each.results]
     controls = free_keys(source, keys_of(answered), image)
-    return _export(source, ratings, image, [key for key in controls if key in source.wanted] or controls)
+    return _export(
+        source, ratings, image, [key for key in controls if key in source.options.labels] or controls
+    )
 
 
 def read_flat(source: Source, records: Sequence[Record]) -> Export:
@@ -85,7 +86,9 @@ def read_flat(source: Source, records: Sequence[Record]) -> Export:
     image = image_key(source, [fields for _, fields in records], "image")
     keys = free_keys(source, keys_of(each.results for each in ratings if each.results), image)
     keys = [key for key in keys if key not in _BOOKKEEPING]
-    controls = [key for key in keys if key in source.wanted] or _likely_controls(source, ratings, keys)
+    controls = [key for key in keys if key in source.options.labels] or _likely_controls(
+        source, ratings, keys
+    )
     return _export(source, ratings, image, controls, [key for key in keys if key not in controls])
 
 
@@ -133,7 +136,7 @@ def _likely_controls(source: Source, ratings: list[_Rating], keys: Names) -> Nam
         regions = [part for value in values for part in (value if isinstance(value, list) else [value])]
         if regions := [region for region in regions if isinstance(region, dict)]:
             controls += [key] * any(_holds_names(name) for region in regions for name in region)
-        elif names_labels(key):
+        elif headings.names_labels(key):
             controls.append(key)
         elif headings.is_fact(key) or headings.names_owner(key):
             continue
@@ -183,7 +186,7 @@ def _yes_or_no(key: str, lists: list[list[Choice]]) -> list[Code] | None:
         if len(choices) > 1 or (code := code_of(choices[0][-1] if choices else "")) is None:
             return None
         codes.append(code)
-    return codes if {Code.YES, Code.NO} & set(codes) and not names_labels(key) else None
+    return codes if {Code.YES, Code.NO} & set(codes) and not headings.names_labels(key) else None
 
 
 def _names(source: Source, chosen: dict[str, list[list[Choice]]]) -> dict[Choice, Names]:
@@ -199,6 +202,5 @@ def _names(source: Source, chosen: dict[str, list[list[Choice]]]) -> dict[Choice
         )
     leaves = Counter(choice[-1] for choice in controls)
     label = {choice: choice[-1] if leaves[choice[-1]] == 1 else "/".join(choice) for choice in controls}
-    label = {choice: source.class_names.get(name, name) for choice, name in label.items()}
     above = {choice: [choice[: depth + 1] for depth in range(len(choice))] for choice in label}
     return {choice: [label[each] for each in above[choice] if each in label] for choice in label}

@@ -11,7 +11,7 @@ from labelwise.data.exports.source import Source
 from labelwise.data.table.text import words
 from labelwise.errors import listed
 
-SPLIT_KEYS = ("split", "subset")
+SPLIT_KEYS = ("split", "subset", "set", "partition", "Split", "Subset", "Set")
 _SPLITS = {
     **dict.fromkeys(["train", "training", "trainval"], "train"),
     **dict.fromkeys(["val", "valid", "validation", "dev", "eval", "evaluation"], "val"),

@@ -35,7 +35,7 @@ def read_yolo(source: Source) -> Export:
     annotations = [_annotation(source, pair, names, pair.split in labelled) for pair in pairs]
     if count := sum(each.present == set() for each in annotations):
         source.remarks.note(f"{counted(count, 'image')} of background, with no label file or an empty one.")
-    if not names:
+    if not (names or source.options.names_file):
         source.remarks.warn("No file names the classes, so they keep their numbers. Pass data.labels=FILE.")
     rooted = replace(source, options=replace(source.options, root=root))
     return replace(export_of(rooted, annotations, names.values()), settled=source.options)

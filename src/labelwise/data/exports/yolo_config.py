@@ -9,11 +9,12 @@ from labelwise.data.exports.documents import head_of
 from labelwise.data.exports.source import Source
 from labelwise.data.exports.subsets import split_named
 from labelwise.data.images import visible_entries
+from labelwise.data.table.names_file import name_lines
 from labelwise.data.table.text import natural_order
 from labelwise.errors import LabelwiseError, listed
 
 MAX_CONFIG_BYTES = 4 * 1024**2
-_DEEPEST = 20
+_DEEPEST, _MOST_ALIASES, _MOST_VALUES = 20, 20, 70_000
 _SUFFIXES = (".yaml", ".yml")
 _NAMES_FILE = re.compile(r"classes\.txt|.*\.names|_darknet\.labels", re.I)
 
@@ -61,9 +62,9 @@ def config_near(source: Source) -> Config | None:
 
 
 def class_names(source: Source, config: Config | None) -> dict[str, str]:
-    """Each class number's name. Empty if nothing names them."""
-    if source.class_names:
-        return source.class_names
+    """Each class number's name. Empty if nothing names them, or if `data.labels` does."""
+    if source.options.names_file:
+        return {}
     if config and "names" in config.keys:
         source.remarks.note(f"Class names from {config.path}.")
         return _configured_names(config)
@@ -72,7 +73,7 @@ def class_names(source: Source, config: Config | None) -> dict[str, str]:
         for entry in visible_entries(folder):
             if is_names_file(entry.name):
                 source.remarks.note(f"Class names from {entry.path}.")
-                return source.names_in(Path(entry))
+                return {str(number): name for number, name in enumerate(name_lines(source.text(Path(entry))))}
     return {}
 
 
@@ -91,7 +92,7 @@ def _configured_names(config: Config) -> dict[str, str]:
     is_numbered = isinstance(names, dict) and all(map(str.isdecimal, names))
     if not (is_numbered and all(isinstance(name, str) for name in names.values())):
         raise LabelwiseError(f"{config.path}: names is not a list. Write it as names: [cat, dog].")
-    if str(config.keys.get("nc") or len(names)) != str(len(names)):
+    if (config.keys.get("nc") or str(len(names))) != str(len(names)):
         raise LabelwiseError(f"{config.path} has {len(names):,} names, which is not its nc. Correct either.")
     return {number: names[number] for number in sorted(names, key=natural_order)}
 
@@ -102,12 +103,17 @@ def _read(source: Source, path: Path) -> Config:
     if path.stat().st_size > MAX_CONFIG_BYTES:
         limit = f"{MAX_CONFIG_BYTES // 1024**2} MiB"
         raise LabelwiseError(f"{path} is past the limit of {limit}. Keep only its folders and names.")
-    text, depth = source.text(path), 0
+    text, depth, aliases = source.text(path), 0, 0
     try:
-        for event in yaml.parse(text, yaml.CBaseLoader):  # Or deep nesting would overflow the C stack
+        # Deep nesting would overflow the C stack, and aliases can repeat a long text without end.
+        for count, event in enumerate(yaml.parse(text, yaml.CBaseLoader)):
             depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
-            if depth > _DEEPEST:
-                raise yaml.YAMLError(f"it is nested past the limit of {_DEEPEST}")
+            aliases += isinstance(event, yaml.AliasEvent)
+            if depth > _DEEPEST or aliases > _MOST_ALIASES or count > _MOST_VALUES:
+                raise LabelwiseError(
+                    f"{path}, line {event.start_mark.line + 1}: past the limit of {_DEEPEST} levels, "
+                    f"{_MOST_ALIASES} aliases or {_MOST_VALUES:,} values. Keep only its folders and names."
+                )
         # This loader builds nothing but text, so a class called `no` does not become False.
         keys = yaml.load(text, yaml.CBaseLoader)
     except yaml.YAMLError as error:

@@ -44,9 +44,8 @@ def unused_groups(table: LabelFile) -> Iterator[str]:
         for column in table.unused:
             ids = [cell for position in table.first_positions if (cell := clean(column.cells[position]))]
             is_id = headings.names_id(column.heading) and not headings.names_one_loosely(column.heading)
-            if (is_id or headings.names_owner(column.heading)) and 1 < len(set(ids)) < min(
-                len(ids), subjects
-            ):
+            repeat = 1 < len(set(ids)) < min(len(ids), subjects)
+            if repeat and (is_id or headings.names_owner(column.heading)):
                 yield f"Ids repeat in the column {column}. Pass {override('group', column.name)} {cure}"
     owners = [match for image in table.manifest.images.tolist() if (match := _OWNER_IN_PATH.search(image))]
     if 1 < len({match[0] for match in owners}) < len(owners):

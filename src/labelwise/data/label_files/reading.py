@@ -29,9 +29,8 @@ def read_label_file(
 ) -> LabelFile:
     """A tool's export, or else a table. The arguments are those of `read_label_table`."""
     options = like.settled if like else Options.of(**given)
-    source = Source(
-        Path(str(path)).expanduser(), options, find_images, like.manifest.labels if like else None
-    )
+    known = like.manifest.labels if like else None
+    source = Source(Path(str(path)).expanduser(), options, find_images, known)
     with documents.without_collection():
         export = _read_folder(source, like) if source.path.is_dir() else _read_export(source)
     if export:
@@ -74,11 +73,9 @@ def _read_json(source: Source) -> LabelFile:
     first = records[0][1]
     if len(records) == 1 and coco_json.is_coco(first):
         return coco_json.read_coco_json(source, first)
-    if "file_name" in first:
-        return image_folder.read_metadata(source, records)
-    if label_studio.is_task(first):
+    if "file_name" not in first and label_studio.is_task(first):
         return label_studio.read_tasks(source, records)
-    if any(label_studio.is_flat(fields) for _, fields in records):
+    if "file_name" not in first and any(label_studio.is_flat(fields) for _, fields in records):
         return label_studio.read_flat(source, records)
     return image_folder.read_metadata(source, records)
 

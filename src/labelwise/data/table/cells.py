@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain
+from itertools import chain, compress
 from typing import TypeVar
 
 import numpy as np
@@ -89,9 +89,9 @@ class CellReader:
     def _vectors(self, column: Column) -> Labelled:
         self.sheet.remarks.note(f"A vector in each cell of {column}, with its places as columns.")
         places = entry_columns(self.sheet, column)
-        layout = Vector(tuple(range(len(places))), (), column.index, len(places))
-        read = self._flags(places)
-        return replace(read, layout=replace(layout, spellings=_spellings(places, read.settled)))
+        read, length = self._flags(places), len(places)
+        layout = Vector(tuple(range(length)), _spellings(places, read.settled), column.index, length)
+        return replace(read, layout=layout)
 
     def _flags(self, columns: Columns) -> Labelled:
         self._require_size(len(columns))
@@ -157,7 +157,12 @@ class CellReader:
             layout = RowPerLabel(first.index, None)
             remarks.note(f"One row for each image and label, with the names in {first}.")
         else:
-            remarks.note(f"Label names in {listed(columns)}, {_described(lists)}.")
+            how = f"split by {separator_name(lists.separator)}s" if lists.separator else "one a cell"
+            how = "as lists in brackets" if lists.brackets else f"{how} (data.separator)"
+            remarks.note(f"Label names in {listed(columns)}, {how}.")
+        usual = list(compress(labels, targets.sum(axis=0) > max(5, 0.9 * len(targets))))
+        for name in [] if first.heading or self.options.ignore else usual[:1]:  # Perhaps a column of remarks
+            remarks.warn(f"Most rows name {name!r}. If it is no label, pass {override('ignore', name)}.")
         if (empty := ~targets.any(axis=1)).any():
             meaning = "unknown" if self.options.blank == "unknown" else "absent"
             targets[empty] = MEANINGS[meaning]
@@ -185,10 +190,8 @@ class CellReader:
         no = Code.NO if (codes == Code.NO).any() else Code.MINUS_ONE
         if (clashes := (codes == no) & (merged[cells] == Code.YES)).any():
             disputed, against = np.unique(cells[clashes], return_counts=True)
-            in_favour = np.unique(cells[(codes == Code.YES) & np.isin(cells, disputed)], return_counts=True)[
-                1
-            ]
-            voted = vote(in_favour, against, self.options.disagree)
+            in_favour = cells[(codes == Code.YES) & np.isin(cells, disputed)]
+            voted = vote(np.unique(in_favour, return_counts=True)[1], against, self.options.disagree)
             merged[disputed] = np.select([voted == PRESENT, voted == ABSENT], [Code.YES, no], Code.DISPUTED)
             self._remark_on_dispute(len(disputed), rows[clashes][0])
         return merged.reshape(self.opinions, labels)
@@ -252,10 +255,3 @@ def _spellings(columns: Sequence[Column], settled: Options) -> tuple[Spelling, .
         absent = cells.get(negative, OPPOSITES.get(present.casefold(), "0"))
         found.append(Spelling(present, absent))
     return tuple(found)
-
-
-def _described(lists: NameLists) -> str:
-    if lists.brackets:
-        return "as lists in brackets"
-    how = f"split by {separator_name(lists.separator)}s" if lists.separator else "one a cell"
-    return f"{how} (data.separator)"

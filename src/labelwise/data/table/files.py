@@ -12,6 +12,7 @@ from json import dumps
 from pathlib import Path
 from sys import intern
 
+from labelwise.data.layout import read_bytes
 from labelwise.data.table.encoding import decode
 from labelwise.data.table.messages import SAVE_AS, Remarks
 from labelwise.data.table.text import PICTURE_SUFFIX, clean, is_picture
@@ -48,13 +49,10 @@ class Grid:
 
 
 def read_grid(path: Path, encoding: str | None, remarks: Remarks) -> Grid:
-    try:
-        if path.is_dir():
-            raise LabelwiseError(f"{path} is a folder. Name the label table, or use data=folder.")
-        _require_size(path, path.stat().st_size)
-        content = path.read_bytes()
-    except OSError as error:
-        raise LabelwiseError(f"Cannot read the table {path}: {error.strerror or error}.") from error
+    if path.is_dir():
+        raise LabelwiseError(f"{path} is a folder. Name the label table, or use data=folder.")
+    _require_size(path, path.stat().st_size if path.is_file() else 0)
+    content = read_bytes(path)
     for signature, kind in _NOT_TABLES.items():
         if content.startswith(signature):
             raise LabelwiseError(f"{path} is {kind}. {SAVE_AS}")
@@ -214,7 +212,8 @@ def _as_cell(value: object) -> str:
         case float() if value.is_integer():
             return str(int(value))
         case list():
-            return dumps([_as_cell(item) for item in value], ensure_ascii=False)
+            items = [item if isinstance(item, dict) else _as_cell(item) for item in value]
+            return dumps(items, ensure_ascii=False, default=str)
         case {"path": str(name)}:  # An image column of Hugging Face's `datasets`
             return name
         case {"left": left, "right": right}:  # An interval of pandas, which is no list of names

@@ -15,6 +15,7 @@ def _test(pattern: str) -> Callable[[str], bool]:
 _PICTURE = "image|img|photo|picture|pic|frame|bild|imagen|foto"
 _FILE = "file|path|f name|filename|datei|dateiname|fichier|archivo"
 _RATER = "annotator|rater|labell?er|grader|radiologist"
+_JUDGE = "rad|reader|reviewer|observer|expert|worker|doctor|pathologist|coder|judge"  # Labels too, as flags
 _OWNER = (
     "patient|subject|study|case|lesion|site|hospital|center|centre|user|author|video|session|slide|series"
 )
@@ -24,7 +25,7 @@ names_image = _test(
     rf"|(({_PICTURE}|rel|relative|full) )?({_FILE})( (name|path))?s?"
 )
 names_id = _test(r"id|ids|id code|name|uid|key|.*\s(id|uid)")
-names_row_number = _test(r"|unnamed( \d+)*|index|idx|row|level 0|no|nr")
+names_row_number = _test(r"|unnamed( \d+)*|index|idx|row|(index )?level 0|no|nr")
 
 names_many = _test(
     r"(\w+ )?(labels|tags|classes|categories|genres|findings|attributes|attribute ids|targets|concepts"
@@ -36,8 +37,8 @@ names_one_loosely = _test(
     r"|\w+\s(label|class)"
 )
 names_value = _test(r"value|confidence|conf|present|presence|is present|positive|answer|flag|status|truth")
-names_mask = _test(r"encoded pixels|encoding|(\w+\s)?rle(\s\w+)?|masks?|segmentation|annotation|runs")
-names_rater = _test(rf"({_RATER}|rad|reader|reviewer|observer|expert|worker)( (id|no|name))?")
+names_mask = _test(r"(\w+ )?(pixels|runs)|encoding|(\w+\s)?rle(\s\w+)?|masks?|segmentation|annotation")
+names_rater = _test(rf"({_RATER}|{_JUDGE}|(labell?ed|annotated|rated) by)( (id|no|name))?")
 names_score = _test(r"probability|prob|score|logit|confidence|prediction|pred|value|p")
 
 names_split = _test(r"(data |image )?(split|set|subset|partition|phase|usage|dataset|fold|stage)")
@@ -48,13 +49,17 @@ _OF = rf"((patient|{_PICTURE}|file|original) )?"
 names_record = _test(
     rf"{_OF}(age|sex|gender|width|height|size|channels)|(.*\s)?id|split|index|version|batch"
     r"|follow up|count|total|sum|num\s\w+|n\s\w+s|\w+\scount|verified|reviewed|checked"
-    rf"|{_RATER}|[xy] (min|max)|((sample|loss|class|row|{_PICTURE}) )?(weights?|wt)"
-    r"|((k|cv|val|strat\w*) )*folds?( (\d+|no|num|number|idx|index))?"
+    rf"|{_RATER}|[xy] (min|max)|((sample|loss|class|row|label|pos|inst|instance|{_PICTURE}) )?(weights?|wt)"
+    r"|((k|cv|train|val|test|group|strat\w*) )*folds?( (\d+|no|num|number|idx|index|group))?|cv|skf"
     r"|is (train|training|val|valid|validation|test)"
 )
 names_prose = _test(
     r"year|date|time|timestamp|notes?|comments?|remarks?|description|caption|title|url|source|license"
 )
+
+
+def names_labels(name: str) -> bool:
+    return names_many(name) or names_one(name) or names_one_loosely(name)
 
 
 def is_fact(name: str) -> bool:

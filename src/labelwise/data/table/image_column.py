@@ -10,7 +10,7 @@ from labelwise.data.table.messages import override
 from labelwise.data.table.options import Options
 from labelwise.data.table.sheet import Column, Sheet
 from labelwise.data.table.text import SPLITS, Code, clean, code_of, is_picture, whole_number, words
-from labelwise.errors import LabelwiseError, listed
+from labelwise.errors import LabelwiseError, did_you_mean, listed
 
 _LONGEST_PATH = 4096
 
@@ -33,7 +33,12 @@ class _Sign(IntEnum):
 
 def one_image_a_row(sheet: Sheet, options: Options) -> tuple[Sheet, Column]:
     """The sheet and its image column. With several in `data.image`, a row is there once for each."""
-    columns = [sheet.require("data.image", name) for name in options.image]
+    if absent := [name for name in options.image if not sheet.find(name)]:
+        raise LabelwiseError(
+            f"data.image names {absent[0]}, and {sheet.path} has no such column."
+            f"{did_you_mean(absent[0], map(str, sheet.columns))} Its columns are {listed(sheet.columns, 12)}."
+        )
+    columns = list(filter(None, map(sheet.find, options.image)))
     first, *others = dict.fromkeys(columns or [find_image_column(sheet, options)])
     if not others:
         return sheet, first
@@ -48,9 +53,8 @@ def one_image_a_row(sheet: Sheet, options: Options) -> tuple[Sheet, Column]:
         for column in sheet.columns
         if column not in columns
     ]
-    return replace(
-        sheet, body=[sheet.body[position] for position in positions], columns=[image, *rest]
-    ), image
+    body = [sheet.body[position] for position in positions]
+    return replace(sheet, body=body, columns=[image, *rest]), image
 
 
 def find_image_column(sheet: Sheet, options: Options, besides: Sequence[Column] = ()) -> Column:

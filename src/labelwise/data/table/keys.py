@@ -10,7 +10,7 @@ from labelwise.data.table.masks import Masks
 from labelwise.data.table.sheet import Column, Sheet
 from labelwise.data.table.text import PICTURE_SUFFIX, clean, is_picture, stem
 
-_AFTER_SUFFIX = re.compile(rf"(.+?{PICTURE_SUFFIX})([-_:| ])(.+)")
+_AFTER_SUFFIX = re.compile(rf"(.+?{PICTURE_SUFFIX})([-_:|# ])(.+)")
 # Ids with one number of underscores, whose labels may have any; then labels with none.
 _AT_UNDERSCORE = [re.compile(rf"((?:[^_]*_){{{count}}}[^_]+)(_)(.+)") for count in (0, 1, 2, 3, 4, "0,")]
 _LABEL_AT_END = re.compile(r"(?i).+_(?!(\d+|left|right|front|back|l|r)$)[^_]+")  # Not a view, as in `7_left`

@@ -68,9 +68,9 @@ def find_label_columns(
     flags = _flag_columns([column for column in free if column not in names], sheet.remarks)
     if names and flags:
         return _either(sheet, names, flags, images_repeat)
-    if flags:
-        return LabelColumns(flags=flags)
-    return LabelColumns(names=names or _only_other_column(sheet, free))
+    if len(flags) == 1 < len(free) and isinstance(flags[0], Masks):
+        sheet.remarks.warn(f"{flags[0]} is one label. If a column has its class, pass data.labels=COLUMN.")
+    return LabelColumns(flags, () if flags else names or _only_other_column(sheet, free))
 
 
 def _answered_names(free: list[Column]) -> LabelColumns | None:
@@ -240,6 +240,11 @@ def _only_other_column(sheet: Sheet, free: list[Column]) -> Columns:
     has_fractions = any(column.share(_FRACTION.fullmatch) for column in columns)
     is_mixed = len({column.share(str.isdigit) == 1 for column in columns}) > 1
     if not has_fractions and not is_mixed and not any(column.heading for column in columns[1:]):
+        # Lists of names follow the image and thin out to the right.
+        strays = [left for left, right in pairwise(columns[:2]) if right.index > left.index + 1]
+        strays += [right for left, right in pairwise(columns) if right.cells.count("") < left.cells.count("")]
+        for stray in strays[:1]:
+            sheet.remarks.warn(f"{stray.sample[0]!r} is read as a label. If not, pass data.ignore={stray}.")
         return columns
     raise LabelwiseError(
         f"{sheet.path}: cannot tell which of {listed(columns, 12)} holds labels. "

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from labelwise import console
 from labelwise.data import images as image_files
+from labelwise.data.copies import joined
 from labelwise.data.manifest import Manifest
 from labelwise.data.table import headings
 from labelwise.data.table.cells import CellReader, Positions, numbered
@@ -17,8 +18,8 @@ from labelwise.data.table.image_column import image_names, one_image_a_row
 from labelwise.data.table.keys import Key, find_key
 from labelwise.data.table.label_columns import LabelColumns, find_label_columns
 from labelwise.data.table.label_file import LabelFile
-from labelwise.data.table.layout import ColumnPerLabel, Layout, RowPerLabel
-from labelwise.data.table.lists import has_lists
+from labelwise.data.table.layout import ColumnPerLabel, Layout, RowPerLabel, Vector
+from labelwise.data.table.lists import has_lists, odd_names
 from labelwise.data.table.locate import locate
 from labelwise.data.table.masks import as_masks
 from labelwise.data.table.options import Options
@@ -47,10 +48,6 @@ class LabelTable(LabelFile):
     def values_of(self, key: str) -> list[str] | None:
         column = self.sheet.find(key)
         return column and [whole_number(clean(column.cells[row])).casefold() for row in self.first_positions]
-
-    def rows_of(self, image: int) -> list[int]:
-        """Where in `sheet.rows` an image of the manifest is."""
-        return [self.sheet.body[position] for position in np.flatnonzero(self.image_of == image)]
 
     @property
     def lists_every_positive(self) -> bool:
@@ -104,24 +101,31 @@ def read_label_table(
         sheet.remarks.note(f"Columns not used: {listed(unused, 12)}.")
     opinion_of = _opinions(sheet, image_of, rater, columns, options)
     read = CellReader(sheet, image_of, opinion_of, options, known).read(columns)
-    labelled, codes = choose_labels(read, sheet, options, strict=not like)
+    keys = [*map(str, sheet.columns), *filter(sheet.find, (*options.labels, *options.ignore))]
+    layout, is_vector = read.layout, isinstance(read.layout, Vector)
+    kept, named = choose_labels(sheet.path, read.labels, options, sheet.remarks, keys, not like, is_vector)
+    labels = tuple(kept.values())
+    sheet.remarks.warnings.extend(odd_names(labels))
+    if isinstance(layout, ColumnPerLabel):
+        places, spellings = tuple(layout.columns[k] for k in kept), tuple(layout.spellings[k] for k in kept)
+        layout = replace(layout, columns=places, spellings=spellings)
 
     images = [names[position] for position in first.tolist()]
     if find_images:
         images = locate(images, root, lambda row: sheet.at(first[row]), sheet.remarks)
     return LabelTable(
         path=sheet.path,
-        manifest=Manifest.of(root, images, labelled.labels, labelled.targets),
+        manifest=Manifest.of(root, images, labels, read.targets.take(list(kept), axis=1)),
         sheet=sheet,
-        layout=labelled.layout,
+        layout=layout,
         image_of=image_of,
         opinion_of=opinion_of,
-        together=_together(sheet, image_of) if len(options.image) > 1 else None,
+        together=joined(image_of.tolist(), sheet.body)[first] if len(options.image) > 1 else None,
         first_positions=first,
         splits=None if splits is None else np.array(splits)[first],
         unused=unused,
-        codes=codes,
-        settled=labelled.settled,
+        codes={name: code for code, name in named.items()},
+        settled=read.settled,
         remarks=sheet.remarks,
     )
 
@@ -160,11 +164,3 @@ def _opinions(
             return np.arange(len(image_of))  # Each row is a whole answer
         sheet.remarks.warn("data.disagree=majority has no votes to count. Head the raters' column rater.")
     return image_of
-
-
-def _together(sheet: Sheet, image_of: Positions) -> Positions:
-    """One number for the images of a row, and of any other row that shares one of them."""
-    from scipy.sparse import coo_array, csgraph
-
-    in_row = coo_array((np.ones(len(image_of)), (image_of, sheet.body)))
-    return np.asarray(csgraph.connected_components(in_row @ in_row.T)[1], np.intp)

@@ -77,6 +77,8 @@ def settle_lists(
     if options.separator:
         return NameLists(indices, SEPARATORS[options.separator])
     marks = [mark for mark in "|;,\n" if any(mark in cell for cell in cells)]
+    if marks[:2] == [";", ","] and not columns[0].heading:  # As in AutoML's list, where a name may hold a `;`
+        marks.sort(key=lambda mark: -sum(mark in cell for cell in cells))
     if known:
         spellings = set(map(folded, known))
 

@@ -20,7 +20,10 @@ def as_masks(column: Column) -> Column:
     if not named and (headings.names_many(column.heading) or not column.share(_LONG_RUNS.fullmatch)):
         return column
     empty = {cell for cell in column.distinct if code_of(cell) in (Code.BLANK, Code.NO, Code.MINUS_ONE)}
-    runs = {cell for cell in column.distinct if _RUNS.fullmatch(clean(cell))}
+    empty |= {"1 0", "0 0"}  # A run of no length
+    runs = {cell for cell in column.distinct - empty if _RUNS.fullmatch(clean(cell))}
+    if not runs and "rle" in words(column.heading).split():  # COCO packs its runs into letters
+        runs = set(column.distinct - empty)
     slips = column.distinct - empty - runs  # They stay, to be refused by row
     if len(slips) >= len(runs) and words(column.heading) != "encoded pixels":
         return column

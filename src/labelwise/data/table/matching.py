@@ -5,7 +5,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 
-from labelwise.data.table.text import folded, is_picture, stem, suffix_of, without_suffix
+from labelwise.data.table.text import folded, stem, suffix_of, without_suffix
 from labelwise.errors import LabelwiseError, listed
 
 Parts = tuple[str, ...]
@@ -67,7 +67,8 @@ def _by_suffix(paths: dict[int, Parts], depth: int) -> dict[Parts, list[int]]:
 
 def _fitting(name: str, offered: list[int], candidates: Sequence[str]) -> list[int]:
     """Among paths with one suffix, the file's own spelling may still tell them apart."""
-    fitting = [match for match in offered if _same_format(name, candidates[match])]
+    own = _format(name)  # `a.png` is not `a.jpg`: it may well be its mask
+    fitting = [match for match in offered if not own or _format(candidates[match]) in ("", own)]
     if len(fitting) > 1:
         return [match for match in fitting if stem(name) == stem(candidates[match])] or fitting
     return fitting
@@ -75,11 +76,6 @@ def _fitting(name: str, offered: list[int], candidates: Sequence[str]) -> list[i
 
 def _format(name: str) -> str:
     return suffix_of(name).casefold().replace("jpeg", "jpg").replace("tiff", "tif")
-
-
-def _same_format(name: str, candidate: str) -> bool:
-    """`a.png` is not `a.jpg`: it may well be its mask."""
-    return not (is_picture(name) and is_picture(candidate)) or _format(name) == _format(candidate)
 
 
 def match_labels(labels: Sequence[str], candidates: Sequence[str]) -> Matches:

@@ -35,6 +35,11 @@ class Options:
     separator: str | None = None
     encoding: str | None = None
 
+    @property
+    def names_file(self) -> Path | None:
+        paths = (Path(name).expanduser() for name in self.labels)
+        return next((path for path in paths if path.suffix and path.is_file()), None)
+
     @classmethod
     def of(cls, **given: Any) -> Self:
         """From values as a config gives them: one name or a list, and numbers where names are numbers."""

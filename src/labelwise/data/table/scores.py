@@ -77,7 +77,7 @@ def read_scores(path: Path, labels: tuple[str, ...]) -> ScoreTable:
     image = find_image_column(sheet, Options(), besides=expected if sheet.header_row is not None else ())
     names = image_names(sheet, image)
     others = [column for column in sheet.columns if column is not image]
-    label = next((column for column in others if _names_labels(column) and column not in expected), None)
+    label = next((c for c in others if headings.names_labels(c.heading) and c not in expected), None)
     values = [column for column in others if headings.names_score(column.heading)]
     if label and values and len(expected) < 2:
         value = sheet.find("probability") or values[0]
@@ -85,11 +85,6 @@ def read_scores(path: Path, labels: tuple[str, ...]) -> ScoreTable:
         return _by_rows(sheet, names, label, value)
     columns = [column for column in others if column in expected or _holds_scores(column)]
     return _by_columns(sheet, names, columns)
-
-
-def _names_labels(column: Column) -> bool:
-    tests = (headings.names_one, headings.names_many, headings.names_one_loosely)
-    return any(test(column.heading) for test in tests)
 
 
 def _is_number(cell: str) -> bool:

@@ -12,18 +12,8 @@ from labelwise.data.table import headings
 from labelwise.data.table.files import WHITESPACE, Row, read_grid
 from labelwise.data.table.header import Cells, aligned, filled, find_header, width
 from labelwise.data.table.messages import Remarks, counted
-from labelwise.data.table.text import (
-    SPLITS,
-    Code,
-    clean,
-    code_of,
-    folded,
-    is_picture,
-    label_name,
-    number,
-    words,
-)
-from labelwise.errors import LabelwiseError, did_you_mean, listed
+from labelwise.data.table.text import SPLITS, Code, clean, code_of, folded, is_picture, label_name, words
+from labelwise.errors import LabelwiseError, listed
 
 _SAMPLE_ROWS = 300
 _CUT_LIST = re.compile(r"\w*[\[(][^\])]*[\])]+")  # One pair of brackets, over however many cells
@@ -102,14 +92,6 @@ class Sheet:
     def find(self, name: str) -> Column | None:
         return self._by_name.get(name) or self._by_name.get(folded(label_name(name)))
 
-    def require(self, option: str, name: str) -> Column:
-        if column := self.find(name):
-            return column
-        raise LabelwiseError(
-            f"{option} names {name}, and {self.path} has no such column."
-            f"{did_you_mean(name, map(str, self.columns))} Its columns are {listed(self.columns, 12)}."
-        )
-
     def distinct_names(self, columns: Iterable[Column]) -> tuple[str, ...]:
         names = Counter(column.name for column in columns)
         if twice := [name for name, count in names.items() if count > 1]:
@@ -176,7 +158,7 @@ def _spilt_column(header: Cells, sample: list[Cells], delimiter: str) -> int | N
         return last
     if header:
         lists = headings.names_many(header[-1]) or headings.names_one(header[-1])
-        is_flag = all(len(row) == len(header) and number(row[-1]) in (0, 1) for row in sample)
+        is_flag = all(len(row) == len(header) and code_of(row[-1]) in (Code.NO, Code.YES) for row in sample)
         return last if lists and not is_flag else None
     cells = [cell for tail in tails for cell in tail]
     if any(map(is_picture, cells)):

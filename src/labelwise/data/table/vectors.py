@@ -10,7 +10,7 @@ from labelwise.errors import LabelwiseError
 # What NumPy and torch print around the entries, or else an entry, which between quotes may be empty.
 _TOKEN = re.compile(r"""[a-z][\w.]*\(|\w+=[^,)]*|np\.|([^\s,;|()\[\]{}'"_]+|(?<=")(?="))""")
 # With fractions and NumPy's ellipsis, so that those are refused and not taken for names.
-_ENTRY = re.compile(r"(?i)[-+]?([01]|0?\.\d*|1\.0*)(e[-+]\d+)?|true|false|nan|none|null|\.\.\.|")
+_ENTRY = re.compile(r"(?i)[-+]?([01]|0?\.\d*|1\.0*)(e[-+]\d+)?|t(rue)?|f(alse)?|yes|no|nan|none|null|\.\.\.|")
 _BITS, _BIT = re.compile(r"[01]{4,}"), re.compile(r"([01])")
 
 
@@ -21,9 +21,8 @@ def entries(cell: str) -> list[re.Match[str]]:
 
 def holds_vectors(column: Column) -> bool:
     """`0 1` may also list labels by number, but such lists differ in length and repeat no number."""
-    rows = [
-        [entry[0] for entry in entries(cell)] for cell in column.sample if code_of(cell) is not Code.BLANK
-    ]
+    filled = (cell for cell in column.sample if code_of(cell) is not Code.BLANK)
+    rows = [[entry[0] for entry in entries(cell)] for cell in filled]
     coded = [row for row in rows if all(map(_ENTRY.fullmatch, row))]
     usual = max(Counter(len(row) for row in coded if len(row) > 1).values(), default=0)
     return usual > 0.8 * len(rows) or (coded == rows and any(len(set(row)) < len(row) for row in rows))
