@@ -17,7 +17,8 @@ FEWER_DIGITS = ["data.train_images=100", "data.val_images=40"]
 
 def quick(arguments):
     """The same command with no weights to download, and on fewer images."""
-    arguments = ["backbone=tiny" if word == "backbone=resnet18" else word for word in arguments]
+    if "experiment=tagger" in arguments:
+        arguments += ["backbone=tiny", "recipe.size=48", "recipe.shortest_epoch=0"]
     if "experiment=demo" in arguments and "ood=none" not in arguments:
         arguments += [
             "ood.images=20",

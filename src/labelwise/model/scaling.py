@@ -16,6 +16,11 @@ _WHITENING_FLOOR = 0.3
 class Scaling(nn.Module):
     """It changes nothing until it is fitted. With no `channels`, there are no patches."""
 
+    centre: Tensor
+    scale: Tensor
+    patch_centre: Tensor
+    patch_scale: Tensor
+
     def __init__(self, features: int, channels: int = 0) -> None:
         super().__init__()
         self.centre, self.scale = nn.Buffer(torch.zeros(features)), nn.Buffer(torch.ones(features))

@@ -7,7 +7,6 @@ label alone: that is local, and the evidence against it is not.
 """
 
 import math
-from numbers import Real
 
 import torch
 from torch import Tensor, nn
@@ -39,7 +38,7 @@ class SpatialHead(Head):
         self, features: int, labels: int, link: str = "softplus", *, channels: int, sharpness: float = 4.0
     ) -> None:
         super().__init__(features, labels, link)
-        if not (isinstance(sharpness, Real) and 0 < sharpness < math.inf):
+        if not (isinstance(sharpness, int | float) and 0 < sharpness < math.inf):
             raise LabelwiseError(f"head.sharpness is a number above 0, such as 4; got {sharpness!r}.")
         self.sharpness = sharpness
         self.places = nn.Linear(channels, labels, bias=False)

@@ -109,7 +109,7 @@ def _read(source: Source, path: Path) -> Config:
         for count, event in enumerate(yaml.parse(text, yaml.CBaseLoader)):
             depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
             aliases += isinstance(event, yaml.AliasEvent)
-            if depth > _DEEPEST or aliases > _MOST_ALIASES or count > _MOST_VALUES:
+            if event.start_mark and (depth > _DEEPEST or aliases > _MOST_ALIASES or count > _MOST_VALUES):
                 raise LabelwiseError(
                     f"{path}, line {event.start_mark.line + 1}: past the limit of {_DEEPEST} levels, "
                     f"{_MOST_ALIASES} aliases or {_MOST_VALUES:,} values. Keep only its folders and names."

@@ -46,8 +46,9 @@ class LabelTable(LabelFile):
         return self.sheet.at(self.first_positions[image])
 
     def values_of(self, key: str) -> list[str] | None:
-        column = self.sheet.find(key)
-        return column and [whole_number(clean(column.cells[row])).casefold() for row in self.first_positions]
+        if not (column := self.sheet.find(key)):
+            return None
+        return [whole_number(clean(column.cells[row])).casefold() for row in self.first_positions]
 
     @property
     def lists_every_positive(self) -> bool:
