@@ -21,9 +21,9 @@ VARIANTS = {
     "DINOv2-small, 224, pooled": ["head=pooled"],
     "DINOv2-small, 168": ["recipe.size=168"],
     "DINOv2-small, 336": ["recipe.size=336"],
+    "DINOv2-small, 280": ["recipe.size=280"],
     "DINOv2-base, 224": ["backbone=dinov2_base"],
     "ResNet-50, 224": ["backbone=resnet50.a1_in1k"],
-    "DINOv2-small, 280": ["recipe.size=280"],
 }
 TIMED_IMAGES = 24
 

@@ -15,7 +15,7 @@ from labelwise.errors import LabelwiseError
 _CODE_PAGES = ["cp1251", "cp1252", "cp1253", "cp1255", "cp1256", "cp874", "cp932", "gb18030", "cp949", "big5"]
 _CANDIDATES = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", *_CODE_PAGES]
 # A few accents fit no code page well, and then the commonest should win.
-_PRIOR: dict[str | None, float] = {"Windows-1252": 4}
+_PRIOR: dict[str | None, float] = {"Windows-1252": 10}
 _CURE = "name its encoding, as with data.encoding=cp1250, or save it as UTF-8."
 
 
