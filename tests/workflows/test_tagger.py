@@ -146,6 +146,7 @@ def test_review_finds_a_planted_error_and_outlives_the_images(run, tmp_path, cap
 
 
 def test_the_other_verbs_take_it(table, run, tmp_path, capsys):
+    """But for `export`, which the guide runs on a tagger."""
     run = RunFolder(shutil.copytree(run.path, tmp_path / "run"))
     few = ["ood.images=6", *(f"ood.scores.{name}.tuning_images=4" for name in ("odin", "mahalanobis"))]
     assert main(["evaluate", str(run), "estimator=laplace", "ood=digits", FEW_TREES, *few]) == 0
@@ -157,7 +158,6 @@ def test_the_other_verbs_take_it(table, run, tmp_path, capsys):
     assert len(capsys.readouterr().out.split()) == 2
     assert main(["report", str(run), "--out", str(tmp_path / "report")]) == 0
     assert list((tmp_path / "report").rglob("model_heatmaps*.png"))
-    assert main(["export", str(run), "--out", str(tmp_path / "model.onnx")]) == 0  # It compares the two.
 
 
 @pytest.mark.parametrize("loss", ["bce_softmax", "gibbs", "mule", "typeii_bell"])
