@@ -165,6 +165,13 @@ def test_every_link_learns(table, tmp_path, loss):
     assert tagger(table, tmp_path, f"loss={loss}").metrics()["val"]["map"] > 0.9
 
 
+def test_a_dirichlet_learns_one_label_an_image(table, tmp_path):
+    frame = pd.read_csv(table, index_col=0)
+    frame[(frame.sum(axis=1) == 1) & (frame.min(axis=1) == 0)].to_csv(tmp_path / "one.csv")
+    run = tagger(tmp_path / "one.csv", tmp_path / "run", f"data.root={table.parent}", "loss=dirichlet")
+    assert run.metrics()["val"]["map"] > 0.9
+
+
 def test_it_fine_tunes_behind_a_hidden_layer(tmp_path):
     run = train(tmp_path, "head=spatial", "recipe.hidden=8")
     model, val = labelwise.load(run), run.predictions("val")
@@ -195,9 +202,9 @@ def test_a_head_of_ones_own_is_one_file_and_is_not_run_unasked(table, tmp_path, 
 
     monkeypatch.chdir(tmp_path)
     description = json.loads((run / "model.json").read_text())
-    description["head"] = {"name": "x", "_target_": "os.makedirs"}
-    (run / "model.json").write_text(json.dumps(description))
-    assert "must name a subclass of labelwise.Head" in refusal(capsys, *select)
+    for target, words in {"os.makedirs": "must name a subclass", "json.tool": "needs the head"}.items():
+        (run / "model.json").write_text(json.dumps(description | {"head": {"name": "x", "_target_": target}}))
+        assert words in refusal(capsys, *select)
 
 
 @pytest.mark.parametrize(

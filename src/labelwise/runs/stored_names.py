@@ -29,8 +29,9 @@ def import_backbone(folder: Path, module: str) -> None:
 
 
 def require_head(folder: Path, target: str) -> None:
-    """A module that is imported already runs no new code."""
-    if not (target.rpartition(".")[0] in sys.modules or _is_own(target, folder)):
+    """A class that is imported already runs no new code. Any other name might be a submodule, which would."""
+    module, _, name = target.rpartition(".")
+    if not (name in getattr(sys.modules.get(module), "__dict__", ()) or _is_own(target, folder)):
         raise LabelwiseError(
             f"The model in {folder} needs the head {target}, which {_ELSEWHERE}. If you trust it, "
             "name its folder with --config-dir, or in Python import it first."
