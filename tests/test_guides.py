@@ -30,26 +30,24 @@ def quick(arguments):
 
 
 @pytest.mark.parametrize(
-    ("guide", "results"),
+    ("guides", "results"),
     [
         (
-            "your-images.md",
+            ["your-images.md", "review.md", "annotation-errors.md", "predict.md"],
             ["review.html", "new-images.html", "predictions.csv", "first-two.png", "model.onnx"],
         ),
-        ("extending.md", ["losses-report/index.html", "run/metrics.json"]),
+        (["extending.md"], ["losses-report/index.html", "run/metrics.json"]),
     ],
 )
-def test_a_guide_runs(guide, results, tmp_path, monkeypatch):
+def test_a_guide_runs(guides, results, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", list(sys.path))
     digits = read_digits(root=tmp_path, train_images=100, val_images=12)
     shutil.copy("train.csv", "labels.csv")
     shutil.copytree(digits.val.path(0).parent, "new-images")
 
-    blocks = re.findall(
-        r"^```(bash|python|yaml)\n(.*?)^```", (REPOSITORY / "docs" / guide).read_text(), re.M | re.S
-    )
-    for language, code in blocks:
+    text = "".join((REPOSITORY / "docs" / guide).read_text() for guide in guides)
+    for language, code in re.findall(r"^```(bash|python|yaml)\n(.*?)^```", text, re.M | re.S):
         if file := re.match(r"# (\S+\.(?:py|yaml))\n", code):
             Path(file[1]).parent.mkdir(parents=True, exist_ok=True)
             Path(file[1]).write_text(code)

@@ -168,6 +168,7 @@ class Recipe(Section, frozen=True):
     warmup: Amount
     freeze_batch_norm_after: Count | None
     shortest_epoch: Count = 0
+    tuning: dict[Literal["ridge", "head_lr"], Annotated[list[Amount], Field(min_length=1)]] | None = None
     equal_steps: bool
     epochs: Any = Field(None, exclude=True)  # Stored runs may hold it, but trainer.max_epochs decides
 

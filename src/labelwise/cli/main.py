@@ -8,11 +8,10 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from labelwise import plugins
-from labelwise.cli import flags
 from labelwise.errors import LabelwiseError
 from labelwise.runtime.host import keep_freed_memory
 
-# Each is in `flags`, or has a module here with `main(parser, arguments) -> exit status`.
+# Each has a module here with `main(parser, arguments) -> exit status`.
 VERBS = {
     "train": "train a model, or with -m a sweep; takes Hydra overrides",
     "evaluate": "evaluate a run again, on other data or against OOD sets",
@@ -52,8 +51,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         config_dir = getattr(own_code.parse_known_args(arguments[1:])[0], "config_dir", None)
         with plugins.importing_from(config_dir, working_folder=verb in ("train", "evaluate")):
-            module = flags if verb in flags.FLAGS else import_module(f"labelwise.cli.{verb}")
-            status: int = module.main(parser, arguments[1:])
+            status: int = import_module(f"labelwise.cli.{verb}").main(parser, arguments[1:])
     except LabelwiseError as error:
         print(f"error: {error}", file=sys.stderr)
         return 2

@@ -27,6 +27,7 @@ _LATER_DEFAULTS = [
     ("head.name", "pooled"),
     ("head._target_", "labelwise.Head"),
     ("recipe.shortest_epoch", 0),
+    ("recipe.tuning", None),
 ]
 
 

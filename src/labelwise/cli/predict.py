@@ -1,0 +1,21 @@
+"""`labelwise predict`."""
+
+from argparse import ArgumentParser
+from pathlib import Path
+
+from labelwise.cli.verb import BROKEN_IMAGES, add_run, run_workflow
+
+
+def main(parser: ArgumentParser, arguments: list[str]) -> int:
+    parser.epilog = BROKEN_IMAGES
+    add_run(parser)
+    parser.add_argument("images", metavar="IMAGES", type=Path, nargs="+", help="files, folders or a table")
+    parser.add_argument("--out", metavar="FILE", type=Path, required=True, help=".csv, .parquet or .jsonl")
+    rate = "the share of ordinary images that is_ood flags (default: the run's)"
+    parser.add_argument("--false-alarm-rate", metavar="RATE", type=float, help=rate)
+    parser.add_argument("--device", default="auto", help="auto (default), cpu, mps, cuda or cuda:N")
+    parser.add_argument("--float32", action="store_true", help="on CUDA, do not predict in float16")
+    where = "also write a picture of where each predicted label is, into this folder"
+    parser.add_argument("--heatmaps", metavar="DIR", type=Path, help=where)
+    parser.add_argument("--overwrite", action="store_true", help="replace FILE, and pictures in DIR")
+    return run_workflow(parser, arguments)

@@ -1,0 +1,17 @@
+"""`labelwise select`."""
+
+from argparse import ArgumentParser
+from pathlib import Path
+
+from labelwise.cli.verb import BROKEN_IMAGES, add_run, run_workflow
+
+
+def main(parser: ArgumentParser, arguments: list[str]) -> int:
+    order = (
+        "Prints one image a line, the highest epistemic uncertainty first, and passes over near-duplicates."
+    )
+    parser.epilog = f"{order} {BROKEN_IMAGES}"
+    add_run(parser)
+    parser.add_argument("images", metavar="IMAGES", type=Path, nargs="+", help="files, folders or a table")
+    parser.add_argument("--count", metavar="N", type=int, required=True, help="how many images to choose")
+    return run_workflow(parser, arguments)
