@@ -79,7 +79,7 @@ def _training_rate(setting: Setting, images: Manifest) -> float:
     recipe, _ = packaged_recipe("paper")
     augment = recipe.augment.changed(crop_area=0.5, flip=0.5, rotation=0, brightness=0, greyscale=0)
     recipe = recipe.changed(size=plain.SIZE, batch_size=setting.batch_size, augment=augment)
-    plan, stopwatch, runtime = Plan(recipe, len(images), len(images), seed=0), _Stopwatch(), Runtime.choose()
+    plan, stopwatch, runtime = Plan(recipe, len(images), seed=0), _Stopwatch(), Runtime.choose()
     learner = Learner(_classifier(setting, images.labels, "softplus"), TypeIILoss(), plan)
     data = TrainingData(
         plan, runtime, Examples(AugmentedImages(images, recipe, 0), torch.from_numpy(images.targets))

@@ -14,13 +14,20 @@ if TYPE_CHECKING:
     from labelwise.uncertainty.beta import Beta
     from labelwise.uncertainty.dirichlet import Dirichlet
     from labelwise.uncertainty.heads import Head
-    from labelwise.uncertainty.losses import BCELoss, DirichletLoss, GibbsLoss, Loss, TypeIILoss
+    from labelwise.uncertainty.losses import (
+        AsymmetricLoss,
+        BCELoss,
+        DirichletLoss,
+        GibbsLoss,
+        Loss,
+        TypeIILoss,
+    )
     from labelwise.uncertainty.spatial import SpatialHead
     from labelwise.workflows.fit import fit
     from labelwise.workflows.load import load
 
 __all__ = [
-    "BCELoss", "Beta", "Dirichlet", "DirichletLoss", "GibbsLoss", "Head", "LabelwiseError",
+    "AsymmetricLoss", "BCELoss", "Beta", "Dirichlet", "DirichletLoss", "GibbsLoss", "Head", "LabelwiseError",
     "Loss", "Manifest", "SpatialHead", "Splits", "TypeIILoss", "fit", "load", "train",
 ]  # fmt: skip
 
@@ -31,7 +38,7 @@ _MODULES = {
     "uncertainty.beta": ["Beta"],
     "uncertainty.dirichlet": ["Dirichlet"],
     "uncertainty.heads": ["Head"],
-    "uncertainty.losses": ["BCELoss", "DirichletLoss", "GibbsLoss", "Loss", "TypeIILoss"],
+    "uncertainty.losses": ["AsymmetricLoss", "BCELoss", "DirichletLoss", "GibbsLoss", "Loss", "TypeIILoss"],
     "uncertainty.spatial": ["SpatialHead"],
     "workflows.fit": ["fit"],
     "workflows.load": ["load"],

@@ -142,7 +142,7 @@ def test_gradients_are_clipped_in_mixed_precision_too(tmp_path):
 @pytest.mark.parametrize(("precision", "fused"), [("bf16-mixed", True), ("16-mixed", None)])
 def test_sgd_on_cuda_is_not_fused_under_a_loss_scaler(precision, fused):
     learner = Learner(
-        Probe(FeatureTable(torch.eye(2)), 2, "logit"), BCELoss(), Plan(packaged_recipe("paper")[0], 2, 2, 0)
+        Probe(FeatureTable(torch.eye(2)), 2, "logit"), BCELoss(), Plan(packaged_recipe("paper")[0], 2, 0)
     )
     learner.trainer = SimpleNamespace(precision=precision, gradient_clip_val=None)
     learner._device = torch.device("cuda:0")

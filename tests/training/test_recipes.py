@@ -24,7 +24,7 @@ PAPER, _ = packaged_recipe("paper")
 
 @given(st.integers(2, 200), st.integers(2, 64), st.integers(0, 50))
 def test_each_epoch_shows_every_image_once_and_a_plan_resumes_anywhere(images, batch_size, first):
-    plan = Plan(PAPER.changed(batch_size=batch_size), images, images, seed=0)
+    plan = Plan(PAPER.changed(batch_size=batch_size), images, seed=0)
     done = first % plan.steps_per_epoch
     epoch = plan.rest_of_epoch(first - done)
     assert sorted(np.concatenate([step.rows for step in epoch])) == list(range(images))
@@ -49,7 +49,7 @@ def test_the_two_readings_of_the_paper_differ_in_what_gets_the_high_rate(name, f
     classifier = Classifier(
         backbone, "ab", "softplus", Preprocessing(32, 32, False, backbone.mean, backbone.std)
     )
-    learner = Learner(classifier, TypeIILoss(), Plan(packaged_recipe(name)[0], 16, 16, 0))
+    learner = Learner(classifier, TypeIILoss(), Plan(packaged_recipe(name)[0], 16, 0))
     rates = {id(p): group["lr"] for group in learner._parameter_groups() for p in group["params"]}
     expected = {id(getattr(classifier.head.linear, part)): 5e-2 for part in fast}
     assert rates == {id(parameter): 1.5e-4 for parameter in classifier.parameters()} | expected

@@ -7,8 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy, elu, softplus
+from torchvision.ops import sigmoid_focal_loss
 
-from labelwise import BCELoss, DirichletLoss, GibbsLoss, Head, TypeIILoss
+from labelwise import AsymmetricLoss, BCELoss, DirichletLoss, GibbsLoss, Head, TypeIILoss
 from labelwise.uncertainty.heads import LINKS
 
 LOSSES = {
@@ -19,6 +20,8 @@ LOSSES = {
     "mule": GibbsLoss("elu_plus_two"),
     "bce": BCELoss(),
     "bce_softmax": BCELoss("logit_pair"),
+    "asl": AsymmetricLoss(),
+    "asl_gentle": AsymmetricLoss(gamma_present=0.5, gamma_absent=0.5, margin=0),
     "dirichlet": DirichletLoss(kl_weight=0.1),
 }
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)]
@@ -65,6 +68,17 @@ def test_cross_entropies_match_torch():
     )
 
 
+def test_the_asymmetric_loss_matches_its_formula_and_the_focal_loss():
+    raw, y = batch(1)
+    p = 1 / (1 + np.exp(-4 * raw[..., 0].numpy()))
+    q = np.maximum(p - 0.05, 0)
+    assert AsymmetricLoss()(4 * raw, y).item() == pytest.approx(
+        np.where(y == 1, -np.log(p), -(q**4) * np.log(1 - q)).mean()
+    )
+    focal = sigmoid_focal_loss(raw[..., 0], y.double(), alpha=-1, gamma=2, reduction="mean")
+    torch.testing.assert_close(AsymmetricLoss(gamma_present=2, gamma_absent=2, margin=0)(raw, y), focal)
+
+
 def test_dirichlet_loss_matches_torch_distributions():
     raw, classes = batch(1)[0], torch.tensor([0, 3, 1, 1, 2, 0])
     alpha, y = softplus(raw[..., 0]), torch.eye(4)[classes]
@@ -101,7 +115,7 @@ def test_everything_is_finite_for_extreme_outputs(name, dtype, device):
 
 
 @pytest.mark.parametrize("unknown", [-1.0, float("nan")])
-@pytest.mark.parametrize("name", ["typeii", "gibbs", "bce"])
+@pytest.mark.parametrize("name", ["typeii", "gibbs", "bce", "asl"])
 def test_unknown_cells_count_for_nothing(name, unknown):
     loss = LOSSES[name]
     raw, y = batch(LINKS[loss.link].width)

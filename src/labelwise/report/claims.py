@@ -24,6 +24,11 @@ HOLDS, FAILS, UNDECIDED, UNTESTED = "holds", "does not hold", "undecided", "not 
 
 SETTLED_WITHIN = 5  # Per cent
 _TITLE = "The paper's claims, tested"
+_TUNED = ("_lr", "ridge", "weight_decay", "optimizer", "reduction")
+_UNEQUAL_TUNING = (
+    "The losses share one ridge and one rate, which may suit one of them. Give each the same search with "
+    "recipe.tuning, as experiment=benchmark does."
+)
 
 # The open range in which a claim puts a difference.
 Range = tuple[float, float]
@@ -63,7 +68,7 @@ def section(groups: Sequence[Group], benchmarks: Sequence[Benchmark]) -> Section
         tested = [{"Runs": title, **row} for (_, row), title, _ in named(list(comparisons), itemgetter(0))]
         for cells in tested or [{"Runs": f"needs {needs}", "Verdict": UNTESTED}]:
             rows.append({**dict.fromkeys(_COLUMNS), "Claim": claim, **cells})
-    if all(row["Verdict"] == UNTESTED for row in rows):
+    if not any(row["Measure"] for row in rows):
         return Section(_TITLE)
     paragraphs = [
         f'Total uncertainty "settles" if its mean changes by less than ±{SETTLED_WITHIN} % between the two '
@@ -132,7 +137,21 @@ def _beats(groups: Sequence[Group], rival: str) -> Iterator[Tested]:
         for ours, theirs in product(rivals, repeat=2):
             if (ours.loss, theirs.loss) == ("typeii", rival):
                 row = _tested("Per-image AP, points", ours, theirs, _precision_gain, _ABOVE, TABLE_2)
+                if not _equally_tuned(ours):
+                    row = {**row, "Verdict": UNTESTED, "Caveat": Footnote(_UNEQUAL_TUNING)}
                 yield _both(ours.settings, theirs.settings), row
+
+
+def _equally_tuned(group: Group) -> bool:
+    """Each loss had the same search, or none had any since the paper itself gave them all these settings."""
+    as_published = group.settings.get("recipe.name") in (*TABLE_2.recipes, *TABLE_1.recipes)
+    retuned = any(
+        key.endswith(_TUNED) for run in group.runs for key in run.record.get("recipe_changes") or ()
+    )
+    searched = any(
+        key.startswith("recipe.tuning.") and len(value or ()) > 1 for key, value in group.settings.items()
+    )
+    return searched or (as_published and not retuned)
 
 
 def _both(ours: Settings, theirs: Settings) -> Settings:

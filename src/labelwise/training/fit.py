@@ -8,6 +8,7 @@ from pathlib import Path
 import torch
 from pytorch_lightning.callbacks import ModelCheckpoint, ProgressBar, RichProgressBar
 from pytorch_lightning.loggers import Logger
+from torch import Tensor
 
 from labelwise import console, plugins
 from labelwise.config import BackboneSettings, HeadSettings, Recipe, Settings
@@ -35,6 +36,7 @@ from labelwise.training.plan import Plan
 from labelwise.training.refit import HeadTraining
 from labelwise.training.resuming import CheckpointFiles, Resumable
 from labelwise.training.trainer import lightning_messages, new_callbacks, new_trainer
+from labelwise.training.tuning import tuned_recipe
 from labelwise.uncertainty.heads import Head
 from labelwise.uncertainty.losses import Loss
 from labelwise.uncertainty.spatial import SpatialHead
@@ -42,6 +44,8 @@ from labelwise.uncertainty.spatial import SpatialHead
 
 def check_training(settings: Settings) -> None:
     """Build what the settings name, so that a mistake is refused before a folder is touched."""
+    if settings.recipe.tuning and not settings.recipe.frozen:
+        raise LabelwiseError("recipe.tuning needs recipe.frozen=true. To tune fine-tuning, sweep it.")
     new_head(settings.head, 1, 1, plugins.build("loss", settings.loss, Loss).link, 1)
     if (callbacks := new_callbacks(settings.callbacks)) or settings.trainer.arguments:
         with lightning_messages(settings.trainer, settings.callbacks):
@@ -59,8 +63,7 @@ class Training:
     def __init__(self, settings: Settings, splits: Splits, runtime: Runtime, decoding: Decoding) -> None:
         self.settings, self.splits, self.runtime = settings, splits, runtime
         recipe, images, arguments = settings.recipe, len(splits.train), settings.trainer.arguments
-        per_epoch = round(images / settings.data.fraction) if recipe.equal_steps else images
-        self.plan = Plan(recipe, images, max(per_epoch, recipe.shortest_epoch), settings.seed, ranks.count())
+        self.plan = Plan(recipe, images, settings.seed, ranks.count(), settings.data.fraction)
         if min(images, recipe.batch_size) < (least := ranks.count() * (2 if recipe.hidden else 1)):
             raise LabelwiseError(
                 f"A batch needs at least {least} images here, but recipe.batch_size={recipe.batch_size} "
@@ -82,9 +85,7 @@ class Training:
         if recipe.frozen:
             self._tables = tables = feature_tables(classifier, splits.named(), self.runtime)
             probe = Probe(tables["train"], len(classifier.labels), self.loss.link, self.settings.head)
-            if recipe.ridge == "auto":
-                self.plan = self.plan.with_ridge_for(tables["train"], targets)
-                console.note(f"Chose recipe.ridge={self.plan.recipe.ridge}, on the training images alone.")
+            self._choose_recipe(tables["train"], targets, run)
             train = Examples.of_features(tables["train"], targets)
             val = Examples.of_features(tables["val"], val_targets)
             data = TrainingData(self.plan, replace(self.runtime, precision="32-true"), train, val)
@@ -109,6 +110,17 @@ class Training:
         rest = {split: each for split, each in images.items() if split not in tables}
         at_hand = {split: head_pass(classifier, images[split], table) for split, table in tables.items()}
         return at_hand | predict_splits(classifier, rest, self.runtime, frozen=self.settings.recipe.frozen)
+
+    def _choose_recipe(self, table: FeatureTable, targets: Tensor, run: RunFolder) -> None:
+        """Settle what `recipe.tuning` and `recipe.ridge=auto` leave open."""
+        given = self.plan.recipe
+        tuned = tuned_recipe(HeadTraining.like(self.settings), table, targets, self.plan.seed)
+        self.plan = replace(self.plan, recipe=tuned).with_ridge_for(table, targets)
+        keys = [*(given.tuning or ()), *["ridge"] * (given.ridge == "auto")]
+        if (chosen := {key: getattr(self.plan.recipe, key) for key in keys}) and ranks.rank() == 0:
+            typed = " ".join(f"recipe.{key}={value:g}" for key, value in chosen.items())
+            console.note(f"Chose {typed}, on the training images alone.")
+            run.update_record(chosen=chosen)
 
     def _fit(self, network: Network, data: TrainingData, run: RunFolder, logger: Logger) -> History:
         if self.plan.recipe.head_start == "prior":

@@ -29,9 +29,15 @@ class Step(NamedTuple):
 class Plan:
     recipe: Recipe
     images: int
-    images_per_epoch: int  # More than `images` where they are repeated
     seed: int
     ranks: int = 1
+    fraction: float = 1.0  # What share of the data set the images are
+
+    @property
+    def images_per_epoch(self) -> int:
+        """More than `images` where they are repeated."""
+        whole = round(self.images / self.fraction) if self.recipe.equal_steps else self.images
+        return max(whole, self.recipe.shortest_epoch)
 
     @property
     def steps_per_epoch(self) -> int:

@@ -35,4 +35,4 @@ def changes_from_file(recipe: Recipe, epochs: int) -> dict[str, Any]:
         flat({"recipe": each.plain(), "trainer.max_epochs": length})
         for each, length in ((recipe, epochs), packaged_recipe(recipe.name))
     )
-    return {key: value for key, value in used.items() if value != wanted[key]}
+    return {key: value for key, value in used.items() if value != wanted.get(key)}

@@ -44,8 +44,7 @@ class HeadTraining:
 
     def fit(self, table: FeatureTable, targets: Tensor, seed: int) -> Probe:
         loss = plugins.build("loss", self.loss, Loss)
-        plan = Plan(self.recipe, len(table), max(len(table), self.recipe.shortest_epoch), seed)
-        plan = plan.with_ridge_for(table, targets)
+        plan = Plan(self.recipe, len(table), seed).with_ridge_for(table, targets)
         settings, runtime = TrainerSettings(max_epochs=self.epochs), Runtime.choose("cpu")
         with torch.random.fork_rng(devices=[]), torch.enable_grad(), lightning_messages(settings):
             torch.default_generator.manual_seed(seed)

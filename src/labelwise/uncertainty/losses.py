@@ -5,7 +5,7 @@ from typing import Literal
 import torch
 from torch import Tensor, nn
 from torch.distributions import Dirichlet, Gamma, kl_divergence
-from torch.nn.functional import binary_cross_entropy_with_logits, softplus
+from torch.nn.functional import binary_cross_entropy_with_logits, logsigmoid, softplus
 
 from labelwise.errors import LabelwiseError, require_choice
 from labelwise.uncertainty.beta import Beta
@@ -101,6 +101,42 @@ class BCELoss(TypeIILoss):
 
     def __init__(self, link: str = "logit") -> None:
         super().__init__(link)
+
+
+class AsymmetricLoss(Loss):
+    """−(1 − p)^γ₊ log p if present, and −q^γ₋ log(1 − q) if absent, where q = max(p − m, 0).
+
+    From Ridnik et al. 2021. It all but ignores easy absent cells, so its `p` is far above the frequency.
+
+    Args:
+        link: As for `BCELoss`.
+        gamma_present: γ₊.
+        gamma_absent: γ₋.
+        margin: m. An absent cell with a lower probability costs nothing.
+
+    Example:
+        >>> AsymmetricLoss()(torch.tensor([[[0.0], [-3.0]]]), torch.tensor([[0, 0]]), "sum")
+        tensor(0.0245)
+    """
+
+    def __init__(
+        self, link: str = "logit", gamma_present: float = 0.0, gamma_absent: float = 4.0, margin: float = 0.05
+    ) -> None:
+        super().__init__(link)
+        if not (gamma_present >= 0 and gamma_absent >= 0 and 0 <= margin < 1):
+            raise LabelwiseError(
+                "loss.gamma_present and loss.gamma_absent are at least 0, and loss.margin is from 0 to below "
+                f"1; got {gamma_present}, {gamma_absent} and {margin}."
+            )
+        self.gamma_present, self.gamma_absent, self.margin = gamma_present, gamma_absent, margin
+
+    def cells(self, logits: Tensor, beta: Beta | None, targets: Tensor) -> Tensor:
+        log_p, log_rest = logsigmoid(logits), logsigmoid(-logits)
+        # Above 0, where a power below 1 has no slope.
+        q = (log_p.exp() - self.margin).clamp(min=1e-12)
+        log_not_q = log_rest.logaddexp(logits.new_full((), self.margin).log()).clamp(max=0)
+        present, absent = (self.gamma_present * log_rest).exp() * log_p, q**self.gamma_absent * log_not_q
+        return -(targets * present + (1 - targets) * absent)
 
 
 class GibbsLoss(Loss):
