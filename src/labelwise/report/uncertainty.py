@@ -33,7 +33,7 @@ _RESPONSES = {
 def section(groups: Sequence[Group]) -> Section:
     models = find_studied(groups, "uncertainty")
     builders = (_refits, _by_frequency, _by_fraction, _coverage, _responses, _noise, _errors, _calibration)
-    tables = [build(model) for build in (*builders, _label_calibration) for model in models]
+    tables = [build(model) for build in (*builders, _priors, _label_calibration) for model in models]
     tables = [table for table in tables if table.rows]
     plots = [plot for model in models for plot in uncertainty_figures.plots(model)]
     return Section("Does the uncertainty mean anything?", _INTRODUCTION, tables=tables, plots=plots)
@@ -160,6 +160,19 @@ def _calibration(model: Studied) -> Table:
     rows = [{"Labels": group, **_scores(model, "groups", group)} for group in model.under("labels")]
     subject = "Calibration by label frequency, cross-fitted on the validation images"
     return model.table("-calibration", subject, rows, _groups_note(model))
+
+
+def _priors(model: Studied) -> Table:
+    rows: list[Row] = [
+        {"Prior × the default": name, "Log loss": model.mean("calibration_prior", name, digits=5)}
+        for name in model.under("calibration_prior")
+    ]
+    note = (
+        "A small multiple calibrates each label on its own, and a large one all alike. None is uncalibrated."
+    )
+    return model.table(
+        "-priors", "The calibration's prior, cross-fitted on the validation images", rows, note
+    )
 
 
 def _label_calibration(model: Studied) -> Table:

@@ -41,8 +41,11 @@ class Calibration(nn.Module):
         self.threshold = nn.Buffer(torch.full((labels,), 0.5))  # On the calibrated probability
 
     @classmethod
-    def fit(cls, logits: Tensor, targets: Tensor, exclusive: bool = False) -> Self:
-        """Fit on the known cells of images that the model was not trained on."""
+    def fit(cls, logits: Tensor, targets: Tensor, exclusive: bool = False, shrinkage: float = 1.0) -> Self:
+        """Fit on the known cells of images that the model was not trained on.
+
+        `shrinkage` multiplies the precision of the prior that pulls each label towards the pooled fit.
+        """
         calibration = cls(logits.shape[1], exclusive)
         if not (targets >= 0).any():
             return calibration
@@ -51,12 +54,13 @@ class Calibration(nn.Module):
             calibration.slope.fill_(_inverse_temperature(logsigmoid(bounded), targets))
             return calibration
         pooled = _platt(bounded.reshape(-1, 1), targets.reshape(-1, 1), torch.eye(2)[0], _POOLED_PRIOR)[0]
-        slope, intercept = _platt(bounded, targets, pooled, _LABEL_PRIOR).unbind(1)
+        prior = (shrinkage * _LABEL_PRIOR[0], shrinkage * _LABEL_PRIOR[1])
+        slope, intercept = _platt(bounded, targets, pooled, prior).unbind(1)
         calibration.slope.copy_(slope.clamp(min=_LEAST_SLOPE))
         calibration.intercept.copy_(intercept)
         # A raised slope may no longer suit the intercept that was fitted with it.
         if (unsuited := (slope < _LEAST_SLOPE) & _miscounts(calibration(logits)[0], targets)).any():
-            centre, prior = pooled.new_tensor([_LEAST_SLOPE, pooled[1]]), (_PINNED, _LABEL_PRIOR[1])
+            centre, prior = pooled.new_tensor([_LEAST_SLOPE, pooled[1]]), (_PINNED, prior[1])
             refitted = _platt(bounded[:, unsuited], targets[:, unsuited], centre, prior)
             calibration.intercept[unsuited] = refitted[:, 1].float()
         calibration.threshold.copy_(_thresholds(calibration(logits)[0], targets))
@@ -74,12 +78,12 @@ class Calibration(nn.Module):
 
 
 def cross_calibrate(
-    logits: Tensor, targets: Tensor, exclusive: bool = False, seed: int = 0
+    logits: Tensor, targets: Tensor, exclusive: bool = False, seed: int = 0, shrinkage: float = 1.0
 ) -> tuple[Tensor, Tensor]:
     """Calibrated probabilities and decisions, each from a fit that never saw that image's labels."""
     calibrated, predicted = torch.empty_like(logits), torch.empty_like(logits, dtype=torch.bool)
     for held_out in fold_masks(len(logits), seed):
-        calibration = Calibration.fit(logits[~held_out], targets[~held_out], exclusive)
+        calibration = Calibration.fit(logits[~held_out], targets[~held_out], exclusive, shrinkage)
         calibrated[held_out], predicted[held_out] = calibration(logits[held_out])
     return calibrated, predicted
 

@@ -1,5 +1,6 @@
 """`experiment=uncertainty`: does each estimator's epistemic uncertainty mean what it says?"""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,7 @@ from labelwise.metrics.epistemic import (
     selective_risk,
     size_ratio,
 )
-from labelwise.metrics.probability import brier_score
+from labelwise.metrics.probability import brier_score, negative_log_likelihood
 from labelwise.metrics.ranking import Array, average_precision
 from labelwise.runs.folder import Findings, RunFolder
 from labelwise.runs.predictions import Predictions
@@ -30,6 +31,8 @@ from labelwise.uncertainty.outputs import Outputs
 SMALLER_FRACTIONS = (0.25, 0.5)
 # A label's group follows from the share of the training images that have it.
 FREQUENCY_GROUPS = {"rare": (0.0, 0.01), "middling": (0.01, 0.05), "common": (0.05, np.inf)}
+# Multiples of the calibration's prior, from each label on its own to one fit for all.
+SHRINKAGES = (0.001, 0.1, 1.0, 10.0, 1000.0)
 
 _CURVE_POINTS = 100
 
@@ -41,7 +44,9 @@ def study(run: RunFolder, refits: int = 20) -> None:
     settings, training, stored = run.settings(), run.predictions("train"), run.predictions("val")
     heads, seed, train, val = HeadTraining.like(settings), settings.seed, training.outputs, stored.outputs
     inputs, measured = run_features(run, train=training, val=stored)
-    fresh = Refits(heads, seed, inputs, torch.from_numpy(training.targets), measured)
+    # Chosen again on a resample, whose copies look like agreement, a ridge would come out too weak.
+    as_chosen = replace(heads, recipe=heads.recipe.changed(**run.record().get("chosen", {})))
+    fresh = Refits(as_chosen, seed, inputs, torch.from_numpy(training.targets), measured)
     groups = _frequency_groups(training.targets)
 
     console.note(f"Measuring the estimators against {refits} refits of the head.")
@@ -55,6 +60,7 @@ def study(run: RunFolder, refits: int = 20) -> None:
         "epistemic_share": _by_fraction(fresh) | {"1.0": _shares(betas)},
         "errors": _error_detection(probability, epistemic, stored.targets, groups),
         "calibration": _calibration(stored, val, groups, seed),
+        "calibration_prior": _by_shrinkage(val.logits, stored.targets, seed),
         # The generated images have several labels each, which a Dirichlet cannot learn.
         "generated": {} if settings.loss.name == "dirichlet" else generated_findings(heads, seed),
     }
@@ -163,3 +169,13 @@ def _calibration(stored: Predictions, val: Outputs, groups: dict[str, Array], se
             for k, label in enumerate(stored.labels)
         },
     }
+
+
+def _by_shrinkage(logits: torch.Tensor, targets: Array, seed: int) -> dict[str, float]:
+    """The cross-fitted log loss under each prior, and with no calibration."""
+    calibrated = {
+        f"{factor:g}": cross_calibrate(logits, torch.from_numpy(targets), seed=seed, shrinkage=factor)[0]
+        for factor in SHRINKAGES
+    }
+    candidates = {"none": logits} | {name: each.double().logit(1e-15) for name, each in calibrated.items()}
+    return {name: negative_log_likelihood(each.numpy(), targets) for name, each in candidates.items()}
