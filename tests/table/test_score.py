@@ -1,7 +1,8 @@
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.metrics import average_precision_score
+from scipy.special import expit
+from sklearn.metrics import average_precision_score, f1_score, precision_score
 
 from labelwise.cli.main import main
 
@@ -107,3 +108,18 @@ def test_voc_scores(sample_data, capsys):
         "0.8774",
         "0.9125",
     ]
+
+
+@pytest.mark.parametrize(("scale", "threshold"), [(lambda z: z, 0), (lambda z: expit(z / 40), 0.5)])
+def test_logits_and_probabilities_are_cut_at_even_odds(labels, scores, write, run_json, scale, threshold):
+    found = run_json("score", labels, write(scale(scores).to_csv(), "scores.csv"))
+    top = (LOGITS > 0) & (LOGITS.min(1, keepdims=True) < LOGITS)
+    assert found["threshold"] == threshold
+    assert found["cp"] == pytest.approx(precision_score(TARGETS, LOGITS > 0, average="macro"))
+    assert found["of1_top3"] == pytest.approx(f1_score(TARGETS, top, average="micro"))
+
+
+def test_scores_with_no_even_odds_are_only_ranked(labels, scores, write, run_json):
+    found = run_json("score", labels, write((scores + 1000).to_csv(), "scores.csv"))
+    assert figures(found) == expected()
+    assert (found["threshold"], found["cf1"], found["op_top3"]) == (None, None, None)

@@ -16,7 +16,7 @@ VERBS = {
     "train": "train a model, or with -m a sweep; takes Hydra overrides",
     "evaluate": "evaluate a run again, on other data or against OOD sets",
     "report": "write tables, figures and an HTML page for runs and sweeps",
-    "score": "compute average precision for any model's scores",
+    "score": "compute mAP, CF1, OF1 and the like for any model's scores",
     "check": "show how a label table is read, and what is wrong with it",
     "predict": "write probabilities and uncertainties for images",
     "review": "write a page of the predictions, annotations and images to doubt",

@@ -21,6 +21,7 @@ def main(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
     given = parser.parse_intermixed_args(arguments)
     options = table_options(given.options, READING_KEYS)
 
+    from labelwise.metrics.precision_recall import FIGURES
     from labelwise.workflows.score import score
 
     metrics = score(given.labels, given.scores, **options)
@@ -32,6 +33,10 @@ def main(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
     print(f"micro AP      {metrics['micro_ap']:.4f}")
     print(f"images        {metrics['images']:,}")
     print(f"labels        {len(metrics['per_label']):,}")
+    if metrics["threshold"] is not None:
+        print("at 0.5      ", *(f"{name.upper():>7}" for name in FIGURES))
+        for title, suffix in {"all labels": "", "top 3": "_top3"}.items():
+            print(f"{title:12}", *(f"{metrics[name + suffix]:7.4f}" for name in FIGURES))
     if count := metrics["images_without_positive"]:
         print(f"Not in per-image AP, having no label: {count:,} of the images.")
     if names := metrics["labels_without_positive"]:

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 
 from labelwise.metrics.calibration import expected_calibration_error, noise_bound
+from labelwise.metrics.precision_recall import precision_recall
 from labelwise.metrics.probability import brier_score, f1_scores, known_mean, negative_log_likelihood
 from labelwise.metrics.ranking import ranking_metrics
 from labelwise.runs.predictions import Predictions
@@ -19,7 +20,7 @@ def split_metrics(predictions: Predictions) -> dict[str, Any]:
     assert calibrated is not None
     assert predictions.predicted is not None
     probability = torch.from_numpy(logits).sigmoid().numpy()
-    metrics = ranking_metrics(logits, targets, predictions.labels)
+    metrics = ranking_metrics(logits, targets, predictions.labels) | precision_recall(logits, targets)
     per_label = metrics.pop("per_label")
     for k, (entry, bound) in enumerate(
         zip(per_label.values(), noise_bound(calibrated, targets), strict=True)
