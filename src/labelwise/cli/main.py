@@ -14,8 +14,9 @@ from labelwise.runtime.host import keep_freed_memory
 # Each has a module here with `main(parser, arguments) -> exit status`.
 VERBS = {
     "train": "train a model, or with -m a sweep; takes Hydra overrides",
-    "evaluate": "evaluate a run again, on other data or against OOD sets",
+    "evaluate": "evaluate a run or a sweep again, on other data or against OOD sets",
     "report": "write tables, figures and an HTML page for runs and sweeps",
+    "compare": "measure run B minus run A, with paired intervals",
     "score": "compute mAP, CF1, OF1 and the like for any model's scores",
     "check": "show how a label table is read, and what is wrong with it",
     "predict": "write probabilities and uncertainties for images",

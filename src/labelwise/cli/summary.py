@@ -1,6 +1,7 @@
-"""The short table of results that ends `train` and `evaluate`."""
+"""The short tables of results that `train`, `evaluate` and `compare` print."""
 
 import shlex
+from collections.abc import Iterable
 from typing import Any
 
 from rich import box
@@ -26,14 +27,14 @@ _COLUMNS = {
 def print_results(folder: RunFolder) -> None:
     metrics = folder.metrics()
     splits: dict[str, Any] = {name: metrics[name] for name in ("val", "test") if name in metrics}
-    _print_table("split", _COLUMNS, splits)
+    _print_figures("split", _COLUMNS, splits)
     for name, split in splits.items():
         if absent := split["labels_without_positive"]:
             console.note(f"No positive in {name}, so left out of mAP: {listed(absent)}.")
     for name, scores in metrics["ood"].items():
         sizes = metrics["ood_sizes"][name]
         title = f"OOD {name} ({sizes['in']:,} in, {sizes['out']:,} out)"
-        _print_table(title, {"fpr95": "FPR95", "auroc": "AUROC", "aupr": "AUPR"}, scores)
+        _print_figures(title, {"fpr95": "FPR95", "auroc": "AUROC", "aupr": "AUPR"}, scores)
     for note in metrics["ood_notes"]:
         console.note(note)
     print(f"Run folder: {folder.path}", flush=True)
@@ -49,11 +50,22 @@ def print_next_steps(run: RunFolder) -> None:
     )
 
 
-def _print_table(title: str, columns: dict[str, str], rows: dict[str, dict[str, Any]]) -> None:
+def title_of(figure: str) -> str:
+    return _COLUMNS.get(figure) or figure.upper().replace("_TOP3", " top 3")
+
+
+def print_table(title: str, headings: Iterable[str], rows: dict[str, list[str]]) -> None:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     table.add_column(Text(title))
-    for heading in columns.values():
-        table.add_column(heading, justify="right")
-    for name, row in rows.items():
-        table.add_row(Text(name), *("–" if row[key] is None else f"{row[key]:.4f}" for key in columns))
+    for heading in headings:
+        table.add_column(heading, justify="right", no_wrap=True)
+    for name, cells in rows.items():
+        table.add_row(Text(name), *cells)
     Console().print(table, "")
+
+
+def _print_figures(title: str, columns: dict[str, str], rows: dict[str, dict[str, Any]]) -> None:
+    cells = {
+        name: ["–" if row[key] is None else f"{row[key]:.4f}" for key in columns] for name, row in rows.items()
+    }
+    print_table(title, columns.values(), cells)

@@ -1,7 +1,7 @@
 """Intervals for a difference that is measured on the same images with several seeds."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -32,19 +32,38 @@ def paired_interval(statistic: Statistic, sizes: Sequence[int], resamples: int =
     Satterthwaite's degrees of freedom. Resampling three seeds would make the interval far too short.
     """
     by_seed = np.asarray(statistic(*(np.arange(size) for size in sizes)), np.float64)
-    random = np.random.default_rng(0)
-    draws = [
-        statistic(*(random.integers(size, size=size) for size in sizes)).mean() for _ in range(resamples)
+    draws = [statistic(*rows).mean() for rows in _resampled(sizes, resamples)]
+    return _interval(by_seed, np.array(draws), min(sizes))
+
+
+def paired_intervals(figures: Callable[[Array], Array], size: int, resamples: int) -> list[Interval]:
+    """Intervals for many figures of one seed, which `figures` gives from how often each image counts.
+
+    A resample that leaves a figure undefined, as NaN, does not count for it.
+    """
+    counts = (np.bincount(rows, minlength=size) for (rows,) in _resampled([size], resamples))
+    values, draws = figures(np.ones(size)), np.array([figures(each.astype(np.float64)) for each in counts])
+    return [
+        _interval(value[None], drawn[~np.isnan(drawn)], size)
+        for value, drawn in zip(values, draws.T, strict=True)
     ]
+
+
+def _resampled(sizes: Sequence[int], resamples: int) -> Iterator[list[Array]]:
+    random = np.random.default_rng(0)
+    return ([random.integers(size, size=size) for size in sizes] for _ in range(resamples))
+
+
+def _interval(by_seed: Array, draws: Array, images: int) -> Interval:
     seeds, value = len(by_seed), float(by_seed.mean())
     over_seeds = float(by_seed.var(ddof=1)) / seeds if seeds > 1 else 0.0
-    over_images = float(np.var(draws, ddof=1, dtype=np.float64))
+    over_images = float(np.var(draws, ddof=1, dtype=np.float64)) if len(draws) > 1 else math.nan
     variance = over_seeds + over_images
     if variance == 0:
         return Interval(value, value, value, seeds)
     freedom = 1 / (
         (over_seeds / variance) ** 2 / max(seeds - 1, 1)
-        + (over_images / variance) ** 2 / max(min(sizes) - 1, 1)
+        + (over_images / variance) ** 2 / max(images - 1, 1)
     )
     reach = float(stats.t.ppf((1 + LEVEL) / 2, freedom)) * math.sqrt(variance)
     return Interval(value, value - reach, value + reach, seeds)

@@ -52,6 +52,13 @@ class RunFolder:
         return run
 
     @classmethod
+    def with_results(cls, path: Path) -> tuple[Self, Self]:
+        """The finished run at `path` twice, or the run that `path` is an evaluation of and that folder."""
+        results, above = cls(path), path.resolve().parent
+        is_evaluation = above.name == "evaluations" and path.is_dir() and not results.exists
+        return cls.finished(above.parent if is_evaluation else path), results
+
+    @classmethod
     def below(cls, path: Path) -> list[Self]:
         """The run at `path`, or every run under it."""
         runs, seen = [], set()

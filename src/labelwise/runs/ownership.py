@@ -33,16 +33,17 @@ def split_version(run: RunFolder) -> int:
     return version
 
 
-def sources_for(run: RunFolder, settings: Settings) -> Sources:
-    """What the job reads. A run that is kept or resumed keeps its decoding and its split."""
+def sources_and_status(run: RunFolder, settings: Settings) -> tuple[Sources, str]:
+    """What the job reads, and `status_for` it. A run that goes on keeps its decoding and its split."""
     kept = None
     with suppress(LabelwiseError):  # `status_for` names any damage.
         goes_on = run.checkpoint_path.exists() if run.status == "running" else not settings.overwrite
         if goes_on and training_settings(run.config()) == training_settings(settings.plain()):
             kept = run.decoding(), split_version(run)
-    if kept and status_for(run, settings, sources := Sources.read(settings, *kept)) != "new":
-        return sources
-    return Sources.read(settings)
+    if kept and (status := status_for(run, settings, sources := Sources.read(settings, *kept))) != "new":
+        return sources, status
+    sources = Sources.read(settings)
+    return sources, status_for(run, settings, sources)
 
 
 def status_for(run: RunFolder, settings: Settings, sources: Sources) -> str:

@@ -84,6 +84,7 @@ def _evaluate_on_rank(
         fresh = predict_splits(classifier, images, runtime, frozen=settings.recipe.frozen)
         if ranks.rank():
             return
+        fresh |= {split: fresh[split].with_digests() for split in fresh.keys() & {"val", "test"}}
         if folder != run:
             fresh = without_lookalikes(fresh, run)
         wanted = [split for split in run.splits() if folder == run or split != "test"]

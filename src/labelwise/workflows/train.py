@@ -29,8 +29,7 @@ def train(settings: Settings, run: RunFolder, overrides: list[str]) -> None:
     check_training(settings)
     check_evaluation(settings)
     study: Any = settings.study and plugins.build("study", settings.study, partial)
-    sources = ownership.sources_for(run, settings)
-    status = ownership.status_for(run, settings, sources)
+    sources, status = ownership.sources_and_status(run, settings)
     compared = [key for key in EVALUATION_KEYS if key != "ood" or settings.ood.name != "none"]
     if status == "diverged":
         raise DivergedError(f"{run.record()['message']} That was an earlier start; overwrite=true retries.")
@@ -75,7 +74,8 @@ def _train_on_rank(settings: Settings, run: RunFolder, sources: Sources, overrid
                 return
             run.write_history(history)
             with run.updating() as staged:
-                splits["train"].with_digests().save(staged.split_path("train"))
+                splits |= {name: splits[name].with_digests() for name in sources.splits.named()}
+                splits["train"].save(staged.split_path("train"))
                 results = results_of(training.classifier, splits, settings, runtime)
                 save_model(staged.path, training.classifier, results.posthoc)
                 staged.write_results(results.splits, results.metrics | {"best_epoch": best_epoch(history)})
