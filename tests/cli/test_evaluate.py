@@ -1,3 +1,5 @@
+import shutil
+
 import layouts
 import numpy as np
 import pytest
@@ -71,6 +73,16 @@ def test_ood_results_outlive_an_evaluation_without_them(run):
     before = run.metrics()["ood"]
     assert main(["evaluate", str(run.path), "ood=none", "estimator=laplace"]) == 0
     assert run.metrics()["ood"] == before
+
+
+def test_a_sweep_is_evaluated_past_a_damaged_run_and_an_unfinished_one(run, tmp_path, capsys):
+    damaged, unfinished = (RunFolder(shutil.copytree(run, tmp_path / name)) for name in ("a", "b"))
+    (damaged / "model.safetensors").write_bytes(b"")
+    unfinished.update_record(status="running")
+    message = refusal(capsys, "evaluate", tmp_path, "estimator=trained")
+    assert f"Skipping {unfinished}" in message
+    assert str(damaged) in message.partition("error: 1 of 2 runs")[2]
+    assert [each.settings().estimator for each in (damaged, unfinished, run)] == ["blend", "blend", "trained"]
 
 
 def test_training_settings_are_refused(run, capsys):

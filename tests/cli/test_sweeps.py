@@ -1,3 +1,4 @@
+import re
 import sys
 
 import layouts
@@ -22,8 +23,14 @@ def test_a_sweep_skips_what_is_finished_and_outlives_a_diverged_run(tmp_path, ca
     assert main([*command, "recipe.backbone_lr=1e38,0.1"]) == 0
     assert sorted(run.status for run in RunFolder.below(tmp_path)) == ["diverged", "finished"]
     capsys.readouterr()
-    assert main([*command, "recipe.backbone_lr=1e38,0.1,0.2"]) == 0
-    assert capsys.readouterr().err.count("Training on") == 1
+    assert main([*command, "recipe.backbone_lr=1e38,0.1,0.2,0.3"]) == 0
+    before, _, after = capsys.readouterr().err.partition("Training on")
+    assert "has 4 jobs, of which 2 still to run" in before
+    assert "Jobs to go" not in before
+    assert (after.count("Training on"), after.count("Jobs to go: 1, with about")) == (1, 1)
+    run = next(run for run in RunFolder.below(tmp_path) if run.status == "finished")
+    taken = sum(file.stat().st_size for file in run.path.rglob("*") if file.is_file())
+    assert float(re.search(r"about (\S+) MB", before)[1]) == pytest.approx(2 * taken / 1e6, rel=0.2)
 
 
 def test_a_sweep_names_all_that_is_missing_before_it_starts(tmp_path, capsys, monkeypatch):

@@ -15,6 +15,7 @@ from PIL import Image
 import labelwise
 from labelwise.cli.main import main
 from labelwise.data.table import read_table_splits
+from labelwise.metrics.precision_recall import ALL_FIGURES
 from labelwise.runs.folder import RunFolder
 from labelwise.runs.naming import run_name
 
@@ -71,7 +72,10 @@ def test_a_fitted_model_predicts_the_same():
 @pytest.mark.parametrize("from_images", [[], ["trainer.accelerator=cpu"]])
 def test_a_run_evaluates_to_the_same_figures(name, from_images):
     assert main(["evaluate", f"runs/{name}", *from_images]) == 0
-    assert figures(f"runs/{name}") == pytest.approx(figures(FROZEN / "runs" / name), abs=1e-4)
+    gained = dict.fromkeys((f"val.{figure}" for figure in ALL_FIGURES), pytest.approx(0.5, abs=0.5))
+    found = figures(f"runs/{name}")
+    assert {key: found.pop(key) for key in gained} == gained
+    assert found == pytest.approx(figures(FROZEN / "runs" / name), abs=1e-4)
     assert not Path(f"runs/{name}/evaluations").exists()
 
 

@@ -15,7 +15,9 @@ _HEADINGS = ("A", "B", "B - A", "95% interval", "")
 
 
 def main(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
-    parser.add_argument("a", metavar="RUN_A", type=Path, help="a finished run, or a folder in its evaluations")
+    parser.add_argument(
+        "a", metavar="RUN_A", type=Path, help="a finished run, or a folder in its evaluations"
+    )
     parser.add_argument("b", metavar="RUN_B", type=Path, help="another; differences are B minus A")
     parser.add_argument("--split", choices=("val", "test"), help="this split alone, and not both")
     parser.add_argument("--json", action="store_true", help="print JSON, with every label")

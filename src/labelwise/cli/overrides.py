@@ -42,8 +42,8 @@ def prepared(arguments: list[str]) -> list[str]:
         elif key.lstrip("+") in _PATH_KEYS and value not in ("", "null") and value[0] not in "'\"":
             result.append(f"{key}={_quoted_paths(value)}")
         else:
-            for name in value.split(",") if key == "backbone" else []:
-                _register_backbone(name)
+            for name in re.sub(r"^choice\((.*)\)$", r"\1", value).split(",") if key == "backbone" else []:
+                _register_backbone(name.strip())
             result.append(_quoted_if_needed(key, value))
     return result
 
@@ -92,8 +92,10 @@ def _quoted(text: str) -> str:
 
 
 def plain(config: DictConfig) -> dict[str, Any]:
-    """The job's settings as plain values."""
-    settings = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
+    """The job's settings as plain values. What only a sweeper needs is no part of a run."""
+    settings = OmegaConf.masked_copy(
+        config, [str(key) for key in config if key not in ("hydra", "objective")]
+    )
     try:
         values = cast(dict[str, Any], OmegaConf.to_container(settings, resolve=True, throw_on_missing=True))
     except MissingMandatoryValue as error:

@@ -66,6 +66,7 @@ def print_table(title: str, headings: Iterable[str], rows: dict[str, list[str]])
 
 def _print_figures(title: str, columns: dict[str, str], rows: dict[str, dict[str, Any]]) -> None:
     cells = {
-        name: ["–" if row[key] is None else f"{row[key]:.4f}" for key in columns] for name, row in rows.items()
+        name: ["–" if row[key] is None else f"{row[key]:.4f}" for key in columns]
+        for name, row in rows.items()
     }
     print_table(title, columns.values(), cells)

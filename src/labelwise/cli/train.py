@@ -36,7 +36,9 @@ def main(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
     return 0
 
 
-def run_job(config: DictConfig) -> None:
+def run_job(config: DictConfig) -> float | list[float]:
+    """Return the config's `objective`, for a sweeper."""
+    from labelwise.cli import search
     from labelwise.cli.summary import print_next_steps, print_results
     from labelwise.runs.folder import RunFolder
     from labelwise.workflows.train import train
@@ -45,8 +47,13 @@ def run_job(config: DictConfig) -> None:
     job = HydraConfig.get()
     run = RunFolder(Path(job.runtime.output_dir))
     try:
-        with plugins.importing_from():
+        objectives = search.objectives(config)
+        with plugins.importing_from(), search.taking_turns(run, job.sweeper):
             train(Settings.parse(plain(config)), run, list(OmegaConf.to_container(job.overrides.task) or []))  # type: ignore[arg-type]
+        print_results(run)
+        if config.recipe.name == "tagger" and job.mode != RunMode.MULTIRUN:
+            print_next_steps(run)
+        return search.returned(objectives, run.metrics(), job.sweeper)
     except LabelwiseError as error:
         if job.mode != RunMode.MULTIRUN:  # Hydra would put a line of its own before the message.
             print(f"error: {error}", file=sys.stderr)
@@ -54,14 +61,11 @@ def run_job(config: DictConfig) -> None:
         if not isinstance(error, DivergedError):
             raise
         console.warn(f"{run.path.name}: {error} The sweep goes on.")
+        return search.returned(objectives, None, job.sweeper)
     except Stopped as stopped:
         with suppress(KeyboardInterrupt):
             stopped.pass_on()
         raise
-    else:
-        print_results(run)
-        if config.recipe.name == "tagger" and job.mode != RunMode.MULTIRUN:
-            print_next_steps(run)
     finally:
         with suppress(OSError):  # Hydra made the folder; a job that was refused leaves none behind.
             run.path.rmdir()

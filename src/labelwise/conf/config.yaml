@@ -17,6 +17,7 @@ seed: 0
 estimator: trained      # where a + b comes from: trained, blend, laplace, sandwich or ensemble
 false_alarm_rate: 0.05  # the share of familiar images that is_ood flags
 overwrite: false        # replace a run that is already in the folder
+objective: val/map      # the figure of metrics.json that a job returns to a sweeper, such as Optuna's
 experiment_name: null
 study: null             # a function that an experiment calls on each finished run
 

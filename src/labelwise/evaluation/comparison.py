@@ -18,7 +18,7 @@ def comparison(shared: Shared) -> dict[str, Any]:
     """Under `per_label`, the labels that have a positive, from the largest change in AP down."""
     a, b = (figures_of(logits, shared.targets) for logits in (shared.a, shared.b))
     images, positives = len(shared.targets), (shared.targets == 1).sum(0).tolist()
-    resamples = int(np.clip(_CELLS_TO_RESAMPLE // shared.targets.size, _FEWEST_RESAMPLES, RESAMPLES))
+    resamples = min(RESAMPLES, max(_FEWEST_RESAMPLES, _CELLS_TO_RESAMPLE // shared.targets.size))
     intervals = paired_intervals(lambda weights: b(weights) - a(weights), images, resamples)
     of_a, of_b, count = a(np.ones(images)).tolist(), b(np.ones(images)).tolist(), len(NAMES)
     per_label = {

@@ -62,8 +62,7 @@ def _interval(by_seed: Array, draws: Array, images: int) -> Interval:
     if variance == 0:
         return Interval(value, value, value, seeds)
     freedom = 1 / (
-        (over_seeds / variance) ** 2 / max(seeds - 1, 1)
-        + (over_images / variance) ** 2 / max(images - 1, 1)
+        (over_seeds / variance) ** 2 / max(seeds - 1, 1) + (over_images / variance) ** 2 / max(images - 1, 1)
     )
     reach = float(stats.t.ppf((1 + LEVEL) / 2, freedom)) * math.sqrt(variance)
     return Interval(value, value - reach, value + reach, seeds)

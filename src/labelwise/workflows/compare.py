@@ -16,6 +16,8 @@ def compare(a: Path, b: Path, split: str | None = None) -> dict[str, Any]:
 
 def _held_out(path: Path, only: str | None) -> HeldOut:
     run, results = RunFolder.with_results(path)
-    if not (splits := [name for name in ("val", "test") if name in results.metrics() and only in (None, name)]):
+    if not (
+        splits := [name for name in ("val", "test") if name in results.metrics() and only in (None, name)]
+    ):
         raise LabelwiseError(f"{path} has no labelled {only or 'val'} split. Leave out --split.")
     return HeldOut.of(run, results, splits)

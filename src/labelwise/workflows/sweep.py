@@ -1,7 +1,9 @@
 """`labelwise train -m`, before its first job: all its data must be there, and its weights in the cache."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 from labelwise import console
 from labelwise.config import Settings
@@ -9,33 +11,84 @@ from labelwise.data.images import Decoding
 from labelwise.data.sources import read_ood_sets, read_splits, require_learnable
 from labelwise.errors import LabelwiseError
 from labelwise.evaluation.results import check_evaluation
+from labelwise.inference.patch_files import record_type
 from labelwise.model import backbones
+from labelwise.model.heads import takes_patches
+from labelwise.model.patches import WithPatches
+from labelwise.runs.sizes import Network, run_bytes
 from labelwise.training.fit import check_training
 
 
-def check_jobs(jobs: list[Settings]) -> None:
-    """Raise one error that names everything that is missing."""
-    console.note(f"Checking the settings, data and weights of {len(jobs)} jobs.")
-    checks: dict[str, Callable[[], object]] = {}
+@dataclass(frozen=True)
+class Cost:
+    run_bytes: int
+    cached_bytes: dict[str, int]  # Jobs share the features that are under the same key
+    images_seen: int  # Over all epochs
+    kind: str  # Jobs of one kind take about as long an image
+
+
+def check_jobs(jobs: list[Settings]) -> list[Cost]:
+    """What each job will cost. Raises one error that names everything that is missing."""
+    console.note("Checking the sweep's settings, data and weights.")
     for job in jobs:
         check_training(job)
         check_evaluation(job)
-        checks[f"{job.data!r} {job.loss.arguments.get('link') == 'dirichlet'}"] = partial(_read_data, job)
-        decoding = Decoding.of(job.data.bands)
-        checks[f"{job.ood!r} {decoding}"] = partial(read_ood_sets, job.ood, job.data.missing, decoding)
-        checks[f"{job.backbone!r} {job.recipe.size}"] = partial(
-            backbones.create_frozen, job.backbone, job.recipe.size
-        )
-    problems = []
-    for check in checks.values():
+    needs = [_needs(job) for job in jobs]
+    found, problems = {}, []
+    for key, check in {key: check for each in needs for key, check in each.items()}.items():
         try:
-            check()
+            found[key] = check()
         except LabelwiseError as error:
             problems.append(str(error))
     if problems:
         raise LabelwiseError("The sweep cannot start.\n\n" + "\n\n".join(dict.fromkeys(problems)))
+    return [_cost(job, *map(found.__getitem__, each)) for job, each in zip(jobs, needs, strict=True)]
 
 
-def _read_data(job: Settings) -> None:
-    splits, _ = read_splits(job.data, job.seed, Decoding.of(job.data.bands))
+def _needs(job: Settings) -> dict[str, Callable[[], Any]]:
+    """How to read the job's data, OOD sets and backbone, under keys that jobs with the same ones share."""
+    decoding, recipe = Decoding.of(job.data.bands), job.recipe
+    return {
+        f"{job.data!r} {job.loss.arguments.get('link') == 'dirichlet'}": partial(_data_sizes, job, decoding),
+        f"{job.ood!r} {decoding}": lambda: sum(
+            map(len, read_ood_sets(job.ood, job.data.missing, decoding).values())
+        ),
+        f"{job.backbone!r} {recipe.size} {_caches_patches(job)} {recipe.five_crop}": partial(_network, job),
+    }
+
+
+def _data_sizes(job: Settings, decoding: Decoding) -> tuple[int, int, int]:
+    """The numbers of labels, of training images and of the other images."""
+    splits, _ = read_splits(job.data, job.seed, decoding)
     require_learnable(splits, job.loss.arguments.get("link"))
+    return len(splits.train.labels), len(splits.train), len(splits.val) + len(splits.test or ())
+
+
+def _caches_patches(job: Settings) -> bool:
+    return takes_patches(job.head) and (job.recipe.frozen or job.recipe.head_start == "probe")
+
+
+def _network(job: Settings) -> Network:
+    backbone, patches = backbones.create_frozen(job.backbone, job.recipe.size), 0
+    if _caches_patches(job):
+        rows, *rest = WithPatches(backbone.network, job.backbone.model, job.recipe.size).shape
+        patches = record_type((rows * (5 if job.recipe.five_crop else 1), *rest)).itemsize
+    weights = sum(tensor.nbytes for tensor in backbone.network.state_dict().values())
+    return Network(weights, backbone.features, patches)
+
+
+def _cost(job: Settings, data: tuple[int, int, int], ood: int, network: Network) -> Cost:
+    (labels, train, held_out), recipe = data, job.recipe
+    kind = (
+        f"{job.backbone!r} {job.head.name} {recipe.frozen} {recipe.size} {recipe.resize} {recipe.five_crop}"
+    )
+    cached = {f"{kind} {job.data.changed(fraction=1)!r}": train} if recipe.head_start == "probe" else {}
+    if recipe.frozen:
+        cached = {f"{kind} {job.data.changed(fraction=1)!r}": train + held_out, f"{kind} {job.ood!r}": ood}
+    per_epoch = max(round(train / job.data.fraction) if recipe.equal_steps else train, recipe.shortest_epoch)
+    return Cost(
+        run_bytes(job, network, labels, train, held_out + ood),
+        {key: images * network.cached_bytes for key, images in cached.items()},
+        (per_epoch + held_out) * job.trainer.max_epochs + train + held_out + ood,
+        kind,
+    )
