@@ -38,7 +38,7 @@ def _share_of_top_three(scores: Array) -> Array:
     places = min(3, scores.shape[1])
     last = np.partition(scores, -places, axis=1)[:, [-places]]
     above, tied = scores > last, scores == last
-    return np.asarray(above + tied * (places - above.sum(1, keepdims=True)) / tied.sum(1, keepdims=True))
+    return np.asarray(above + tied * ((places - above.sum(1)) / tied.sum(1))[:, None])
 
 
 def _from_counts(positives: Array, predicted: Array, hits: Array) -> tuple[float, ...]:
