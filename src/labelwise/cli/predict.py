@@ -3,6 +3,7 @@
 from argparse import ArgumentParser
 from pathlib import Path
 
+from labelwise.cli.promise_options import add_promise
 from labelwise.cli.verb import BROKEN_IMAGES, add_run, run_workflow
 
 
@@ -10,7 +11,9 @@ def main(parser: ArgumentParser, arguments: list[str]) -> int:
     parser.epilog = BROKEN_IMAGES
     add_run(parser)
     parser.add_argument("images", metavar="IMAGES", type=Path, nargs="+", help="files, folders or a table")
-    parser.add_argument("--out", metavar="FILE", type=Path, required=True, help=".csv, .parquet or .jsonl")
+    formats = ".csv, .parquet or .jsonl; or .json, for Label Studio's pre-annotations"
+    parser.add_argument("--out", metavar="FILE", type=Path, required=True, help=formats)
+    add_promise(parser, "column")
     rate = "the share of ordinary images that is_ood flags (default: the run's)"
     parser.add_argument("--false-alarm-rate", metavar="RATE", type=float, help=rate)
     parser.add_argument("--device", default="auto", help="auto (default), cpu, mps, cuda or cuda:N")

@@ -10,6 +10,7 @@ from torch.nn.functional import linear
 
 from labelwise.errors import LabelwiseError
 from labelwise.inference.arrays import read_features, read_logits
+from labelwise.inference.promises import Decider, HeldOut, Promise
 from labelwise.inference.result import Result
 from labelwise.inference.units import Units
 from labelwise.model.posthoc import PostHoc
@@ -19,6 +20,8 @@ from labelwise.uncertainty.outputs import Outputs
 Layer = tuple[Tensor, Tensor]  # Weight and bias
 _LAYER = ("head.weight", "head.bias")
 _UNITS = ("units.offset", "units.origin", "units.factor")
+_HELD_OUT = ("held_out.calibrated", "held_out.targets", "held_out.familiarity")
+_NOT_KEPT = "An earlier labelwise saved this model without them. Call labelwise.fit again."
 
 
 class FittedModel:
@@ -31,19 +34,34 @@ class FittedModel:
         head: Layer | None,
         posthoc: PostHoc,
         units: Units | None = None,
+        held_out: HeldOut | None = None,
     ) -> None:
         self.labels = tuple(labels)
         self._width, self._head, self._posthoc = width, head, posthoc
-        self._units = units  # None in the first release's models, which took the features as they came
+        # The first release's models have neither, and took the features as they came.
+        self._units, self._decider = units, Decider(self.labels, posthoc, held_out, _NOT_KEPT)
 
-    def predict(self, features: Any, logits: Any = None, *, false_alarm_rate: float | None = None) -> Result:
+    def predict(
+        self,
+        features: Any,
+        logits: Any = None,
+        *,
+        false_alarm_rate: float | None = None,
+        precision: float | None = None,
+        recall: float | None = None,
+        per_label: bool = False,
+    ) -> Result:
         """Assess N images.
 
         Args:
             features: (N, D), as `fit` had them.
             logits: (N, K). Pass them if, and only if, `fit` was given them.
             false_alarm_rate: The share of ordinary images that `is_ood` flags; by default, `fit`'s.
+            precision: Promise that this share of the cells whose `decision` is yes are present.
+            recall: Promise that this share of the present cells have the `decision` yes or ask.
+            per_label: Promise both for each label that has enough held-out images.
         """
+        thresholds = self._decider.thresholds(Promise.of(precision, recall, per_label), false_alarm_rate)
         inputs = read_features(features)
         if inputs.shape[1] != self._width:
             raise LabelwiseError(
@@ -61,7 +79,9 @@ class FittedModel:
         shape = (len(inputs), len(self.labels))
         scores = read_logits(logits, shape) if self._head is None else linear(inputs, *self._head)
         columns = self._posthoc.assess(Outputs(scores, inputs), false_alarm_rate)
-        return Result.of(columns, [str(row) for row in range(len(inputs))], self.labels, sources=None)
+        names = [str(row) for row in range(len(inputs))]
+        result = Result.of(columns, names, self.labels, sources=None, thresholds=thresholds)
+        return self._decider.checked(result, false_alarm_rate)
 
     def save(self, folder: str | Path, *, overwrite: bool = False) -> None:
         """Write `model.safetensors` and `model.json`.
@@ -76,6 +96,7 @@ class FittedModel:
         description = {"kind": FEATURES, "labels": self.labels, "features": self._width}
         tensors = dict(zip(_LAYER, self._head or (), strict=False))
         tensors |= zip(_UNITS, astuple(self._units) if self._units else (), strict=False)
+        tensors |= zip(_HELD_OUT, self._decider.held_out or (), strict=False)
         write_model(folder, description, tensors, self._posthoc)
 
     @classmethod
@@ -86,7 +107,8 @@ class FittedModel:
                 raise RuntimeError("it does not fit its weights")
             head = (tensors[_LAYER[0]], tensors[_LAYER[1]]) if _LAYER[0] in tensors else None
             units = Units(*(tensors[name] for name in _UNITS)) if _UNITS[0] in tensors else None
-            return cls(labels, width, head, posthoc, units)
+            held_out = HeldOut(*(tensors[name] for name in _HELD_OUT)) if _HELD_OUT[0] in tensors else None
+            return cls(labels, width, head, posthoc, units, held_out)
 
     def __repr__(self) -> str:
         return f"FittedModel(labels={len(self.labels)}, features={self._width})"

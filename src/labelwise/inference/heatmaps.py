@@ -6,34 +6,49 @@ import torch
 from torch import Tensor
 from torch.nn.functional import interpolate
 
-from labelwise.inference.passes import for_inference, on_device
+from labelwise.inference.passes import on_device
 from labelwise.model.classifier import Classifier
 from labelwise.model.features import Features
 from labelwise.model.patches import WithPatches
 from labelwise.model.scaling import Scaling
-from labelwise.runtime.devices import Runtime
+from labelwise.uncertainty.outputs import Outputs
 from labelwise.uncertainty.spatial import SpatialHead
 
 
 class HeatMaps:
     """A spatial head's own maps. For a pooled head, class activation maps: each place's logit on its own."""
 
-    def __init__(self, classifier: Classifier, runtime: Runtime) -> None:
-        if classifier.patch_shape:
-            self.classifier = for_inference(classifier, runtime)
-            return
-        # Not `for_inference`, whose folding keeps a network's `forward` alone.
-        own = copy.deepcopy(classifier, {id(classifier.source): classifier.source}).eval()
-        own.backbone = WithPatches(own.backbone, own.source.architecture["model"], own.preprocessing.size)
-        self.classifier = on_device(own, runtime.device)
+    def __init__(self, trained: Classifier, fast: Classifier) -> None:
+        """`fast` is the copy of `trained` that `for_inference` made."""
+        self.fast = self.classifier = fast
+        if not trained.patch_shape:
+            # Folding kept the network's `forward` alone, which has pooled the places away.
+            own = copy.deepcopy(trained, {id(trained.source): trained.source}).eval()
+            own.backbone = WithPatches(own.backbone, own.source.architecture["model"], own.preprocessing.size)
+            self.classifier = on_device(own, fast.device)
 
     @torch.no_grad()
     def __call__(self, pixels: Tensor) -> Tensor:
         """From squashed images to (N, K, h, w). A model that crops is shown the whole image here."""
-        classifier, size = self.classifier, self.classifier.preprocessing.size
+        size = self.classifier.preprocessing.size
         if pixels.shape[-1] != size:
             pixels = interpolate(pixels / 255, size, mode="bilinear", antialias=True)
-        patches = classifier.crop_features(pixels).patches
+        return self._maps(self.classifier.crop_features(pixels).patches)
+
+    @torch.no_grad()
+    def with_outputs(self, pixels: Tensor) -> tuple[Outputs, Tensor]:
+        """The model's outputs too, from the same pass unless it crops."""
+        classifier = self.classifier
+        if pixels.shape[-1] != classifier.preprocessing.size:
+            return self.fast.outputs_on_cpu(pixels), self(pixels)
+        pooled, patches = classifier.crop_features(pixels)
+        hidden = classifier.neck(pooled) if classifier.hidden_width else None
+        outputs = classifier.read(Features(pooled, patches if classifier.patch_shape else None), hidden)
+        on_cpu = {name: value.float().cpu() for name, value in outputs.tensors().items()}
+        return Outputs(**on_cpu), self._maps(patches)
+
+    def _maps(self, patches: Tensor | None) -> Tensor:
+        classifier = self.classifier
         assert patches is not None
         if isinstance(classifier.head, SpatialHead) and isinstance(classifier.scaling, Scaling):
             maps = classifier.head.maps(classifier.scaling.scaled_patches(patches))

@@ -3,6 +3,7 @@
 import io
 import json
 import logging
+import math
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout, suppress
@@ -18,7 +19,8 @@ from torch.nn.functional import interpolate
 from labelwise import atomic
 from labelwise.data.manifest import Manifest
 from labelwise.errors import LabelwiseError
-from labelwise.inference.result import COLUMNS
+from labelwise.inference.promises import Terms
+from labelwise.inference.result import ANSWERS, COLUMNS, DECISION
 from labelwise.model.classifier import Classifier
 from labelwise.model.posthoc import PostHoc
 from labelwise.model.preprocessing import Preprocessing
@@ -34,13 +36,16 @@ _FAMILIARITY_TOLERANCE = 1e-2
 
 
 class _Graph(nn.Module):
-    def __init__(self, classifier: Classifier, posthoc: PostHoc) -> None:
+    def __init__(self, classifier: Classifier, posthoc: PostHoc, terms: Terms | None) -> None:
         super().__init__()
-        self.classifier, self.posthoc = classifier, posthoc
+        self.classifier, self.posthoc, self.terms = classifier, posthoc, terms
 
     def forward(self, pixels: Tensor) -> dict[str, Tensor]:
         columns = self.posthoc(self.classifier(pixels))
-        return {name: value for name, value in columns.items() if name in COLUMNS}
+        outputs = {name: value for name, value in columns.items() if name in COLUMNS}
+        if self.terms:
+            outputs[DECISION] = self.terms.thresholds.decide(columns["calibrated"], columns["is_ood"])
+        return outputs
 
 
 def trial_pixels(preprocessing: Preprocessing, val: Manifest | None) -> Tensor:
@@ -57,10 +62,10 @@ def trial_pixels(preprocessing: Preprocessing, val: Manifest | None) -> Tensor:
 
 
 def write_onnx(
-    classifier: Classifier, posthoc: PostHoc, pixels: Tensor, out: Path
+    classifier: Classifier, posthoc: PostHoc, pixels: Tensor, out: Path, terms: Terms | None = None
 ) -> tuple[list[str], float]:
     """Return the file's outputs, and how far its probabilities for `pixels` are from PyTorch's."""
-    graph = _Graph(classifier, posthoc).eval().requires_grad_(False)
+    graph = _Graph(classifier, posthoc, terms).eval().requires_grad_(False)
     expected = {name: value.numpy() for name, value in graph(pixels).items()}
     with atomic.replacing(out) as partial:
         _write(graph, pixels[:2], list(expected), partial)
@@ -126,6 +131,12 @@ def _metadata(graph: _Graph) -> dict[str, str]:
         "estimator": graph.posthoc.estimator_name,
         "false_alarm_rate": graph.posthoc.false_alarm_rate,
     }
+    if terms := graph.terms:
+        entries[DECISION] = terms.promised | {
+            "yes_from": [None if math.isinf(each) else each for each in terms.thresholds.yes.tolist()],
+            "no_below": terms.thresholds.no.tolist(),
+            "codes": {answer: code for code, answer in ANSWERS.items()},
+        }
     return {name: json.dumps(value) for name, value in entries.items()}
 
 
@@ -141,7 +152,7 @@ def _largest_difference(path: Path, pixels: Tensor, expected: dict[str, Any]) ->
     for name, value in expected.items():
         absolute = _FAMILIARITY_TOLERANCE if name == "familiarity" else _ABSOLUTE_TOLERANCE
         # A decision may fall either way at its threshold; the numbers behind it are compared.
-        if value.dtype != np.bool_ and not np.allclose(found[name], value, _RELATIVE_TOLERANCE, absolute):
+        if value.dtype.kind == "f" and not np.allclose(found[name], value, _RELATIVE_TOLERANCE, absolute):
             difference = np.abs(found[name] - value).max()
             raise LabelwiseError(
                 f"Under onnxruntime, {name} differs from PyTorch's by {difference:.2g}, "

@@ -10,8 +10,8 @@ import numpy as np
 from labelwise import atomic
 from labelwise.drawing.heat import OVERLAY_PIXELS, overlay
 from labelwise.errors import LabelwiseError
-from labelwise.inference.predictor import Predictor
 from labelwise.inference.result import Result
+from labelwise.runs.predictions import Floats
 
 _UNSAFE = re.compile(r'[\x00-\x1f<>:"/\\|?*]|^\.')  # On any system
 _MOST_BYTES = 80  # Of an image's or a label's part of a file name
@@ -29,22 +29,17 @@ class OverlayFiles:
     """They are named `IMAGE.LABEL.png`, with a number added where two names would be the same."""
 
     folder: Path
-    predictor: Predictor
     _names: Counter[str] = field(default_factory=Counter)
 
     def __len__(self) -> int:
         return self._names.total()
 
-    def write(self, result: Result) -> None:
-        rows = np.flatnonzero(result.predicted.any(1)).tolist()
-        if not (rows and result.sources):
-            return
-        maps = self.predictor.heatmaps([result.sources[row] for row in rows])
-        for row, own_maps in zip(rows, maps, strict=True):
+    def write(self, result: Result, maps: Floats) -> None:
+        for row in np.flatnonzero(result.predicted.any(1)).tolist():
             picture = result.picture(row, OVERLAY_PIXELS)
             for label in np.flatnonzero(result.predicted[row]):
                 with atomic.replacing(self._new_path(result.images[row], result.labels[label])) as partial:
-                    overlay(picture, own_maps[label]).save(partial)
+                    overlay(picture, maps[row, label]).save(partial)
 
     def _new_path(self, image: str, label: str) -> Path:
         name = f"{_safe(Path(image).stem)}.{_safe(label)}"

@@ -2,13 +2,14 @@
 
 import math
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
 
 import torch
+from torch import Tensor
 
 from labelwise import console
 from labelwise.inference.decoding import Decoded, decode_batches
@@ -16,39 +17,60 @@ from labelwise.inference.heatmaps import HeatMaps
 from labelwise.inference.image_files import ImageFile, ImageFiles
 from labelwise.inference.passes import for_inference
 from labelwise.inference.pictures import named_pictures
+from labelwise.inference.promises import Decider, HeldOut, Promise
 from labelwise.inference.result import Result
 from labelwise.model.classifier import Classifier
 from labelwise.model.posthoc import PostHoc
 from labelwise.model.preprocessing import Picture
 from labelwise.runs.predictions import Floats
 from labelwise.runtime.devices import Runtime
+from labelwise.uncertainty.decisions import Thresholds
 from labelwise.uncertainty.outputs import Outputs, join_batches
 
 Item = TypeVar("Item")
 
 
 class Predictor:
-    def __init__(self, classifier: Classifier, posthoc: PostHoc, runtime: Runtime | None = None) -> None:
+    def __init__(
+        self,
+        classifier: Classifier,
+        posthoc: PostHoc,
+        runtime: Runtime | None = None,
+        held_out: HeldOut | None = None,
+    ) -> None:
         self.labels, self._decoding = classifier.labels, classifier.preprocessing.decoding
         self._runtime, self._posthoc = runtime or Runtime.choose(), posthoc
         self._trained, self._classifier = classifier, for_inference(classifier, self._runtime)
+        self._decider = Decider(self.labels, posthoc, held_out)
 
     @torch.no_grad()
-    def predict(self, images: Any, false_alarm_rate: float | None = None) -> Result:
+    def predict(
+        self,
+        images: Any,
+        false_alarm_rate: float | None = None,
+        *,
+        precision: float | None = None,
+        recall: float | None = None,
+        per_label: bool = False,
+    ) -> Result:
         """Assess N images of any size. A broken file raises `LabelwiseError`, so row i is always image i.
 
         Args:
             images: One or many paths, folders, PIL images, tensors or arrays. Pixels are (C, H, W) or
                 (H, W, C), as uint8, uint16 or as floats in [0, 1], and not normalised.
             false_alarm_rate: The share of ordinary images that `is_ood` flags; by default, the run's.
+            precision: Promise that this share of the cells whose `decision` is yes are present.
+            recall: Promise that this share of the present cells have the `decision` yes or ask.
+            per_label: Promise both for each label that has enough validation images.
         """
+        thresholds = self._decider.thresholds(Promise.of(precision, recall, per_label), false_alarm_rate)
         names, pictures = zip(*named_pictures(images, self._decoding), strict=True)
         batches = self._decoded(self._batched(pictures), len(pictures))
         passed = (self._classifier.outputs_on_cpu(batch.whole()).tensors() for batch in batches)
         outputs = Outputs(**join_batches(passed, len(pictures)))
-        return Result.of(
-            self._posthoc.assess(outputs, false_alarm_rate), names, self.labels, pictures, self._decoding
-        )
+        columns = self._posthoc.assess(outputs, false_alarm_rate)
+        result = Result.of(columns, names, self.labels, pictures, self._decoding, thresholds)
+        return self._decider.checked(result, false_alarm_rate)
 
     def heatmaps(self, images: Any) -> Floats:
         """Where each label is, as an array N × K × h × w. Higher is more evidence.
@@ -66,11 +88,36 @@ class Predictor:
 
     @cached_property
     def _heat_maps(self) -> HeatMaps:
-        return HeatMaps(self._trained, self._runtime)
+        return HeatMaps(self._trained, self._classifier)
 
     @torch.no_grad()
     def outputs(self, files: ImageFiles) -> Iterator[tuple[list[ImageFile], Outputs]]:
         """The network's outputs, a batch at a time. A broken image is named and left out."""
+        for batch, pixels in self._readable(files):
+            yield batch, self._classifier.outputs_on_cpu(pixels)
+
+    @torch.no_grad()
+    def results(
+        self,
+        files: ImageFiles,
+        false_alarm_rate: float | None = None,
+        thresholds: Thresholds | None = None,
+        take_maps: Callable[[Result, Floats], None] | None = None,
+    ) -> Iterator[Result]:
+        """As `outputs`, with each batch assessed. `take_maps` is handed each result with its heat maps."""
+        for batch, pixels in self._readable(files):
+            if take_maps:
+                outputs, maps = self._heat_maps.with_outputs(pixels)
+            else:
+                outputs = self._classifier.outputs_on_cpu(pixels)
+            names, paths = [file.name for file in batch], [file.path for file in batch]
+            columns = self._posthoc.assess(outputs, false_alarm_rate)
+            result = Result.of(columns, names, self.labels, paths, self._decoding, thresholds)
+            if take_maps:
+                take_maps(result, maps.numpy())
+            yield result
+
+    def _readable(self, files: ImageFiles) -> Iterator[tuple[list[ImageFile], Tensor]]:
         in_flight: deque[list[ImageFile]] = deque()
 
         def paths() -> Iterator[list[Path]]:
@@ -83,16 +130,7 @@ class Predictor:
             for message in broken.values():
                 console.warn(f"Skipped: {message}")
             if len(pixels):
-                read = [file for place, file in enumerate(batch) if place not in broken]
-                yield read, self._classifier.outputs_on_cpu(pixels)
-
-    def results(self, files: ImageFiles, false_alarm_rate: float | None = None) -> Iterator[Result]:
-        """As `outputs`, with each batch assessed."""
-        for batch, outputs in self.outputs(files):
-            names, paths = [file.name for file in batch], [file.path for file in batch]
-            yield Result.of(
-                self._posthoc.assess(outputs, false_alarm_rate), names, self.labels, paths, self._decoding
-            )
+                yield [file for place, file in enumerate(batch) if place not in broken], pixels
 
     def _batched(self, items: Iterable[Item]) -> Iterator[list[Item]]:
         remaining = iter(items)

@@ -14,6 +14,7 @@ from labelwise.data.images import DEFAULT_DECODING, Decoding, open_image
 from labelwise.errors import LabelwiseError
 from labelwise.runs.predictions import Floats
 from labelwise.uncertainty.beta import Beta
+from labelwise.uncertainty.decisions import ASK, NO, YES, Thresholds
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -31,6 +32,8 @@ NO_BETA = (
 _CELL_COLUMNS = ("probability", "calibrated", "predicted", "a", "b", "aleatoric", "epistemic")
 _IMAGE_COLUMNS = ("familiarity", "is_ood")
 COLUMNS = _CELL_COLUMNS + _IMAGE_COLUMNS
+DECISION = "decision"  # A last column, where there is a promise
+ANSWERS = {YES: "yes", NO: "no", ASK: "ask"}
 _PLOTTED_BY_DEFAULT = 8
 
 
@@ -53,6 +56,7 @@ class Result:
 
     sources: Sequence[Picture] | None = None  # The files or pictures themselves
     _decoding: Decoding = DEFAULT_DECODING
+    decision: NDArray[np.str_] | None = None  # (N, K): yes, no or ask. None without a promise
 
     @classmethod
     def of(
@@ -62,11 +66,15 @@ class Result:
         labels: Sequence[str],
         sources: Sequence[Picture] | None,
         decoding: Decoding = DEFAULT_DECODING,
+        thresholds: Thresholds | None = None,
     ) -> Self:
         """`images` names the rows; `sources` are the pictures themselves, which `plot` shows."""
         arrays: dict[str, Any] = {
             name: columns[name].numpy() if name in columns else None for name in COLUMNS
         }
+        if thresholds:
+            codes = thresholds.decide(columns["calibrated"], columns["is_ood"]).numpy()
+            arrays[DECISION] = np.select([codes == code for code in ANSWERS], [*ANSWERS.values()], "")
         return cls(tuple(images), tuple(labels), **arrays, sources=sources, _decoding=decoding)
 
     @property
@@ -88,6 +96,8 @@ class Result:
             cells = getattr(self, name)
             columns[name] = np.full(count * width, np.nan, np.float32) if cells is None else cells.ravel()
         columns |= {name: np.repeat(getattr(self, name), width) for name in _IMAGE_COLUMNS}
+        if self.decision is not None:
+            columns[DECISION] = self.decision.ravel()
         return pd.DataFrame(columns)
 
     def picture(self, row: int, at_least: int | None = None) -> Image:

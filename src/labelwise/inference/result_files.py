@@ -10,7 +10,8 @@ from pyarrow import csv, parquet
 
 from labelwise.data.table.spreadsheet import as_text
 from labelwise.errors import LabelwiseError
-from labelwise.inference.result import COLUMNS, Result
+from labelwise.inference.label_studio_tasks import TASKS_SUFFIX, write_tasks
+from labelwise.inference.result import COLUMNS, DECISION, Result
 
 FORMAT_VERSION = 1
 
@@ -28,6 +29,7 @@ Writer = Callable[[Path, Iterable[Result]], None]
 
 def writer_for(path: Path) -> Writer:
     writers = {".csv": _write_csv, ".parquet": _write_parquet, ".jsonl": _write_json_lines}
+    writers[TASKS_SUFFIX] = write_tasks
     if path.suffix.lower() not in writers:
         raise LabelwiseError(f"Cannot tell the format of {path}. End its name in {', '.join(writers)}.")
     return writers[path.suffix.lower()]
@@ -36,23 +38,26 @@ def writer_for(path: Path) -> Writer:
 def _rows(result: Result) -> pa.Table:
     """Arrow takes pandas' NaN as null, which is an empty cell in every format."""
     frame = result.to_frame()
-    columns = [pa.array(frame[field.name], field.type, from_pandas=True) for field in _SCHEMA]
-    return pa.table(columns, schema=_SCHEMA)
+    schema = _SCHEMA.append(pa.field(DECISION, pa.string())) if DECISION in frame else _SCHEMA
+    columns = [pa.array(frame[field.name], field.type, from_pandas=True) for field in schema]
+    return pa.table(columns, schema=schema)
 
 
 def _write_csv(path: Path, results: Iterable[Result]) -> None:
     with path.open("wb") as file:
-        file.write(",".join(_SCHEMA.names).encode() + b"\n")
         for result in results:
             images, labels = (tuple(map(as_text, names)) for names in (result.images, result.labels))
             rows = _rows(replace(result, images=images, labels=labels))
+            if not file.tell():
+                file.write(",".join(rows.column_names).encode() + b"\n")
             csv.write_csv(rows, file, csv.WriteOptions(include_header=False))
 
 
 def _write_parquet(path: Path, results: Iterable[Result]) -> None:
-    with path.open("wb") as file, parquet.ParquetWriter(file, _SCHEMA) as writer:
-        group: list[pa.Table] = []
-        for rows in map(_rows, results):
+    tables = map(_rows, results)
+    group = [next(tables)]
+    with path.open("wb") as file, parquet.ParquetWriter(file, group[0].schema) as writer:
+        for rows in tables:
             if len(group) * len(rows) >= _ROW_GROUP:
                 writer.write_table(pa.concat_tables(group))
                 group.clear()
@@ -63,8 +68,8 @@ def _write_parquet(path: Path, results: Iterable[Result]) -> None:
 def _write_json_lines(path: Path, results: Iterable[Result]) -> None:
     encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":")).encode
     with path.open("w", encoding="utf-8", newline="\n") as file:
-        for result in results:
-            rows = pa.table([_shortest(column) for column in _rows(result).columns], names=_SCHEMA.names)
+        for table in map(_rows, results):
+            rows = pa.table([_shortest(column) for column in table.columns], names=table.column_names)
             file.writelines(encode(row) + "\n" for row in rows.to_pylist())
 
 

@@ -9,6 +9,7 @@ independent cells that the images are worth (Korn and Graubard 1998).
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
@@ -20,6 +21,7 @@ from labelwise.uncertainty.beta import Beta
 YES, NO, ASK = 1, 0, -1  # As present, absent and unknown are in a table of targets
 CONFIDENCE = 0.9
 
+_FALSE_VERDICTS = 1e-3
 _MOST_STEPS = 1000
 _LEAST_FOR_YES = 1e-3  # Most cells lie below it, and need not be sorted
 _MOST_GROWTH = 1000  # Of the held-out set, beyond which no estimate is made
@@ -89,16 +91,22 @@ class Promises:
 
     def thresholds(self, precision: float | None, recall: float | None) -> Thresholds:
         """An answer whose promise is not asked for, or cannot be made, is never given."""
-        return uncrossed(self.precision, precision, self.recall, recall)
+        yes, no = self.precision.threshold(precision) or math.inf, self.recall.threshold(recall) or 0.0
+        if yes < no:
+            # Any one threshold between them keeps both promises, but for those above the walk's start.
+            yes = no = max(yes, min(0.5, no, float(self.precision.thresholds[0])))
+        return Thresholds(torch.tensor(yes), torch.tensor(no))
 
 
-def uncrossed(of_yes: Walk, precision: float | None, of_no: Walk, recall: float | None) -> Thresholds:
-    """Where either answer would keep both promises, a cell gets the likelier one."""
-    yes, no = of_yes.threshold(precision) or math.inf, of_no.threshold(recall) or 0.0
-    if yes < no:
-        # Above the start of its walk, precision was never tested.
-        yes = no = max(yes, min(0.5, no, float(of_yes.thresholds[0])))
-    return Thresholds(torch.tensor(yes), torch.tensor(no))
+def label_walks(
+    walk: Callable[[Tensor, Tensor], Walk], calibrated: Tensor, targets: Tensor, level: float
+) -> tuple[dict[int, Walk], tuple[Tensor, Tensor]]:
+    """The walk of each label whose own cells can promise `level`, and the cells of all the others."""
+    labels = range(targets.shape[1])
+    alone = ((label, walk(calibrated[:, [label]], targets[:, [label]])) for label in labels)
+    own = {label: each for label, each in alone if each.best >= level}
+    others = [label for label in labels if label not in own]
+    return own, (calibrated[:, others], targets[:, others])
 
 
 def precision_walk(calibrated: Tensor, targets: Tensor) -> Walk:
@@ -144,6 +152,18 @@ def recall_walk(calibrated: Tensor, targets: Tensor) -> Walk:
     worth = _independent_cells(one.sum(), errors, own_cells.sum(), errors_squared, products)
     right = 1 - errors / len(scores)
     return Walk(scores[steps], lower_bound(right, worth).cummin(0).values, right[:1], worth[:1])
+
+
+def most_by_chance(images: int, rate: float, held_out: int) -> int:
+    """The most ordinary images that a false-alarm rate flags, in all but one batch of a thousand.
+
+    The count is beta-binomial, since the rate's threshold rests on `held_out` images and is itself unsure.
+    """
+    flagged = torch.arange(images + 1, dtype=torch.float64)
+    below, above = rate * (held_out + 1), (1 - rate) * (held_out + 1)
+    ways = (flagged + below).lgamma() - (flagged + 1).lgamma()
+    ways += (images - flagged + above).lgamma() - (images - flagged + 1).lgamma()
+    return int((ways.softmax(0).cumsum(0) < 1 - _FALSE_VERDICTS).sum())
 
 
 def lower_bound(share: Tensor, trials: Tensor) -> Tensor:

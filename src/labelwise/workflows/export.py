@@ -7,23 +7,35 @@ from pathlib import Path
 from labelwise import atomic, console
 from labelwise.errors import LabelwiseError
 from labelwise.inference.onnx_file import trial_pixels, write_onnx
+from labelwise.inference.promises import Decider, HeldOut, Promise
 from labelwise.inference.result import NO_BETA
 from labelwise.runs.folder import RunFolder
 from labelwise.runs.models import load_model
 from labelwise.workflows import Outcome
 
 
-def export(run_path: Path, out: Path, *, overwrite: bool = False) -> Outcome:
+def export(
+    run_path: Path,
+    out: Path,
+    *,
+    precision: float | None = None,
+    recall: float | None = None,
+    per_label: bool = False,
+    overwrite: bool = False,
+) -> Outcome:
     """Write the file, and return a description of it."""
     if missing := [name for name in ("onnx", "onnxscript", "onnxruntime") if find_spec(name) is None]:
         raise LabelwiseError(f"Export needs {', '.join(missing)}. In a clone, run: pip install '.[onnx]'")
     if out.suffix.lower() != ".onnx":
         raise LabelwiseError(f"{out} does not end in .onnx. Choose a name that does.")
     atomic.refuse_overwrite(out, overwrite)
+    promise = Promise.of(precision, recall, per_label)
     (classifier, posthoc), val = load_model(run_path), None
+    terms = promise and Decider(classifier.labels, posthoc, HeldOut.in_run(run_path)).terms(promise)
     with suppress(LabelwiseError):
         val = RunFolder(run_path).predictions("val", features=False).manifest
-    outputs, difference = write_onnx(classifier, posthoc, trial_pixels(classifier.preprocessing, val), out)
+    pixels = trial_pixels(classifier.preprocessing, val)
+    outputs, difference = write_onnx(classifier, posthoc, pixels, out, terms)
     if "epistemic" not in outputs:
         console.note(NO_BETA)
     side = classifier.preprocessing.resize
@@ -31,4 +43,5 @@ def export(run_path: Path, out: Path, *, overwrite: bool = False) -> Outcome:
         f"Wrote {out}.\nInput: pixels, N×3×{side}×{side}, RGB floats in [0, 1].\n"
         f"Outputs: {', '.join(outputs)}.\n"
         f"Under onnxruntime, the probabilities are within {difference:.1e} of PyTorch's."
+        + (f"\n{terms.text}" if terms else "")
     )

@@ -9,6 +9,7 @@ from labelwise import console
 from labelwise.errors import require_choice
 from labelwise.inference import arrays
 from labelwise.inference.fitted import FittedModel
+from labelwise.inference.promises import HeldOut
 from labelwise.inference.units import Units
 from labelwise.model.posthoc import PostHoc, checked_rate
 from labelwise.uncertainty.estimators import DEFAULT_ESTIMATOR, ESTIMATORS
@@ -36,8 +37,8 @@ def fit(
         targets: (N, K), with 1 for present, 0 for absent, and −1 or NaN for unknown.
         logits: (N, K), the model's own, before the sigmoid. Without them a logistic head is trained.
         labels: K names; by default a data frame's columns, or numbers.
-        held_out: The share of the images, or a mask (N,) of them, that is kept for calibration and
-            familiarity. With `logits`, mark images that the model was not trained on.
+        held_out: The share of the images, or a mask (N,) of them, that is kept for calibration, familiarity
+            and promises. With `logits`, mark images that the model was not trained on.
         exclusive: Every image has exactly one label.
         estimator: Where a + b comes from: blend, laplace, sandwich or ensemble.
         false_alarm_rate: The share of ordinary images that `is_ood` flags.
@@ -49,6 +50,8 @@ def fit(
         >>> model = fit(features, features[:, :2] > 0, labels=["cat", "dog"])
         >>> model.predict([[2.0, -2.0, 0.0, 0.0]]).predicted
         array([[ True, False]])
+        >>> model.predict([[1.0, -1.0, 0.0, 0.0]], precision=0.8, recall=0.8).decision.tolist()
+        [['yes', 'no']]
     """
     require_choice("estimator", estimator, [name for name in ESTIMATORS if name != "trained"])
     checked_rate(false_alarm_rate)
@@ -73,7 +76,8 @@ def fit(
         train_scores, val_scores = scores[~held], scores[held]
     train = Outputs(train_scores, train_inputs, targets=cells[~held])
     val = Outputs(val_scores, val_inputs, targets=cells[held])
-    posthoc, _ = PostHoc.fit(
+    posthoc, columns = PostHoc.fit(
         train, val, estimator=estimator, false_alarm_rate=false_alarm_rate, exclusive=exclusive, seed=seed
     )
-    return FittedModel(names, inputs.shape[1], head, posthoc, units)
+    kept = HeldOut(columns["calibrated"], cells[held], columns["familiarity"])
+    return FittedModel(names, inputs.shape[1], head, posthoc, units, kept)

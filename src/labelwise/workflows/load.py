@@ -8,6 +8,7 @@ import torch
 
 from labelwise.inference.fitted import FittedModel
 from labelwise.inference.predictor import Predictor
+from labelwise.inference.promises import HeldOut
 from labelwise.runs.models import FEATURES, load_model, read_description
 from labelwise.runtime.devices import Runtime
 
@@ -31,4 +32,4 @@ def load(run: str | PathLike[str], device: str | torch.device = "auto", *, float
     folder, runtime = Path(run).expanduser(), Runtime.choose(str(device), "32-true" if float32 else "auto")
     if read_description(folder).get("kind") == FEATURES:
         return FittedModel.load(folder)
-    return Predictor(*load_model(folder), runtime)
+    return Predictor(*load_model(folder), runtime, HeldOut.in_run(folder))

@@ -1,0 +1,13 @@
+"""The flags by which `predict` and `export` ask for decisions."""
+
+from argparse import ArgumentParser
+
+
+def add_promise(parser: ArgumentParser, what: str) -> None:
+    group = parser.add_argument_group("promises", f"Either share adds the {what} decision: yes, no or ask.")
+    precision = "answer yes where at least this share of those answers are right, such as 0.9"
+    group.add_argument("--precision", metavar="SHARE", type=float, help=precision)
+    recall = "answer no where at least this share of the present labels stay yes or ask"
+    group.add_argument("--recall", metavar="SHARE", type=float, help=recall)
+    each = "promise it for each label that has enough validation images, and for the others together"
+    group.add_argument("--per-label", action="store_true", help=each)
