@@ -1,4 +1,5 @@
 import json
+import shutil
 import sys
 
 import numpy as np
@@ -21,13 +22,14 @@ def confident(digits_run, tmp_path_factory):
     classifier, posthoc = load_model(digits_run)
     classifier.head.linear.bias.data[:8] += torch.tensor([-30, 0, 0, -20, -200, 0, 100, -120])
     save_model(folder, classifier, posthoc)
+    shutil.copytree(digits_run / "predictions", folder / "predictions")
     return folder
 
 
 @pytest.fixture(scope="module")
 def exported(confident, tmp_path_factory):
     path = tmp_path_factory.mktemp("export") / "model.onnx"
-    assert main(["export", str(confident), "--out", str(path)]) == 0
+    assert main(["export", str(confident), "--out", str(path), "--precision=0.8", "--recall=0.9"]) == 0
     return path
 
 
@@ -38,14 +40,22 @@ def test_the_file_alone_gives_what_predict_gives(digits_run, confident, exported
     size = metadata["preprocessing"]["width"], metadata["preprocessing"]["height"]
     paths = [RunFolder(digits_run).predictions("train").manifest.path(row) for row in range(count)]
     pixels = np.stack([Image.open(path).convert("RGB").resize(size, Image.BILINEAR) for path in paths])
-    outputs = session.run(None, {"pixels": pixels.transpose(0, 3, 1, 2).astype(np.float32) / 255})
+    *outputs, codes = session.run(None, {"pixels": pixels.transpose(0, 3, 1, 2).astype(np.float32) / 255})
 
-    expected = labelwise.load(confident).predict(paths)
-    names = [output.name for output in session.get_outputs()]
+    expected = labelwise.load(confident).predict(paths, precision=0.8, recall=0.9)
+    *names, last = [output.name for output in session.get_outputs()]
     assert names[:3] == ["probability", "aleatoric", "epistemic"]
     assert tuple(metadata["labels"]) == expected.labels
     for name, found in zip(names, outputs, strict=True):
         np.testing.assert_allclose(found, getattr(expected, name), rtol=2e-3, atol=1e-4, err_msg=name)
+
+    terms, found = metadata[last], dict(zip(names, outputs, strict=True))
+    assert (last, terms["precision"]["level"], terms["recall"]["level"]) == ("decision", 0.8, 0.9)
+    cases = [found["is_ood"][:, None], found["calibrated"] >= terms["yes_from"]]
+    answers = np.select([*cases, found["calibrated"] < terms["no_below"]], ["ask", "yes", "no"], "ask")
+    assert count == 1 or set(answers.flat) == {"yes", "no", "ask"}
+    np.testing.assert_array_equal(answers, expected.decision)
+    np.testing.assert_array_equal(np.vectorize(terms["codes"].get)(answers), codes)
 
 
 def test_it_is_one_file_with_no_local_paths(exported):

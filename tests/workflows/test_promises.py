@@ -1,0 +1,198 @@
+import json
+import re
+import shutil
+from pathlib import Path
+from xml.etree import ElementTree
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from commands import REPOSITORY, refusal
+from exports.written import said, write, write_csv
+from PIL import Image
+
+import labelwise
+from labelwise.cli.main import main
+from labelwise.data.label_files.reading import read_label_file
+from labelwise.inference.promises import promises_of
+from labelwise.model.classifier import Classifier
+from labelwise.runs.folder import RunFolder
+
+RELEASED = REPOSITORY / "tests/released/v1"
+PROMISE = ["--precision", "0.8", "--recall", "0.9"]
+
+
+@pytest.fixture
+def images(digits_run, tmp_path, monkeypatch):
+    """Twenty of the run's validation images and two of its OOD images, in `images/`."""
+    monkeypatch.chdir(tmp_path)
+    Path("images").mkdir()
+    val = RunFolder(digits_run).predictions("val").manifest
+    for row in range(20):
+        shutil.copy(val.path(row), f"images/{row:02} &é+.png")
+    for shade in (0, 255):
+        Image.new("L", (48, 48), shade).save(f"images/blank{shade}.png")
+
+
+def predict(run, *arguments):
+    assert main(["predict", str(run), *arguments]) == 0
+
+
+def cells(count, seed=0):
+    """Features, targets and true logits of two common labels, one that is hard to see and two rare ones."""
+    features = torch.randn(count, 5, generator=(draw := torch.Generator().manual_seed(seed)))
+    logits = features * torch.tensor([6, 6, 0.5, 6, 6]) - torch.tensor([0, 0, 0, 14, 14])
+    return features, torch.bernoulli(logits.sigmoid(), generator=draw), logits
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet", "jsonl"])
+def test_the_column_follows_the_runs_thresholds(digits_run, images, capsys, suffix):
+    predict(digits_run, "images", "--out", f"out.{suffix}", *PROMISE, "--false-alarm-rate", "0.2")
+    read = {
+        "csv": pd.read_csv,
+        "parquet": pd.read_parquet,
+        "jsonl": lambda path: pd.read_json(path, lines=True),
+    }
+    rows = read[suffix](f"out.{suffix}")
+    found = promises_of(RunFolder(digits_run).predictions("val"), 0.2).thresholds(0.8, 0.9)
+    cases = [rows.is_ood, rows.calibrated >= float(found.yes), rows.calibrated < float(found.no)]
+    assert all(case.any() for case in cases)
+    assert rows.decision.tolist() == np.select(cases, ["ask", "yes", "no"], "ask").tolist()
+    settled = (rows.decision != "ask").groupby(rows.image).all().sum()
+    assert f"Images that need no look: {settled} " in capsys.readouterr().out
+
+    result = labelwise.load(digits_run).predict("images", 0.2, precision=0.8, recall=0.9)
+    assert result.decision.ravel().tolist() == result.to_frame().decision.tolist() == rows.decision.tolist()
+
+
+def test_predict_ends_with_a_verdict_on_the_batch(digits_run, images, capsys):
+    blank = ["images/blank0.png"] * 9
+    for arguments, words in [
+        (["images"], "no sign"),
+        (blank, "far more images are unfamiliar"),
+        (blank[:1], "too few"),
+        ([*blank, "--false-alarm-rate", "0"], "none"),
+    ]:
+        predict(digits_run, *arguments, "--out", "out.csv", "--overwrite")
+        assert capsys.readouterr().out.splitlines()[-1].startswith(f"Verdict: {words}")
+    assert set(labelwise.load(digits_run).predict(blank, recall=0.9).decision.flat) == {"ask"}
+    assert "do not apply" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(("name", "answer"), [("precision", "yes"), ("recall", "no")])
+def test_a_promise_that_cannot_be_made_names_one_that_can_and_the_images_it_takes(capsys, name, answer):
+    def fitted(held_out):
+        features, targets, logits = (each[: 100 + held_out, :2] for each in cells(3000))
+        return labelwise.fit(features, targets, logits, held_out=np.arange(len(features)) >= 100)
+
+    def answers(model, level):
+        features, _, logits = (each[:, :2] for each in cells(300, seed=1))
+        return set(model.predict(features, logits, **{name: level}).decision.flat)
+
+    model = fitted(40)
+    assert answers(model, 0.98) == answers(model, 0.98) == {"ask"}
+    ((best, more),) = re.findall(
+        r"can promise is (0\.\d+)\. It takes about (\d+) more", capsys.readouterr().err
+    )
+    assert answers(model, float(best)) == {answer, "ask"}
+    assert answers(model, float(best) + 0.01) == {"ask"}
+    assert answers(fitted(40 + int(more) // 3), 0.98) == {"ask"}
+    assert answers(fitted(40 + int(more) * 2), 0.98) == {answer, "ask"}
+
+
+def test_a_weak_model_is_not_told_that_more_held_out_images_would_do(capsys):
+    features, targets, logits = (each[:, 2:3] for each in cells(1000))
+    labelwise.fit(features, targets, logits).predict(features, logits, precision=0.95)
+    assert "It takes a better model" in capsys.readouterr().err
+
+
+def test_a_promise_for_each_label_does_not_hide_a_weak_one_behind_the_others(tmp_path):
+    labelwise.fit(*cells(2000), held_out=0.5).save(tmp_path)
+    model, (features, targets, logits) = labelwise.load(tmp_path), cells(20_000, seed=1)
+    present = targets.numpy() == 1
+    together, each = (
+        model.predict(features, logits, precision=0.8, recall=0.8, per_label=per_label).decision
+        for per_label in (False, True)
+    )
+    for decision in (together, each):
+        assert present[decision == "yes"].mean() >= 0.8
+        assert (decision[present] != "no").mean() >= 0.8
+    assert (together[present[:, 2], 2] != "no").mean() < 0.7
+    assert all((each[present[:, label], label] != "no").mean() >= 0.79 for label in range(3))
+    assert (each[:, 3:] == "no").mean() > 0.9  # The rare labels share a promise, and are still answered.
+
+
+def test_a_run_of_the_first_release_decides_from_its_folder_alone(tmp_path):
+    run = shutil.copytree(RELEASED / "runs/beta", tmp_path / "run")
+    result = labelwise.load(run).predict(RELEASED / "ood/unseen", 0, precision=0.05, recall=0.3)
+    assert set(result.decision.flat) == {"yes", "no"}
+
+
+def test_a_model_without_its_held_out_images_says_so(run, images, capsys):
+    model = labelwise.load(run)
+    shutil.rmtree(run.path / "predictions")
+    assert model.predict("images", recall=0.9).decision is not None
+    assert labelwise.load(run).predict("images").decision is None
+    assert "whole run folder" in refusal(capsys, "predict", run, "images", "--out", "out.csv", *PROMISE)
+    with pytest.raises(labelwise.LabelwiseError, match=r"labelwise\.fit again"):
+        labelwise.load(RELEASED / "runs/fitted").predict(
+            np.load(RELEASED / "expected/features.npy"), recall=0.9
+        )
+
+
+@pytest.mark.parametrize(
+    "flags", ["--precision 90", "--recall 1", "--recall 0", "--recall nan", "--per-label"]
+)
+def test_what_is_no_promise_is_refused(digits_run, capsys, flags, tmp_path):
+    arguments = ["predict", digits_run, tmp_path, "--out", tmp_path / "out.csv", *flags.split()]
+    assert "such as 0.9" in refusal(capsys, *arguments)
+
+
+def test_corrected_pre_annotations_come_back_as_labels(digits_run, images, tmp_path, capsys):
+    predict(digits_run, "images", "--out", "tasks.json", *PROMISE)
+    result = labelwise.load(digits_run).predict("images", precision=0.8, recall=0.9)
+    tasks, view = json.loads(Path("tasks.json").read_text()), ElementTree.parse("tasks.config.xml")
+    control, picture, labels = view.find("Choices"), view.find("Image"), np.array(result.labels)
+    assert tuple(choice.get("value") for choice in control) == result.labels
+
+    expected, flat = {}, []
+    for row, task in enumerate(tasks):
+        (prediction,), asked = task["predictions"], labels[result.decision[row] == "ask"].tolist()
+        assert (prediction["score"] == 1) == (not asked)
+        assert result.is_ood[row] or task["data"]["note"].endswith(", ".join(asked))
+        region = {"from_name": control.get("name"), "to_name": picture.get("name"), "type": "choices"}
+        ticked = labels[result.decision[row] == "yes"].tolist()
+        assert prediction["result"] == [region | {"value": {"choices": ticked}}] * bool(ticked)
+
+        corrected = sorted({*ticked} ^ {result.labels[row % 3]})
+        task["annotations"] = [{"result": [region | {"value": {"choices": corrected}}]}]
+        chosen = corrected[0] if len(corrected) == 1 else {"choices": corrected}
+        flat.append(task["data"] | {"annotation_id": row, "annotator": 1, "lead_time": 2, "labels": chosen})
+        expected[str(tmp_path / result.images[row])] = set(corrected)
+
+    away = tmp_path / "downloads"
+    for path in (
+        write(away / "all.json", tasks),
+        write(away / "min.json", flat),
+        write_csv(away / "p.csv", flat),
+    ):
+        export = read_label_file(path)
+        assert (said(export.manifest), export.remarks.warnings) == (expected, [])
+
+    Path("tasks.json").unlink()
+    assert "tasks.config.xml exists" in refusal(
+        capsys, "predict", digits_run, "images", "--out", "tasks.json"
+    )
+
+
+def test_heat_maps_come_from_the_pass_that_predicts(digits_run, images, monkeypatch):
+    seen, crop_features = [], Classifier.crop_features
+    model = labelwise.load(digits_run)
+    expected = model.predict("images").probability.ravel()
+    monkeypatch.setattr(
+        Classifier, "crop_features", lambda *both: seen.append(len(both[1])) or crop_features(*both)
+    )
+    predict(digits_run, "images", "--out", "out.csv", "--heatmaps", "maps")
+    assert sum(seen) == 22
+    np.testing.assert_allclose(pd.read_csv("out.csv").probability, expected, atol=1e-5)
