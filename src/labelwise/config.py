@@ -10,6 +10,8 @@ from pydantic import (
     PositiveFloat,
     PositiveInt,
     ValidationError,
+    ValidationInfo,
+    field_validator,
     model_validator,
 )
 
@@ -21,6 +23,12 @@ Share = Annotated[float, Field(ge=0, le=1)]
 BelowOne = Annotated[float, Field(ge=0, lt=1)]
 Precision = Literal["auto", "32-true", "bf16-mixed", "16-mixed"]
 
+_NEAR_OOD_SHARE = 0.25
+_LATER_SCORES = {
+    "evidence2_printed": {"_target_": "labelwise.ood.evidence.Evidence2AsPrinted"},
+    "react": {"_target_": "labelwise.ood.react.ReAct", "percentile": 90},
+    "vim": {"_target_": "labelwise.ood.vim.ViM", "dimensions": None},
+}
 _COMPLAINTS = {
     "missing": "{key} needs a value.",
     "extra_forbidden": "{key} is not a setting.",
@@ -92,11 +100,27 @@ def chosen_bands(value: object) -> list[int] | None:
     return [int(word) for word in words]
 
 
+def _near_ood_choice(value: object) -> float | list[str] | None:
+    """`data.near_ood`, from true or false, a share, a label or a list of labels."""
+    if value is None or isinstance(value, bool):
+        return _NEAR_OOD_SHARE if value else None
+    if isinstance(value, float) and 0 < value < 1:
+        return value
+    if isinstance(value, float | dict) or value == []:
+        raise LabelwiseError(
+            f"data.near_ood={value} cannot be used. Give true, a share of the training images between 0 "
+            "and 1, or labels, as in data.near_ood=[zebra,kite]."
+        )
+    return [str(label) for label in (value if isinstance(value, list | tuple) else [value])]
+
+
 class DataSettings(Component, frozen=True):
     name: str
     fraction: float
     missing: Literal["error", "skip"]
     bands: Annotated[list[int] | None, BeforeValidator(chosen_bands)] = None
+    near_ood: Annotated[float | list[str] | None, BeforeValidator(_near_ood_choice)] = None
+    near_ood_seed: int = Field(0, exclude=True)  # The job's seed, which `Settings` hands down
 
 
 class OodSettings(Section, frozen=True, extra="allow"):
@@ -104,6 +128,18 @@ class OodSettings(Section, frozen=True, extra="allow"):
     target: str | None = Field(alias="_target_")
     gradients: bool = Field(strict=True)
     scores: dict[str, Component | None] | None
+
+    def __eq__(self, other: object) -> bool:
+        """A released command still finds its run finished, though it now asks for more scores."""
+        return isinstance(other, OodSettings) and as_released(self.plain()) == as_released(other.plain())
+
+
+def as_released(ood: Mapping[str, Any]) -> dict[str, Any]:
+    """The `ood` section without the scores that the first release lacked, if they are all as packaged."""
+    scores = ood.get("scores") or {}
+    if any(scores.get(name) != entry for name, entry in _LATER_SCORES.items()):
+        return dict(ood)
+    return {**ood, "scores": {name: entry for name, entry in scores.items() if name not in _LATER_SCORES}}
 
 
 class BackboneSettings(Section, frozen=True, extra="allow"):
@@ -204,6 +240,11 @@ class Settings(EvaluationSettings, frozen=True, extra="allow"):
     trainer: TrainerSettings
     callbacks: dict[str, Component | None] = Field(default_factory=dict)
     logger: LoggerSettings  # Required and last, so that a file that was cut off never parses
+
+    @field_validator("data")
+    @classmethod
+    def _hand_down_seed(cls, data: DataSettings, info: ValidationInfo) -> DataSettings:
+        return data.changed(near_ood_seed=info.data.get("seed", 0)) if data.near_ood else data
 
 
 def flat(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:

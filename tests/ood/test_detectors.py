@@ -11,7 +11,7 @@ from labelwise.errors import LabelwiseError
 from labelwise.metrics.ood import ood_metrics
 from labelwise.ood import NotApplicableError
 from labelwise.ood.detector import in_chunks
-from labelwise.ood.evidence import Evidence1, Evidence2
+from labelwise.ood.evidence import Evidence1, Evidence2, Evidence2AsPrinted
 from labelwise.ood.knn import NearestNeighbours
 from labelwise.ood.logits import JointEnergy, MaxLogit, MaxSoftmax
 from labelwise.ood.mahalanobis import Mahalanobis
@@ -59,6 +59,14 @@ def test_the_formulas():
     assert JointEnergy().score(new).numpy() == pytest.approx(np.log(1 + np.exp(z)).sum(1), rel=1e-5)
     assert Evidence1().score(new).numpy() == pytest.approx(a.sum(1), rel=1e-5)
     assert Evidence2().score(new).numpy() == pytest.approx((a * variance).sum(1) / variance.sum(1), rel=1e-4)
+
+
+def test_evidence2_as_printed_weighs_by_the_sum_across_the_images_that_it_was_fitted_on():
+    known, new = outputs(70), outputs(50, seed=1)
+    sums = scipy_beta.var(known.a.double(), known.b.double()).sum(0)
+    expected = (new.a.numpy() * scipy_beta.var(new.a.double(), new.b.double()) / sums).sum(1)
+    assert scored(Evidence2AsPrinted(), known, new) == pytest.approx(expected, rel=1e-4)
+    assert Evidence2AsPrinted.fitted_on == "val"
 
 
 @pytest.mark.parametrize("kind", [MaxSoftmax, JointEnergy, Evidence1, Evidence2])
@@ -111,6 +119,7 @@ def test_chunks_change_nothing():
     [
         (Evidence1, "no Beta"),
         (Evidence2, "no Beta"),
+        (Evidence2AsPrinted, "no Beta"),
         (MaxSoftmax, "one label"),
         (LocalOutlierFactor, "too few"),
         (IsolationForest, "too few"),

@@ -123,7 +123,7 @@ def offline(run):
 def test_every_score_comes_from_the_stored_arrays_when_gradients_are_off(run):
     ood = config(*QUICK, "ood.gradients=false")
     val, measured, notes = score_splits(ood, **offline(run) | {"train": without_files(run["train"])})
-    assert list(val) == list(measured["other"]) == [*TABLE_1, "knn"]
+    assert list(val) == list(measured["other"]) == [*TABLE_1, "evidence2_printed", "knn", "react", "vim"]
     assert all(np.isfinite(score).all() and score.shape == (17,) for score in measured["other"].values())
     assert notes == [
         f"{name} takes no input step, since ood.gradients=false." for name in ("odin", "mahalanobis")

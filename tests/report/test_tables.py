@@ -136,6 +136,14 @@ def test_table1_keeps_the_papers_figures_to_the_papers_rows(tmp_path):
     assert [row["Loss"] for row in table2(tmp_path)] == ["BCE", "Type II", "focal"]
 
 
+@pytest.mark.parametrize("data", ["nuswide", "voc"])
+def test_table1_flags_the_nus_wide_column_alone(tmp_path, data):
+    make_run(tmp_path, scores={"msp": 1}, settings={"data.name": data, "ood.name": "imagenet22k"})
+    section = ood.section(find_benchmarks(groups_in(tmp_path)))
+    for text in (rows_of(section)[0]["Protocol"], " ".join(section.tables[0].notes)):
+        assert ("are NUS-WIDE concepts" in text) == (data == "nuswide")
+
+
 def test_unfinished_and_damaged_runs_are_noted(tmp_path):
     make_run(tmp_path / "waiting", status="running")
     with pytest.raises(LabelwiseError, match=r"no finished run.*waiting"):

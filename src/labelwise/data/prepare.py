@@ -1,10 +1,13 @@
 """From what a reader found to what training uses: every split checked, and the training subset drawn."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from labelwise import console
 from labelwise.data.images import DEFAULT_DECODING, MISSING, Decoding, image_problems
 from labelwise.data.manifest import MAX_LABELS, Manifest, Splits
+from labelwise.data.near_ood import NEAR_SPLIT, NearSplits
 from labelwise.data.sampling import nested_subset, require_fraction
 from labelwise.errors import LabelwiseError, require_choice
 
@@ -33,7 +36,11 @@ def prepare(
     if fraction < 1:
         train = whole.take(nested_subset(whole.targets, fraction, seed))
         notes.append(f"Training on {len(train):,} of {len(whole):,} images (data.fraction={fraction}).")
-    return Splits(train, kept["val"], kept.get("test"), tuple(notes), skipped, splits.is_held_out)
+    if isinstance(splits, NearSplits):
+        splits = replace(splits, near=kept.get(NEAR_SPLIT))
+    return replace(
+        splits, train=train, val=kept["val"], test=kept.get("test"), notes=tuple(notes), skipped=skipped
+    )
 
 
 def without_bad_images(

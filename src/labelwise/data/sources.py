@@ -12,6 +12,7 @@ from labelwise.data.cache import content_digest
 from labelwise.data.images import Decoding, learnt_from
 from labelwise.data.leaks import with_leaks_named, without_leaks
 from labelwise.data.manifest import PRESENT, UNKNOWN, Manifest, Splits
+from labelwise.data.near_ood import NearSplits
 from labelwise.data.prepare import prepare, without_bad_images
 from labelwise.data.validation_split import FIRST_VERSION, VERSION
 from labelwise.errors import LabelwiseError, listed
@@ -32,6 +33,10 @@ class Sources:
     @classmethod
     def read(cls, settings: Settings, kept: Decoding | None = None, split_version: int = VERSION) -> Self:
         """A run that goes on has its own `kept` decoding and `split_version`."""
+        if settings.ood.name == "near" and not settings.data.near_ood:
+            raise LabelwiseError(
+                "ood=near has no images of its own. Hold labels out with data.near_ood=true."
+            )
         decoding = kept or Decoding.of(settings.data.bands)
         splits, fingerprint = read_splits(settings.data, settings.seed, decoding, split_version)
         require_learnable(splits, settings.loss.arguments.get("link"))
@@ -59,12 +64,17 @@ def read_whole(data: DataSettings, split_version: int) -> tuple[Splits, str]:
     for manifest in whole.named().values():
         digest.update(manifest.targets.tobytes())
         digest.update(content_digest(manifest.root, manifest.paths()).encode())
+    if choice := data.near_ood:
+        # The choice and not the labels drawn, so that a report takes the seeds for one data set.
+        digest.update(repr(choice).encode())
+        whole = NearSplits(**vars(whole), choice=choice, seed=data.near_ood_seed)
     return whole, digest.hexdigest()[:16]
 
 
 def as_trained(whole: Splits, split_version: int) -> Splits:
     """A run of the first version keeps its split as it was, leaks and all. It is told of them."""
-    return with_leaks_named(whole) if split_version == FIRST_VERSION else without_leaks(whole)
+    splits = with_leaks_named(whole) if split_version == FIRST_VERSION else without_leaks(whole)
+    return splits.held_out() if isinstance(splits, NearSplits) else splits
 
 
 def read_ood_sets(ood: OodSettings, missing: str, decoding: Decoding) -> dict[str, Manifest]:

@@ -84,6 +84,8 @@ class _Scorer:
     def scores(self, name: str, detector: Detector) -> dict[str, Tensor]:
         if name in self.splits["val"].scores:
             return {split: torch.from_numpy(stored.scores[name]) for split, stored in self.splits.items()}
+        if detector.reads_head:
+            detector.head = self.classifier.last_layer()
         if detector.fitted_on == "val":
             return self._cross_fitted(detector)
         detector.fit(self.train.outputs, self.seed)

@@ -11,6 +11,7 @@ from labelwise import console
 from labelwise.data.copies import contents
 from labelwise.data.leaks import were_trained_on
 from labelwise.data.manifest import UNKNOWN, Manifest, Splits
+from labelwise.data.near_ood import NearSplits, parted
 from labelwise.errors import LabelwiseError, listed
 from labelwise.runs.folder import RunFolder
 from labelwise.runs.predictions import Predictions
@@ -26,14 +27,26 @@ def unseen_splits(splits: Splits, run: RunFolder, *, whole: bool) -> dict[str, M
     if whole:
         images = np.concatenate([splits.train.images, val.images])
         val = replace(val, images=images, targets=np.concatenate([splits.train.targets, val.targets]))
+    given = {"val": val} | ({"test": splits.test} if splits.test else {})
+    near_ood = run.settings().data.near_ood
+    if isinstance(splits, NearSplits) and splits.choice != near_ood:
+        raise LabelwiseError(
+            "evaluate cannot change data.near_ood: labels are held out of training. Train anew."
+        )
+    if near_ood and (strange := [label for label in val.labels if label not in train.labels]):
+        given = parted(given, strange)
+        if "val" not in given:
+            raise LabelwiseError(
+                f"None of these images is known to lack {listed(strange)}, which the run held out or never "
+                "had, so none is in distribution. Give it other images."
+            )
     kept = {}
-    for name, given in {"val": val, "test": splits.test}.items():
-        if given:
-            aligned = _with_labels(given, train.labels)
-            seen = np.array([os.path.realpath(path) in paths for path in aligned.paths()])
-            seen |= were_trained_on(aligned, train.manifest, digests)
-            if _report(name, seen):
-                kept[name] = aligned.take(~seen)
+    for name, images in given.items():
+        aligned = _with_labels(images, train.labels)
+        seen = np.array([os.path.realpath(path) in paths for path in aligned.paths()])
+        seen |= were_trained_on(aligned, train.manifest, digests)
+        if _report(name, seen):
+            kept[name] = aligned.take(~seen)
     return kept
 
 
@@ -69,7 +82,7 @@ def _report(split: str, seen: NDArray[np.bool_]) -> bool:
             "measure it. Give it other images."
         )
     if split == "val" or seen.any():
-        kind = "test images" if split == "test" else "images"
+        kind = {"val": "images", "test": "test images"}.get(split, "near-OOD images")
         console.note(
             f"Measuring the {(~seen).sum():,} of {len(seen):,} {kind} that the run did not train on."
         )

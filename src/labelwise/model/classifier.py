@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
 
 import torch
 from torch import Tensor, nn
@@ -14,9 +15,11 @@ from labelwise.model.patches import WithPatches
 from labelwise.model.preprocessing import Preprocessing
 from labelwise.model.probe import Probe
 from labelwise.model.scaling import Scaling
+from labelwise.ood import LastLayer, NotApplicableError
 from labelwise.runtime.devices import memory_format
 from labelwise.uncertainty.heads import Head
 from labelwise.uncertainty.outputs import Outputs
+from labelwise.uncertainty.spatial import SpatialHead
 
 
 class Classifier(nn.Module):
@@ -91,7 +94,21 @@ class Classifier(nn.Module):
 
     def read(self, features: Features, hidden: Tensor | None = None) -> Outputs:
         last = features if hidden is None else Features(hidden, features.patches)
-        return read_raw(self.raw_of(last.to(self.device)), self.head.link, features.pooled, hidden)
+        raw = self.raw_of(last.to(self.device))
+        outputs = read_raw(raw, self.head.link, features.pooled, hidden)
+        return replace(outputs, raw=raw) if self.patch_shape else outputs
+
+    @torch.no_grad()
+    def last_layer(self) -> LastLayer:
+        """A copy of the head's linear layer, on the CPU, that takes the features unscaled."""
+        if type(self.head).forward not in (Head.forward, SpatialHead.forward):
+            raise NotApplicableError("this head has a `forward` of its own, and no linear layer to read")
+        weight, bias = self.head.linear.weight, self.head.linear.bias
+        if isinstance(self.scaling, Scaling):
+            weight = weight / self.scaling.scale
+            bias = bias - weight @ self.scaling.centre
+        weight, bias = (part.cpu().clone().unflatten(0, (len(self.labels), -1)) for part in (weight, bias))
+        return LastLayer(weight, bias, self.head.link)
 
     def forward(self, pixels: Tensor) -> Outputs:
         each = [self.crop_features(crop) for crop in self.preprocessing.crops(pixels)]

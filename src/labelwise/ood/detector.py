@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from labelwise.errors import LabelwiseError
+from labelwise.ood.last_layer import LastLayer
 from labelwise.uncertainty.outputs import Outputs
 
 
@@ -18,6 +19,7 @@ class Detector:
     """A new score overrides `score`, and `fit` if it learns from in-distribution images.
 
     A detector that is fitted on "val" is cross-fitted there, so no image is scored by a fit that saw it.
+    One that sets `reads_head` finds the head's weights in `self.head`, from `fit` on.
 
     Example:
         >>> class FeatureNorm(Detector):
@@ -28,6 +30,8 @@ class Detector:
     """
 
     fitted_on: ClassVar[Literal["train", "val"]] = "train"
+    reads_head: ClassVar[bool] = False
+    head: LastLayer
 
     def fit(self, known: Outputs, seed: int) -> None:
         """Learn from the split that `fitted_on` names.

@@ -1,4 +1,4 @@
-"""The Type II paper's two scores, from the Beta as trained. Higher in distribution."""
+"""The Type II paper's scores, from the Beta as trained. Higher in distribution."""
 
 from torch import Tensor
 from torch.nn.functional import logsigmoid
@@ -20,9 +20,27 @@ class Evidence2(Detector):
 
     def score(self, outputs: Outputs) -> Tensor:
         beta = _trained_beta(outputs)
-        # In logs, since every e underflows for an image that the model is sure of.
-        log_epistemic = logsigmoid(beta.logit) + logsigmoid(-beta.logit) + logsigmoid(-beta.log_strength)
-        return (beta.a * log_epistemic.softmax(1)).sum(1)
+        return (beta.a * _log_epistemic(beta).softmax(1)).sum(1)
+
+
+class Evidence2AsPrinted(Detector):
+    """Σ a·e / E, over one image's labels, with E a label's sum of e across the validation images."""
+
+    fitted_on = "val"
+
+    def fit(self, known: Outputs, seed: int) -> None:
+        if not len(known):
+            raise NotApplicableError("there are too few validation images")
+        self.log_sums = _log_epistemic(_trained_beta(known)).logsumexp(0)
+
+    def score(self, outputs: Outputs) -> Tensor:
+        beta = _trained_beta(outputs)
+        return (beta.log_a + _log_epistemic(beta) - self.log_sums).exp().sum(1)
+
+
+def _log_epistemic(beta: Beta) -> Tensor:
+    """In logs, since every e underflows for an image that the model is sure of."""
+    return logsigmoid(beta.logit) + logsigmoid(-beta.logit) + logsigmoid(-beta.log_strength)
 
 
 def _trained_beta(outputs: Outputs) -> Beta:

@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 from itertools import product
 
+from labelwise.data.near_ood import NEAR_SPLIT
 from labelwise.errors import LabelwiseError
 from labelwise.report import ood_figures, paper, protocol
 from labelwise.report.ood_results import Benchmark, ScoreRow
 from labelwise.report.section import Cell, Number, Section, Table
 from labelwise.report.settings import named
+from labelwise.runs.predictions import OOD
 
 _METRICS = {"fpr95": "FPR95 ↓", "auroc": "AUROC ↑", "aupr": "AUPR ↑"}
 _SETS_A_TABLE = 2
@@ -18,6 +20,14 @@ _INTRODUCTION = (
     "of OOD images at or above the threshold that keeps 95 % of them. The paper scores a BCE model with "
     "the baselines and a Type II model with Evidence₁ and Evidence₂; JointEnergy on the Type II model "
     "parts the effect of the score from that of the model."
+)
+_NEAR_OOD = (
+    "held_out_labels is near OOD: the data set's own images with a label that was held out of training. "
+    "Unless the labels were named, each seed draws its own."
+)
+_NUS_WIDE = (
+    "The paper's NUS-WIDE column is not comparable. Its reference code reads another OOD folder for it, "
+    "whose classes we could not confirm, and some of the usual 20 classes are NUS-WIDE concepts."
 )
 
 
@@ -50,8 +60,10 @@ def _table(name: str, title: str, benchmark: Benchmark, sets: Sequence[str]) -> 
     for row in benchmark.rows:
         for run in row.group.finished[:1]:
             notes += [f"{row.model}, seed {run.seed}. {note}" for note in run.metric("ood_notes") or ()]
+    data = str(benchmark.settings.get("data.name"))
+    notes += [_NEAR_OOD] * (NEAR_SPLIT.removeprefix(OOD) in sets) + [_NUS_WIDE] * (data == "nuswide")
     caption = f"Table 1. OOD detection, in per cent: {title}. Mean ± standard deviation over seeds."
-    rows = [_cells(row, sets, str(benchmark.settings.get("data.name"))) for row in benchmark.rows]
+    rows = [_cells(row, sets, data) for row in benchmark.rows]
     return Table(name, caption, rows, notes, blocks=[row.key in paper.TABLE_1 for row in benchmark.rows])
 
 

@@ -44,6 +44,8 @@ class Protocol:
                     yield _instead(f"{count} {split} images", [f"{size:,}"])
         if fraction != 1 and not self.varies_fraction:
             yield f"data.fraction={as_typed(fraction)}"
+        if near_ood := run.config.get("data.near_ood"):
+            yield f"labels held out of training (data.near_ood={as_typed(near_ood)})"
         for split, count in (run.record.get("skipped") or {}).items():
             if count:
                 yield f"{count:,} missing or broken {split} image{'s' * (count > 1)} skipped"
@@ -61,6 +63,8 @@ class Protocol:
             yield _instead(f"ood={config.get('ood.name')}", [self.ood])
         if self.ood and config.get("ood.classes"):
             yield "ood.classes changed"
+        elif config.get("ood.name") == self.ood and config.get("data.name") == "nuswide":
+            yield "the OOD classes of VOC and COCO, some of which are NUS-WIDE concepts"
         if self.ood and config.get("ood.gradients") is False:
             yield "no input step for ODIN and Mahalanobis (ood.gradients=false)"
 

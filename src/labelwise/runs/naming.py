@@ -9,7 +9,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from labelwise.config import flat
+from labelwise.config import as_released, flat
 
 PATH_KEYS = ("data.root", "data.train", "data.val", "data.test", "ood.root", "backbone.weights")
 EVALUATION_KEYS = ("estimator", "false_alarm_rate", "ood")
@@ -24,6 +24,8 @@ _LATER_DEFAULTS = [
     ("data.encoding", None),
     ("data.disagree", "unknown"),
     ("data.bands", None),
+    ("data.near_ood", None),
+    ("data.near_ood", False),
     ("head.name", "pooled"),
     ("head._target_", "labelwise.Head"),
     ("recipe.shortest_epoch", 0),
@@ -45,6 +47,7 @@ def training_settings(config: Mapping[str, Any]) -> dict[str, Any]:
 def run_name(config: Mapping[str, Any]) -> str:
     """Readable words and a hash, so that the same command finds its run again."""
     settings = training_settings(config) | {key: config[key] for key in EVALUATION_KEYS}
+    settings["ood"] = as_released(config["ood"])
     digest = hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()[:8]
     words = [config[group]["name"] for group in ("data", "backbone", "loss", "recipe")]
     return re.sub(r"[^\w.-]+", "_", "-".join(map(str, [*words, f"seed{config['seed']}", digest])))

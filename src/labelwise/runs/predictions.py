@@ -15,7 +15,7 @@ from labelwise.data.manifest import UNKNOWN, Manifest
 from labelwise.errors import require_format
 from labelwise.uncertainty.outputs import Columns, Outputs
 
-FORMAT_VERSION = 2  # 2 added `digests`
+FORMAT_VERSION = 2  # 2 added `digests` and `raw`
 OOD = "ood/"  # An OOD set is the split of this name and its own
 _SCORE_PREFIX = "score_"
 
@@ -35,6 +35,7 @@ class Predictions:
     a: Floats | None = None
     b: Floats | None = None
     hidden: Floats | None = None  # The last layer's input, where that differs from `features`
+    raw: Floats | None = None  # A spatial head's raw outputs
 
     # Of the training images' bytes, to know them under any name. The first release stored none.
     digests: NDArray[np.bytes_] | None = None
@@ -91,7 +92,7 @@ class Predictions:
     @classmethod
     def load(cls, path: Path, *, features: bool = True) -> Self:
         """Read a stored split. With `features=False` the largest arrays stay on disk, and have no columns."""
-        skipped = () if features else ("features", "hidden")
+        skipped = () if features else ("features", "hidden", "raw")
         with (
             atomic.named_damage(path, ValueError, KeyError, TypeError, EOFError, BadZipFile),
             np.load(path) as stored,

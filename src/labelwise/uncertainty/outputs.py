@@ -22,6 +22,7 @@ class Outputs:
     b: Tensor | None = None
     hidden: Tensor | None = None  # The last layer's input, where that differs from `features`
     targets: Tensor | None = None  # (N, K): 1 present, 0 absent, −1 unknown
+    raw: Tensor | None = None  # (N, K, width), of a spatial head, where `last_input` alone does not give them
 
     @property
     def last_input(self) -> Tensor:

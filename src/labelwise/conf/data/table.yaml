@@ -15,5 +15,6 @@ image: null # The column of image names, or a list of several
 separator: null # Between the names in a cell: pipe, semicolon, comma, space, slash, plus or none
 encoding: null # Of the tables and the file of names, such as cp1250; by default it is detected
 bands: null # One band or three of each image, counted from 1, such as [4,3,2]
+near_ood: null # Labels to hold out of training: true, a share of the images, or a list
 fraction: 1.0
 missing: error

@@ -1,4 +1,4 @@
-# Table 1's nine scores, and knn. Every run also reports familiarity.
+# Table 1's nine scores, and four more. Every run also reports familiarity.
 maxlogit:
   _target_: labelwise.ood.logits.MaxLogit
 msp:
@@ -24,7 +24,15 @@ evidence1:
   _target_: labelwise.ood.evidence.Evidence1
 evidence2:
   _target_: labelwise.ood.evidence.Evidence2
+evidence2_printed:
+  _target_: labelwise.ood.evidence.Evidence2AsPrinted
 knn:
   _target_: labelwise.ood.knn.NearestNeighbours
   neighbours: 10
   store: 10000
+react:
+  _target_: labelwise.ood.react.ReAct
+  percentile: 90 # Of the training activations; larger ones are clipped
+vim:
+  _target_: labelwise.ood.vim.ViM
+  dimensions: null # Of the principal space; null is half of the features, and at most 1,000
