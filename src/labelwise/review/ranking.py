@@ -1,12 +1,12 @@
 """The three ranked lists. Each holds its top entries, and each label's own top few for the filter."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy.special import betaincinv
+from scipy.special import betaincinv, expit
 
 from labelwise.data.manifest import ABSENT, PRESENT, UNKNOWN
 from labelwise.metrics.annotation import error_log_odds
@@ -42,6 +42,12 @@ class Fix:
     row: int
     add: int | None = None
     remove: int | None = None
+    score: float = field(default=1.0, compare=False)  # The chance that the annotation is wrong
+
+    @property
+    def likely(self) -> bool:
+        """Whether it is more probably an error than not. The others only fill up a list."""
+        return self.score > 0.5
 
     @property
     def changes(self) -> dict[int, bool]:
@@ -90,11 +96,24 @@ def likely_errors(probability: Floats, calibrated: Floats, targets: NDArray[np.i
     odds[(probability > 0.5) == (targets == PRESENT)] = -np.inf
     columns = np.argsort(-odds, axis=1, kind="stable")[:, :_FIXES_AN_IMAGE]
     odds = np.take_along_axis(odds, columns, axis=1)
-    fixes = []
-    for cell in _top_with_extras(odds.ravel(), columns.ravel(), top).tolist():
-        row, column = cell // odds.shape[1], int(columns.flat[cell])
-        fixes.append(Fix(row, add=column) if targets[row, column] == ABSENT else Fix(row, remove=column))
-    return fixes
+    rows, places = np.unravel_index(_top_with_extras(odds.ravel(), columns.ravel(), top), odds.shape)
+    return _single_changes(rows, columns[rows, places], odds[rows, places], targets)
+
+
+def suspect_cells(calibrated: Floats, targets: NDArray[np.int8], top: int) -> list[Fix]:
+    """The `top` annotations that are likeliest to be wrong, with none of the limits that a page needs."""
+    odds = error_log_odds(calibrated, targets)
+    rows, columns = np.unravel_index(_top(odds.ravel(), top), odds.shape)
+    return _single_changes(rows, columns, odds[rows, columns], targets)
+
+
+def _single_changes(
+    rows: NDArray[np.intp], columns: NDArray[np.intp], odds: Floats, targets: NDArray[np.int8]
+) -> list[Fix]:
+    return [
+        Fix(row, add=column, score=score) if targets[row, column] == ABSENT else Fix(row, None, column, score)
+        for row, column, score in zip(rows.tolist(), columns.tolist(), expit(odds).tolist(), strict=True)
+    ]
 
 
 def _has_one_label_each(targets: NDArray[np.int8]) -> bool:
@@ -108,7 +127,7 @@ def _swaps(odds: Floats, likeliest: NDArray[np.intp], given: NDArray[np.intp], t
     rows = np.arange(len(odds))
     both = np.where(given != likeliest, odds[rows, given] + odds[rows, likeliest], -np.inf)
     chosen = _top_with_extras(both, given, top).tolist()
-    return [Fix(row, add=int(likeliest[row]), remove=int(given[row])) for row in chosen]
+    return [Fix(row, int(likeliest[row]), int(given[row]), float(expit(both[row]))) for row in chosen]
 
 
 def unfamiliar(evidence: Evidence, top: int) -> list[int]:
