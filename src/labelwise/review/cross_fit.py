@@ -1,7 +1,5 @@
 """Judging each training image by a head that never saw it. A model agrees with its own training labels."""
 
-from dataclasses import replace
-
 import torch
 from torch import Tensor
 
@@ -9,13 +7,14 @@ from labelwise import console
 from labelwise.config import BackboneSettings
 from labelwise.data.manifest import Manifest
 from labelwise.errors import LabelwiseError
-from labelwise.inference.features import feature_tables, frozen_features
+from labelwise.inference.features import frozen_features
 from labelwise.model.classifier import Classifier
 from labelwise.model.features import FeatureTable
 from labelwise.model.heads import table_outputs
 from labelwise.ood.familiarity import Familiarity
+from labelwise.runs import stored_names
+from labelwise.runs.folder import RunFolder
 from labelwise.runs.predictions import Predictions
-from labelwise.runtime.devices import Runtime
 from labelwise.uncertainty.estimators import DEFAULT_ESTIMATOR, fit_estimator
 from labelwise.uncertainty.folds import FOLDS, fold_masks
 from labelwise.uncertainty.logistic import fit_logistic
@@ -31,12 +30,26 @@ _SEEN = (
 )
 
 
+def frozen_run_features(
+    run: RunFolder, classifier: Classifier, train: Predictions
+) -> tuple[FeatureTable, str]:
+    """The stored features, with their patches if the head takes them, and a sentence on which they are."""
+    features = FeatureTable(torch.from_numpy(train.features))
+    if classifier.patch_shape:
+        from labelwise.evaluation.studies.refits import run_features  # It imports Lightning.
+
+        stored_names.require_head(run.path, run.settings().head.target)
+        try:
+            (features,) = run_features(run, train=train)
+        except LabelwiseError as error:
+            console.warn(f"{error} The training images are judged by pooled heads, which miss small things.")
+    return features, f"{_CROSS_FITTED}, on the run's frozen features."
+
+
 def unbiased_features(
-    fine_tuned: BackboneSettings | None, classifier: Classifier, train: Predictions
+    fine_tuned: BackboneSettings, classifier: Classifier, train: Predictions
 ) -> tuple[FeatureTable, str]:
     """Features that never trained on the labels, where there are any, and a sentence on which they are."""
-    if fine_tuned is None:
-        return _with_patches(classifier, train), f"{_CROSS_FITTED}, on the run's frozen features."
     seen = FeatureTable(torch.from_numpy(train.features))
     if fine_tuned.weights == "random":
         return seen, f"{_CROSS_FITTED}. This run began from random weights, {_SEEN}"
@@ -50,24 +63,12 @@ def unbiased_features(
     )
 
 
-def _with_patches(classifier: Classifier, train: Predictions) -> FeatureTable:
-    """A frozen backbone's stored features, and their patches if its head takes them and they can be had."""
-    stored = FeatureTable(torch.from_numpy(train.features))
-    if not classifier.patch_shape:
-        return stored
-    try:
-        cached = feature_tables(classifier, {"train": train.manifest}, Runtime.choose())["train"]
-    except LabelwiseError as error:
-        console.warn(f"{error} The training images are judged by pooled heads, which miss small things.")
-        return stored
-    return replace(stored, read_patches=cached.read_patches)
-
-
 def cross_fit(manifest: Manifest, table: FeatureTable, seed: int) -> Predictions:
     """Each fold's predictions, by a head, an estimator and a familiarity fitted on the other folds."""
     if len(manifest) < 2:
         raise LabelwiseError("Reviewing training images takes at least two of them.")
     count = 2 if len(manifest) >= _TWO_FOLDS_FROM else min(FOLDS, len(manifest))
+    console.note(f"Fitting {count} heads, each to judge the training images that it leaves out.")
     targets = torch.from_numpy(manifest.targets)
     logits, a, b = (torch.empty(targets.shape) for _ in range(3))
     familiarity = torch.empty(len(manifest))

@@ -14,7 +14,7 @@ from labelwise.errors import LabelwiseError
 from labelwise.evaluation.other_data import SAME_PICTURE
 from labelwise.inference.image_files import ImageFile, ImageFiles
 from labelwise.inference.predictor import Predictor
-from labelwise.review.cross_fit import cross_fit, unbiased_features
+from labelwise.review.cross_fit import cross_fit, frozen_run_features, unbiased_features
 from labelwise.review.evidence import Evidence, absolute_paths, rows_among
 from labelwise.runs.folder import RunFolder
 from labelwise.runs.models import load_model
@@ -35,13 +35,13 @@ class Judge:
         return self.run.predictions("train")
 
     def training_images(self, targets: NDArray[np.int8]) -> Evidence:
-        tuned = None if self.settings.recipe.frozen else self.settings.backbone
-        features, note = unbiased_features(tuned, self._classifier, self.train)
+        if frozen := self.settings.recipe.frozen:
+            features, note = frozen_run_features(self.run, self._classifier, self.train)
+        else:
+            features, note = unbiased_features(self.settings.backbone, self._classifier, self.train)
         self.notes.append(note)
         judged = cross_fit(replace(self.train.manifest, targets=targets), features, self.settings.seed)
-        return Evidence.from_predictions(
-            judged, "train", self.false_alarm_rate, by_stand_in=tuned is not None
-        )
+        return Evidence.from_predictions(judged, "train", self.false_alarm_rate, by_stand_in=not frozen)
 
     def stored_images(self, split: str) -> Evidence:
         stored = self.run.predictions(split, features=False)
