@@ -15,12 +15,17 @@ OVERLAY_PIXELS = 512
 _DIMMED, _TINT = 0.45, 0.45
 
 
+def relative_heat(heat: Array) -> Array:
+    """0 at the map's median, and 1 at its peak."""
+    above: Array = heat - np.median(heat)
+    return above / (above.max() or 1)
+
+
 def overlay(picture: Image.Image, heat: Array) -> Image.Image:
     """Dim up to the map's median, and brighter and yellower from there to its peak."""
     picture = picture.copy()
     picture.thumbnail((OVERLAY_PIXELS, OVERLAY_PIXELS))
-    above = heat - np.median(heat)
-    relative = Image.fromarray((above / (above.max() or 1)).astype(np.float32))
+    relative = Image.fromarray(relative_heat(heat).astype(np.float32))
     # Squared, since a map is a logit: half its peak is far less than half the evidence.
     strength = np.asarray(relative.resize(picture.size, Image.Resampling.BICUBIC)).clip(0, 1) ** 2
     colour, weight = 255 * mpl.colormaps["autumn"](strength)[..., :3], strength[..., None]

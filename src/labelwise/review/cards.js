@@ -1,13 +1,7 @@
 // Drawing one card. Names reach the page as text nodes and attribute values, never as markup.
 
 const SVG = "http://www.w3.org/2000/svg";
-const PRESENT = 1;
-
-function element(tag, properties, ...children) {
-  const made = Object.assign(document.createElement(tag), properties);
-  made.append(...children);
-  return made;
-}
+const MARKS = { 1: { title: "Annotated", textContent: "✓" }, "-1": { title: "Not known", textContent: "?" } };
 
 function percent(probability) {
   if (probability < 0.01) return "<1%";
@@ -43,11 +37,10 @@ function betaCurve({ a, b }) {
 function drawBar(bar, labels) {
   const fill = element("span", { className: "fill" });
   fill.style.width = `${100 * bar.probability}%`;
-  const tick = bar.annotation === PRESENT ? { title: "Annotated", textContent: "✓" } : {};
   return element(
     "div",
     { className: bar.highlighted ? "bar highlighted" : "bar" },
-    element("span", { className: "tick", ...tick }),
+    element("span", { className: "tick", ...MARKS[bar.annotation] }),
     element("span", { className: "label", title: labels[bar.label] }, labels[bar.label]),
     element("span", { className: "track" }, fill),
     element("span", { className: "percent" }, percent(bar.probability)),
@@ -55,15 +48,35 @@ function drawBar(bar, labels) {
   );
 }
 
-function drawPicture(card) {
-  const { thumbnail, name } = card.image;
-  const onload = ({ target }) => target.classList.toggle("tiny", target.naturalWidth <= 64);
+function drawAnnotations({ present, absent, unknown }, labels) {
+  const names = (numbers) => numbers.map((label) => labels[label]).join(", ");
+  const chips = present.map((label) => element("span", { className: "chip" }, labels[label]));
+  const rest = [];
+  if (absent) rest.push(absent.length ? `absent: ${names(absent)}; the rest is not known` : "the rest is not known");
+  else if (unknown.length) rest.push(`not known: ${names(unknown)}`);
+  const isBare = !present.length && absent?.length === 0;
+  const parts = ["Annotated", ...(chips.length ? chips : [" with no label"]), ...rest.map((text) => ` (${text})`)];
+  return element("p", { className: "annotations" }, ...(isBare ? ["No annotations"] : parts));
+}
+
+function drawNeighbours({ having, lacking, votes, voters }, label, training) {
+  const tile = (row) => {
+    const { thumbnail, name } = training[row];
+    return Object.assign(drawPicture({ source: thumbnail, name, missing: name }), { title: name });
+  };
+  const group = (className, caption, rows) =>
+    element(
+      "figure",
+      { className },
+      ...(rows.length ? rows.map(tile) : [element("span", { className: "none" }, "None")]),
+      element("figcaption", {}, caption),
+    );
   return element(
     "div",
-    { className: "picture" },
-    thumbnail ? element("img", { onload, src: thumbnail, alt: name }) : "This image can no longer be read",
-    element("span", { className: "rank" }, card.rank),
-    element("span", { className: "verdict" }),
+    { className: "neighbours" },
+    element("p", {}, `“${label}” is on ${votes} of the ${voters} nearest training images`),
+    group("having", "Nearest with it", having),
+    group("lacking", "Nearest without", lacking),
   );
 }
 
@@ -72,31 +85,40 @@ function drawActions() {
   return element("div", { className: "actions" }, button("accepted", "Accept"), button("rejected", "Reject"));
 }
 
-function drawCard(card, labels) {
-  const { name, split } = card.image;
+function drawCard(card, { labels, training }) {
+  const { name, split, thumbnail } = card.image;
+  const label = labels[card.bars[0].label];
+  const picture = drawPicture({ source: thumbnail, name, heat: card.heat, heatOf: label });
+  picture.append(
+    element("span", { className: "pill rank" }, card.rank),
+    element("button", { type: "button", className: "pill verdict", value: "undecided", title: "Take back" }),
+  );
   const body = element(
     "div",
     { className: "body" },
-    element("span", { className: "tag" }, card.tag),
-    element("h3", {}, card.title),
-    element("p", { className: "detail" }, card.detail),
+    element("header", {}, element("h3", {}, card.title), card.tag && element("span", { className: "pill tag" }, card.tag)),
+    card.detail && element("p", { className: "detail" }, card.detail),
+    card.filler && element("p", { className: "filler" }, `Only fills up the list: ${card.filler}.`),
     element("div", { className: "bars" }, ...card.bars.map((bar) => drawBar(bar, labels))),
+    drawAnnotations(card.image, labels),
+    card.neighbours && drawNeighbours(card.neighbours, label, training),
     element(
       "div",
       { className: "source" },
       element("span", { className: "file", title: name }, element("bdi", {}, name)),
       element("span", { className: "split" }, split),
     ),
-    ...(card.fix ? [drawActions()] : []),
+    card.fix && drawActions(),
   );
-  const drawn = element("article", { className: "card", tabIndex: -1 }, drawPicture(card), body);
+  const drawn = element("article", { className: "card", tabIndex: -1 }, picture, body);
   drawn.dataset.kind = card.kind;
   return drawn;
 }
 
 function showDecision(drawn, decision) {
   drawn.dataset.decision = decision;
-  drawn.querySelector(".verdict").textContent = { accepted: "Accepted", rejected: "Rejected" }[decision] ?? "";
+  const textContent = { accepted: "Accepted ✕", rejected: "Rejected ✕" }[decision] ?? "";
+  Object.assign(drawn.querySelector(".verdict"), { textContent, hidden: !textContent });
   for (const button of drawn.querySelectorAll(".actions button")) {
     button.setAttribute("aria-pressed", button.value === decision);
   }

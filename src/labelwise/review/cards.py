@@ -2,23 +2,25 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from labelwise.data.manifest import PRESENT
+from labelwise.review.doubts import Doubt, reason_for_doubt
 from labelwise.review.evidence import Evidence
-from labelwise.review.ranking import Doubt, Fix, belief_interval
+from labelwise.review.neighbours import Neighbours
+from labelwise.review.ranking import Fix
 
 _BARS = 5
 _LEAST_SHOWN = 0.02
 
 # By a card's kind, which also chooses the tag's colour.
 _TAGS = {
-    "ambiguous": "The picture is ambiguous",
-    "unseen": "The model has seen too little like it",
-    "unsure": "The model is unsure",
+    "unsure": "",
+    "rare": "Few training examples",
+    "mixed": "Similar images go both ways",
     "swap": "The label may be wrong",
     "add": "A label may be missing",
     "remove": "A label may be false",
@@ -39,23 +41,31 @@ class Card:
     bars: list[Bar]
     labels: list[int]  # The label filter finds the card under these
     fix: str | None = None  # Names the suggestion, in the same way in every page of this run
+    filler: str = ""  # Why it would not be listed, if it only fills up its list
+
+    @property
+    def cell(self) -> tuple[int, int]:
+        """The image, and the label that its heat map and neighbours are for."""
+        return self.row, self.bars[0]["label"]
 
 
 def doubt_card(evidence: Evidence, doubt: Doubt) -> Card:
-    row, first = doubt.row, doubt.columns[0]
-    names = [_quoted(evidence, column) for column in doubt.columns]
-    low, high = (_percent(end) if math.isfinite(end) else "" for end in belief_interval(evidence, row, first))
-    if doubt.reason == "ambiguous":
-        detail = f"The model has seen enough like it, and still puts {names[0]} between {low} and {high}."
-    elif evidence.is_ood[row]:
-        detail = "The image as a whole is unlike the training images."
-    elif doubt.reason == "unseen":
-        detail = f"It puts {names[0]} anywhere from {low} to {high}. More images like this would help."
-    else:
-        detail = "This model has no Beta, so it cannot say why."
-    title = "Unsure of " + " and ".join(filter(None, (", ".join(names[:-1]), names[-1])))
-    bars = _bars(evidence, row, doubt.columns)
-    return Card(row, doubt.reason, _TAGS[doubt.reason], title, detail, bars, list(doubt.columns))
+    """It gives no reason; `with_reason` may add one."""
+    first, *others = (_quoted(evidence, column) for column in doubt.columns)
+    detail = f"The model gives it {_percent(evidence.probability[doubt.row, doubt.columns[0]])}"
+    detail += f", and also doubts {' and '.join(others)}." if others else "."
+    bars = _bars(evidence, doubt.row, doubt.columns)
+    return Card(doubt.row, "unsure", _TAGS["unsure"], f"Unsure of {first}", detail, bars, list(doubt.columns))
+
+
+def with_reason(card: Card, evidence: Evidence, neighbours: Neighbours | None) -> Card:
+    reason = reason_for_doubt(evidence.is_ood[card.row], neighbours) if card.kind == "unsure" else None
+    if reason is None:
+        return card
+    detail = card.detail
+    if reason == "rare" and neighbours:
+        detail += f" Other training images with {_quoted(evidence, card.cell[1])}: {neighbours.examples}."
+    return replace(card, kind=reason, tag=_TAGS[reason], detail=detail)
 
 
 def fix_card(evidence: Evidence, fix: Fix) -> Card:
@@ -67,12 +77,13 @@ def fix_card(evidence: Evidence, fix: Fix) -> Card:
         detail = f"The model gives {names[0]} {chances[0]}, and the annotated label {chances[1]}."
     elif fix.add is not None:
         kind, title = "add", f"Add {names[0]}?"
-        detail = f"It is not annotated, but the model gives it {chances[0]}."
+        detail = f"It is not annotated. The model gives it {chances[0]}."
     else:
         kind, title = "remove", f"Remove {names[0]}?"
-        detail = f"It is annotated, but the model gives it {chances[0]}."
+        detail = f"It is annotated. The model gives it {chances[0]}."
     bars = _bars(evidence, fix.row, columns)
-    return Card(fix.row, kind, _TAGS[kind], title, detail, bars, columns, fix_name(evidence, fix))
+    filler = "" if fix.likely else "the annotation is more likely right than wrong"
+    return Card(fix.row, kind, _TAGS[kind], title, detail, bars, columns, fix_name(evidence, fix), filler)
 
 
 def fix_name(evidence: Evidence, fix: Fix) -> str:
@@ -84,9 +95,9 @@ def fix_name(evidence: Evidence, fix: Fix) -> str:
 
 def unfamiliar_card(evidence: Evidence, row: int) -> Card:
     if evidence.is_ood[row]:
-        kind, detail = "ood", "Do not rely on its predictions."
+        kind, detail, filler = "ood", "Do not rely on its predictions.", ""
     else:
-        kind, detail = "usual", "It is not flagged as unfamiliar."
+        kind, detail, filler = "usual", "", "it is not flagged as unfamiliar"
     title = f"{_percent(evidence.familiarity[row]).capitalize()} of ordinary images are this unfamiliar"
     bars = _bars(evidence, row, ())
     probability = evidence.probability[row]
@@ -94,17 +105,14 @@ def unfamiliar_card(evidence: Evidence, row: int) -> Card:
         bar["label"] for bar in bars if bar["label"] == probability.argmax() or bar["probability"] > 0.5
     ]
     annotated = np.flatnonzero(evidence.targets[row] == PRESENT).tolist()
-    return Card(row, kind, _TAGS[kind], title, detail, bars, sorted({*labels, *annotated}))
+    return Card(row, kind, _TAGS[kind], title, detail, bars, sorted({*labels, *annotated}), filler=filler)
 
 
 def _bars(evidence: Evidence, row: int, highlighted: Sequence[int]) -> list[Bar]:
-    """The labels that the card is about, then those annotated, then the likeliest others."""
+    """The labels that the card is about, then the likeliest others."""
     probability, targets = evidence.probability[row], evidence.targets[row]
-    order = np.lexsort((-probability, targets != PRESENT)).tolist()
-    others = [
-        k for k in order if k not in highlighted and (targets[k] == PRESENT or probability[k] >= _LEAST_SHOWN)
-    ]
-    others = sorted(others[: _BARS - len(highlighted)], key=lambda k: -probability[k])
+    order = np.argsort(-probability, kind="stable")[:_BARS].tolist()
+    others = [k for k in order if k not in highlighted and probability[k] >= _LEAST_SHOWN]
     return [
         {
             "label": k,
@@ -114,7 +122,7 @@ def _bars(evidence: Evidence, row: int, highlighted: Sequence[int]) -> list[Bar]
             "annotation": int(targets[k]),
             "highlighted": k in highlighted or not highlighted,
         }
-        for k in [*highlighted, *others] or order[:1]
+        for k in [*highlighted, *others][:_BARS] or order[:1]
     ]
 
 

@@ -1,52 +1,94 @@
 // What the user has decided, and the tables that follow from it.
 
-/** "accepted" or "rejected" for each fix, kept in the browser's storage. */
+const UNDOS_KEPT = 1000;
+
+/** Storage that is blocked or damaged holds nothing. */
+function stored(key) {
+  try {
+    return JSON.parse(localStorage.getItem(key));
+  } catch {
+    return null;
+  }
+}
+
+/** Returns whether the browser took it. */
+function store(key, value) {
+  try {
+    localStorage.setItem(key, JSON.stringify(value));
+    return true;
+  } catch {
+    return false;
+  }
+}
+
+function storedPairs(key) {
+  const value = stored(key);
+  return Array.isArray(value) ? value.filter(Array.isArray) : [];
+}
+
+/** "accepted" or "rejected" for each fix, and the steps that led there, kept in the browser's storage. */
 class Decisions {
   #key;
   #made = new Map();
-  #history = [];
+  #history = []; // Each step's fix, and its decision before that step
   isStored = true;
 
   constructor(key) {
     this.#key = key;
     this.refresh();
+    // This file may have held another run's page. A fix names its image and label, so it holds for this one too.
+    const keyOfFile = `labelwise-review-at-${location.pathname}`;
+    const earlier = stored(keyOfFile) ?? key;
+    if (earlier !== key) {
+      this.#made = new Map([...this.#made, ...storedPairs(earlier)]);
+      this.#history = storedPairs(`${earlier}-history`);
+      this.#write();
+    }
+    if (this.isStored) store(keyOfFile, key);
   }
 
   get(fix) {
     return this.#made.get(fix) ?? "undecided";
   }
 
-  set(fix, decision) {
-    this.#history.push([fix, this.get(fix)]);
-    this.#store(fix, decision);
+  get accepted() {
+    return [...this.#made.keys()].filter((fix) => this.get(fix) === "accepted");
   }
 
-  /** Takes back the last decision, and returns its fix. */
-  undo() {
-    const [fix, before] = this.#history.pop() ?? [];
-    if (fix !== undefined) this.#store(fix, before);
+  set(fix, decision) {
+    this.refresh();
+    if (this.get(fix) === decision) return;
+    this.#history.push([fix, this.get(fix)]);
+    this.#change(fix, decision);
+  }
+
+  /** Takes back the last decision on one of a set of fixes, and returns its fix. */
+  undo(among) {
+    this.refresh();
+    const isAmong = ([fix]) => among.has(fix);
+    const step = this.#history.findLastIndex(isAmong);
+    // A decision may be older than the history.
+    const [fix, before] = step >= 0 ? this.#history.splice(step, 1)[0] : [[...this.#made].findLast(isAmong)?.[0]];
+    if (fix !== undefined) this.#change(fix, before ?? "undecided");
     return fix;
   }
 
   /** Reads the storage again, since another tab may have written to it. */
   refresh() {
     if (!this.isStored) return;
-    try {
-      this.#made = new Map(JSON.parse(localStorage.getItem(this.#key)));
-    } catch {
-      // Storage that is blocked or damaged holds no decisions; `#store` finds out which it is.
-    }
+    this.#made = new Map(storedPairs(this.#key));
+    this.#history = storedPairs(`${this.#key}-history`);
   }
 
-  #store(fix, decision) {
-    this.refresh();
+  #change(fix, decision) {
     if (decision === "undecided") this.#made.delete(fix);
     else this.#made.set(fix, decision);
-    try {
-      localStorage.setItem(this.#key, JSON.stringify([...this.#made]));
-    } catch {
-      this.isStored = false;
-    }
+    this.#write();
+  }
+
+  #write() {
+    this.isStored =
+      store(this.#key, [...this.#made]) && store(`${this.#key}-history`, this.#history.slice(-UNDOS_KEPT));
   }
 }
 

@@ -1,11 +1,14 @@
 """The page's three lists, each with the words that introduce it."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 
 from labelwise.data.manifest import UNKNOWN
 from labelwise.review import ranking
-from labelwise.review.cards import Card, doubt_card, fix_card, unfamiliar_card
+from labelwise.review.cards import Card, doubt_card, fix_card, unfamiliar_card, with_reason
+from labelwise.review.doubts import doubtful
 from labelwise.review.evidence import Evidence
+from labelwise.review.neighbours import Neighbours
 
 
 @dataclass(frozen=True)
@@ -18,8 +21,12 @@ class CardList:
 
     @property
     def count(self) -> int:
-        """Without the ordinary images that fill up a short list of unfamiliar ones."""
-        return sum(card.kind != "usual" for card in self.cards)
+        """Without the cards that only fill it up."""
+        return sum(not card.filler for card in self.cards)
+
+    @property
+    def fillers(self) -> int:
+        return len(self.cards) - self.count
 
 
 def card_lists(
@@ -31,11 +38,10 @@ def card_lists(
     doubts = CardList(
         "doubtful",
         "Doubtful predictions",
-        "The images with the most uncertain labels come first. An ambiguous picture needs a second look; "
-        "one that the model has seen too little of needs more training images like it."
-        + (left_out if is_left_out else ""),
+        "The images with the most uncertain labels come first. A card gives a reason only where the "
+        "training images show one." + (left_out if is_left_out else ""),
         "The model is sure of every label of every image.",
-        [doubt_card(evidence, doubt) for doubt in ranking.doubtful(evidence, top)],
+        [doubt_card(evidence, doubt) for doubt in doubtful(evidence, top)],
     )
     errors = CardList(
         "errors",
@@ -55,3 +61,12 @@ def card_lists(
         [unfamiliar_card(evidence, row) for row in ranking.unfamiliar(evidence, top)],
     )
     return [doubts, errors, unfamiliar]
+
+
+def with_reasons(
+    lists: list[CardList], evidence: Evidence, neighbours: Mapping[tuple[int, int], Neighbours]
+) -> list[CardList]:
+    return [
+        replace(each, cards=[with_reason(card, evidence, neighbours.get(card.cell)) for card in each.cards])
+        for each in lists
+    ]

@@ -1,24 +1,24 @@
-// The lists, their filters and the keyboard.
+// The lists, their filters, and what the keys and the pointer do.
 
 const byId = (id) => document.getElementById(id);
 const all = (selector) => [...document.querySelectorAll(selector)];
 const alphabetically = new Intl.Collator(undefined, { numeric: true }).compare;
 
-const CARDS_AT_ONCE = 48;
 const DECISIONS = ["accepted", "rejected", "undecided"];
 const data = JSON.parse(byId("data").textContent);
 const decisions = new Decisions(data.storageKey);
-const [grid, enlarged] = [byId("cards"), byId("enlarged")];
 
 for (const { cards } of data.lists) {
   cards.forEach((card, i) => Object.assign(card, { rank: i + 1, image: data.images[card.row] }));
 }
-const fixCards = data.lists.flatMap(({ cards }) => cards).filter((card) => card.fix);
+const everyCard = data.lists.flatMap(({ cards }) => cards);
+const fixes = new Set(everyCard.filter((card) => card.fix).map((card) => card.fix));
+const hasHeat = everyCard.some((card) => card.heat);
 
 // Each filter's id, and the values under which it finds a card.
 const FILTERS = {
   label: (card) => card.labels.map((label) => data.labels[label]),
-  kind: (card) => [card.tag],
+  kind: (card) => [card.tag || "No reason given"],
   split: (card) => [card.image.split],
   decision: (card) => (card.fix ? [decisions.get(card.fix)] : []),
 };
@@ -30,22 +30,32 @@ const ORDERS = {
 };
 
 let list; // The open one
-let shown = []; // Its cards that pass the filters. The grid holds the first of them
-let current = 0;
-let messageTimer;
+
+const isOpen = (card) => Boolean(card.fix) && decisions.get(card.fix) === "undecided";
+const bounds = () => [byId("tabs").getBoundingClientRect().bottom, bar.getBoundingClientRect().top];
+const grid = new Grid(byId("cards"), byId("more"), { draw, isOpen, bounds });
+const enlarged = new Enlarged(step, hasHeat && heatButton());
+
+function draw(card) {
+  const drawn = drawCard(card, data);
+  showDecision(drawn, decisions.get(card.fix));
+  return drawn;
+}
 
 function openList(key) {
-  list = data.lists.find((each) => each.key === key) ?? data.lists.find((each) => each.cards.length);
+  enlarged.close();
+  list = data.lists.find((each) => each.key === key) ?? data.lists.find(({ cards }) => cards.length) ?? data.lists[0];
   history.replaceState(null, "", `#${list.key}`);
   for (const tab of all("[role=tab]")) tab.setAttribute("aria-selected", tab.dataset.list === list.key);
-  for (const part of all(".deciding")) part.hidden = !list.cards.some((card) => card.fix);
+  for (const part of all(".keys .deciding")) part.hidden = !list.cards.some((card) => card.fix);
   byId("introduction").textContent = list.introduction;
   Object.keys(FILTERS).forEach(fillFilter);
   showCards();
   scrollTo(0, 0);
   // After a reload, work goes on where it stopped.
-  const next = shown.findIndex((card) => card.fix && decisions.get(card.fix) === "undecided");
-  if (next > 0) moveTo(next);
+  const next = grid.cards.findIndex(isOpen);
+  if (next > 0) grid.select(next);
+  if (next > 0 && byId("dropped").hidden) grid.reveal();
 }
 
 function fillFilter(id) {
@@ -64,151 +74,135 @@ function fillFilter(id) {
 function showCards() {
   const active = Object.keys(FILTERS).filter((id) => byId(id).value);
   const passes = (card) => active.every((id) => FILTERS[id](card).includes(byId(id).value));
-  shown = list.cards.filter(passes).sort(ORDERS[byId("sort").value]);
-  byId("shown").value = `${shown.length} of ${list.cards.length}`;
-  byId("empty").hidden = shown.length > 0;
+  grid.show(list.cards.filter(passes).sort(ORDERS[byId("sort").value]));
+  byId("shown").value = `${grid.cards.length} of ${list.cards.length}`;
+  byId("empty").hidden = grid.cards.length > 0;
   byId("empty").textContent = list.cards.length ? "No card passes these filters." : list.when_empty;
-  grid.replaceChildren();
-  drawUpTo(CARDS_AT_ONCE);
-  select(0);
-}
-
-function drawUpTo(count) {
-  grid.append(...shown.slice(grid.children.length, count).map((card) => drawCard(card, data.labels)));
-  byId("more").hidden = grid.children.length === shown.length;
   showDecisions();
 }
 
-function drawMore() {
-  drawUpTo(grid.children.length + CARDS_AT_ONCE);
-}
-
 function showDecisions() {
-  [...grid.children].forEach((drawn, i) => showDecision(drawn, decisions.get(shown[i].fix)));
-  if (enlarged.open) showDecision(enlarged.firstChild, decisions.get(shown[current].fix));
-  const count = (decision) => fixCards.filter((card) => decisions.get(card.fix) === decision).length;
+  [...grid.box.children].forEach((drawn, i) => showDecision(drawn, decisions.get(grid.cards[i].fix)));
+  if (enlarged.isOpen) showDecision(enlarged.shown, decisions.get(grid.card.fix));
+  const count = (decision) => [...fixes].filter((fix) => decisions.get(fix) === decision).length;
   const [accepted, rejected, left] = DECISIONS.map(count);
-  Object.assign(byId("progress"), { max: fixCards.length || 1, value: accepted + rejected });
+  Object.assign(byId("progress"), { max: fixes.size || 1, value: accepted + rejected });
   byId("tally").value = `${accepted} accepted · ${rejected} rejected · ${left} left`;
   all(".download").forEach((button, i) => {
-    const fixes = acceptedIn(data.downloads[i], decisions).length;
-    button.classList.toggle("ready", fixes > 0);
-    button.querySelector(".count").textContent = fixes ? `${fixes} ${fixes === 1 ? "fix" : "fixes"}` : "";
+    const made = acceptedIn(data.downloads[i], decisions).length;
+    button.classList.toggle("ready", made > 0);
+    button.querySelector(".count").textContent = made ? `${made} ${made === 1 ? "fix" : "fixes"}` : "";
   });
   fillFilter("decision");
 }
 
-function select(index) {
-  current = Math.max(0, Math.min(index, shown.length - 1));
-  if (current >= grid.children.length) drawUpTo(current + CARDS_AT_ONCE);
-  grid.querySelector(".current")?.classList.remove("current");
-  grid.children[current]?.classList.add("current");
-  if (enlarged.open) enlarge();
+/** Whether the current card can be seen. If the user has scrolled away from it, one in view takes its place. */
+const isAtCard = () => enlarged.isOpen || grid.follow();
+
+function moveTo(index, isChosen = false) {
+  grid.select(index, isChosen);
+  grid.reveal();
+  if (enlarged.isOpen) enlarge();
 }
 
-function moveTo(index) {
-  select(index);
-  grid.children[current]?.focus({ preventScroll: true });
-  grid.children[current]?.scrollIntoView({ block: "nearest" });
+function step(by) {
+  const to = Math.max(0, Math.min(grid.current + (isAtCard() ? by : 0), grid.cards.length - 1));
+  moveTo(to, to !== grid.current || grid.isChosen);
 }
 
 function enlarge() {
-  if (!shown.length) return;
-  enlarged.replaceChildren(drawCard(shown[current], data.labels));
-  if (!enlarged.open) enlarged.showModal();
-  enlarged.firstChild.focus();
-  showDecisions();
+  if (grid.card) enlarged.show(draw(grid.card), grid.current, grid.cards.length);
 }
 
 function decide(decision) {
-  const fix = shown[current]?.fix;
-  if (!fix) return;
-  decisions.set(fix, decision);
+  decisions.set(grid.card.fix, decision);
+  grid.isChosen = false;
   showDecisions();
   if (!decisions.isStored) say("This browser does not keep your decisions. Download before you leave.");
 }
 
-function decideAndMoveOn(decision) {
-  if (!shown[current]?.fix) return;
-  decide(decision);
-  moveTo(current + 1);
+/** A key decides only a card that can be seen, and changes a decision only on a card that the user went to. */
+function decideByKey(decision) {
+  if (!grid.card?.fix) return;
+  if (!isAtCard()) {
+    grid.reveal();
+  } else if (isOpen(grid.card) || grid.isChosen) {
+    decide(decision);
+    if (grid.nextOpen > grid.current) moveTo(grid.nextOpen);
+  } else if (grid.nextOpen >= 0) {
+    moveTo(grid.nextOpen);
+  } else {
+    say("Every card here is decided.");
+  }
 }
 
 function undo() {
   if (!list.cards.some((card) => card.fix)) return;
-  const fix = decisions.undo();
-  const index = shown.findIndex((card) => card.fix === fix);
-  if (index >= 0) moveTo(index);
-  else if (fix === undefined) decide("undecided");
-  else say("Took back a decision on a card that the filters hide.");
+  const fix = decisions.undo(fixes);
+  if (fix === undefined) return say("There is nothing to undo.");
+  if (!grid.cards.some((card) => card.fix === fix)) {
+    enlarged.close();
+    for (const id of Object.keys(FILTERS)) byId(id).value = "";
+    showCards();
+  }
+  moveTo(grid.cards.findIndex((card) => card.fix === fix));
   showDecisions();
 }
 
-async function save(download) {
-  const href = URL.createObjectURL(await correctedTable(download, decisions));
-  element("a", { href, download: download.name }).click();
-  setTimeout(() => URL.revokeObjectURL(href), 60_000);
-  say(download.advice);
-}
+const placeOf = (inCard) => [...grid.box.children].indexOf(inCard.closest(".card"));
 
-function say(text) {
-  Object.assign(byId("message"), { textContent: text, hidden: false });
-  clearTimeout(messageTimer);
-  messageTimer = setTimeout(() => (byId("message").hidden = true), 8000);
-}
-
-const columns = () => getComputedStyle(grid).gridTemplateColumns.split(" ").length;
-
-const KEYS = {
-  j: () => moveTo(current + 1),
-  k: () => moveTo(current - 1),
-  arrowright: () => moveTo(current + 1),
-  arrowleft: () => moveTo(current - 1),
-  arrowdown: () => moveTo(current + columns()),
-  arrowup: () => moveTo(current - columns()),
-  a: () => decideAndMoveOn("accepted"),
-  r: () => decideAndMoveOn("rejected"),
-  u: undo,
-  " ": () => (enlarged.open ? enlarged.close() : enlarge()),
-  ...Object.fromEntries(data.lists.map(({ key }, i) => [i + 1, () => (enlarged.close(), openList(key))])),
-};
-
-addEventListener("keydown", (event) => {
-  const key = event.key.toLowerCase();
-  const isForControl = event.target.matches("select") || (key === " " && event.target.matches("button"));
-  if (!Object.hasOwn(KEYS, key) || isForControl || event.ctrlKey || event.metaKey || event.altKey) return;
-  event.preventDefault();
-  // A key that is held down must not decide cards unseen.
-  if (!(event.repeat && "ar ".includes(key))) KEYS[key]();
-});
-
+/** Nothing moves under the pointer, so that a second click cannot decide another card. */
 function onCardClick({ target }) {
-  const [drawn, button] = [target.closest(".card"), target.closest(".actions button")];
-  if (drawn?.parentElement === grid) select([...grid.children].indexOf(drawn));
-  if (button) decide(button.getAttribute("aria-pressed") === "true" ? "undecided" : button.value);
-  else if (target === enlarged || target.closest(".picture")) KEYS[" "]();
+  if (!target.closest(".card")) return;
+  if (!enlarged.isOpen) grid.select(placeOf(target), true);
+  if (target.matches("button")) {
+    decide(target.value);
+    if (!enlarged.isOpen && !isOpen(grid.card) && grid.nextOpen > grid.current) grid.select(grid.nextOpen);
+  } else if (enlarged.isOpen) {
+    if (target.closest(".card > .picture")) enlarged.close();
+  } else if (target.closest(".picture")) {
+    enlarge();
+  }
 }
 
-/** A control that was used with the pointer hands the keys back to the cards. */
-let pointerWasLast = false;
-addEventListener("pointerdown", () => (pointerWasLast = true));
-addEventListener("keydown", () => (pointerWasLast = false));
-addEventListener("click", ({ target }) => pointerWasLast && target.closest("button")?.blur());
+const STEPS = { arrowleft: -1, arrowright: 1, k: -1, j: 1, arrowup: -1, arrowdown: 1 };
+const BINDINGS = [
+  {
+    keys: { arrowleft: "←", arrowright: "→", k: "k", j: "j", arrowup: null, arrowdown: null },
+    does: "move",
+    act: (key) => step(STEPS[key] * (/up|down/.test(key) && !enlarged.isOpen ? grid.columns : 1)),
+  },
+  { keys: { a: "a" }, does: "accept", act: () => decideByKey("accepted"), once: true, className: "deciding" },
+  { keys: { r: "r" }, does: "reject", act: () => decideByKey("rejected"), once: true, className: "deciding" },
+  { keys: { u: "u" }, does: "undo", act: undo, once: true, className: "deciding" },
+  {
+    keys: { " ": "space" },
+    does: "enlarge",
+    act: () => (enlarged.isOpen ? enlarged.close() : (grid.follow(), enlarge())),
+    once: true,
+  },
+  ...(hasHeat ? [{ keys: { h: "h" }, does: "heat", act: toggleHeat, once: true }] : []),
+  { keys: { 1: "1", 2: "2", 3: "3" }, does: "lists", act: (key) => openList(data.lists[key - 1].key) },
+];
+const bar = installLegend(BINDINGS, byId("legend").content, byId("controls").content, hasHeat && heatButton());
 
-for (const control of all("select")) {
-  control.addEventListener("change", () => {
-    showCards();
-    if (pointerWasLast) control.blur();
-  });
-}
+for (const control of all("select")) control.addEventListener("change", showCards);
 for (const tab of all("[role=tab]")) tab.addEventListener("click", () => openList(tab.dataset.list));
-all(".download").forEach((button, i) => button.addEventListener("click", () => save(data.downloads[i])));
-grid.addEventListener("click", onCardClick);
-enlarged.addEventListener("click", onCardClick);
-byId("more").addEventListener("click", drawMore);
-const onNearingEnd = (entries) => entries.at(-1).isIntersecting && drawMore();
-new IntersectionObserver(onNearingEnd, { rootMargin: "800px" }).observe(byId("more"));
+all(".download").forEach((button, i) =>
+  button.addEventListener("click", async () => {
+    saveFile(data.downloads[i].name, await correctedTable(data.downloads[i], decisions));
+    say(data.downloads[i].advice);
+  }),
+);
+byId("undo").addEventListener("click", undo);
+byId("top").addEventListener("click", () => scrollTo(0, 0));
+grid.box.addEventListener("click", onCardClick);
+grid.box.addEventListener("focusin", ({ target }) => target.matches("button") && grid.select(placeOf(target)));
+enlarged.dialog.addEventListener("click", onCardClick);
+for (const change of ["scroll", "resize"]) addEventListener(change, isAtCard);
 addEventListener("storage", () => (decisions.refresh(), showDecisions()));
 addEventListener("hashchange", () => openList(location.hash.slice(1)));
 
+history.scrollRestoration = "manual";
+showDropped(byId("dropped"), decisions, fixes);
 openList(location.hash.slice(1));

@@ -1,31 +1,31 @@
-"""The cards, their thumbnails and the tables to correct, joined into one HTML file."""
+"""The cards, their exhibits and the tables to correct, joined into one HTML file."""
 
 import base64
 import hashlib
-import io
 import json
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
-from functools import partial
 from importlib import resources
 from typing import Any
 
 import jinja2
+import numpy as np
 from markupsafe import Markup
-from PIL import Image
 
-from labelwise import console
-from labelwise.data.images import DEFAULT_DECODING, BrokenImageError, Decoding, open_image
+from labelwise.data.manifest import ABSENT, PRESENT, UNKNOWN
+from labelwise.review.cards import Card
 from labelwise.review.download import Download
 from labelwise.review.evidence import Evidence
+from labelwise.review.exhibits import Exhibits
 from labelwise.review.lists import CardList
+from labelwise.review.thumbnails import packed_heat
 
 # Of the page's data, and of the decisions that a browser keeps for it.
 FORMAT_VERSION = 1
 
-_THUMBNAIL_SIDE = 448
-_SCRIPTS = ("decisions.js", "cards.js", "page.js")
+_COMPONENTS = [f"components/{name}" for name in ("base", "picture", "enlarged", "legend")]
+_STYLES = [*_COMPONENTS, "cards", "page"]
+_SCRIPTS = [*_COMPONENTS, "decisions", "dropped", "cards", "grid", "page"]
 
 
 def render(
@@ -35,18 +35,23 @@ def render(
     lists: Sequence[CardList],
     downloads: Sequence[Download],
     notes: Sequence[str],
-    decoding: Decoding = DEFAULT_DECODING,
+    exhibits: Exhibits,
 ) -> str:
     """The page. Decisions are kept under `identity`, so they outlive a page that is written again."""
     rows = sorted({card.row for cards in lists for card in cards.cards})
     data = {
         "storageKey": f"labelwise-review-{FORMAT_VERSION}-{identity}",
         "labels": evidence.labels,
-        "images": _images(evidence, rows, decoding),
-        "lists": [asdict(cards) for cards in lists],
+        "images": {row: _image(evidence, row, exhibits) for row in rows},
+        "training": {
+            row: {"name": name, "thumbnail": exhibits.neighbour_pictures.get(row)}
+            for row, name in exhibits.neighbour_names.items()
+        },
+        "lists": [vars(each) | {"cards": [_card(card, exhibits) for card in each.cards]} for each in lists],
         "downloads": [asdict(download) for download in downloads],
     }
-    style, script = _asset("page.css"), "\n".join(map(_asset, _SCRIPTS))
+    style = "\n".join(_asset(f"{name}.css") for name in _STYLES)
+    script = "\n".join(_asset(f"{name}.js") for name in _SCRIPTS)
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
     return environment.from_string(_asset("page.html")).render(
         title=title,
@@ -55,6 +60,7 @@ def render(
         lists=lists,
         downloads=downloads,
         notes=notes,
+        has_heat=bool(exhibits.heat),
         # With every "<" escaped, no name can close the element that holds it.
         data=Markup(json.dumps(data, allow_nan=False, separators=(",", ":")).replace("<", r"\u003c")),
         style=Markup(style),
@@ -67,35 +73,24 @@ def _asset(name: str) -> str:
     return resources.files("labelwise.review").joinpath(name).read_text(encoding="utf-8")
 
 
-def _images(evidence: Evidence, rows: list[int], decoding: Decoding) -> dict[int, dict[str, Any]]:
-    with ThreadPoolExecutor(4) as pool:
-        made = pool.map(partial(_thumbnail, decoding=decoding), evidence.images[rows].tolist())
-        thumbnails = list(console.progress(made, "Making thumbnails", len(rows)))
-    if lost := [row for row, thumbnail in zip(rows, thumbnails, strict=True) if thumbnail is None]:
-        console.warn(
-            f"{len(lost):,} of the page's images can no longer be read, such as {evidence.images[lost[0]]}. "
-            "Their cards have no thumbnail."
-        )
-    return {
-        row: {
-            "name": str(evidence.names[row]),
-            "split": str(evidence.splits[row]),
-            "familiarity": float(evidence.familiarity[row]),
-            "thumbnail": thumbnail,
-        }
-        for row, thumbnail in zip(rows, thumbnails, strict=True)
+def _card(card: Card, exhibits: Exhibits) -> dict[str, Any]:
+    heat, neighbours = exhibits.heat.get(card.cell), exhibits.neighbours.get(card.cell)
+    return asdict(card) | {
+        "heat": None if heat is None else packed_heat(heat),
+        "neighbours": neighbours and asdict(neighbours),
     }
 
 
-def _thumbnail(path: str, decoding: Decoding) -> str | None:
-    try:
-        image = open_image(path, _THUMBNAIL_SIDE, decoding)
-    except BrokenImageError:
-        return None
-    image.thumbnail((_THUMBNAIL_SIDE, _THUMBNAIL_SIDE), Image.Resampling.LANCZOS)
-    encoded = io.BytesIO()
-    # A tiny image is shown enlarged, and its compression artefacts would be too.
-    image.save(
-        encoded, "WEBP", quality=70, method=1, lossless=max(image.size) <= 64, exif=b"", icc_profile=b""
+def _image(evidence: Evidence, row: int, exhibits: Exhibits) -> dict[str, Any]:
+    present, absent, unknown = (
+        np.flatnonzero(evidence.targets[row] == value).tolist() for value in (PRESENT, ABSENT, UNKNOWN)
     )
-    return "data:image/webp;base64," + base64.b64encode(encoded.getvalue()).decode()
+    return {
+        "name": str(evidence.names[row]),
+        "split": str(evidence.splits[row]),
+        "familiarity": float(evidence.familiarity[row]),
+        "thumbnail": exhibits.pictures.get(row),
+        "present": present,
+        # The shorter of the two tells the other.
+        **({"absent": absent} if len(absent) < len(unknown) else {"unknown": unknown}),
+    }

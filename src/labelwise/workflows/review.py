@@ -15,8 +15,9 @@ from labelwise.review.annotations import given_images, own_images
 from labelwise.review.download import downloads
 from labelwise.review.error_table import write_errors
 from labelwise.review.evidence import Evidence
+from labelwise.review.exhibits import exhibits_for
 from labelwise.review.judge import Judge
-from labelwise.review.lists import card_lists
+from labelwise.review.lists import CardList, card_lists, with_reasons
 from labelwise.review.ranking import likely_errors
 from labelwise.runs.folder import RunFolder
 from labelwise.workflows import Outcome
@@ -41,26 +42,44 @@ def review(
     # Opened first, so that a place that cannot be written is known before the work is done.
     with atomic.replacing(out) as partial:
         partial.touch()
+        console.note("Judging the images.")
         evidence, tables, skipped = given_images(judge, images) if images else (*own_images(judge), 0)
         if is_table:
-            written = f"Suspected errors: {write_errors(partial, evidence, top):,}."
+            written, notes = f"Suspected errors: {write_errors(partial, evidence, top):,}.", judge.notes
         else:
-            written = _write_page(partial, judge, evidence, tables, top)
-    for note in judge.notes:
+            html, lists, notes = _page(judge, evidence, tables, top)
+            partial.write_text(html, encoding="utf-8", errors="backslashreplace", newline="\n")
+            written = "On the page:" + "".join(map(_count_line, lists))
+    for note in notes:
         console.note(note)
     read = len(evidence)
     return Outcome(f"Wrote {out}. Images: {read:,}. {written}", read, read + skipped)
 
 
-def _write_page(path: Path, judge: Judge, evidence: Evidence, tables: list[LabelFile], top: int) -> str:
-    """Returns a summary of what is on it."""
+def _page(
+    judge: Judge, evidence: Evidence, tables: list[LabelFile], top: int
+) -> tuple[str, list[CardList], list[str]]:
+    """Its HTML, its lists and its notes."""
     fixes = likely_errors(evidence.probability, evidence.calibrated, evidence.targets, top)
     lists = card_lists(evidence, fixes, top, judge.false_alarm_rate)
-    if np.isnan(evidence.estimated_a[:, 0]).any():
-        judge.notes.append(NO_BETA)
+    cells = [card.cell for cards in lists for card in cards.cards]
+    console.note(f"Gathering pictures, heat maps and nearest training images for {len(cells):,} cards.")
+    exhibits = exhibits_for(judge, evidence, set(cells))
+    lists = with_reasons(lists, evidence, exhibits.neighbours)
+    notes = [
+        *judge.notes,
+        *exhibits.notes,
+        *([NO_BETA] if np.isnan(evidence.estimated_a[:, 0]).any() else []),
+    ]
+    console.note("Writing the page.")
     folder, offers = judge.run.path.resolve(), downloads(tables, evidence, fixes)
-    html = page.render(
-        folder.name, key_of(str(folder)), evidence, lists, offers, judge.notes, judge.run.decoding()
+    return (
+        page.render(folder.name, key_of(str(folder)), evidence, lists, offers, notes, exhibits),
+        lists,
+        notes,
     )
-    path.write_text(html, encoding="utf-8", errors="backslashreplace", newline="\n")
-    return "On the page:" + "".join(f"\n  {cards.title}: {cards.count:,}" for cards in lists)
+
+
+def _count_line(cards: CardList) -> str:
+    fillers = f", and {cards.fillers:,} that only fill up the list" if cards.fillers else ""
+    return f"\n  {cards.title}: {cards.count:,}{fillers}"

@@ -1,0 +1,155 @@
+"""What the page shows beside its words: the pictures, their heat maps and the nearest training images."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from labelwise import console
+from labelwise.data.manifest import UNKNOWN, Manifest
+from labelwise.errors import LabelwiseError
+from labelwise.inference.decoding import load_slices
+from labelwise.inference.features import feature_tables, predict_splits
+from labelwise.inference.heatmaps import HeatMaps
+from labelwise.model.classifier import Classifier
+from labelwise.model.scaling import Scaling
+from labelwise.review.evidence import Evidence, rows_among
+from labelwise.review.judge import Judge
+from labelwise.review.neighbours import Neighbours, neighbours, similarities
+from labelwise.review.thumbnails import thumbnails
+from labelwise.runs.models import load_model
+from labelwise.runs.predictions import Floats
+from labelwise.runtime import ranks
+from labelwise.runtime.devices import Runtime
+from labelwise.uncertainty.spatial import SpatialHead
+
+_CARD_SIDE, _NEIGHBOUR_SIDE = 448, 144
+
+Cell = tuple[int, int]  # A row of the evidence, and a label
+
+
+@dataclass(frozen=True)
+class Exhibits:
+    """What could not be had is left out."""
+
+    pictures: dict[int, str] = field(default_factory=dict)  # By the row of the evidence
+    heat: dict[Cell, Floats] = field(default_factory=dict)
+    neighbours: dict[Cell, Neighbours] = field(default_factory=dict)
+    neighbour_names: dict[int, str] = field(default_factory=dict)  # By the row of the training images
+    neighbour_pictures: dict[int, str] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+
+def exhibits_for(judge: Judge, evidence: Evidence, cells: Collection[Cell]) -> Exhibits:
+    labels_of: dict[int, list[int]] = defaultdict(list)
+    for row, label in sorted(cells):
+        labels_of[row].append(label)
+    decoding, train = judge.run.decoding(), judge.train.manifest
+    paths = {row: str(evidence.images[row]) for row in labels_of}
+    pictures = thumbnails(paths, _CARD_SIDE, decoding, "the page's images")
+
+    features, stored_paths = _as_stored(judge, paths)
+    readable = {row: stored_paths.get(row, paths[row]) for row in pictures}
+    model, heat, notes = _Model(load_model(judge.run.path)[0], judge.settings.recipe.frozen), {}, []
+    try:
+        features |= model.features({row: path for row, path in readable.items() if row not in features})
+        for row, maps in model.maps(readable):
+            heat |= {(row, label): maps[label].copy() for label in labels_of[row]}
+    except LabelwiseError as error:
+        notes.append(f"The cards have no heat maps. {error}")
+
+    found = dict(_nearest(judge, evidence, features, labels_of))
+    shown = sorted({row for each in found.values() for row in each.having + each.lacking})
+    names = {row: str(train.images[row]) for row in shown}
+    shown_paths = {row: str(train.path(row)) for row in shown}
+    small = thumbnails(shown_paths, _NEIGHBOUR_SIDE, decoding, "the nearest training images")
+    return Exhibits(pictures, heat, found, names, small, notes)
+
+
+def _manifest(paths: Mapping[int, str]) -> Manifest:
+    return Manifest.of("", list(paths.values()))
+
+
+def _as_stored(judge: Judge, paths: Mapping[int, str]) -> tuple[dict[int, Floats], dict[int, str]]:
+    """The features of those that are the run's own images, and their paths as the cache knows them."""
+    features, spelt = {}, {}
+    for split in ("train", "val", "test"):
+        if len(features) < len(paths) and judge.run.split_path(split).is_file():
+            stored = judge.train if split == "train" else judge.run.predictions(split)
+            places = rows_among(stored.manifest, _manifest(paths))
+            rows = [row for row, place in zip(paths, places, strict=True) if place >= 0]
+            own = stored.take(places[places >= 0])
+            features.update(zip(rows, own.features, strict=True))
+            spelt.update(zip(rows, own.manifest.paths(), strict=True))
+    return features, spelt
+
+
+@dataclass(frozen=True)
+class _Model:
+    """The run's network on images by row. One that trained on cached patches reads them from there."""
+
+    classifier: Classifier
+    is_frozen: bool
+    runtime: Runtime = field(default_factory=Runtime.choose)
+
+    @property
+    def _has_cached_patches(self) -> bool:
+        steps = self.classifier.preprocessing  # A crop's patches do not cover the picture.
+        return self.is_frozen and bool(self.classifier.patch_shape) and steps.size == steps.resize
+
+    def features(self, paths: Mapping[int, str]) -> dict[int, Floats]:
+        if not paths:
+            return {}
+        images = {"page": Manifest.of("", list(paths.values()), self.classifier.labels)}
+        passed = predict_splits(self.classifier, images, self.runtime, frozen=self._has_cached_patches)
+        return dict(zip(paths, passed["page"].features, strict=True))
+
+    def maps(self, paths: Mapping[int, str]) -> Iterator[tuple[int, Floats]]:
+        """Each image's, K × h × w."""
+        if paths:
+            batches = (self._from_cache if self._has_cached_patches else self._from_pixels)(_manifest(paths))
+            yield from zip(paths, (maps for batch in batches for maps in batch.numpy()), strict=True)
+
+    def _from_cache(self, images: Manifest) -> Iterator[torch.Tensor]:
+        head, scaling = self.classifier.head, self.classifier.scaling
+        assert isinstance(head, SpatialHead)
+        assert isinstance(scaling, Scaling)
+        for _, patches in feature_tables(self.classifier, {"page": images}, self.runtime)["page"].batches():
+            assert patches is not None
+            maps = head.maps(scaling.scaled_patches(patches.to(self.classifier.device)))
+            yield maps.detach().permute(0, 3, 1, 2).cpu()
+
+    def _from_pixels(self, images: Manifest) -> Iterator[torch.Tensor]:
+        slices = ranks.batches(len(images), self.runtime.inference_batch_size)
+        pixels = load_slices(images, slices, self.classifier.preprocessing, self.runtime, "Heat maps")
+        return map(HeatMaps(self.classifier, self.runtime), pixels)
+
+
+def _nearest(
+    judge: Judge, evidence: Evidence, features: Mapping[int, Floats], labels_of: Mapping[int, list[int]]
+) -> Iterator[tuple[Cell, Neighbours]]:
+    if not features:
+        return
+    as_trained = rows_among(judge.train.manifest, evidence)
+    targets = _as_annotated_now(judge.train.targets, evidence, as_trained)
+    each = similarities(judge.train.features, np.stack(list(features.values())))
+    for row, similarity in zip(
+        features, console.progress(each, "Nearest images", len(features)), strict=True
+    ):
+        # A training image that was moved or copied is its own nearest.
+        place = as_trained[row] if as_trained[row] >= 0 else similarity.argmax()
+        itself = [int(place)] if evidence.splits[row] == "train" else []
+        for label in labels_of[row]:
+            yield (row, label), neighbours(similarity, targets[:, label], itself)
+
+
+def _as_annotated_now(
+    stored: NDArray[np.int8], evidence: Evidence, rows: NDArray[np.intp]
+) -> NDArray[np.int8]:
+    """The training images' labels, with what the tables under review say of them."""
+    targets, given, rows = stored.copy(), evidence.targets[rows >= 0], rows[rows >= 0]
+    targets[rows] = np.where(given == UNKNOWN, targets[rows], given)
+    return targets
