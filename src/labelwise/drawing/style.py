@@ -17,6 +17,7 @@ BLACK, GREY, PALE = "#111111", "#8a8f98", "#eceef1"
 SERIES = (BLUE, ORANGE, GREEN, PURPLE, RED, "#22a7bd", "#8c613c", "#d46fb0", "#9a9b1f", "#4a4f58")
 
 PAGE_WIDTH = 7.0  # Inches: both columns of a paper
+SMALL_WIDTH = 3.2  # One column, and still legible on a phone
 DPI = 200
 
 # For label names in scripts that matplotlib's own font lacks.

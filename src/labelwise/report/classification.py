@@ -1,9 +1,11 @@
 """Table 2: average precision for each loss and backbone."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from labelwise.report import paper, protocol
 from labelwise.report.data_curves import find_curves
+from labelwise.report.names import short_names
 from labelwise.report.runs import Group, Run
 from labelwise.report.section import Cell, Number, Section, Table
 from labelwise.report.settings import differences
@@ -19,20 +21,22 @@ def on_all_data(groups: Sequence[Group]) -> list[Group]:
     return [group for group in groups if group not in partial]
 
 
-def section(groups: Sequence[Group]) -> Section:
+def section(groups: Sequence[Group], *, with_paper: bool = True) -> Section:
     groups = on_all_data(groups)
     introduction = (
         'The paper\'s "average precision" is almost surely per-image AP, and its figures may come from the '
         "best validation epoch. That epoch is chosen on the images it is measured on, so it flatters; the "
         "last epoch does not."
     )
-    tables = [_table(groups, "table2", "Table 2. Average precision on the validation images")]
+    tables = [_table(groups, "table2", "Table 2. Average precision on the validation images", with_paper)]
     if tested := [group for group in groups if any(run.metric("test") for run in group.runs)]:
-        tables.append(_table(tested, "test_precision", "Average precision on the test images", split="test"))
+        tables.append(
+            _table(tested, "test_precision", "Average precision on the test images", with_paper, "test")
+        )
     return Section("Classification (Table 2)", introduction, tables=tables)
 
 
-def _table(groups: Sequence[Group], name: str, caption: str, split: str = "val") -> Table:
+def _table(groups: Sequence[Group], name: str, caption: str, with_paper: bool, split: str = "val") -> Table:
     names = [{heading: str(group.settings.get(key)) for key, heading in _NAMED.items()} for group in groups]
     # What every row shares goes into the caption.
     shared = [heading for heading in ("Data", "Recipe") if len({each[heading] for each in names}) == 1]
@@ -47,7 +51,14 @@ def _table(groups: Sequence[Group], name: str, caption: str, split: str = "val")
     ]
     runs = [run for group in groups for run in group.finished if run.metric(split, "images")]
     caption += ". Mean ± standard deviation over the seeds that finished."
-    return Table(name, caption, rows, [_left_out(run, split) for run in runs], blocks=names)
+    table = Table(name, caption, rows, [_left_out(run, split) for run in runs], blocks=names)
+    if with_paper:
+        return table
+    models = short_names([group.settings for group in groups])
+    rows = [{"Model": model} | row for model, row in zip(models, rows, strict=True)]
+    return replace(
+        table, rows=rows, blocks=(), csv_only=(*_NAMED.values(), "Loss", "Settings"), sortable=len(rows) > 1
+    )
 
 
 def _measured(group: Group, split: str) -> dict[str, Cell]:

@@ -25,7 +25,7 @@ _MEASURES = {
     "map": ("mAP", 3),
 }
 
-_INTRODUCTION = (
+INTRODUCTION = (
     "Uncertainties are means over the validation images and labels, from the trained a and b. Model "
     "bias is total uncertainty times the epistemic share, 1 / (a + b + 1), so only the share shows "
     "whether the Betas narrow at a given probability. More data also means more steps; the control, "
@@ -65,14 +65,14 @@ def section(groups: Sequence[Group]) -> Section:
     def shared(curve: Curve) -> Settings:
         return without(curve.settings, _CONTROL, "loss.*")
 
-    found = Section("More data (Figure 9)", _INTRODUCTION)
+    found = Section("More data (Figure 9)", INTRODUCTION)
     for curves, title, suffix in named(partition(find_curves(groups), shared), lambda part: shared(part[0])):
         runs = [run for curve in curves for group in curve.points for run in group.runs]
         departures = protocol.FIGURE_9.sentence(run for run in runs if not run.settings.get(_CONTROL))
         caption = f"Figure 9. More training data: {title}. Mean ± standard deviation over seeds, where there "
         name = f"figure9{suffix}"
         found.plots.append(Plot(name, f"{caption}are several. {departures}".strip(), _figure(curves)))
-        found.tables.append(_table(name, f"The values of Figure 9: {title}.", curves))
+        found.tables.append(_table(name, f"The values of those curves: {title}.", curves))
     return found
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from labelwise.report.model_page import MODELS_IN_DETAIL
+from labelwise.report.names import short_names
 from labelwise.report.runs import DIVERGED, Group
 from labelwise.report.section import Footnote, Row, Section, Table
 from labelwise.report.settings import named
@@ -40,14 +41,21 @@ def overview(groups: Sequence[Group]) -> str:
 
 def section(groups: Sequence[Group]) -> Section:
     rows: list[Row] = []
-    for group, title, _ in named(groups):
+    for (group, title, _), name in zip(named(groups), short_names([g.settings for g in groups]), strict=True):
         for run in (*group.runs, *group.copies):
             status = "repeat" if run in group.copies else run.record["status"]
             why = Footnote(run.record["message"]) if status == DIVERGED and run.record.get("message") else ""
             folder = str(run.folder.path)
             rows.append(
-                {"Model": title, "Seed": str(run.seed), "Status": status, "Why": why, "Folder": folder}
+                {
+                    "Name": name,
+                    "Model": title,
+                    "Seed": str(run.seed),
+                    "Status": status,
+                    "Why": why,
+                    "Folder": folder,
+                }
             )
-    advice = f"Report up to {MODELS_IN_DETAIL} models for the summary, labels and gallery of each."
+    advice = f"Report up to {MODELS_IN_DETAIL} models for the card, labels and gallery of each."
     table = Table("runs", "The runs that this report read.", rows)
     return Section("Runs", advice if len(groups) > MODELS_IN_DETAIL else "", tables=[table])

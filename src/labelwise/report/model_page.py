@@ -45,7 +45,7 @@ def in_detail(groups: Sequence[Group]) -> list[Group]:
     return grouped(runs, lambda run: run.settings | {"estimator": run.config.get("estimator")})
 
 
-def section(group: Group, title: str, suffix: str, *, with_gallery: bool) -> Section:
+def section(group: Group, suffix: str, *, with_gallery: bool) -> Section:
     run = group.runs[0]
     estimator = run.config.get("estimator")
     sizes = ", ".join(f"{count:,} {split}" for split, count in (run.record.get("sizes") or {}).items())
@@ -55,7 +55,9 @@ def section(group: Group, title: str, suffix: str, *, with_gallery: bool) -> Sec
         f"estimator={estimator}. Calibration and thresholds are cross-fitted on the validation images."
     )
     notes = list(run.record.get("notes") or ())
-    found = Section(f"Model: {title}", introduction, notes, [_summary(group, suffix)])
+    found = Section(
+        "In detail", introduction, notes, [_summary(group, suffix), *_label_tables(group, suffix)]
+    )
     source = "the trained a and b" if estimator == "trained" else f"a and b from estimator={estimator}"
     key = "This model has no Beta." if run.metric("val", "epistemic") is None else f"With {source}. {KEY}"
     try:
@@ -89,7 +91,7 @@ def _summary(group: Group, suffix: str) -> Table:
     return Table(f"summary{suffix}", "The last epoch's model.", rows)
 
 
-def label_section(group: Group, title: str, suffix: str) -> Section:
+def _label_tables(group: Group, suffix: str) -> list[Table]:
     entries = group.runs[0].metric("val", "per_label") or {}
     positives = Counter({label: entry["positives"] for label, entry in entries.items()})
     bands: list[Row] = []
@@ -106,8 +108,8 @@ def label_section(group: Group, title: str, suffix: str) -> Section:
     if rows:
         caption = "Each label on the validation images, commonest first."
         note = "The bound on the label's noise is the cross-fitted Brier score of the calibrated probability."
-        tables.append(Table(f"labels{suffix}", caption, rows, [note]))
-    return Section(f"Labels: {title}", tables=tables)
+        tables.append(Table(f"labels{suffix}", caption, rows, [note], sortable=True))
+    return tables
 
 
 def _means(group: Group, labels: Sequence[str]) -> dict[str, Cell]:

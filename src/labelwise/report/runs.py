@@ -13,7 +13,7 @@ from labelwise.errors import LabelwiseError, listed
 from labelwise.metrics.ranking import Array, row_average_precision
 from labelwise.report import paper
 from labelwise.report.section import Cell, Number
-from labelwise.report.settings import FINGERPRINT, NAMES, Settings, model_settings, partition
+from labelwise.report.settings import DATA_PATHS, FINGERPRINT, NAMES, Settings, model_settings, partition
 from labelwise.runs.folder import RunFolder
 from labelwise.runs.predictions import Predictions
 from labelwise.runs.updates import WEIGHTS
@@ -22,8 +22,6 @@ from labelwise.uncertainty.beta import Beta
 DIVERGED = "diverged"
 IMAGE_IDS = "image ids"
 UNCERTAINTIES = ("total", "epistemic", "epistemic_share")
-
-_DATA_PATHS = ("data.root", "data.train", "data.val", "data.test")
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +60,17 @@ class Run:
 
     def val(self) -> Predictions:
         return self.folder.predictions("val", features=False)
+
+    @cached_property
+    def evaluations(self) -> list[Self]:
+        """What `labelwise evaluate` measured on other data, each as a run with that data's settings."""
+        folders = [
+            RunFolder(path.parent) for path in sorted(self.folder.path.glob("evaluations/*/metrics.json"))
+        ]
+        return [
+            replace(self, folder=folder, config=flat(folder.config()), metrics=folder.metrics())
+            for folder in folders
+        ]
 
     @cached_property
     def per_image(self) -> dict[str, Array]:
@@ -176,7 +185,7 @@ def _with_shared_paths(runs: Sequence[Run]) -> list[Run]:
     first: dict[object, Settings] = {}
     shared = []
     for run in runs:
-        paths = {key: run.settings[key] for key in _DATA_PATHS if key in run.settings}
+        paths = {key: run.settings[key] for key in DATA_PATHS if key in run.settings}
         if run.settings[FINGERPRINT]:
             paths = first.setdefault((run.settings.get("data.name"), run.settings[FINGERPRINT]), paths)
         shared.append(replace(run, settings=run.settings | paths))

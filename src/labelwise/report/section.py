@@ -5,7 +5,7 @@ All text here is plain: each writer escapes it for its own format.
 
 import math
 import statistics
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -39,6 +39,34 @@ class Number:
 
 
 @dataclass(frozen=True)
+class Share(Number):
+    """A fraction with its interval: in per cent on the page, and as fractions in the CSV file."""
+
+    digits: int = 0
+    low: float = math.nan
+    high: float = math.nan
+
+    @property
+    def percent(self) -> str:
+        return f"{self._rounded(self.value)} %" if self.is_defined else MISSING
+
+    @property
+    def interval(self) -> str:
+        return "" if math.isnan(self.low) else f"{self._rounded(self.low)}–{self._rounded(self.high)}"
+
+    def _rounded(self, fraction: float | None) -> str:
+        """Nearly all is not shown as all, nor a few as none."""
+        assert fraction is not None
+        step = 10**-self.digits
+        if 0 < fraction < 1 and not step / 2 < 100 * fraction < 100 - step / 2:
+            return f"<{step:g}" if fraction < 0.5 else f">{100 - step:g}"
+        return f"{100 * fraction:.{self.digits}f}"
+
+    def __str__(self) -> str:
+        return f"{self.percent} ({self.interval})" if self.interval else self.percent
+
+
+@dataclass(frozen=True)
 class Footnote:
     """A cell that shows a letter, with its text under the table. The CSV file holds the text itself."""
 
@@ -58,6 +86,8 @@ class Table:
     rows: Sequence[Row]
     notes: Sequence[str] = ()  # A repeated one is shown once
     blocks: Sequence[object] = ()  # A key for each row, with a line wherever it changes
+    csv_only: Collection[str] = ()  # Columns that no reader is shown
+    sortable: bool = False
 
     @property
     def columns(self) -> dict[str, list[Cell]]:
@@ -72,11 +102,51 @@ class Plot:
 
 
 @dataclass(frozen=True)
+class Tile:
+    """A share that is shown large, as a bar beside what chance would reach."""
+
+    name: str
+    meaning: str
+    share: Share
+    chance: Share | None = None
+
+
+@dataclass(frozen=True)
+class Picture:
+    name: str
+    caption: str
+    webp: bytes | None  # Without it, the name stands in
+
+
+@dataclass(frozen=True)
+class Album:
+    """Pictures in rows, under their headings. A sortable table links a row of the same name to it."""
+
+    name: str
+    summary: str
+    rows: Mapping[str, Sequence[Picture]]
+
+
+@dataclass(frozen=True)
 class Section:
-    """Shown in this order. A section with nothing after its introduction is left out."""
+    """A section with nothing after its introduction is left out."""
 
     title: str
     introduction: str = ""
     paragraphs: list[str] = field(default_factory=list)
     tables: list[Table] = field(default_factory=list)
     plots: list[Plot] = field(default_factory=list)
+    files: list[Table] = field(default_factory=list)  # Written to tables/, and not shown
+    answer: str = ""  # Where the title is a question. It comes first, and the plots come before the tables
+    tiles: list[Tile] = field(default_factory=list)
+    command: str = ""  # To copy into a shell
+    albums: list[Album] = field(default_factory=list)
+    model: str = ""  # The short name of the model that it is about, where a report has several
+
+    @property
+    def is_shown(self) -> bool:
+        return bool(self.answer or self.paragraphs or self.tables or self.plots)
+
+    @property
+    def figures(self) -> list[Table | Plot]:
+        return [*self.plots, *self.tables] if self.answer else [*self.tables, *self.plots]

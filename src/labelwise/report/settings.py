@@ -1,18 +1,21 @@
 """A run's settings as flat keys, and the shortest honest way to tell several sets of them apart."""
 
 import json
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
+from itertools import takewhile
 from operator import attrgetter
 from typing import Any, TypeVar
 
 from labelwise import config
-from labelwise.runs.naming import training_settings
+from labelwise.runs.naming import PATH_KEYS, training_settings
 
 Item = TypeVar("Item")
 Settings = dict[str, Any]
 
 FINGERPRINT = "data.fingerprint"
+DATA_PATHS = ("data.train", "data.root", "data.val", "data.test")
 NAMES = ("data.name", "backbone.name", "recipe.name", "loss.name")
 
 
@@ -56,10 +59,15 @@ def differences(all_settings: Sequence[Settings]) -> list[str]:
     Two recipes differ in a dozen keys, which their names say already. So a key is given only where it
     varies under one name.
     """
-    return [", ".join(_varying(settings, all_settings)) for settings in all_settings]
+    return [
+        ", ".join(
+            f"{key}={shown_value(key, settings, all_settings)}" for key in varying(settings, all_settings)
+        )
+        for settings in all_settings
+    ]
 
 
-def _varying(settings: Settings, all_settings: Sequence[Settings]) -> Iterator[str]:
+def varying(settings: Settings, all_settings: Sequence[Settings]) -> Iterator[str]:
     for key in dict.fromkeys(key for other in all_settings for key in other):
         if key in NAMES:
             continue
@@ -70,7 +78,21 @@ def _varying(settings: Settings, all_settings: Sequence[Settings]) -> Iterator[s
             owner = owner if owner in (*NAMES, "ood.name") and owner != key else "recipe.name"
             peers = [other for other in all_settings if other.get(owner) == settings.get(owner)]
         if len({as_typed(other.get(key)) for other in peers}) > 1:
-            yield f"{key}={as_typed(settings.get(key))}"
+            yield key
+
+
+def shown_value(key: str, settings: Settings, all_settings: Sequence[Settings]) -> str:
+    """A value as it is typed, but a path without the folders that all the others begin with."""
+    if key not in PATH_KEYS or settings.get(key) is None:
+        return as_typed(settings.get(key))
+    return _path_tails([str(each[key]) for each in (settings, *all_settings) if each.get(key)])[0]
+
+
+def _path_tails(paths: Sequence[str]) -> list[str]:
+    parts = [re.split(r"[/\\]", path.rstrip("/\\")) for path in paths]
+    levels = zip(*(each[:-1] for each in parts), strict=False)
+    shared = len([*takewhile(lambda folders: len(set(folders)) == 1, levels)])
+    return ["/".join(each[shared:]) for each in parts]
 
 
 def named(

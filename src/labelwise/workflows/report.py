@@ -12,12 +12,15 @@ from labelwise.report.writers.folder import refuse_taken, write_report
 from labelwise.workflows import Outcome
 
 
-def report(paths: Sequence[Path], out: Path, *, overwrite: bool = False) -> Outcome:
-    """Write the report into the folder `out`, and return the path of its page."""
+def report(paths: Sequence[Path], out: Path, *, overwrite: bool = False, paper: bool = False) -> Outcome:
+    """Write the report into the folder `out`, and return the path of its page.
+
+    With `paper`, any runs are set beside the paper, as its own experiments always are.
+    """
     refuse_taken(out, (PAGE, MARKDOWN), overwrite=overwrite)
     runs, notes = find_runs(paths)
     groups = grouped(runs)
-    sections, failures = build_sections(groups)
+    sections, failures = build_sections(groups, paper=paper)
     notes += inventory.notes(groups) + failures
     for note in notes:
         console.warn(note)

@@ -1,9 +1,9 @@
-"""A table for programs: unrounded numbers, with each standard deviation in a column of its own."""
+"""A table for programs: unrounded numbers, with standard deviations and intervals in columns of their own."""
 
 import pandas as pd
 
 from labelwise.data.table.spreadsheet import as_text
-from labelwise.report.section import Cell, Footnote, Number, Table
+from labelwise.report.section import Cell, Footnote, Number, Share, Table
 
 
 def table_csv(table: Table) -> str:
@@ -14,6 +14,10 @@ def table_csv(table: Table) -> str:
         deviations = [cell.deviation if isinstance(cell, Number) else None for cell in cells]
         if any(deviation is not None for deviation in deviations):
             columns[f"{name} sd"] = [_value(Number(deviation)) for deviation in deviations]
+        shares = [cell if isinstance(cell, Share) else Share(None) for cell in cells]
+        if any(share.interval for share in shares):
+            columns[f"{name} low"] = [_value(Number(share.low)) for share in shares]
+            columns[f"{name} high"] = [_value(Number(share.high)) for share in shares]
     return pd.DataFrame(columns, dtype=object).to_csv(index=False, lineterminator="\r\n")
 
 

@@ -3,27 +3,22 @@
 import io
 import re
 import warnings
-from base64 import b64encode
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import TypeVar
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
 
 from labelwise import console
 from labelwise.drawing.style import DPI, styled
 from labelwise.report.section import Plot, Section, Table
 from labelwise.report.writers.csv_file import table_csv
-from labelwise.report.writers.grid import Grid
 from labelwise.report.writers.latex import table_latex
 from labelwise.report.writers.markdown import report_markdown
+from labelwise.report.writers.page import report_page
 
 PAGE, MARKDOWN = "index.html", "report.md"
 _TITLE = "labelwise report"
-_TEMPLATES = Environment(
-    loader=PackageLoader(__package__, "."), autoescape=True, undefined=StrictUndefined, trim_blocks=True
-)
 
 Part = TypeVar("Part", Table, Plot)
 
@@ -32,20 +27,23 @@ def report_files(preface: Sequence[str], sections: Sequence[Section]) -> dict[st
     tables: dict[str, Table] = {}
     plots: dict[str, Plot] = {}
     sections = [
-        replace(section, tables=_filed(section.tables, tables), plots=_filed(section.plots, plots))
+        replace(
+            section,
+            tables=_filed(section.tables, tables),
+            files=_filed(section.files, tables),
+            plots=_filed(section.plots, plots),
+        )
         for section in sections
     ]
+    shown = [section for section in sections if section.is_shown]
     files: dict[str, bytes] = {}
     texts: dict[str, str] = {}
     for name, table in tables.items():
         texts |= {f"tables/{name}.csv": table_csv(table), f"tables/{name}.tex": table_latex(table)}
     for name, plot in console.progress(plots.items(), "Drawing", len(plots)):
         files[f"figures/{name}.png"], files[f"figures/{name}.pdf"] = _png_and_pdf(name, plot.figure)
-    texts[MARKDOWN] = report_markdown(_TITLE, preface, sections)
-    # The page has its pictures inside it, and no script.
-    texts[PAGE] = _TEMPLATES.get_template("page.html").render(
-        title=_TITLE, preface=preface, sections=sections, files=files, Grid=Grid, b64encode=b64encode
-    )
+    texts[MARKDOWN] = report_markdown(_TITLE, preface, shown)
+    texts[PAGE] = report_page(_TITLE, preface, shown, files)
     # A folder's name need not be valid UTF-8.
     return files | {name: text.encode(errors="replace") for name, text in texts.items()}
 

@@ -11,6 +11,7 @@ class Grid:
     def __init__(self, table: Table) -> None:
         # A column of blanks, such as caveats where there are none, is left out.
         columns = {name: cells for name, cells in table.columns.items() if set(cells) != {""}}
+        columns = {name: cells for name, cells in columns.items() if name not in table.csv_only}
         self.names = list(columns)
         # Each column's upper heading, empty for none, and its own.
         self.groups, _, self.headings = zip(*(name.rpartition(": ") for name in columns), strict=True)
@@ -23,6 +24,7 @@ class Grid:
         marks = (f"({letter * times})" for times in count(1) for letter in ascii_lowercase)
         self.marks = dict(zip(footnotes, marks, strict=False))
         self.rows = [[self._text(cell) for cell in row] for row in cells]
+        self.cells = cells
         self.notes = [f"{mark} {note.text}" for note, mark in self.marks.items()]
         self.notes += dict.fromkeys(table.notes)
         self.rules = [i for i in range(1, len(table.blocks)) if table.blocks[i] != table.blocks[i - 1]]

@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Sequence
+from textwrap import indent
 
-from labelwise.report.section import Section, Table
+from labelwise.report.section import Album, Plot, Section, Table, Tile
 from labelwise.report.writers.grid import Grid
 
 # An underscore inside a word is plain already, and config keys are full of them.
@@ -22,13 +23,28 @@ def _paragraph(text: str) -> str:
 def report_markdown(title: str, preface: Sequence[str], sections: Sequence[Section]) -> str:
     blocks = [f"# {escaped(title)}", *map(_paragraph, preface)]
     for section in sections:
-        blocks += [f"## {escaped(section.title)}", _paragraph(section.introduction)]
-        blocks += map(_paragraph, section.paragraphs)
-        for table in section.tables:
-            blocks += _table(table)
-        for plot in section.plots:
-            blocks += [f"![{plot.name}](figures/{plot.name}.png)", _paragraph(plot.caption)]
+        blocks.append(f"## {escaped(': '.join(filter(None, [section.model, section.title])))}")
+        blocks += [section.answer and f"**{escaped(section.answer)}**", "\n".join(map(_tile, section.tiles))]
+        blocks += map(_paragraph, [section.introduction, *section.paragraphs])
+        blocks.append(indent(section.command, "    "))
+        for figure in section.figures:
+            blocks += _table(figure) if isinstance(figure, Table) else _plot(figure)
+        blocks.append("\n".join(map(_album, section.albums)))
     return "\n\n".join(filter(None, blocks)) + "\n"
+
+
+def _tile(tile: Tile) -> str:
+    chance = f" By chance: {tile.chance}." if tile.chance else ""
+    return "- " + _paragraph(f"{tile.name}: {tile.share} {tile.meaning}.{chance}")
+
+
+def _plot(plot: Plot) -> list[str]:
+    return [f"![{plot.name}](figures/{plot.name}.png)", _paragraph(plot.caption)]
+
+
+def _album(album: Album) -> str:
+    rows = (f"{heading}: {', '.join(each.name for each in row)}." for heading, row in album.rows.items())
+    return "- " + _paragraph(f"{album.name}: {album.summary}. {' '.join(rows)}")
 
 
 def _table(table: Table) -> list[str]:

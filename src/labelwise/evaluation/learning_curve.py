@@ -1,0 +1,66 @@
+"""Would more labelled images help? Logistic refits on halves, quarters and eighths of the stored features."""
+
+import math
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import torch
+
+from labelwise import console
+from labelwise.data.manifest import PRESENT
+from labelwise.metrics.ranking import Array, row_average_precision
+from labelwise.runs.predictions import Predictions
+from labelwise.uncertainty.folds import shuffled_rows, some_rows
+from labelwise.uncertainty.logistic import USUAL_RIDGE, fit_logistic
+
+PARTS = (8, 4, 2, 1)
+MOST_IMAGES, _MOST_LABELS, _MOST_REFITS = 16_384, 512, 4  # The last is for each size
+
+
+@dataclass(frozen=True)
+class LearningCurve:
+    """Each array is sizes × labels, over the labels that the validation images show."""
+
+    images: list[int]
+    examples: Array  # A label's training positives
+    ap: Array
+
+    @classmethod
+    def measure(cls, train: Predictions, val: Predictions) -> Self:
+        """Each size's AP is the mean over refits on parts that share no image."""
+        rows = shuffled_rows(len(train), seed=0)[:MOST_IMAGES]
+        shown = np.flatnonzero((val.targets == PRESENT).any(0))
+        labels = shown[some_rows(len(shown), _MOST_LABELS, seed=0).numpy()]
+        features, targets = torch.from_numpy(train.features), torch.from_numpy(train.targets[:, labels])
+
+        def refitted_ap(part: torch.Tensor) -> Array:
+            layer = fit_logistic(features[part], targets[part], USUAL_RIDGE)
+            return row_average_precision(
+                layer(torch.from_numpy(val.features)).numpy().T, val.targets[:, labels].T
+            )
+
+        ap = [
+            np.mean([refitted_ap(part) for part in rows.tensor_split(parts)[:_MOST_REFITS]], 0)
+            for parts in console.progress(PARTS, "Refitting on fewer images")
+        ]
+        examples = np.outer(1 / np.array(PARTS), (targets[rows] == PRESENT).sum(0).numpy())
+        return cls([len(rows) // parts for parts in PARTS], examples, np.array(ap))
+
+    @property
+    def rises(self) -> bool:
+        """Whether the mean gain from the least data to the most is over two standard errors."""
+        gains = self.ap[-1] - self.ap[0]
+        return bool(gains.mean() > (2 * gains.std(ddof=1) / math.sqrt(len(gains)) if len(gains) > 1 else 0))
+
+    def expected_gains(self, examples: Array, ap: Array) -> Array:
+        """The AP that labels with so many training examples, and this AP today, gain from twice the images.
+
+        One label's own curve is mostly noise. So a label is taken to close the share of its gap to an AP of 1
+        that a doubling closed for all the labels that then had about as many examples.
+        """
+        counts, label_count = np.unique(examples, return_inverse=True)
+        distance = np.subtract.outer(np.log2(1 + counts), np.log2(1 + self.examples[:-1].ravel())) ** 2
+        weight = np.exp((distance.min(1, keepdims=True) - distance) / 2)
+        gained, gap = weight @ np.diff(self.ap, axis=0).ravel(), weight @ (1 - self.ap[:-1]).ravel()
+        return np.asarray((gained / gap.clip(min=1e-9)).clip(0, 1)[label_count] * (1 - ap))

@@ -1,0 +1,66 @@
+"""Each label's results, worst first."""
+
+from labelwise.errors import listed
+from labelwise.metrics.tagging import share_of_images
+from labelwise.report.card.subject import Subject, counted, share
+from labelwise.report.section import Number, Row, Section, Share, Table
+
+# With fewer validation examples, a label's interval spans a third of the scale or more.
+_FEW, _NAMED = 10, 12
+_WEAK_F1 = 0.5
+
+_NOTES = (
+    "Examples are the images that have the label. Tagged, right, wrong and missed count validation images. "
+    "F1 joins precision and recall in one figure, from 0 to 1. The smaller figures are 95 % intervals.",
+    "Chance is the precision of tags that are given at random: the share of the images that have the label.",
+)
+
+
+def section(subject: Subject) -> Section:
+    labels, present = subject.val.labels, subject.tagging.present.sum(0)
+    weak = [labels[k] for k in subject.worst_first if subject.f1[k] < _WEAK_F1]
+    answer = f"No label that could be measured has an F1 below {_WEAK_F1}."
+    if weak:
+        answer = (
+            f"An F1 below {_WEAK_F1} marks {len(weak):,} of {counted(len(labels), 'label')}. Worst first: "
+            f"{listed(weak)}."
+        )
+    paragraphs = ["Every label is predicted for at least one validation image."]
+    if never := [labels[k] for k in subject.worst_first if subject.never_predicted[k]]:
+        paragraphs = [
+            f"Never predicted for a validation image, {counted(len(never), 'label')}: "
+            f"{listed(never, _NAMED)}."
+        ]
+    if few := int((present < _FEW).sum()):
+        unseen = int((present == 0).sum())
+        paragraphs.append(
+            f"Fewer than {_FEW} validation images show {few:,} of the labels, so their figures are rough"
+            + (f", and none at all shows {unseen:,} of those." if unseen else ".")
+        )
+    caption = "Each label, worst first. Choose a heading to sort by it, or a label to see its mistakes."
+    table = Table(f"label_quality{subject.suffix}", caption, _rows(subject), _NOTES, sortable=True)
+    return Section("Which labels are weak?", answer=answer, paragraphs=paragraphs, tables=[table])
+
+
+def _rows(subject: Subject) -> list[Row]:
+    masks = subject.tagging
+    known, present, tagged, right = (
+        mask.sum(0).tolist() for mask in (masks.known, masks.present, masks.tagged, masks.right)
+    )
+    return [
+        {
+            "Label": subject.val.labels[k],
+            "F1": Number(subject.f1[k], 2),
+            "Precision": share(share_of_images(right[k], tagged[k])),
+            "Recall": share(share_of_images(right[k], present[k])),
+            "Chance": Share(present[k] / known[k] if known[k] else None),
+            "Examples: Training": int(subject.training_positives[k]),
+            "Examples: Validation": present[k],
+            "Tagged": tagged[k],
+            "Right": right[k],
+            "Wrong": tagged[k] - right[k],
+            "Missed": present[k] - right[k],
+            "Predicted": "never" if subject.never_predicted[k] else "",
+        }
+        for k in subject.worst_first
+    ]

@@ -1,0 +1,88 @@
+"""The run that a card is about, with what several of its sections read."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import torch
+
+from labelwise.data.manifest import PRESENT
+from labelwise.errors import LabelwiseError
+from labelwise.inference.promises import promises_of
+from labelwise.metrics.ranking import Array
+from labelwise.metrics.tagging import Estimate, Tagging
+from labelwise.report.runs import Run
+from labelwise.report.section import Share
+from labelwise.runs.predictions import Predictions
+from labelwise.uncertainty.decisions import Promises
+
+
+@dataclass(frozen=True, eq=False)
+class Subject:
+    run: Run
+    suffix: str = ""  # For the names of its files
+
+    @cached_property
+    def val(self) -> Predictions:
+        val = self.run.val()
+        if val.predicted is None:
+            raise LabelwiseError(f"{self.run.folder} stores no tags. labelwise evaluate adds them.")
+        return val
+
+    @property
+    def calibrated(self) -> Array:
+        assert self.val.calibrated is not None
+        return self.val.calibrated
+
+    @cached_property
+    def tagging(self) -> Tagging:
+        return tagging_of(self.val)
+
+    @cached_property
+    def training_positives(self) -> Array:
+        return np.asarray((self.run.folder.predictions("train", features=False).targets == PRESENT).sum(0))
+
+    @cached_property
+    def never_predicted(self) -> Array:
+        assert self.val.predicted is not None
+        return np.asarray(~self.val.predicted.any(0))
+
+    @cached_property
+    def f1(self) -> Array:
+        """Of each label; NaN for one that is neither present nor tagged."""
+        with np.errstate(invalid="ignore"):
+            return np.asarray(
+                2 * self.tagging.right.sum(0) / (self.tagging.tagged.sum(0) + self.tagging.present.sum(0))
+            )
+
+    @cached_property
+    def worst_first(self) -> list[int]:
+        """The labels by F1, and among equals, those with the most mistakes first."""
+        return list(np.lexsort((-(self.tagging.tagged != self.tagging.present).sum(0), self.f1)))
+
+    @cached_property
+    def promises(self) -> Promises:
+        return promises_of(self.val, self.run.config["false_alarm_rate"])
+
+    @cached_property
+    def unfamiliar(self) -> Array:
+        assert self.val.familiarity is not None
+        return np.asarray(self.val.familiarity < self.run.config["false_alarm_rate"])
+
+    def decisions(self, precision: float | None, recall: float | None) -> Array:
+        """What `predict` would answer for the validation images."""
+        arrays = map(torch.from_numpy, (self.calibrated, self.unfamiliar))
+        return self.promises.thresholds(precision, recall).decide(*arrays).numpy()
+
+
+def tagging_of(split: Predictions) -> Tagging:
+    assert split.predicted is not None
+    return Tagging.of(split.predicted, split.targets)
+
+
+def share(estimate: Estimate) -> Share:
+    return Share(estimate[0], low=estimate[1], high=estimate[2])
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

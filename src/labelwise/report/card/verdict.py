@@ -1,0 +1,164 @@
+"""Is it good enough? Precision and recall beside chance, and what follows from them."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+from labelwise.metrics.tagging import Tagging, share_of_cells
+from labelwise.report.card.subject import Subject, counted, share, tagging_of
+from labelwise.report.card.work import USUAL, Work, shortfalls
+from labelwise.report.names import short_names
+from labelwise.report.other_data import evaluated_splits
+from labelwise.report.runs import Group
+from labelwise.report.section import Cell, Number, Row, Section, Share, Table, Tile
+
+TITLE = "Is it good enough?"
+ALONE, CHECKED, SUGGESTS, CHANCE, UNKNOWN = (
+    "Yes",
+    "Yes, with a person to answer its doubts",
+    "Only to suggest tags",
+    "No",
+    "Too little to tell",
+)
+
+_WORTH_ACCEPTING = 0.5  # Of the true tags
+_LEAST_EXAMPLES = math.ceil(
+    math.log(0.1) / math.log(USUAL)
+)  # With fewer, even no miss could promise the recall
+
+_NOTES = (
+    "The smaller figures are 95 % intervals, from resampling whole images. Chance gives each label as "
+    "often as the model does, but to images drawn at random.",
+    "Tags are those of the column predicted, and count against your labels: where a label is missing from "
+    "your table, a right tag counts as wrong.",
+)
+
+
+@dataclass(frozen=True)
+class Quality:
+    precision: Share
+    recall: Share
+    chance_precision: Share
+    chance_recall: Share
+
+    @classmethod
+    def of(cls, tagging: Tagging) -> Self:
+        totals, lucky = (tagging.tagged, tagging.present), float(tagging.right_by_chance.sum())
+        precision, recall = (share(share_of_cells(tagging.right, cells)) for cells in totals)
+        return cls(
+            precision, recall, *(Share(lucky / cells.sum() if cells.any() else None) for cells in totals)
+        )
+
+    @property
+    def cells(self) -> dict[str, Cell]:
+        return {
+            "Precision": self.precision,
+            "Recall": self.recall,
+            "By chance: Precision": self.chance_precision,
+            "By chance: Recall": self.chance_recall,
+        }
+
+
+def judged(subject: Subject, quality: Quality) -> tuple[str, str]:
+    """The verdict, and its reason."""
+    masks, usual = subject.tagging, Share(USUAL)
+    if (examples := masks.present.sum()) < _LEAST_EXAMPLES:
+        return UNKNOWN, f"The validation images hold {counted(examples, 'true tag')}. Label more of them."
+    if not (masks.known & ~masks.present).any():
+        return (
+            UNKNOWN,
+            "No label is known to be absent from a validation image, so no tag can count as wrong.",
+        )
+    if not quality.precision.low > (quality.chance_precision.value or 0):
+        return (
+            CHANCE,
+            "Its tags cannot be told from chance. Check the labels, or try more images or another backbone.",
+        )
+    if min(quality.precision.low, quality.recall.low) >= USUAL:
+        return (
+            ALONE,
+            f"Over all labels together, precision and recall are both above {usual} with nobody checking.",
+        )
+    if short := shortfalls(subject, USUAL):
+        return (
+            SUGGESTS,
+            f"It beats chance, but can promise {' and '.join(short)}, so a person should check its tags.",
+        )
+    work = Work.of(subject, USUAL, USUAL)
+    reason = (
+        f"At {usual} precision and recall, it gives {Share(work.accepted)} of the true tags by itself, and "
+        f"asks a person about {work.questions:,.1f} labels an image."
+    )
+    return CHECKED if work.accepted >= _WORTH_ACCEPTING else SUGGESTS, reason
+
+
+def section(subject: Subject, seeds: int) -> Section:
+    quality, val = Quality.of(subject.tagging), subject.val
+    tiles = [
+        Tile("Precision", "of the tags that it gives are right", quality.precision, quality.chance_precision),
+        Tile("Recall", "of the true tags are found", quality.recall, quality.chance_recall),
+    ]
+    paragraph = (
+        f"That is the model by itself, with nobody checking, on {counted(len(val), 'validation image')} "
+        f"that it did not train on, with {counted(len(val.labels), 'label')}. The bar here is "
+        f"{Share(USUAL)}; the curves below show others."
+    )
+    if seeds > 1:
+        paragraph += f" This card is of seed {subject.run.seed}, the first of {seeds}."
+    caption = "Common labels weigh most in those figures, so the rarer ones are also shown apart."
+    table = Table(f"quality{subject.suffix}", caption, _rows(subject, quality), _NOTES)
+    return Section(
+        TITLE, answer=". ".join(judged(subject, quality)), tiles=tiles, paragraphs=[paragraph], tables=[table]
+    )
+
+
+def _rows(subject: Subject, quality: Quality) -> list[Row]:
+    masks = {"Validation": subject.tagging}
+    if len(rarer := subject.training_positives.argsort(kind="stable")[: len(subject.val.labels) // 2]):
+        columns = (mask[:, rarer] for mask in vars(subject.tagging).values())
+        masks["Validation, the rarer half of the labels"] = Tagging(*columns)
+    for name, run, split in evaluated_splits(subject.run)[1:]:
+        masks[name] = tagging_of(run.folder.predictions(split, features=False))
+    return [
+        {"Measured on": name}
+        | (quality if each is subject.tagging else Quality.of(each)).cells
+        | {"Images": len(each.known), "True tags": int(each.present.sum())}
+        for name, each in masks.items()
+    ]
+
+
+def overview(groups: Sequence[Group]) -> Section:
+    """A line for each of several models."""
+    title, rows = "Are they good enough?", list[Row]()
+    for group, name in zip(groups, short_names([group.settings for group in groups]), strict=True):
+        if not group.finished:
+            continue
+        subject = Subject(group.finished[0])
+        quality, work = Quality.of(subject.tagging), Work.of(subject, USUAL, USUAL)
+        promised = f"With {Share(USUAL)} promised"
+        rows.append(
+            {"Model": name, "Good enough?": judged(subject, quality)[0]}
+            | quality.cells
+            | {
+                f"{promised}: Tags accepted": Share(work.accepted),
+                f"{promised}: Questions an image": Number(work.questions, 1),
+            }
+        )
+    if not rows:
+        return Section(title)
+    usable = [str(row["Model"]) for row in rows if row["Good enough?"] in (ALONE, CHECKED)]
+    answer = f"No model here can give half of the true tags by itself at {Share(USUAL)} precision and recall."
+    if usable:
+        answer = (
+            f"At {Share(USUAL)} precision and recall, {len(usable):,} of these {len(rows):,} models can "
+            "give most of the true tags unchecked."
+        )
+    paragraph = (
+        "Precision is the share of a model's tags that are right, and recall the share of the true tags "
+        "that it finds. With a promise, it accepts the tags that it is sure of, and asks a person about "
+        "the doubtful ones."
+    )
+    caption = "Each model's first seed, on its own validation images."
+    table = Table("models", caption, rows, _NOTES, sortable=True)
+    return Section(title, answer=answer, paragraphs=[paragraph], tables=[table])
