@@ -30,6 +30,8 @@ def notes(groups: Sequence[Group]) -> list[str]:
 def overview(groups: Sequence[Group]) -> str:
     runs = [run for group in groups for run in group.runs]
     text = f"{len(runs):,} run{'s' * (len(runs) > 1)} of {len(groups):,} model{'s' * (len(groups) > 1)}."
+    if len(groups) == 1:
+        text = f"{text.removesuffix('.')}: {next(named(groups))[1]}."
     if diverged := sum(run.diverged for run in runs):
         text += f" {diverged:,} diverged."
     if len(runs) > 1:

@@ -1,13 +1,13 @@
 """Each label's results, worst first."""
 
+from labelwise.data.table.messages import counted
 from labelwise.errors import listed
 from labelwise.metrics.tagging import share_of_images
-from labelwise.report.card.subject import Subject, counted, share
+from labelwise.report.card.subject import WEAK_F1, Subject, share
 from labelwise.report.section import Number, Row, Section, Share, Table
 
-# With fewer validation examples, a label's interval spans a third of the scale or more.
-_FEW, _NAMED = 10, 12
-_WEAK_F1 = 0.5
+_FEW = 10  # With fewer examples, even a flawless recall may be under 70 %
+_NAMED = 25
 
 _NOTES = (
     "Examples are the images that have the label. Tagged, right, wrong and missed count validation images. "
@@ -18,25 +18,18 @@ _NOTES = (
 
 def section(subject: Subject) -> Section:
     labels, present = subject.val.labels, subject.tagging.present.sum(0)
-    weak = [labels[k] for k in subject.worst_first if subject.f1[k] < _WEAK_F1]
-    answer = f"No label that could be measured has an F1 below {_WEAK_F1}."
-    if weak:
-        answer = (
-            f"An F1 below {_WEAK_F1} marks {len(weak):,} of {counted(len(labels), 'label')}. Worst first: "
-            f"{listed(weak)}."
-        )
+    answer = f"None that could be measured. No label has an F1 below {WEAK_F1}."
+    if weak := subject.weak:
+        answer = f"{len(weak):,} of {len(labels):,}, with an F1 below {WEAK_F1}. Worst first: {listed(weak)}."
     paragraphs = ["Every label is predicted for at least one validation image."]
     if never := [labels[k] for k in subject.worst_first if subject.never_predicted[k]]:
-        paragraphs = [
-            f"Never predicted for a validation image, {counted(len(never), 'label')}: "
-            f"{listed(never, _NAMED)}."
-        ]
-    if few := int((present < _FEW).sum()):
-        unseen = int((present == 0).sum())
+        paragraphs = [f"It never predicts {counted(len(never), 'label')} here: {listed(never, _NAMED)}."]
+    if few := (present < _FEW).sum():
         paragraphs.append(
-            f"Fewer than {_FEW} validation images show {few:,} of the labels, so their figures are rough"
-            + (f", and none at all shows {unseen:,} of those." if unseen else ".")
+            f"Figures are rough for the {counted(few, 'label')} that fewer than {_FEW} validation images show."
         )
+    if unseen := (present == 0).sum():
+        paragraphs[-1] += f" No image at all shows {unseen:,} of those."
     caption = "Each label, worst first. Choose a heading to sort by it, or a label to see its mistakes."
     table = Table(f"label_quality{subject.suffix}", caption, _rows(subject), _NOTES, sortable=True)
     return Section("Which labels are weak?", answer=answer, paragraphs=paragraphs, tables=[table])

@@ -7,8 +7,9 @@ import numpy as np
 
 from labelwise import console
 from labelwise.data.images import BrokenImageError, Decoding, open_image
+from labelwise.data.table.messages import counted
 from labelwise.drawing.style import shortened
-from labelwise.report.card.subject import Subject, counted
+from labelwise.report.card.subject import Subject
 from labelwise.report.gallery import images_gone
 from labelwise.report.section import Album, Number, Picture, Row, Section, Share, Table
 

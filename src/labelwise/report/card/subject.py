@@ -16,6 +16,8 @@ from labelwise.report.section import Share
 from labelwise.runs.predictions import Predictions
 from labelwise.uncertainty.decisions import Promises
 
+WEAK_F1 = 0.5
+
 
 @dataclass(frozen=True, eq=False)
 class Subject:
@@ -60,6 +62,10 @@ class Subject:
         """The labels by F1, and among equals, those with the most mistakes first."""
         return list(np.lexsort((-(self.tagging.tagged != self.tagging.present).sum(0), self.f1)))
 
+    @property
+    def weak(self) -> list[str]:
+        return [self.val.labels[k] for k in self.worst_first if self.f1[k] < WEAK_F1]
+
     @cached_property
     def promises(self) -> Promises:
         return promises_of(self.val, self.run.config["false_alarm_rate"])
@@ -82,7 +88,3 @@ def tagging_of(split: Predictions) -> Tagging:
 
 def share(estimate: Estimate) -> Share:
     return Share(estimate[0], low=estimate[1], high=estimate[2])
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -5,13 +5,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
+from labelwise.data.table.messages import counted
 from labelwise.metrics.tagging import Tagging, share_of_cells
-from labelwise.report.card.subject import Subject, counted, share, tagging_of
+from labelwise.report.card.subject import Subject, share, tagging_of
 from labelwise.report.card.work import USUAL, Work, shortfalls
 from labelwise.report.names import short_names
 from labelwise.report.other_data import evaluated_splits
 from labelwise.report.runs import Group
 from labelwise.report.section import Cell, Number, Row, Section, Share, Table, Tile
+from labelwise.uncertainty.decisions import CONFIDENCE
 
 TITLE = "Is it good enough?"
 ALONE, CHECKED, SUGGESTS, CHANCE, UNKNOWN = (
@@ -22,10 +24,9 @@ ALONE, CHECKED, SUGGESTS, CHANCE, UNKNOWN = (
     "Too little to tell",
 )
 
-_WORTH_ACCEPTING = 0.5  # Of the true tags
-_LEAST_EXAMPLES = math.ceil(
-    math.log(0.1) / math.log(USUAL)
-)  # With fewer, even no miss could promise the recall
+_WORTHWHILE = 0.5  # Of the true tags accepted, and of the questions answered
+# With fewer true tags, even a model that missed none could not promise the usual recall.
+_LEAST_EXAMPLES = math.ceil(math.log(1 - CONFIDENCE, USUAL))
 
 _NOTES = (
     "The smaller figures are 95 % intervals, from resampling whole images. Chance gives each label as "
@@ -87,10 +88,11 @@ def judged(subject: Subject, quality: Quality) -> tuple[str, str]:
         )
     work = Work.of(subject, USUAL, USUAL)
     reason = (
-        f"At {usual} precision and recall, it gives {Share(work.accepted)} of the true tags by itself, and "
-        f"asks a person about {work.questions:,.1f} labels an image."
+        f"Unchecked, it cannot be relied on for {usual} precision and recall. To promise both, it gives "
+        f"{Share(work.accepted)} of the true tags by itself, and asks a person about {work.questions:,.1f} "
+        "labels per image."
     )
-    return CHECKED if work.accepted >= _WORTH_ACCEPTING else SUGGESTS, reason
+    return CHECKED if min(work.accepted, work.answered) >= _WORTHWHILE else SUGGESTS, reason
 
 
 def section(subject: Subject, seeds: int) -> Section:
@@ -100,17 +102,18 @@ def section(subject: Subject, seeds: int) -> Section:
         Tile("Recall", "of the true tags are found", quality.recall, quality.chance_recall),
     ]
     paragraph = (
-        f"That is the model by itself, with nobody checking, on {counted(len(val), 'validation image')} "
-        f"that it did not train on, with {counted(len(val.labels), 'label')}. The bar here is "
-        f"{Share(USUAL)}; the curves below show others."
+        f"That is the model with nobody checking, on {counted(len(val), 'validation image')} that it did "
+        f"not train on. Good enough means {Share(USUAL)} here; the next section shows what a higher or "
+        "lower demand would cost."
     )
+    answer = ". ".join(judged(subject, quality))
+    if subject.weak:
+        answer += f" It is weak on {len(subject.weak):,} of its {counted(len(val.labels), 'label')}."
     if seeds > 1:
         paragraph += f" This card is of seed {subject.run.seed}, the first of {seeds}."
     caption = "Common labels weigh most in those figures, so the rarer ones are also shown apart."
     table = Table(f"quality{subject.suffix}", caption, _rows(subject, quality), _NOTES)
-    return Section(
-        TITLE, answer=". ".join(judged(subject, quality)), tiles=tiles, paragraphs=[paragraph], tables=[table]
-    )
+    return Section(TITLE, answer=answer, tiles=tiles, paragraphs=[paragraph], tables=[table])
 
 
 def _rows(subject: Subject, quality: Quality) -> list[Row]:
@@ -142,7 +145,7 @@ def overview(groups: Sequence[Group]) -> Section:
             | quality.cells
             | {
                 f"{promised}: Tags accepted": Share(work.accepted),
-                f"{promised}: Questions an image": Number(work.questions, 1),
+                f"{promised}: Questions per image": Number(work.questions, 1),
             }
         )
     if not rows:

@@ -52,14 +52,11 @@ def shortfalls(subject: Subject, level: float) -> list[str]:
 def section(subject: Subject) -> Section:
     work, labels, usual = Work.of(subject, USUAL, USUAL), len(subject.val.labels), Share(USUAL)
     answer = (
-        f"With {usual} promised for both precision and recall, a person is left {work.questions:,.1f} of the "
-        f"{labels:,} yes-or-no questions about an image, on average."
+        f"A person is left {work.questions:,.1f} of the {labels:,} yes-or-no questions about an image. That "
+        f"is the average, with a precision and recall of {usual} asked for."
     )
     if short := shortfalls(subject, USUAL):
-        answer = (
-            f"These validation images can promise {' and '.join(short)}. Asked for {usual}, it leaves a "
-            f"person {work.questions:,.1f} of the {labels:,} yes-or-no questions about an image, on average."
-        )
+        answer += f" It can promise {' and '.join(short)}, so it asks in place of those answers."
     tiles = [
         Tile("Accepted", "of the true tags need no check", Share(work.accepted)),
         Tile("Answered", "of all questions get a yes or a no", Share(work.answered)),
@@ -90,7 +87,7 @@ def section(subject: Subject) -> Section:
             ),
             Plot(
                 name,
-                "Both together. Most labels are absent from most images, so most questions are easy.",
+                "Both together. Most questions about a rare label are easy, which flatters the upper curve.",
                 _both(both),
             ),
         ],
@@ -107,7 +104,7 @@ def _row(subject: Subject, level: float, work: Work) -> Row:
         "Accepted": Share(work.accepted),
         "Answered": Share(work.answered),
         "Finished": Share(work.unseen_images),
-        "Questions an image": Number(work.questions, 1),
+        "Questions per image": Number(work.questions, 1),
         "Can only promise": " and ".join(shortfalls(subject, level)),
     }
 
