@@ -13,6 +13,7 @@ from labelwise.report import (
     classification,
     correlation,
     data_curves,
+    ensembles,
     examples,
     inventory,
     model_page,
@@ -64,6 +65,7 @@ def _builders(groups: Sequence[Group], paper: bool) -> Builders:
     comparisons = (_papers if paper else _own)(groups) | {
         "the field's figures": partial(other_data.field_section, classification.on_all_data(groups)),
         "the results on other data": partial(other_data.section, groups),
+        "the deep ensembles": partial(ensembles.section, groups),
         "the benchmark for uncertainty": partial(uncertainty.section, groups),
         "active learning": partial(active.section, groups),
         "the class correlation": partial(correlation.section, groups),

@@ -8,13 +8,14 @@ from labelwise.report import protocol
 from labelwise.report.runs import Group
 from labelwise.report.section import Section
 
-_EXPERIMENTS = ("table1", "table2", "figure9", "gallery", "uncertainty", "active", "benchmark")
+_EXPERIMENTS = re.compile("(table1|table2|figure9|gallery|uncertainty|active)(_sample)?|benchmark.*")
 _OF_THE_PAPER = re.compile(r"^(Table|Figure) \d+\. | Not the paper's protocol: .*")
 
 
 def are_the_papers(groups: Sequence[Group]) -> bool:
     """By an experiment's name, or since a run keeps to one of the paper's protocols to the letter."""
-    return any(group.in_experiment(name) for group in groups for name in _EXPERIMENTS) or any(
+    runs = [run for group in groups for run in (*group.runs, *group.copies)]
+    return any(_EXPERIMENTS.fullmatch(str(run.config.get("experiment_name"))) for run in runs) or any(
         not papers.sentence(group.runs)
         for group in groups
         for papers in (protocol.TABLE_1, protocol.FIGURE_9, protocol.TABLE_2)
