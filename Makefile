@@ -3,7 +3,7 @@ BIN := .venv/bin
 EXPERIMENTS := table1 table2 figure9 gallery uncertainty active
 SWEEPS := $(EXPERIMENTS) $(addsuffix _sample,$(EXPERIMENTS))
 
-.PHONY: install demo test lint bench $(SWEEPS)
+.PHONY: install demo test lint bench benchmark $(SWEEPS)
 
 install: .venv/installed
 
@@ -33,3 +33,11 @@ bench: install
 $(SWEEPS): install
 	$(BIN)/python train.py experiment=$@ $(ARGS)
 	$(BIN)/labelwise report outputs/$@ --out outputs/$@-report
+
+# LABELWISE_SAMPLE_DATA names the sample sets' folder. For full data sets: ARGS='data=voc,coco'
+benchmark: install
+	$(BIN)/python train.py experiment=benchmark $(ARGS)
+	$(BIN)/python train.py experiment=benchmark_data $(ARGS)
+	$(BIN)/python train.py experiment=benchmark_near $(ARGS)
+	$(BIN)/python train.py experiment=benchmark_tagger $(ARGS)
+	$(BIN)/labelwise report outputs/benchmark --out outputs/benchmark-report

@@ -122,6 +122,10 @@ class DataSettings(Component, frozen=True):
     near_ood: Annotated[float | list[str] | None, BeforeValidator(_near_ood_choice)] = None
     near_ood_seed: int = Field(0, exclude=True)  # The job's seed, which `Settings` hands down
 
+    @property
+    def is_table(self) -> bool:
+        return self.target == "labelwise.data.table.read_table_splits"
+
 
 class OodSettings(Section, frozen=True, extra="allow"):
     name: str

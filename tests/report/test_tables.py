@@ -192,6 +192,23 @@ def test_losses_are_compared_under_equal_settings_alone(tmp_path):
     assert verdicts(tmp_path, "Type II beats BCE")[0]["Verdict"] == "not tested"
 
 
+@pytest.mark.parametrize(
+    ("settings", "record", "verdict"),
+    [
+        ({"recipe.name": "probe"}, {}, "not tested"),
+        ({"recipe.name": "paper"}, {"recipe_changes": {"recipe.head_lr": 1}}, "not tested"),
+        ({"recipe.name": "probe", "recipe.frozen": True, "recipe.tuning": {"ridge": [1]}}, {}, "not tested"),
+        ({"recipe.name": "probe", "recipe.frozen": True, "recipe.tuning": {"ridge": [1, 2]}}, {}, "holds"),
+    ],
+)
+def test_a_lead_counts_only_where_each_loss_had_the_same_search(settings, record, verdict, tmp_path):
+    seeds(tmp_path, "typeii", skill=2, settings=settings, record=record)
+    seeds(tmp_path, "bce", skill=0.5, settings=settings, record=record)
+    (row,) = verdicts(tmp_path, "Type II beats BCE")
+    assert float(row["95 % interval: from"]) > 0
+    assert row["Verdict"] == verdict
+
+
 def test_more_data_is_judged_with_and_without_the_control(tmp_path):
     seeds(tmp_path, "typeii", strength=9)
     seeds(tmp_path, "typeii", strength=4, settings={"data.fraction": 0.5})

@@ -27,7 +27,7 @@ _TITLE = "The paper's claims, tested"
 _TUNED = ("_lr", "ridge", "weight_decay", "optimizer", "reduction")
 _UNEQUAL_TUNING = (
     "The losses share one ridge and one rate, which may suit one of them. Give each the same search with "
-    "recipe.tuning, as experiment=benchmark does."
+    "recipe=tuned, as experiment=benchmark does."
 )
 
 # The open range in which a claim puts a difference.
@@ -102,6 +102,9 @@ def _tested(measure: str, ours: Group, theirs: Group, gain: Gain, claimed: Range
         cells["Verdict"] = verdict(interval, claimed)
         if len(pairs) == 1:
             caveats.append("One seed: the interval covers the choice of images, and no other seed.")
+    if ours.loss != theirs.loss and not all(map(_is_fairly_tuned, runs)):
+        cells["Verdict"] = UNTESTED
+        caveats.append(_UNEQUAL_TUNING)
     caveat = Footnote(" ".join(caveats)) if caveats else ""
     return cells | {"Caveat": caveat, "Protocol": papers.mark(runs)}
 
@@ -137,21 +140,18 @@ def _beats(groups: Sequence[Group], rival: str) -> Iterator[Tested]:
         for ours, theirs in product(rivals, repeat=2):
             if (ours.loss, theirs.loss) == ("typeii", rival):
                 row = _tested("Per-image AP, points", ours, theirs, _precision_gain, _ABOVE, TABLE_2)
-                if not _equally_tuned(ours):
-                    row = {**row, "Verdict": UNTESTED, "Caveat": Footnote(_UNEQUAL_TUNING)}
                 yield _both(ours.settings, theirs.settings), row
 
 
-def _equally_tuned(group: Group) -> bool:
-    """Each loss had the same search, or none had any since the paper itself gave them all these settings."""
-    as_published = group.settings.get("recipe.name") in (*TABLE_2.recipes, *TABLE_1.recipes)
-    retuned = any(
-        key.endswith(_TUNED) for run in group.runs for key in run.record.get("recipe_changes") or ()
-    )
+def _is_fairly_tuned(run: Run) -> bool:
+    """It had a search of its own, or the very settings that the paper gives every loss."""
     searched = any(
-        key.startswith("recipe.tuning.") and len(value or ()) > 1 for key, value in group.settings.items()
+        key.startswith("recipe.tuning.") and len(run.settings[key] or ()) > 1 for key in run.settings
     )
-    return searched or (as_published and not retuned)
+    retuned = any(key.endswith(_TUNED) for key in run.record.get("recipe_changes") or ())
+    return searched or (
+        run.settings.get("recipe.name") in (*TABLE_2.recipes, *TABLE_1.recipes) and not retuned
+    )
 
 
 def _both(ours: Settings, theirs: Settings) -> Settings:

@@ -3,6 +3,7 @@
 LOSSES = {
     "bce": "BCE",
     "bce_softmax": "BCE (softmax)",
+    "asl": "ASL",
     "typeii_bell": "Type II (a, b > 1)",
     "gibbs": "Gibbs",
     "typeii": "Type II",

@@ -36,7 +36,9 @@ class Run:
     def read(cls, folder: RunFolder) -> Self:
         stored, record = folder.settings(), folder.record()
         metrics = folder.metrics() if record.get("status") == "finished" else {}
-        settings = model_settings(stored) | {FINGERPRINT: record.get("data_fingerprint")}
+        # Where the seed draws the held-out labels, the data differ by the seed alone.
+        fingerprint = None if isinstance(stored.data.near_ood, float) else record.get("data_fingerprint")
+        settings = model_settings(stored) | {FINGERPRINT: fingerprint}
         return cls(folder, flat(stored.plain()), settings, record, metrics)
 
     @property

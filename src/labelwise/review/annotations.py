@@ -88,7 +88,7 @@ def _holds_export(path: Path) -> bool:
 def _run_tables(judge: Judge) -> dict[str, _Annotated]:
     """The tables of a `data=table` run, by the split that they were given for."""
     data = judge.settings.data.arguments
-    if judge.settings.data.name != "table":
+    if not judge.settings.data.is_table:
         return {}
     options: dict[str, Any] = {each.name: data[each.name] for each in fields(Options) if each.name in data}
     tables = {"train": read_label_file(data["train"], **options)}

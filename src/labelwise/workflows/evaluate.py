@@ -63,7 +63,7 @@ def evaluate(settings: Settings, run: RunFolder, typed: Collection[str]) -> RunF
         else:
             digest = key_of(fingerprint, [settings.plain()[key] for key in EVALUATION_KEYS])[:8]
             folder = run.evaluation(f"{data.name}-{digest}")
-            is_one_table = data.name == "table" and not data.arguments.get("val")
+            is_one_table = data.is_table and not data.arguments.get("val")
             images = unseen_splits(splits, run, whole=is_one_table or splits.is_held_out)
     if read["ood"]:
         sets = read_ood_sets(settings.ood, settings.data.missing, decoding)

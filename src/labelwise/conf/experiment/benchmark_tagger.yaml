@@ -1,0 +1,14 @@
+# @package _global_
+# The tagger on the benchmark's sets, beside the same with a pooled head.
+defaults:
+  - benchmark
+  - override /recipe: tagger
+  - override /ood: none
+
+estimator: blend
+
+hydra:
+  sweeper:
+    params:
+      loss: typeii
+      head: spatial,pooled

@@ -1,0 +1,8 @@
+# @package _global_
+# The estimators and the calibration's prior, on the runs of benchmark_tagger.
+defaults:
+  - benchmark_tagger
+
+study:
+  _target_: labelwise.evaluation.studies.uncertainty.study
+  refits: 20
