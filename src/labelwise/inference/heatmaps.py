@@ -33,7 +33,7 @@ class HeatMaps:
         size = self.classifier.preprocessing.size
         if pixels.shape[-1] != size:
             pixels = interpolate(pixels / 255, size, mode="bilinear", antialias=True)
-        return self._maps(self.classifier.crop_features(pixels).patches)
+        return self.of_patches(self.classifier.crop_features(pixels).patches)
 
     @torch.no_grad()
     def with_outputs(self, pixels: Tensor) -> tuple[Outputs, Tensor]:
@@ -45,9 +45,9 @@ class HeatMaps:
         hidden = classifier.neck(pooled) if classifier.hidden_width else None
         outputs = classifier.read(Features(pooled, patches if classifier.patch_shape else None), hidden)
         on_cpu = {name: value.float().cpu() for name, value in outputs.tensors().items()}
-        return Outputs(**on_cpu), self._maps(patches)
+        return Outputs(**on_cpu), self.of_patches(patches)
 
-    def _maps(self, patches: Tensor | None) -> Tensor:
+    def of_patches(self, patches: Tensor | None) -> Tensor:
         classifier = self.classifier
         assert patches is not None
         if isinstance(classifier.head, SpatialHead) and isinstance(classifier.scaling, Scaling):

@@ -5,26 +5,20 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 
 from labelwise import console
 from labelwise.data.manifest import UNKNOWN, Manifest
 from labelwise.errors import LabelwiseError
-from labelwise.inference.decoding import load_slices
-from labelwise.inference.features import feature_tables, predict_splits
-from labelwise.inference.heatmaps import HeatMaps
-from labelwise.model.classifier import Classifier
-from labelwise.model.scaling import Scaling
+from labelwise.inference.features import predict_splits
 from labelwise.review.evidence import Evidence, rows_among
+from labelwise.review.heat import has_cached_patches, heat_maps
 from labelwise.review.judge import Judge
 from labelwise.review.neighbours import Neighbours, neighbours, similarities
 from labelwise.review.thumbnails import thumbnails
 from labelwise.runs.models import load_model
 from labelwise.runs.predictions import Floats
-from labelwise.runtime import ranks
 from labelwise.runtime.devices import Runtime
-from labelwise.uncertainty.spatial import SpatialHead
 
 _CARD_SIDE, _NEIGHBOUR_SIDE = 448, 144
 
@@ -53,10 +47,15 @@ def exhibits_for(judge: Judge, evidence: Evidence, cells: Collection[Cell]) -> E
 
     features, stored_paths = _as_stored(judge, paths)
     readable = {row: stored_paths.get(row, paths[row]) for row in pictures}
-    model, heat, notes = _Model(load_model(judge.run.path)[0], judge.settings.recipe.frozen), {}, []
+    classifier, runtime = load_model(judge.run.path)[0], Runtime.choose()
+    cached = has_cached_patches(classifier, judge.settings.recipe.frozen)
+    if new := {row: path for row, path in readable.items() if row not in features}:
+        passed = predict_splits(classifier, {"page": _manifest(new)}, runtime, frozen=cached)
+        features.update(zip(new, passed["page"].features, strict=True))
+    heat, notes = {}, []
     try:
-        features |= model.features({row: path for row, path in readable.items() if row not in features})
-        for row, maps in model.maps(readable):
+        each = heat_maps(classifier, _manifest(readable), runtime, cached=cached)
+        for row, maps in zip(readable, each, strict=True):
             heat |= {(row, label): maps[label].copy() for label in labels_of[row]}
     except LabelwiseError as error:
         notes.append(f"The cards have no heat maps. {error}")
@@ -85,47 +84,6 @@ def _as_stored(judge: Judge, paths: Mapping[int, str]) -> tuple[dict[int, Floats
             features.update(zip(rows, own.features, strict=True))
             spelt.update(zip(rows, own.manifest.paths(), strict=True))
     return features, spelt
-
-
-@dataclass(frozen=True)
-class _Model:
-    """The run's network on images by row. One that trained on cached patches reads them from there."""
-
-    classifier: Classifier
-    is_frozen: bool
-    runtime: Runtime = field(default_factory=Runtime.choose)
-
-    @property
-    def _has_cached_patches(self) -> bool:
-        steps = self.classifier.preprocessing  # A crop's patches do not cover the picture.
-        return self.is_frozen and bool(self.classifier.patch_shape) and steps.size == steps.resize
-
-    def features(self, paths: Mapping[int, str]) -> dict[int, Floats]:
-        if not paths:
-            return {}
-        images = {"page": Manifest.of("", list(paths.values()), self.classifier.labels)}
-        passed = predict_splits(self.classifier, images, self.runtime, frozen=self._has_cached_patches)
-        return dict(zip(paths, passed["page"].features, strict=True))
-
-    def maps(self, paths: Mapping[int, str]) -> Iterator[tuple[int, Floats]]:
-        """Each image's, K × h × w."""
-        if paths:
-            batches = (self._from_cache if self._has_cached_patches else self._from_pixels)(_manifest(paths))
-            yield from zip(paths, (maps for batch in batches for maps in batch.numpy()), strict=True)
-
-    def _from_cache(self, images: Manifest) -> Iterator[torch.Tensor]:
-        head, scaling = self.classifier.head, self.classifier.scaling
-        assert isinstance(head, SpatialHead)
-        assert isinstance(scaling, Scaling)
-        for _, patches in feature_tables(self.classifier, {"page": images}, self.runtime)["page"].batches():
-            assert patches is not None
-            maps = head.maps(scaling.scaled_patches(patches.to(self.classifier.device)))
-            yield maps.detach().permute(0, 3, 1, 2).cpu()
-
-    def _from_pixels(self, images: Manifest) -> Iterator[torch.Tensor]:
-        slices = ranks.batches(len(images), self.runtime.inference_batch_size)
-        pixels = load_slices(images, slices, self.classifier.preprocessing, self.runtime, "Heat maps")
-        return map(HeatMaps(self.classifier, self.runtime), pixels)
 
 
 def _nearest(
