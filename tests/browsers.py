@@ -1,21 +1,27 @@
 """The system's own Chromium and Firefox, driven alike through WebDriver."""
 
+import io
+import os
 import shutil
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from functools import cache
 
 import pytest
+from PIL import Image
 from selenium import webdriver
 from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.common.actions.action_builder import ActionBuilder
 from selenium.webdriver.common.actions.pointer_input import PointerInput
 from selenium.webdriver.common.by import By
+from selenium.webdriver.support.select import Select
 from selenium.webdriver.support.wait import WebDriverWait
 
+# The names of each browser, and of its driver.
 PROGRAMS = {
     "chromium": [("chromium", "chromium-browser", "google-chrome"), ("chromedriver",)],
     "firefox": [("firefox-esr", "firefox"), ("geckodriver",)],
 }
-# Whatever a page throws, logs or is refused, and all that it fetches.
+# Whatever a page throws, logs or is refused.
 _WATCH = """() => {
   window.problems = [];
   addEventListener("error", (event) => problems.push(event.message ?? "a resource failed"), true);
@@ -23,11 +29,16 @@ _WATCH = """() => {
   addEventListener("securitypolicyviolation", (event) => problems.push(event.blockedURI));
   for (const level of ["log", "warn", "error"]) console[level] = (text) => problems.push(text);
 }"""
-_FETCHED = "performance.getEntriesByType('resource').map(({ name }) => name).filter((url) => /^http/.test(url))"
+_FETCHED = "performance.getEntriesByType('resource').map((it) => it.name).filter((url) => /^http/.test(url))"
+_ON_TOP = """(({ x, y, width, height }) =>
+  it.contains(document.elementFromPoint(x + width / 2, y + height / 2)))(it.getBoundingClientRect())"""
 
 
-def _found(names):
-    return next(filter(None, map(shutil.which, names)), None) or pytest.skip(f"no {names[0]} on PATH")
+@contextmanager
+def launcher(tmp_path_factory):
+    """A function from a browser's name to its `Tab`. Each browser is started when it is first asked for."""
+    with ExitStack() as stack:
+        yield cache(lambda name: stack.enter_context(opened(name, tmp_path_factory.mktemp("downloads"))))
 
 
 @contextmanager
@@ -36,9 +47,9 @@ def opened(name, downloads):
     browser, driver = map(_found, PROGRAMS[name])
     if name == "chromium":
         options, service, start = webdriver.ChromeOptions(), webdriver.ChromeService, webdriver.Chrome
-        for flag in ("headless", "no-sandbox", "disable-dev-shm-usage", "disable-component-update"):
+        flags = ["headless", "disable-dev-shm-usage", "disable-component-update", "disable-smooth-scrolling"]
+        for flag in flags + ["disable-gpu"] + ["no-sandbox"] * (os.geteuid() == 0):
             options.add_argument(f"--{flag}")
-        options.add_argument("--disable-smooth-scrolling")
         options.add_experimental_option("prefs", {"download.default_directory": str(downloads)})
     else:
         options, service, start = webdriver.FirefoxOptions(), webdriver.FirefoxService, webdriver.Firefox
@@ -53,11 +64,45 @@ def opened(name, downloads):
         yield Tab(started, downloads)
 
 
+def _found(names):
+    return next(filter(None, map(shutil.which, names)), None) or pytest.skip(f"no {names[0]} on PATH")
+
+
 class Tab:
     """Real keys, clicks and taps. A selector's first match is meant, unless `nth` says otherwise."""
 
     def __init__(self, driver, downloads):
         self.driver, self.downloads = driver, downloads
+
+    def open(self, url):
+        """Afresh, also where only the fragment differs."""
+        is_same_file = self.driver.current_url.partition("#")[0] == url.partition("#")[0]
+        if is_same_file:
+            self.driver.get("about:blank")
+        self.driver.get(url)
+
+    def reload(self):
+        assert not self.problems()
+        self.driver.refresh()
+
+    @contextmanager
+    def second_tab(self):
+        first, url = self.driver.current_window_handle, self.driver.current_url
+        self.driver.switch_to.new_window("tab")
+        try:
+            self.driver.get(url)
+            yield
+        finally:
+            self.driver.close()
+            self.driver.switch_to.window(first)
+
+    def resize(self, width, height):
+        size = {"width": width, "height": height}
+        self.driver.browsing_context.set_viewport(context=self.driver.current_window_handle, viewport=size)
+        self.wait_until(lambda: self.value("[innerWidth, innerHeight]") == [width, height])
+
+    def wait_until(self, condition):
+        return WebDriverWait(self.driver, 20, 0.05).until(lambda _: condition())
 
     def value(self, expression, *arguments):
         return self.driver.execute_script(f"return {expression}", *arguments)
@@ -72,40 +117,39 @@ class Tab:
         """What can be seen of it."""
         return self.find(selector).text
 
+    def reachable(self, selector):
+        """For each match, whether its middle is in the window, with nothing on top of it."""
+        return self.each(selector, _ON_TOP)
+
+    def screenshot(self, selector):
+        return Image.open(io.BytesIO(self._in_view(selector, 0).screenshot_as_png))
+
     def problems(self):
         return self.value(f"[...problems, ...{_FETCHED}]")
 
-    def wait_until(self, condition):
-        return WebDriverWait(self.driver, 120, 0.02).until(lambda _: condition())
-
-    def resize(self, width, height):
-        viewport = {"width": width, "height": height}
-        self.driver.browsing_context.set_viewport(context=self.driver.current_window_handle, viewport=viewport)
-        self.wait_until(lambda: self.value("[innerWidth, innerHeight]") == [width, height])
-
-    def actions(self):
-        return ActionChains(self.driver, duration=0)
+    def scroll_to(self, selector, nth=0):
+        self.value("arguments[0].scrollIntoView({ block: 'center' })", self.find(selector, nth))
 
     def press(self, keys):
-        self.actions().send_keys(keys).perform()
+        ActionChains(self.driver).send_keys(keys).perform()
 
     def press_with_control(self, key):
-        self.actions().key_down(Keys.CONTROL).send_keys(key).key_up(Keys.CONTROL).perform()
+        ActionChains(self.driver).key_down(Keys.CONTROL).send_keys(key).key_up(Keys.CONTROL).perform()
 
     def click(self, selector, nth=0, times=1):
-        actions = self.actions().move_to_element(self._in_view(selector, nth))
+        actions = ActionChains(self.driver, duration=0).move_to_element(self._in_view(selector, nth))
         for _ in range(times):
             actions.click()
         actions.perform()
+        actions.reset_actions()  # Or the next click might count as this one's second
 
     def tap(self, selector, nth=0):
         finger = ActionBuilder(self.driver, mouse=PointerInput("touch", "finger"), duration=0)
         finger.pointer_action.move_to(self._in_view(selector, nth)).pointer_down().pointer_up()
         finger.perform()
 
-    def can_reach(self, selector):
-        """Whether its middle is in the window, with nothing on top of it."""
-        return self.value(_ON_TOP, self.find(selector))
+    def choose(self, selector, value):
+        Select(self.find(selector)).select_by_value(value)
 
     def download(self, selector, folder):
         self.click(selector)
@@ -119,11 +163,6 @@ class Tab:
         return file.replace(folder / file.name)
 
     def _in_view(self, selector, nth):
-        found = self.find(selector, nth)
-        self.value(f"{_ON_TOP} || arguments[0].scrollIntoView({{ block: 'center' }})", found)
-        return found
-
-
-_ON_TOP = """(({ x, y, width, height }) =>
-  arguments[0].contains(document.elementFromPoint(x + width / 2, y + height / 2))
-)(arguments[0].getBoundingClientRect())"""
+        if not self.reachable(selector)[nth]:
+            self.scroll_to(selector, nth)
+        return self.find(selector, nth)

@@ -1,84 +1,79 @@
-"""The review page in a real browser."""
+"""The review page in Chromium and in Firefox."""
 
-import shutil
+import csv
 from dataclasses import replace
 
+import browsers
 import numpy as np
 import pytest
 from PIL import Image
 from review_tables import FORMATS, LABELS, SHAPES
 from scipy import stats
 from scipy.special import logit
+from selenium.webdriver import Keys
 
+from labelwise.data.images import DEFAULT_DECODING
 from labelwise.data.manifest import Manifest
 from labelwise.data.table import read_label_table
-from labelwise.review import download, page, ranking
+from labelwise.review import download, page
 from labelwise.review.evidence import Evidence
-from labelwise.review.lists import card_lists
+from labelwise.review.exhibits import Exhibits
+from labelwise.review.lists import card_lists, with_reasons
+from labelwise.review.neighbours import Neighbours
+from labelwise.review.ranking import Fix
+from labelwise.review.thumbnails import thumbnails
 from labelwise.runs.predictions import Predictions
-
-CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
-pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="no chromium on PATH")
 
 TRUTH = np.array([[1, 0, 0], [0, 1, 1], [1, 1, 0], [0, 0, 1], [0, 1, 0], [1, 0, 1]] * 3, np.int8)
 NAMES = [f"img{row:02}.png" for row in range(len(TRUTH))]
-# Most doubted first: a false label and a missing one on one image, an image's only label, and so on.
-CONTRADICTED = [(1, 1), (1, 0), (3, 2), (4, 0), (4, 2), (5, 0), (8, 2)]
+# A false label and a missing one on one image, an image's only label, and so on. The last is a filler.
+FIXES = [
+    Fix(1, remove=1),
+    Fix(1, add=0),
+    Fix(3, remove=2),
+    Fix(4, add=0),
+    Fix(4, add=2),
+    Fix(5, remove=0),
+    Fix(8, add=2, score=0.2),
+]
 HOSTILE = (
     "</script><script>window.hacked=1</script>",
     '"><img src=x onerror="window.hacked=1">',
     "=cmd|' /C calc'!A0 {{ 7*7 }} <!-- \u2028 猫",
 )
+DESK, PHONE = (1100, 700), (360, 700)  # Three columns of cards, and one
+
+chromium_alone = pytest.mark.parametrize("tab", ["chromium"], indirect=True)
 
 
 @pytest.fixture(scope="module")
-def shared_tab():
-    from playwright.sync_api import sync_playwright
-
-    quiet = [
-        "--disable-background-networking",
-        "--disable-component-update",
-        "--disable-sync",
-        "--no-first-run",
-    ]
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=quiet)
-        tab, problems = browser.new_context(offline=True).new_page(), []
-        local = ("file:", "data:", "blob:")
-        tab.on("pageerror", lambda error: problems.append(error))
-        tab.on("console", lambda message: problems.append(message.text))
-        tab.on("request", lambda request: request.url.startswith(local) or problems.append(request.url))
-        yield tab, problems
+def launch(tmp_path_factory):
+    with browsers.launcher(tmp_path_factory) as launch:
+        yield launch
 
 
-@pytest.fixture
-def tab(shared_tab):
+@pytest.fixture(params=browsers.PROGRAMS)
+def tab(request, launch):
     """Fails the test if the page raises, logs or asks the network for anything."""
-    tab, problems = shared_tab
-    problems.clear()
-    tab.set_viewport_size({"width": 1100, "height": 600})
+    tab = launch(request.param)
+    tab.resize(*DESK)
     yield tab
+    problems = tab.problems()
+    tab.value("localStorage.clear()")
     assert not problems
 
 
-def evidence_for(manifest, contradicted=CONTRADICTED):
-    """A model that agrees with every annotation but the given cells, and doubts two others."""
+def evidence_for(manifest):
+    """A model that agrees with every annotation, and doubts the first label of two images."""
     count = len(manifest)
     probability = np.where(manifest.targets == 1, 0.95, 0.05).astype(np.float32)
-    for place, (row, column) in enumerate(contradicted):
-        doubt = 10.0 ** (-5 + 4.5 * place / len(contradicted))
-        probability[row, column] = doubt if manifest.targets[row, column] else 1 - doubt
     probability[[0, 2], 0] = 0.55, 0.6
-    strength = np.full(probability.shape, 100, np.float32)
-    strength[2] = 3
-    for row in range(count):
-        Image.new("RGB", (40, 30), (row % 256, 90, 200)).save(manifest.path(row), "PNG")
     judged = Predictions(
         **vars(manifest),
         logits=logit(probability),
         features=np.empty((count, 0), np.float32),
-        estimated_a=probability * strength,
-        estimated_b=(1 - probability) * strength,
+        estimated_a=100 * probability,
+        estimated_b=100 * (1 - probability),
         calibrated=probability,
         familiarity=np.linspace(0.99, 0.001, count, dtype=np.float32),
     )
@@ -86,42 +81,42 @@ def evidence_for(manifest, contradicted=CONTRADICTED):
     return replace(evidence, splits=np.where(np.arange(count) % 2, "val", "train"))
 
 
-def show(tab, folder, evidence, table=None):
-    fixes = ranking.likely_errors(evidence.probability, evidence.calibrated, evidence.targets, 200)
+def exhibits_for(manifest):
+    """Each map peaks in its top right corner. The neighbours of the first image alone disagree."""
+    paths = dict(enumerate(manifest.paths()))
+    for row, path in paths.items():
+        Image.new("RGB", (40, 30), (row, 90, 200)).save(path, "PNG")
+    pictures = thumbnails(paths, 40, DEFAULT_DECODING, "the images")
+    cells = list(np.ndindex(manifest.targets.shape))
+    heat = dict.fromkeys(cells, np.eye(4, 6, 5, np.float32))
+    nearest = {cell: Neighbours([6, 11], [7], 0 if cell[0] else 4, 10, 50, 100) for cell in cells}
+    return Exhibits(pictures, heat, nearest, dict(enumerate(manifest.images.tolist())), pictures)
+
+
+def write_page(folder, manifest, fixes=FIXES, table=None, exhibits=None, run="a run"):
+    evidence, exhibits = evidence_for(manifest), exhibits or Exhibits()
+    lists = with_reasons(card_lists(evidence, fixes, 200, 0.05), evidence, exhibits.neighbours)
     offers = download.downloads([table] if table else [], evidence, fixes)
-    lists = card_lists(evidence, fixes, 200, 0.05)
-    html = page.render(HOSTILE[0], folder.name, evidence, lists, offers, HOSTILE)
+    html = page.render(HOSTILE[0], run, evidence, lists, offers, HOSTILE, exhibits)
     (folder / "review.html").write_text(html, encoding="utf-8")
-    tab.goto((folder / "review.html").as_uri())
-    return fixes
+    return (folder / "review.html").as_uri()
+
+
+@pytest.fixture(scope="module")
+def usual_page(tmp_path_factory):
+    manifest = Manifest.of(tmp_path_factory.mktemp("page"), NAMES, LABELS, TRUTH)
+    return write_page(manifest.root, manifest, exhibits=exhibits_for(manifest))
 
 
 @pytest.fixture
-def fixes(tab, tmp_path):
-    return show(tab, tmp_path, evidence_for(Manifest.of(tmp_path, NAMES, LABELS, TRUTH)))
-
-
-def press(tab, keys):
-    for key in keys:
-        tab.keyboard.press(key)
-
-
-def texts(tab, selector):
-    return tab.locator(f"#cards {selector}").all_text_contents()
+def errors(tab, usual_page):
+    """The tab, on the usual page's list of errors."""
+    tab.open(f"{usual_page}#errors")
+    return tab
 
 
 def decisions(tab):
-    return "".join(
-        tab.locator("#cards .card").evaluate_all("all => all.map(card => card.dataset.decision[0])")
-    )
-
-
-def downloaded(tab, folder):
-    with tab.expect_download() as started:
-        tab.click(".download")
-    path = folder / started.value.suggested_filename
-    started.value.save_as(path)
-    return path
+    return "".join(tab.each("#cards .card", "it.dataset.decision[0]"))
 
 
 def with_fixes(targets, fixes):
@@ -132,116 +127,203 @@ def with_fixes(targets, fixes):
     return targets
 
 
-def test_doubts_are_told_apart_in_plain_words(tab, fixes):
-    assert texts(tab, ".file")[:2] == ["img00.png", "img02.png"]
-    assert texts(tab, ".tag")[:2] == ["The picture is ambiguous", "The model has seen too little like it"]
-    assert (
-        tab.locator("#cards img").first.evaluate("async image => (await image.decode(), image.naturalWidth)")
-        == 40
-    )
+def test_a_card_shows_its_evidence_and_only_a_reason_that_it_has(errors):
+    assert errors.each("#cards .card:first-child .chip") == ["cat", "dog"]
+    assert errors.each("#cards .card:first-child .having img", "it.alt") == ["img06.png", "img11.png"]
+    assert errors.each("#cards .card:first-child .lacking img", "it.alt") == ["img07.png"]
+    assert errors.each("#cards .card", "it.matches(':has(.filler)')") == [False] * 6 + [True]
+    errors.press("1")
+    assert errors.each("#cards .file") == ["img00.png", "img02.png"]
+    assert errors.each("#cards .card", "it.querySelector('.tag')?.textContent") == [
+        "Similar images go both ways",
+        None,
+    ]
+    assert "4 of the 10" in errors.text("#cards .neighbours")
 
 
-def test_a_curve_is_the_beta_density(tab, fixes):
-    outline = tab.locator("#cards .curve path").first.get_attribute("d")
+def test_a_heat_map_lies_on_its_picture_and_leaves_its_peak_bright(errors):
+    def brightness():
+        errors.wait_until(lambda: errors.value("[...document.images].every((it) => it.complete)"))
+        frame = errors.screenshot("#cards .frame")
+        assert frame.width / frame.height == pytest.approx(4 / 3, abs=0.02)
+        return np.asarray(frame.convert("L").resize((6, 4), Image.Resampling.NEAREST), float)
+
+    with_heat = brightness()
+    errors.press("h")
+    kept = with_heat / brightness()
+    assert kept[0, 5] > 0.95
+    assert kept[1:3].max() < 0.7
+
+
+def test_a_curve_is_the_beta_density(errors):
+    errors.press("1")
+    outline = errors.each("#cards .curve path", "it.getAttribute('d')")[0]
     x, y = np.array([point.split() for point in outline.split("V")[0].split("L")[1:]], float).T
     density = stats.beta(55, 45).pdf(x / 100)
     np.testing.assert_allclose((100 - y) / 92, density / density.max(), atol=0.005)
 
 
-def test_decisions_are_made_by_keyboard_and_survive_a_reload(tab, fixes):
-    press(tab, "2arjaau")
-    assert decisions(tab) == "aruauuu"
+@pytest.mark.parametrize("window", [DESK, PHONE], ids=["desk", "phone"])
+def test_after_scrolling_a_key_decides_a_card_in_view(errors, window):
+    errors.resize(*window)
+    errors.scroll_to("#cards .card", 3)
+    in_view = errors.reachable("#cards .card")
+    errors.press("a")
+    assert decisions(errors).count("a") == 1
+    assert not in_view[0]
+    assert in_view[decisions(errors).index("a")]
+
+
+def test_a_key_after_a_click_decides_the_next_open_card(errors):
+    errors.click("#cards .actions .accepted")
+    errors.press("r")
+    assert decisions(errors) == "aruuuuu"
+    errors.press(" ")
+    errors.click(".enlarged .actions .accepted")
+    errors.press("r")
+    assert decisions(errors)[:3] == "ara"
+
+
+def test_a_key_at_the_end_of_the_list_changes_nothing(errors):
+    errors.press("aaaaaaa" + "rjr")
+    assert decisions(errors) == "aaaaaaa"
+    errors.press("kr")  # On a card that the user went to, it does.
+    assert decisions(errors) == "aaaaara"
+
+
+def test_decisions_and_their_undoing_survive_a_reload(errors):
+    errors.press("arja" + "kkkk" + "r")
+    errors.reload()
+    assert decisions(errors) == "rruauuu"
+    assert errors.text("#tally") == "1 accepted · 2 rejected · 4 left"
+    errors.press("u")
+    assert decisions(errors) == "aruauuu"
+    errors.reload()
+    errors.click("#undo")
+    assert decisions(errors) == "aruuuuu"
+
+
+def test_a_double_click_accepts(errors):
+    errors.click("#cards .actions .accepted", times=2)
+    assert decisions(errors) == "auuuuuu"
+
+
+@pytest.mark.parametrize("run", ["a run", "the next run"])
+def test_a_page_written_again_keeps_its_fixes_and_names_those_it_dropped(tab, tmp_path, run):
+    manifest = Manifest.of(tmp_path, NAMES, LABELS, TRUTH)
+    tab.open(write_page(tmp_path, manifest) + "#errors")
+    tab.press("ara")
+    assert not tab.text("#dropped")
+    write_page(tmp_path, manifest, FIXES[:0:-1], run=run)
     tab.reload()
-    assert decisions(tab) == "aruauuu"
-    press(tab, "r")  # The first undecided card is the current one.
-    assert decisions(tab) == "arrauuu"
-    assert tab.inner_text("#tally") == "2 accepted · 2 rejected · 3 left"
+    assert decisions(tab) == "uuuuar"
+    assert tab.reachable("#dropped li") == [True]
+    with tab.download("#dropped .save", tmp_path).open(encoding="utf-8-sig") as saved:
+        assert list(csv.reader(saved))[1:] == [[str(tmp_path / "img01.png"), "cat", "remove"]]
+    corrected = read_label_table(tab.download(".download", tmp_path), find_images=False)
+    np.testing.assert_array_equal(corrected.targets_for(LABELS), with_fixes(TRUTH, [FIXES[2]]))
 
 
-def test_the_pointer_and_the_enlarged_card_decide_too(tab, fixes):
-    tab.get_by_role("tab", name="Likely annotation errors").click()
-    tab.get_by_role("button", name="Reject").nth(2).click()
-    press(tab, " a")
-    assert decisions(tab) == "uuauuuu"
-    assert tab.inner_text("#enlarged h3") == texts(tab, "h3")[3]
-    press(tab, ["Escape", "Control+a"])
-    tab.get_by_role("button", name="Accept").nth(2).click()
-    assert decisions(tab) == "uuuuuuu"
+def test_an_enlarged_card_on_a_phone_has_next_previous_and_close(errors):
+    errors.resize(*PHONE)
+    errors.tap("#cards .picture")
+    for button, title in [("Next", "Add “bird”?"), ("Previous", "Remove “cat”?")]:
+        errors.scroll_to(".enlarged .source")
+        assert all(errors.reachable(".enlarged > header button"))
+        errors.tap(f".enlarged [aria-label={button}]")
+        assert errors.text(".enlarged h3") == title
+    errors.tap(".enlarged .close")
+    assert not errors.each("dialog[open]")
 
 
-def test_two_tabs_keep_each_others_decisions(tab, fixes):
-    other = tab.context.new_page()
-    other.goto(tab.url)
-    press(other, "2")
-    press(tab, "2a")
-    other.wait_for_selector("[data-decision=accepted]")
-    press(other, "jr")
-    tab.wait_for_selector("[data-decision=rejected]")
-    assert decisions(tab) == decisions(other) == "aruuuuu"
-    other.close()
+@pytest.mark.parametrize("window", [DESK, PHONE], ids=["desk", "phone"])
+def test_the_key_to_the_page_stays_in_reach(errors, window):
+    errors.resize(*window)
+    errors.scroll_to("#cards .card", 3)
+    assert errors.reachable(".open-legend") == [True]
+    scrolled = errors.value("scrollY")
+    errors.click(".open-legend")
+    assert "Heat map" in errors.text(".legend")
+    errors.press("a" + Keys.ESCAPE)
+    assert errors.value("scrollY") == scrolled > 0
+    assert decisions(errors) == "uuuuuuu"
 
 
-def test_blocked_storage_is_said_and_loses_nothing(tab, fixes):
-    tab.evaluate("() => { Storage.prototype.setItem = () => { throw new Error('blocked'); }; }")
-    press(tab, "2ar")
-    assert decisions(tab) == "aruuuuu"
-    assert "does not keep your decisions" in tab.inner_text("#message")
+def test_the_enlarged_card_takes_keys_and_the_browsers_own_are_left_alone(errors):
+    errors.press("j a")
+    assert errors.text(".enlarged h3") == errors.each("#cards h3")[2]
+    errors.press(Keys.ESCAPE)
+    errors.press_with_control("a")
+    assert decisions(errors) == "uauuuuu"
+    errors.click("#cards .verdict", 1)
+    assert decisions(errors) == "uuuuuuu"
 
 
-def test_filters_and_sorting(tab, fixes):
-    press(tab, "2")
-    tab.select_option("#label", "dog")
-    assert sorted(texts(tab, "h3")) == ["Add “dog”?", "Add “dog”?", "Remove “dog”?"]
-    tab.select_option("#sort", "familiarity")
-    assert texts(tab, ".file") == ["img08.png", "img04.png", "img03.png"]
-    tab.select_option("#kind", "A label may be missing")
-    tab.select_option("#split", "val")
-    assert tab.inner_text("#empty") == "No card passes these filters."
-    tab.get_by_role("tab", name="Unfamiliar").click()
-    tab.select_option("#label", "")
-    assert texts(tab, ".file")[0] == "img17.png"
+@chromium_alone
+def test_two_tabs_keep_each_others_decisions(errors):
+    errors.press("a")
+    with errors.second_tab():
+        errors.press("r")
+    errors.wait_until(lambda: decisions(errors) == "aruuuuu")
 
 
+@chromium_alone
+def test_blocked_storage_is_said_and_loses_nothing(errors):
+    errors.value("void (Storage.prototype.setItem = () => { throw new Error('blocked'); })")
+    errors.press("ar")
+    assert decisions(errors) == "aruuuuu"
+    assert "does not keep your decisions" in errors.text(".message")
+
+
+@chromium_alone
+def test_filters_and_sorting(errors):
+    errors.choose("#label", "dog")
+    assert sorted(errors.each("#cards h3")) == ["Add “dog”?", "Add “dog”?", "Remove “dog”?"]
+    errors.choose("#sort", "familiarity")
+    assert errors.each("#cards .file") == ["img08.png", "img04.png", "img03.png"]
+    errors.choose("#kind", "A label may be missing")
+    errors.choose("#split", "val")
+    assert errors.text("#empty") == "No card passes these filters."
+
+
+@chromium_alone
 def test_a_long_list_is_drawn_as_it_is_reached(tab, tmp_path):
-    manifest = Manifest.of(tmp_path, [f"{row}.png" for row in range(108)], LABELS, np.tile(TRUTH, (6, 1)))
-    show(tab, tmp_path, evidence_for(manifest, [(row, 1) for row in range(108)]))
-    press(tab, "2")
-    assert tab.locator(".card").count() < 108
-    press(tab, ["ArrowDown"] * 36)
-    assert tab.inner_text(".current .rank") == "108"
+    manifest = Manifest.of(tmp_path, [f"{row}.png" for row in range(54)], LABELS, np.tile(TRUTH, (3, 1)))
+    tab.open(write_page(tmp_path, manifest, [Fix(row, add=1) for row in range(54)]) + "#errors")
+    assert len(decisions(tab)) < 54
+    tab.press(Keys.DOWN * 18)
+    assert tab.text(".current .rank") == "54"
 
 
 def test_hostile_names_stay_text_and_fit_a_phone(tab, tmp_path):
     names = [f"{row}<img src=x onerror=hacked=1>&amp;\"'{'w' * 90}.png" for row in range(len(TRUTH))]
-    evidence = evidence_for(Manifest.of(tmp_path, names, HOSTILE, TRUTH))
-    tab.set_viewport_size({"width": 360, "height": 700})
-    fixes = show(tab, tmp_path, evidence)
+    manifest = Manifest.of(tmp_path, names, HOSTILE, TRUTH)
+    tab.resize(*PHONE)
+    tab.open(write_page(tmp_path, manifest, exhibits=exhibits_for(manifest)))
     for key in "132":
-        press(tab, key)
-        assert tab.evaluate("document.documentElement.scrollWidth") <= 360
-        assert tab.locator("img").count() == tab.locator(".card").count()
-        assert set(texts(tab, ".file")) <= set(names)
-    assert set(texts(tab, ".label")) == set(HOSTILE)
-    assert tab.title() == f"Review of {HOSTILE[0]}"
-    assert tab.evaluate("window.hacked") is None
+        tab.press(key)
+        assert tab.value("document.documentElement.scrollWidth") <= PHONE[0]
+        assert {*tab.each("img", "it.alt"), *tab.each(".file")} <= set(names)
+    assert set(tab.each(".label")) == set(HOSTILE)
+    assert tab.value("document.title") == f"Review of {HOSTILE[0]}"
+    assert tab.value("window.hacked") is None
 
-    press(tab, "aaa")
-    table = read_label_table(downloaded(tab, tmp_path))
+    tab.press("aaa")
+    table = read_label_table(tab.download(".download", tmp_path))
     labels = tuple(" ".join(label.split()) for label in HOSTILE)
-    np.testing.assert_array_equal(table.targets_for(labels), with_fixes(TRUTH, fixes[:3]))
-    assert table.manifest.images.tolist() == evidence.images.tolist()
-    assert table.splits.tolist() == evidence.splits.tolist()
+    np.testing.assert_array_equal(table.targets_for(labels), with_fixes(TRUTH, FIXES[:3]))
+    assert table.manifest.images.tolist() == manifest.paths()
+    assert table.splits.tolist() == ["train", "val"] * 9
 
 
+@chromium_alone
 def test_one_label_an_image_is_changed_in_one_step(tab, tmp_path):
     manifest = Manifest.of(tmp_path, NAMES, LABELS, np.eye(3)[np.arange(len(NAMES)) % 3])
-    evidence = evidence_for(manifest, [(4, 2), (4, 1)])
-    probability = evidence.probability.copy()
-    probability[2] = 0.05, 0.05, 0.9
-    show(tab, tmp_path, replace(evidence, logits=logit(probability)))
-    press(tab, "2a")
-    assert texts(tab, "h3") == ["Change “cat” to “dog”?"]
-    assert read_label_table(downloaded(tab, tmp_path)).manifest.targets[4].tolist() == [0, 0, 1]
+    tab.open(write_page(tmp_path, manifest, [Fix(4, add=2, remove=1)]))
+    tab.press("2a")
+    assert tab.each("#cards h3") == ["Change “cat” to “dog”?"]
+    table = read_label_table(tab.download(".download", tmp_path), find_images=False)
+    assert table.manifest.targets[4].tolist() == [0, 0, 1]
 
 
 CASES = [(shape, "labels.csv") for shape in SHAPES] + [
@@ -253,6 +335,7 @@ CASES = [(shape, "labels.csv") for shape in SHAPES] + [
 ]
 
 
+@chromium_alone
 @pytest.mark.parametrize(("shape", "file"), CASES)
 def test_the_download_is_the_users_table_with_the_accepted_fixes(tab, tmp_path, shape, file):
     header, rows_for = SHAPES[shape]
@@ -263,42 +346,32 @@ def test_the_download_is_the_users_table_with_the_accepted_fixes(tab, tmp_path, 
     FORMATS[file](tmp_path / file, [[*header, "notes"], *body])
     table = read_label_table(tmp_path / file, find_images=False)
     np.testing.assert_array_equal(table.manifest.targets, TRUTH)
-    fixes = show(tab, tmp_path, evidence_for(table.manifest), table)
+    tab.open(write_page(tmp_path, table.manifest, table=table))
     if file == "labels.csv":
-        assert downloaded(tab, tmp_path).read_bytes() == (tmp_path / file).read_bytes()
+        assert tab.download(".download", tmp_path).read_bytes() == (tmp_path / file).read_bytes()
 
-    press(tab, "2aaaaar")
-    corrected = read_label_table(downloaded(tab, tmp_path))
+    tab.press("2aaaaar")
+    corrected = read_label_table(tab.download(".download", tmp_path), find_images=False)
     assert corrected.manifest.images.tolist() == NAMES
     assert corrected.manifest.labels == LABELS
-    np.testing.assert_array_equal(corrected.manifest.targets, with_fixes(TRUTH, fixes[:5]))
-    fixed = {NAMES[fix.row] for fix in fixes[:5]}
+    np.testing.assert_array_equal(corrected.manifest.targets, with_fixes(TRUTH, FIXES[:5]))
+    fixed = {NAMES[fix.row] for fix in FIXES[:5]}
     before, after = ([row for row in t.sheet.rows if fixed.isdisjoint(row)] for t in (table, corrected))
     assert after == before
     assert all(row[-1] == notes[row[0]] for row in corrected.sheet.rows if row and row[0] in fixed)
 
 
+@chromium_alone
 def test_a_download_holds_no_formula(tab, tmp_path):
     rows = [
         [f"={name}", *map(str, 2 * row - 1), f"@SUM({name})"] for name, row in zip(NAMES, TRUTH, strict=True)
     ]
     FORMATS["labels.csv"](tmp_path / "labels.csv", [["image", "+a", "-b", "=c", "notes"], *rows])
     table = read_label_table(tmp_path / "labels.csv", find_images=False)
-    show(tab, tmp_path, evidence_for(table.manifest), table)
-    path = downloaded(tab, tmp_path)
+    tab.open(write_page(tmp_path, table.manifest, table=table))
+    path = tab.download(".download", tmp_path)
     assert path.read_text().splitlines()[:2] == [
         "image,'+a,'-b,'=c,notes",
         "'=img00.png,1,-1,-1,'@SUM(img00.png)",
     ]
-    assert read_label_table(path).manifest.labels == ("+a", "-b", "=c")
-
-
-def test_a_reason_that_the_top_lacks_still_has_cards(tmp_path):
-    evidence = evidence_for(Manifest.of(tmp_path, NAMES, LABELS, TRUTH))
-    probability = np.tile(np.linspace(0.5, 0.2, len(NAMES), dtype=np.float32)[:, None], 3)
-    strength = np.where(np.arange(len(NAMES)) < 15, 2, 200)[:, None]
-    a, b = probability * strength, (1 - probability) * strength
-    evidence = replace(evidence, logits=logit(probability), estimated_a=a, estimated_b=b)
-    doubts = ranking.doubtful(evidence, top=4)
-    assert [doubt.row for doubt in doubts] == [0, 1, 2, 3, 15]
-    assert [doubt.reason for doubt in doubts] == ["unseen"] * 4 + ["ambiguous"]
+    assert read_label_table(path, find_images=False).manifest.labels == ("+a", "-b", "=c")
