@@ -1,102 +1,125 @@
-"""How often the promises hold, and how much is left to ask, as docs/results.md gives it.
+"""How often the promises hold, and how much is left to ask, as a Markdown table with a column a run.
 
-Each split fits the calibration and the thresholds on half of a run's validation images, as training and
-`predict` do on all of them, and answers the other half as new images. A promise counts as kept "within
-noise" if that half falls short by no more than one of its own standard errors, taken by image.
+    python scripts/promises.py RUN...
 
-Usage: python scripts/promises.py RUN...
+Each split fits the calibration, the threshold of familiarity and those of the promises on half of a run's
+validation images, as training and `predict` do on all of them, and answers the other half as new images.
+A promise is kept "within noise" if that half falls short by at most one of its own standard errors, taken
+by image. Only splits that made a promise count towards keeping it. Brackets hold 90 % of the splits.
 """
 
 import argparse
+from collections import defaultdict
+from collections.abc import Iterator
 from pathlib import Path
 
-import pandas as pd
+import numpy as np
 import torch
+from torch import Tensor
 
 from labelwise.inference.promises import HeldOut, Promise, terms_of
+from labelwise.ood.percentile import Percentile
 from labelwise.runs.folder import RunFolder
 from labelwise.runs.models import read_tensors
+from labelwise.runs.predictions import Predictions
 from labelwise.uncertainty.calibration import Calibration, cross_calibrate
-from labelwise.uncertainty.decisions import ASK, NO, YES, Promises
+from labelwise.uncertainty.decisions import ASK, NO, YES, Promises, most_by_chance
 from labelwise.uncertainty.folds import shuffled_rows
 
+NAMES = ("precision", "recall")
 
-def kept(name, right, counted, level):
-    """The share of the `counted` cells that are `right`. With none, nothing was promised."""
+Figures = Iterator[tuple[str, Tensor | bool | int]]
+
+
+def achieved(name: str, answers: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
+    """The precision or the recall, and its standard error. Both are NaN where no cell counts."""
+    if name == "precision":
+        right, counted = targets == 1, (answers == YES) & (targets >= 0)
+    else:
+        right, counted = answers != NO, targets == 1
     hits, cells = (right & counted).sum(1).double(), counted.sum(1).double()
-    if not cells.any():
-        return {}
     share = hits.sum() / cells.sum()
-    error = (hits - share * cells).square().sum().sqrt() / cells.sum()
-    held = {"kept": share >= level, "kept within noise": share + error >= level}
-    return {name: float(share)} | {f"{name} {key}": float(value) for key, value in held.items()}
+    return share, (hits - share * cells).square().sum().sqrt() / cells.sum()
 
 
-def judged(answers, targets, level, columns=slice(None)):
-    answers, targets = answers[:, columns], targets[:, columns]
-    return {
-        "precision": kept("precision", targets == 1, (answers == YES) & (targets >= 0), level),
-        "recall": kept("recall", answers != NO, targets == 1, level),
-    }
+def work(prefix: str, answers: Tensor, targets: Tensor, is_ood: Tensor) -> Figures:
+    yield f"{prefix}present cells answered yes, %", (answers[targets == 1] == YES).double().mean()
+    yield f"{prefix}familiar images' cells asked, %", (answers[~is_ood] == ASK).double().mean()
+    yield f"{prefix}images that need no look, %", (answers != ASK).all(1).double().mean()
 
 
-def figures(thresholds, calibrated, targets, is_ood, level):
-    answers = thresholds.decide(calibrated, is_ood)
-    precision, recall = judged(answers, targets, level).values()
-    work = {
-        "precision offered": thresholds.yes.isfinite().any(),
-        "present cells answered yes": (answers[targets == 1] == YES).double().mean(),
-        "familiar cells asked": (answers[~is_ood] == ASK).double().mean(),
-        "images with no ask": (answers != ASK).all(1).double().mean(),
-    }
-    return precision | recall | {key: float(value) for key, value in work.items()}
-
-
-def one_split(val, settings, level, seed):
-    logits, (_, targets, familiarity) = torch.from_numpy(val.logits), HeldOut.of(val)
+def one_split(val: Predictions, rate: float, exclusive: bool, level: float, seed: int) -> Figures:
+    logits, targets, scores = map(torch.from_numpy, (val.logits, val.targets, val.scores["familiarity"]))
     own, new = shuffled_rows(len(val), seed).chunk(2)
-    fitted_on, rate = (logits[own], targets[own], settings["exclusive"]), settings["false_alarm_rate"]
-    held_out = HeldOut(cross_calibrate(*fitted_on)[0], targets[own], familiarity[own])
-    calibrated, is_ood = Calibration.fit(*fitted_on)(logits[new])[0], familiarity[new] < rate
+    fitted_on, percentile = (logits[own], targets[own], exclusive), Percentile.fit(scores[own])
+    held_out = HeldOut(cross_calibrate(*fitted_on)[0], targets[own], percentile(scores[own]))
+    calibrated, truth = Calibration.fit(*fitted_on)(logits[new])[0], targets[new]
+    is_ood = percentile(scores[new]) < rate
 
-    pooled, per_label = (
-        terms_of(Promise(level, level, each), held_out, val.labels, rate) for each in (False, True)
-    )
+    terms = terms_of(Promise(level, level), held_out, val.labels, rate)
+    answers = terms.thresholds.decide(calibrated, is_ood)
     # With each cell as an image of its own, the bound is plain Clopper-Pearson.
     by_cell = Promises.fit(*(cells.reshape(-1, 1) for cells in held_out.familiar(rate)))
-    for method, thresholds in {
-        "together": pooled.thresholds,
-        "by cell": by_cell.thresholds(level, level),
-        "per label": per_label.thresholds,
-    }.items():
-        yield {"method": method} | figures(thresholds, calibrated, targets[new], is_ood, level)
-    answers = per_label.thresholds.decide(calibrated, is_ood)
-    for name, promised in per_label.promised.items():
-        each = promised["each"] if promised else []
-        yield {"method": "per label", f"labels with own {name}": len(each)}
-        for label in each:
-            yield {"method": "one label"} | judged(answers, targets[new], level, [val.labels.index(label)])[
-                name
-            ]
+    for name in NAMES:
+        yield f"{name} promised, % of splits", terms.promised[name] is not None
+        share, error = achieved(name, answers, truth)
+        if terms.promised[name] and share.isfinite():
+            yield f"{name} reached, %", share
+            yield f"{name} kept outright, % of splits", bool(share >= level)
+            yield f"{name} kept within noise, % of splits", bool(share + error >= level)
+        share, error = achieved(name, by_cell.thresholds(level, level).decide(calibrated, is_ood), truth)
+        if getattr(by_cell, name).best >= level and share.isfinite():
+            yield f"{name} kept within noise by a bound on cells, % of splits", bool(share + error >= level)
+    yield from work("", answers, truth, is_ood)
+    yield "false verdicts, % of splits", int(is_ood.sum()) > most_by_chance(len(new), rate, len(own))
+
+    terms = terms_of(Promise(level, level, per_label=True), held_out, val.labels, rate)
+    answers = terms.thresholds.decide(calibrated, is_ood)
+    for name, promised in terms.promised.items():
+        columns = [val.labels.index(label) for label in promised["each"]] if promised else []
+        yield f"per label: labels with their own {name}", len(columns)
+        for column in columns:
+            share, error = achieved(name, answers[:, [column]], truth[:, [column]])
+            if share.isfinite():
+                yield f"per label: {name} kept within noise, % of those", bool(share + error >= level)
+    yield from work("per label: ", answers, truth, is_ood)
 
 
-def measure(run, level, splits):
-    val, settings = RunFolder(run).predictions("val", features=False), read_tensors(run)[1]
-    rows = [row for seed in range(splits) for row in one_split(val, settings, level, seed)]
-    # The thresholds that the user gets. They saw these images, so only the work is telling.
-    whole, rate = HeldOut.of(val), settings["false_alarm_rate"]
-    thresholds = terms_of(Promise(level, level), whole, val.labels, rate).thresholds
-    seen = figures(thresholds, whole.calibrated, whole.targets, whole.familiarity < rate, level)
-    rows.append({"method": "all images"} | {key: value for key, value in seen.items() if "kept" not in key})
-    return pd.DataFrame(rows).groupby("method", sort=False).mean().T
+def measure(run: Path, level: float, splits: int) -> dict[str, str]:
+    val, settings = RunFolder.finished(run).predictions("val", features=False), read_tensors(run)[1]
+    rate, whole, figures = settings["false_alarm_rate"], HeldOut.of(val), defaultdict(list)
+    for seed in range(splits):
+        for name, value in one_split(val, rate, settings["exclusive"], level, seed):
+            figures[name].append(value)
+    # The thresholds that a user of this run gets. They saw these images, so only the work is telling.
+    is_ood, terms = whole.familiarity < rate, terms_of(Promise(level, level), whole, val.labels, rate)
+    answers = terms.thresholds.decide(whole.calibrated, is_ood)
+    for name, value in work("fitted on all: ", answers, whole.targets, is_ood):
+        figures[name].append(value)
+    cells = {name: summary(np.array(values), "%" in name) for name, values in figures.items()}
+    return {"images in a half": f"{len(val) // 2:,}"} | cells
+
+
+def summary(values: np.ndarray, in_percent: bool) -> str:
+    scaled = values * (100 if in_percent else 1)
+    if values.dtype == bool or len(values) == 1:
+        return f"{scaled.mean():.1f}"
+    low, high = np.percentile(scaled, [5, 95])
+    return f"{scaled.mean():.1f} ({low:.1f}–{high:.1f})"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("runs", metavar="RUN", type=Path, nargs="+")
+    parser.add_argument("--level", type=float, default=0.9, help="of both promises (default: 0.9)")
+    parser.add_argument("--splits", type=int, default=200, help="default: 200")
+    options = parser.parse_args()
+    columns = [measure(run, options.level, options.splits) for run in options.runs]
+    print(f"| At {options.level:g} and {options.level:g} |", *(f"{run.name} |" for run in options.runs))
+    print("|---|" + "--:|" * len(columns))
+    for name in dict.fromkeys(name for column in sorted(columns, key=len, reverse=True) for name in column):
+        print(f"| {name.capitalize()} |", *(f"{column.get(name, '–')} |" for column in columns))
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("runs", metavar="RUN", type=Path, nargs="+")
-    parser.add_argument("--level", type=float, default=0.9, help="of both promises")
-    parser.add_argument("--splits", type=int, default=200)
-    options = parser.parse_args()
-    for run in options.runs:
-        table = measure(run, options.level, options.splits)
-        print(run, table.to_string(float_format="%.3f", na_rep=""), "", sep="\n")
+    main()

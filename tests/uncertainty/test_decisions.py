@@ -44,13 +44,19 @@ def test_the_promises_are_true_nine_times_in_ten_though_an_images_cells_are_copi
         for seed in range(200):
             cells = (each.repeat(1, 6).reshape(shape) for each in uniform(300, seed=seed))
             found = Promises.fit(*cells).thresholds(0.8, 0.9)
-            kept.append(
-                [(1 + found.yes) / 2 >= 0.8, 1 - found.no**2 >= 0.9, found.yes < 0.8, found.no > 0.15]
-            )
+            kept.append([(1 + found.yes) / 2 >= 0.8, 1 - found.no**2 >= 0.9])
         return np.mean(kept, 0)
 
     assert true_shares((300, 6)).min() >= 0.88  # One standard error of 200 trials is 0.02.
-    assert true_shares((1800, 1))[:2].max() < 0.8
+    assert true_shares((1800, 1)).max() < 0.8
+
+
+@pytest.mark.parametrize("walk", [precision_walk, recall_walk])
+def test_copies_of_a_cell_in_one_image_are_worth_that_one_cell(walk):
+    once, copied = walk(*uniform(300)), walk(*(each.repeat(1, 6) for each in uniform(300)))
+    assert once.best > 0.8
+    np.testing.assert_array_equal(copied.thresholds, once.thresholds)
+    np.testing.assert_allclose(copied.promises, once.promises, atol=1e-9)
 
 
 def test_the_bound_by_image_rests_on_the_variance_between_images():
@@ -61,7 +67,7 @@ def test_the_bound_by_image_rests_on_the_variance_between_images():
     recall = caught.sum() / present.sum()
     error = (caught - recall * present).square().sum().sqrt() / present.sum()
     assert error > 1.1 * (recall * (1 - recall) / present.sum()).sqrt()
-    assert walk.promises[300] == pytest.approx(recall - stats.norm.ppf(0.9) * error, abs=1.5e-3)
+    assert walk.promises[300] == pytest.approx(float(recall - stats.norm.ppf(0.9) * error), abs=1.5e-3)
 
 
 def test_one_error_at_the_very_top_does_not_end_the_walk():

@@ -69,7 +69,7 @@ def test_the_column_follows_the_runs_thresholds(digits_run, images, capsys, suff
 def test_predict_ends_with_a_verdict_on_the_batch(digits_run, images, capsys):
     blank = ["images/blank0.png"] * 9
     for arguments, words in [
-        (["images"], "no sign"),
+        (["images"], "no more"),
         (blank, "far more images are unfamiliar"),
         (blank[:1], "too few"),
         ([*blank, "--false-alarm-rate", "0"], "none"),
@@ -108,13 +108,20 @@ def test_a_weak_model_is_not_told_that_more_held_out_images_would_do(capsys):
 
 
 def test_a_promise_for_each_label_does_not_hide_a_weak_one_behind_the_others(tmp_path):
-    labelwise.fit(*cells(2000), held_out=0.5).save(tmp_path)
+    features, targets, logits = cells(2000)
+    held_out = np.arange(2000) >= 1000
+    for rare in (3, 4):  # A recall of 0.8 takes 11 present cells, which these have only together.
+        held_out[np.flatnonzero(held_out & (targets[:, rare] == 1).numpy())[9:]] = False
+    labelwise.fit(features, targets, logits, held_out=held_out).save(tmp_path)
     model, (features, targets, logits) = labelwise.load(tmp_path), cells(20_000, seed=1)
     present = targets.numpy() == 1
-    together, each = (
-        model.predict(features, logits, precision=0.8, recall=0.8, per_label=per_label).decision
+    pooled, apart = (
+        model.predict(features, logits, precision=0.8, recall=0.8, per_label=per_label)
         for per_label in (False, True)
     )
+    assert pooled.promised["recall"] == {"level": 0.8, "each": [], "together": list("01234")}
+    assert apart.promised["recall"] == {"level": 0.8, "each": list("012"), "together": list("34")}
+    together, each = pooled.decision, apart.decision
     for decision in (together, each):
         assert present[decision == "yes"].mean() >= 0.8
         assert (decision[present] != "no").mean() >= 0.8
@@ -123,10 +130,39 @@ def test_a_promise_for_each_label_does_not_hide_a_weak_one_behind_the_others(tmp
     assert (each[:, 3:] == "no").mean() > 0.9  # The rare labels share a promise, and are still answered.
 
 
+def test_unknown_held_out_cells_are_named_and_a_label_with_no_known_one_is_always_asked(capsys):
+    features, targets, logits = (each[:, :2].clone() for each in cells(1000))
+    held_out = np.arange(1000) >= 500
+    targets[500:, 1] = -1
+    model = labelwise.fit(features, targets, logits, held_out=held_out)
+    result = model.predict(features, logits, precision=0.9, recall=0.9)
+    assert set(result.decision[:, 1]) == {"ask"} < set(result.decision[:, 0])
+    assert result.promised["precision"]["together"] == ["0"]
+    assert "No held-out image is labelled for 1." in capsys.readouterr().err
+
+    targets[500:750, 1] = 0
+    labelwise.fit(features, targets, logits, held_out=held_out).predict(features, logits, recall=0.9)
+    assert "25% of the held-out cells are unknown" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("held_out", [1, 2, 8])
+@pytest.mark.parametrize("present", [0, 1])
+def test_a_tiny_held_out_set_promises_nothing_and_says_why(capsys, held_out, present):
+    features, targets, logits = (each[:100, :2].clone() for each in cells(100))
+    targets[:held_out] = present
+    model = labelwise.fit(features, targets, logits, held_out=np.arange(100) < held_out)
+    result = model.predict(features, logits, precision=0.9, recall=0.9, per_label=True)
+    assert set(result.decision.flat) == {"ask"}
+    assert result.promised == {"precision": None, "recall": None}
+    printed = capsys.readouterr()
+    assert (printed.out, printed.err.count("cannot be promised")) == ("", 2)
+
+
 def test_a_run_of_the_first_release_decides_from_its_folder_alone(tmp_path):
     run = shutil.copytree(RELEASED / "runs/beta", tmp_path / "run")
     result = labelwise.load(run).predict(RELEASED / "ood/unseen", 0, precision=0.05, recall=0.3)
     assert set(result.decision.flat) == {"yes", "no"}
+    assert not RunFolder(run).predictions("val").manifest.path(0).exists()
 
 
 def test_a_model_without_its_held_out_images_says_so(run, images, capsys):

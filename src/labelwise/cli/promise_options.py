@@ -9,5 +9,5 @@ def add_promise(parser: ArgumentParser, what: str) -> None:
     group.add_argument("--precision", metavar="SHARE", type=float, help=precision)
     recall = "answer no where at least this share of the present labels stay yes or ask"
     group.add_argument("--recall", metavar="SHARE", type=float, help=recall)
-    each = "promise it for each label that has enough validation images, and for the others together"
+    each = "promise it for each label that has enough held-out images, and for the others together"
     group.add_argument("--per-label", action="store_true", help=each)

@@ -45,7 +45,7 @@ def print_next_steps(run: RunFolder) -> None:
     print(
         "Next, see what to doubt, or tag new images:\n"
         f"  labelwise review {folder}\n"
-        f"  labelwise predict {folder} NEW_IMAGES --out tags.csv --heatmaps heatmaps",
+        f"  labelwise predict {folder} NEW_IMAGES --out tags.csv --precision 0.9 --recall 0.9",
         flush=True,
     )
 

@@ -61,7 +61,7 @@ class FittedModel:
             recall: Promise that this share of the present cells have the `decision` yes or ask.
             per_label: Promise both for each label that has enough held-out images.
         """
-        thresholds = self._decider.thresholds(Promise.of(precision, recall, per_label), false_alarm_rate)
+        terms = self._decider.terms(Promise.of(precision, recall, per_label), false_alarm_rate)
         inputs = read_features(features)
         if inputs.shape[1] != self._width:
             raise LabelwiseError(
@@ -80,8 +80,8 @@ class FittedModel:
         scores = read_logits(logits, shape) if self._head is None else linear(inputs, *self._head)
         columns = self._posthoc.assess(Outputs(scores, inputs), false_alarm_rate)
         names = [str(row) for row in range(len(inputs))]
-        result = Result.of(columns, names, self.labels, sources=None, thresholds=thresholds)
-        return self._decider.checked(result, false_alarm_rate)
+        result = Result.of(columns, names, self.labels, sources=None)
+        return self._decider.decided(result, terms, false_alarm_rate)
 
     def save(self, folder: str | Path, *, overwrite: bool = False) -> None:
         """Write `model.safetensors` and `model.json`.

@@ -43,10 +43,12 @@ def write_tasks(path: Path, results: Iterable[Result]) -> None:
 
 
 def _tasks(result: Result) -> Iterator[dict[str, Any]]:
-    """What is yes is ticked, and what is asked is named. With no promise, `predicted` is ticked."""
+    """What is yes is ticked, and what is asked is named. With no promise, `predicted` is ticked.
+
+    A task's score is the share of its labels that need no look, so the most work sorts first.
+    """
     if result.decision is None:
-        asked = np.broadcast_to(result.is_ood[:, None], result.predicted.shape)
-        ticked = result.predicted & ~asked
+        ticked, asked = result.predicted & ~result.is_ood[:, None], np.ones_like(result.predicted)
     else:
         ticked, asked = result.decision == "yes", result.decision == "ask"
     for row, source in enumerate(result.sources or ()):

@@ -20,10 +20,11 @@ from labelwise import atomic
 from labelwise.data.manifest import Manifest
 from labelwise.errors import LabelwiseError
 from labelwise.inference.promises import Terms
-from labelwise.inference.result import ANSWERS, COLUMNS, DECISION
+from labelwise.inference.result import COLUMNS, DECISION
 from labelwise.model.classifier import Classifier
 from labelwise.model.posthoc import PostHoc
 from labelwise.model.preprocessing import Preprocessing
+from labelwise.uncertainty.decisions import ANSWERS
 
 FORMAT_VERSION = 1
 

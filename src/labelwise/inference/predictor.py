@@ -24,7 +24,6 @@ from labelwise.model.posthoc import PostHoc
 from labelwise.model.preprocessing import Picture
 from labelwise.runs.predictions import Floats
 from labelwise.runtime.devices import Runtime
-from labelwise.uncertainty.decisions import Thresholds
 from labelwise.uncertainty.outputs import Outputs, join_batches
 
 Item = TypeVar("Item")
@@ -61,16 +60,16 @@ class Predictor:
             false_alarm_rate: The share of ordinary images that `is_ood` flags; by default, the run's.
             precision: Promise that this share of the cells whose `decision` is yes are present.
             recall: Promise that this share of the present cells have the `decision` yes or ask.
-            per_label: Promise both for each label that has enough validation images.
+            per_label: Promise both for each label that has enough held-out images.
         """
-        thresholds = self._decider.thresholds(Promise.of(precision, recall, per_label), false_alarm_rate)
+        terms = self._decider.terms(Promise.of(precision, recall, per_label), false_alarm_rate)
         names, pictures = zip(*named_pictures(images, self._decoding), strict=True)
         batches = self._decoded(self._batched(pictures), len(pictures))
         passed = (self._classifier.outputs_on_cpu(batch.whole()).tensors() for batch in batches)
         outputs = Outputs(**join_batches(passed, len(pictures)))
         columns = self._posthoc.assess(outputs, false_alarm_rate)
-        result = Result.of(columns, names, self.labels, pictures, self._decoding, thresholds)
-        return self._decider.checked(result, false_alarm_rate)
+        result = Result.of(columns, names, self.labels, pictures, self._decoding)
+        return self._decider.decided(result, terms, false_alarm_rate)
 
     def heatmaps(self, images: Any) -> Floats:
         """Where each label is, as an array N × K × h × w. Higher is more evidence.
@@ -101,7 +100,6 @@ class Predictor:
         self,
         files: ImageFiles,
         false_alarm_rate: float | None = None,
-        thresholds: Thresholds | None = None,
         take_maps: Callable[[Result, Floats], None] | None = None,
     ) -> Iterator[Result]:
         """As `outputs`, with each batch assessed. `take_maps` is handed each result with its heat maps."""
@@ -112,7 +110,7 @@ class Predictor:
                 outputs = self._classifier.outputs_on_cpu(pixels)
             names, paths = [file.name for file in batch], [file.path for file in batch]
             columns = self._posthoc.assess(outputs, false_alarm_rate)
-            result = Result.of(columns, names, self.labels, paths, self._decoding, thresholds)
+            result = Result.of(columns, names, self.labels, paths, self._decoding)
             if take_maps:
                 take_maps(result, maps.numpy())
             yield result

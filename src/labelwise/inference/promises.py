@@ -1,29 +1,28 @@
-"""What a model can promise from its held-out images, and what the user is told of it."""
+"""What a model can promise from its held-out images."""
 
-import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from labelwise import console
-from labelwise.data.table.messages import counted
 from labelwise.errors import LabelwiseError, listed
+from labelwise.inference import promise_messages as messages
 from labelwise.inference.result import Result
-from labelwise.inference.verdict import verdict
 from labelwise.model.posthoc import PostHoc, checked_rate
 from labelwise.runs.folder import RunFolder
 from labelwise.runs.predictions import Predictions
 from labelwise.uncertainty import decisions
-from labelwise.uncertainty.decisions import Promises, Thresholds, Walk
+from labelwise.uncertainty.decisions import ANSWERS, Promises, Thresholds
 
-_NOT_IN_FOLDER = "This model's predictions/val.npz is missing or damaged. Use the whole run folder."
 _WALKS = {"precision": decisions.precision_walk, "recall": decisions.recall_walk}
-_ANSWERS = {"precision": "yes", "recall": "no"}
+_MANY_UNKNOWN = 0.05
+_NOT_IN_FOLDER = "This model's predictions/val.npz is missing or damaged. Use the whole run folder."
 
 
 @dataclass(frozen=True)
@@ -48,9 +47,14 @@ class Terms:
     """What the user gets."""
 
     thresholds: Thresholds  # (K,)
-    promised: dict[str, Any]  # Of precision and of recall: None, or the level and the labels that it covers
+    promised: dict[str, Any]  # As `Result.promised`
     text: str
-    shortfalls: list[str]
+    warnings: list[str]
+
+    def applied(self, result: Result) -> Result:
+        codes = self.thresholds.decide(*map(torch.from_numpy, (result.calibrated, result.is_ood))).numpy()
+        decision = np.select([codes == code for code in ANSWERS], [*ANSWERS.values()], "")
+        return replace(result, decision=decision, promised=self.promised)
 
 
 class HeldOut(NamedTuple):
@@ -72,10 +76,10 @@ class HeldOut(NamedTuple):
         except LabelwiseError:
             return None
 
-    def familiar(self, false_alarm_rate: float) -> tuple[Tensor, Tensor]:
+    def familiar(self, false_alarm_rate: float, columns: list[int] | None = None) -> tuple[Tensor, Tensor]:
         """The cells that get answers. The others are all asked, which can only raise recall."""
-        rows = self.familiarity >= false_alarm_rate
-        return self.calibrated[rows], self.targets[rows]
+        rows, kept = self.familiarity >= false_alarm_rate, slice(None) if columns is None else columns
+        return self.calibrated[:, kept][rows], self.targets[:, kept][rows]
 
 
 def promises_of(val: Predictions, false_alarm_rate: float) -> Promises:
@@ -84,36 +88,37 @@ def promises_of(val: Predictions, false_alarm_rate: float) -> Promises:
 
 
 def terms_of(promise: Promise, held_out: HeldOut, labels: Sequence[str], false_alarm_rate: float) -> Terms:
-    cells, images = held_out.familiar(false_alarm_rate), int((held_out.targets >= 0).any(1).sum())
-    walks: dict[str, list[Walk]] = {}
+    known = held_out.targets >= 0
+    images, checked = int(known.any(1).sum()), known.any(0).nonzero()[:, 0].tolist()
+    warnings, phrases, walks = _of_unknown_cells(known, labels), [], []
     promised: dict[str, Any] = dict.fromkeys(_WALKS)
-    phrases, shortfalls = [], []
     for name, walk in _WALKS.items():
-        level, own, others = getattr(promise, name), dict[int, Walk](), cells
-        if level and promise.per_label:
-            own, others = decisions.label_walks(walk, *cells, level)
-        shared = walk(*others)
-        walks[name] = [own.get(label, shared) for label in range(len(labels))]
-        if not level:
+        of_label = dict.fromkeys(range(len(labels)), walk(*held_out.familiar(false_alarm_rate, [])))
+        walks.append(of_label)
+        if not (level := getattr(promise, name)):
             continue
-        each = [labels[label] for label in own]
-        together = [label for column, label in enumerate(labels) if column not in own]
+        cells = held_out.familiar(false_alarm_rate)
+        own = decisions.label_walks(walk, *cells, level) if promise.per_label else {}
+        others = [column for column in checked if column not in own]
+        cells = held_out.familiar(false_alarm_rate, others)
+        shared = walk(*cells)
+        of_label |= dict.fromkeys(others, shared) | own
+        each, together = [labels[column] for column in own], [labels[column] for column in others]
         if together and shared.best < level:
-            scope = f" for the other {counted(len(together), 'label')} together" if own else ""
-            shortfalls.append(
-                f"A {name} of {level:g} cannot be promised{scope}, so none is answered {_ANSWERS[name]}. "
-                + _cure(shared, decisions.recall_walk(*others), level, images)
+            flawless = decisions.recall_walk(*cells)
+            warnings.append(
+                messages.shortfall(name, level, together if own else [], shared, flawless, images)
             )
             together = []
         if each or together:
             promised[name] = {"level": level, "each": each, "together": together}
-        phrases.append(f"{name.capitalize()} {level:g} is {_scope(each, together, promise.per_label)}.")
-    pairs = zip(walks["precision"], walks["recall"], strict=True)
-    found = [Promises(*pair).thresholds(promise.precision, promise.recall) for pair in pairs]
-    thresholds = Thresholds(
-        torch.stack([each.yes for each in found]), torch.stack([each.no for each in found])
-    )
-    return Terms(thresholds, promised, "\n".join(phrases), shortfalls)
+        phrases.append(messages.scope(name, level, each, together, promise.per_label))
+    found = [
+        Promises(*pair).thresholds(promise.precision, promise.recall)
+        for pair in zip(*(of_label.values() for of_label in walks), strict=True)
+    ]
+    yes, no = torch.stack([each.yes for each in found]), torch.stack([each.no for each in found])
+    return Terms(Thresholds(yes, no), promised, "\n".join(phrases), warnings)
 
 
 class Decider:
@@ -125,26 +130,39 @@ class Decider:
         self.held_out, self._labels, self._posthoc, self._cure = held_out, labels, posthoc, cure
         self._terms: dict[tuple[Promise, float], Terms] = {}
 
-    def terms(self, promise: Promise, false_alarm_rate: float | None = None) -> Terms:
+    def terms(self, promise: Promise | None, false_alarm_rate: float | None = None) -> Terms | None:
+        if promise is None:
+            return None
         if self.held_out is None:
             raise LabelwiseError(f"A promise rests on the held-out images. {self._cure}")
-        rate = self._posthoc.false_alarm_rate if false_alarm_rate is None else checked_rate(false_alarm_rate)
+        rate = self._rate(false_alarm_rate)
         if (promise, rate) not in self._terms:
             self._terms[promise, rate] = terms_of(promise, self.held_out, self._labels, rate)
-            for shortfall in self._terms[promise, rate].shortfalls:
-                console.warn(shortfall)
+            for warning in self._terms[promise, rate].warnings:
+                console.warn(warning)
         return self._terms[promise, rate]
 
-    def thresholds(self, promise: Promise | None, false_alarm_rate: float | None) -> Thresholds | None:
-        return self.terms(promise, false_alarm_rate).thresholds if promise else None
+    def verdict(self, images: int, unfamiliar: int, false_alarm_rate: float | None) -> tuple[str, bool]:
+        """A sentence for the user, and whether the batch is unlike the held-out images."""
+        rate = self._rate(false_alarm_rate)
+        if not rate:
+            return "Verdict: none, since a false-alarm rate of 0 flags no image.", False
+        # The lowest of n held-out scores stands at the percentile 1 / (n + 1).
+        held_out = round(1 / float(self._posthoc.familiarity.percentile.levels[0])) - 1
+        most = decisions.most_by_chance(images, rate, held_out)
+        return messages.verdict(images, unfamiliar, most), unfamiliar > most
 
-    def checked(self, result: Result, false_alarm_rate: float | None) -> Result:
-        """The result, after a warning if it has decisions to which the promises do not apply."""
-        if result.decision is not None:
-            text, is_unlike = verdict(self._posthoc, false_alarm_rate, len(result), int(result.is_ood.sum()))
-            if is_unlike:
-                console.warn(text)
-        return result
+    def decided(self, result: Result, terms: Terms | None, false_alarm_rate: float | None) -> Result:
+        """A whole batch with its decisions, after a warning if the promises do not apply to it."""
+        if terms is None:
+            return result
+        text, is_unlike = self.verdict(len(result), int(result.is_ood.sum()), false_alarm_rate)
+        if is_unlike:
+            console.warn(text)
+        return terms.applied(result)
+
+    def _rate(self, false_alarm_rate: float | None) -> float:
+        return self._posthoc.false_alarm_rate if false_alarm_rate is None else checked_rate(false_alarm_rate)
 
 
 def _checked_share(name: str, share: object) -> float | None:
@@ -155,31 +173,16 @@ def _checked_share(name: str, share: object) -> float | None:
     return float(share)
 
 
-def _scope(each: list[str], together: list[str], per_label: bool) -> str:
-    if not each:
-        alone = ", and for none alone" if per_label else ""
-        return f"promised for all labels together{alone}" if together else "not promised"
-    others = f", and for the other {counted(len(together), 'label')} together" if together else ""
-    return f"promised for each of {listed(each, len(each))}{others}"
-
-
-def _cure(walk: Walk, flawless: Walk, level: float, images: int) -> str:
-    """`flawless` begins with every present cell and no error, as the best of models would."""
-    if not flawless.best:
-        return "No familiar held-out image has one of these labels. Label some that do, and train again."
-    digits = 3 if walk.best > 0.99 else 2
-    best = math.floor(walk.best * 10**digits) / 10**digits
-    said = f"The best that {counted(images, 'labelled held-out image')} can promise is {best:g}. "
-    if growth := walk.growth(level):
-        return f"{said}It takes about {_more(images, growth)} more labelled images among them."
-    said += "It takes a better model, as from more training images: this one's surest answers err too often."
-    if flawless.best < level and (growth := flawless.growth(level)):
-        said += f" Even one with no errors would take about {_more(images, growth)} more held-out images."
-    return said
-
-
-def _more(images: int, growth: float) -> str:
-    """Rounded up to two figures."""
-    more = math.ceil(images * (growth - 1))
-    unit = 10 ** max(len(str(more)) - 2, 0)
-    return f"{math.ceil(more / unit) * unit:,}"
+def _of_unknown_cells(known: Tensor, labels: Sequence[str]) -> list[str]:
+    warnings = []
+    if unchecked := [label for label, cells in zip(labels, known.T, strict=True) if not cells.any()]:
+        warnings.append(
+            f"No held-out image is labelled for {listed(unchecked)}. A promise cannot cover such a label, "
+            "so it is always asked."
+        )
+    if (unknown := 1 - float(known[known.any(1)][:, known.any(0)].float().mean())) > _MANY_UNKNOWN:
+        warnings.append(
+            f"{unknown:.0%} of the held-out cells are unknown. The promises rest on the others, and may not "
+            "hold if the hard cells, or the absent ones, were left out more often."
+        )
+    return warnings

@@ -14,7 +14,6 @@ from labelwise.data.images import DEFAULT_DECODING, Decoding, open_image
 from labelwise.errors import LabelwiseError
 from labelwise.runs.predictions import Floats
 from labelwise.uncertainty.beta import Beta
-from labelwise.uncertainty.decisions import ASK, NO, YES, Thresholds
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -33,7 +32,6 @@ _CELL_COLUMNS = ("probability", "calibrated", "predicted", "a", "b", "aleatoric"
 _IMAGE_COLUMNS = ("familiarity", "is_ood")
 COLUMNS = _CELL_COLUMNS + _IMAGE_COLUMNS
 DECISION = "decision"  # A last column, where there is a promise
-ANSWERS = {YES: "yes", NO: "no", ASK: "ask"}
 _PLOTTED_BY_DEFAULT = 8
 
 
@@ -56,7 +54,11 @@ class Result:
 
     sources: Sequence[Picture] | None = None  # The files or pictures themselves
     _decoding: Decoding = DEFAULT_DECODING
-    decision: NDArray[np.str_] | None = None  # (N, K): yes, no or ask. None without a promise
+
+    # With a promise.
+    decision: NDArray[np.str_] | None = None  # (N, K): yes, no or ask
+    # For precision and for recall: None, or its `level` and the labels it holds for, `each` or `together`.
+    promised: dict[str, Any] | None = None
 
     @classmethod
     def of(
@@ -66,15 +68,11 @@ class Result:
         labels: Sequence[str],
         sources: Sequence[Picture] | None,
         decoding: Decoding = DEFAULT_DECODING,
-        thresholds: Thresholds | None = None,
     ) -> Self:
         """`images` names the rows; `sources` are the pictures themselves, which `plot` shows."""
         arrays: dict[str, Any] = {
             name: columns[name].numpy() if name in columns else None for name in COLUMNS
         }
-        if thresholds:
-            codes = thresholds.decide(columns["calibrated"], columns["is_ood"]).numpy()
-            arrays[DECISION] = np.select([codes == code for code in ANSWERS], [*ANSWERS.values()], "")
         return cls(tuple(images), tuple(labels), **arrays, sources=sources, _decoding=decoding)
 
     @property

@@ -19,12 +19,14 @@ from torch import Tensor
 from labelwise.uncertainty.beta import Beta
 
 YES, NO, ASK = 1, 0, -1  # As present, absent and unknown are in a table of targets
+ANSWERS = {YES: "yes", NO: "no", ASK: "ask"}
 CONFIDENCE = 0.9
 
 _FALSE_VERDICTS = 1e-3
 _MOST_STEPS = 1000
 _LEAST_FOR_YES = 1e-3  # Most cells lie below it, and need not be sorted
 _MOST_GROWTH = 1000  # Of the held-out set, beyond which no estimate is made
+_BAD_LUCK = 0.84  # Standard errors by which a larger set may fall short, as one in five does
 
 
 @dataclass(frozen=True)
@@ -65,7 +67,11 @@ class Walk:
         factors = torch.logspace(0, math.log10(_MOST_GROWTH), 140, dtype=torch.float64)[1:]
         hopeful = self.likely > level
         likely, cells = self.likely[hopeful], self.cells[hopeful]
-        return next((float(f) for f in factors if (lower_bound(likely, cells * f) >= level).any()), None)
+        for factor in factors:
+            unlucky = likely - _BAD_LUCK * (likely * (1 - likely) / (cells * factor)).sqrt()
+            if (lower_bound(unlucky, cells * factor) >= level).any():
+                return float(factor)
+        return None
 
 
 @dataclass(frozen=True)
@@ -100,13 +106,11 @@ class Promises:
 
 def label_walks(
     walk: Callable[[Tensor, Tensor], Walk], calibrated: Tensor, targets: Tensor, level: float
-) -> tuple[dict[int, Walk], tuple[Tensor, Tensor]]:
-    """The walk of each label whose own cells can promise `level`, and the cells of all the others."""
-    labels = range(targets.shape[1])
+) -> dict[int, Walk]:
+    """The walk of each label whose own cells can promise `level`. Most have too few present ones to try."""
+    labels = (level ** (targets == 1).sum(0) <= 1 - CONFIDENCE).nonzero()[:, 0].tolist()
     alone = ((label, walk(calibrated[:, [label]], targets[:, [label]])) for label in labels)
-    own = {label: each for label, each in alone if each.best >= level}
-    others = [label for label in labels if label not in own]
-    return own, (calibrated[:, others], targets[:, others])
+    return {label: each for label, each in alone if each.best >= level}
 
 
 def precision_walk(calibrated: Tensor, targets: Tensor) -> Walk:
@@ -133,7 +137,8 @@ def precision_walk(calibrated: Tensor, targets: Tensor) -> Walk:
     )
     worth = _independent_cells(cells, errors, cells_squared, errors_squared, products)
     right, expected = 1 - errors / cells, expected / cells
-    start = int(lower_bound(expected, cells).argmax()) if len(steps) else 0
+    # Until the targets are seen, an image's cells may all err together.
+    start = int(lower_bound(expected, cells.square() / cells_squared).argmax()) if len(steps) else 0
     promises = lower_bound(right[start:], worth[start:]).cummin(0).values
     return Walk(scores[steps][start:], promises, right.minimum(expected)[: start + 1], worth[: start + 1])
 

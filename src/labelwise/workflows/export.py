@@ -31,7 +31,7 @@ def export(
     atomic.refuse_overwrite(out, overwrite)
     promise = Promise.of(precision, recall, per_label)
     (classifier, posthoc), val = load_model(run_path), None
-    terms = promise and Decider(classifier.labels, posthoc, HeldOut.in_run(run_path)).terms(promise)
+    terms = Decider(classifier.labels, posthoc, HeldOut.in_run(run_path)).terms(promise)
     with suppress(LabelwiseError):
         val = RunFolder(run_path).predictions("val", features=False).manifest
     pixels = trial_pixels(classifier.preprocessing, val)

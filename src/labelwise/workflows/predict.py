@@ -10,12 +10,12 @@ from labelwise.inference.image_files import ImageFiles
 from labelwise.inference.label_studio_tasks import TASKS_SUFFIX, config_path, labelling_config
 from labelwise.inference.predictor import Predictor
 from labelwise.inference.promises import Decider, HeldOut, Promise
-from labelwise.inference.result import ANSWERS, NO_BETA, Result
+from labelwise.inference.result import NO_BETA, Result
 from labelwise.inference.result_files import writer_for
-from labelwise.inference.verdict import verdict
 from labelwise.runs.folder import RunFolder
 from labelwise.runs.models import load_model
 from labelwise.runtime.devices import Runtime
+from labelwise.uncertainty.decisions import ANSWERS
 from labelwise.workflows import Outcome
 
 
@@ -44,15 +44,14 @@ def predict(
     classifier, posthoc = load_model(run_path)
     predictor = Predictor(classifier, posthoc, Runtime.choose(device, "32-true" if float32 else "auto"))
     files = ImageFiles(images, RunFolder(run_path))
-    terms = promise and Decider(predictor.labels, posthoc, HeldOut.in_run(run_path)).terms(
-        promise, false_alarm_rate
-    )
+    decider = Decider(predictor.labels, posthoc, HeldOut.in_run(run_path) if promise else None)
+    terms = decider.terms(promise, false_alarm_rate)
     overlays = overlay_files.OverlayFiles(heatmaps) if heatmaps else None
     counts: Counter[str] = Counter()
 
     def counted() -> Iterator[Result]:
-        thresholds, take_maps = terms and terms.thresholds, None if overlays is None else overlays.write
-        for result in predictor.results(files, false_alarm_rate, thresholds, take_maps):
+        results = predictor.results(files, false_alarm_rate, None if overlays is None else overlays.write)
+        for result in map(terms.applied, results) if terms else results:
             if result.a is None and not (counts or config):
                 console.note(NO_BETA)
             counts.update(_counts(result))
@@ -70,7 +69,7 @@ def predict(
         lines.append(f"In Label Studio, make {config} the labeling interface, and then import {out}.")
     if terms:
         lines += [terms.text, _work_left(counts)]
-    lines.append(verdict(posthoc, false_alarm_rate, counts["images"], counts["unfamiliar"])[0])
+    lines.append(decider.verdict(counts["images"], counts["unfamiliar"], false_alarm_rate)[0])
     return Outcome("\n".join(lines), counts["images"], len(files))
 
 
