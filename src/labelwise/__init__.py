@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from labelwise.errors import LabelwiseError
     from labelwise.uncertainty.beta import Beta
     from labelwise.uncertainty.dirichlet import Dirichlet
+    from labelwise.uncertainty.estimators import Estimator
     from labelwise.uncertainty.heads import Head
     from labelwise.uncertainty.losses import (
         AsymmetricLoss,
@@ -27,8 +28,8 @@ if TYPE_CHECKING:
     from labelwise.workflows.load import load
 
 __all__ = [
-    "AsymmetricLoss", "BCELoss", "Beta", "Dirichlet", "DirichletLoss", "GibbsLoss", "Head", "LabelwiseError",
-    "Loss", "Manifest", "SpatialHead", "Splits", "TypeIILoss", "fit", "load", "train",
+    "AsymmetricLoss", "BCELoss", "Beta", "Dirichlet", "DirichletLoss", "Estimator", "GibbsLoss", "Head",
+    "LabelwiseError", "Loss", "Manifest", "SpatialHead", "Splits", "TypeIILoss", "fit", "load", "train",
 ]  # fmt: skip
 
 _MODULES = {
@@ -37,6 +38,7 @@ _MODULES = {
     "errors": ["LabelwiseError"],
     "uncertainty.beta": ["Beta"],
     "uncertainty.dirichlet": ["Dirichlet"],
+    "uncertainty.estimators": ["Estimator"],
     "uncertainty.heads": ["Head"],
     "uncertainty.losses": ["AsymmetricLoss", "BCELoss", "DirichletLoss", "GibbsLoss", "Loss", "TypeIILoss"],
     "uncertainty.spatial": ["SpatialHead"],

@@ -29,6 +29,7 @@ _LATER_SCORES = {
     "react": {"_target_": "labelwise.ood.react.ReAct", "percentile": 90},
     "vim": {"_target_": "labelwise.ood.vim.ViM", "dimensions": None},
 }
+_MEMBERS = ("constrained-", "literal[", "OwnEstimator")
 _COMPLAINTS = {
     "missing": "{key} needs a value.",
     "extra_forbidden": "{key} is not a setting.",
@@ -51,7 +52,7 @@ class Section(BaseModel, frozen=True, extra="forbid", coerce_numbers_to_str=True
         except ValidationError as error:
             first = error.errors()[0]
             # Within a union, pydantic also names the member that it tried.
-            path = [key for key in map(str, first["loc"]) if not key.startswith(("constrained-", "literal["))]
+            path = [key for key in map(str, first["loc"]) if not key.startswith(_MEMBERS)]
             words = {"key": ".".join(path), "value": first["input"], "reason": first["msg"]}
             complaint = _COMPLAINTS.get(first["type"], "{key}={value} cannot be used. {reason}.")
             raise LabelwiseError(complaint.format(**words, **first.get("ctx", {}))) from error
@@ -85,6 +86,18 @@ class HeadSettings(Component, frozen=True):
     @classmethod
     def pooled(cls) -> Self:
         return cls(name="pooled", _target_="labelwise.Head")
+
+
+class OwnEstimator(Component, frozen=True):
+    """A user's estimator. A built-in one is its name alone."""
+
+    name: str
+
+    def __str__(self) -> str:
+        return self.name
+
+
+EstimatorChoice = OwnEstimator | str
 
 
 def chosen_bands(value: object) -> list[int] | None:
@@ -223,7 +236,7 @@ class EvaluationSettings(Section, frozen=True):
     """The part that turns a trained network into a run's results."""
 
     seed: Annotated[int, Field(ge=0, lt=2**32)]
-    estimator: str
+    estimator: EstimatorChoice
     false_alarm_rate: BelowOne
     ood: OodSettings
 

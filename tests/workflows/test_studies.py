@@ -1,7 +1,7 @@
 import csv
 
 import pytest
-from commands import TINY
+from commands import REPOSITORY, TINY
 
 from labelwise.cli.main import main
 from labelwise.errors import LabelwiseError
@@ -16,12 +16,14 @@ def run(tmp_path_factory):
     sweep = tmp_path_factory.mktemp("studies")
     settings = [setting for setting in TINY if not setting.startswith(("recipe", "data.", "trainer.max"))]
     settings += ["data.train_images=200", "data.val_images=101", "recipe.size=32", "seed=0", "study.refits=6"]
+    settings += [f"--config-dir={REPOSITORY / 'tests/own_code'}", "estimator=counted"]
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(ensemble, "MEMBERS", 3)
         patch.setattr(generated, "WORLDS", {"narrow": {"features": 8}})
         patch.setattr(generated, "LABELS", 6)
         assert main(["train", "experiment=uncertainty_sample", *settings, f"hydra.sweep.dir={sweep}"]) == 0
     (run,) = RunFolder.below(sweep)
+    assert main(["evaluate", str(run), "estimator=blend"]) == 0
     active.study(run)
     return run
 
@@ -32,6 +34,7 @@ def test_the_benchmark_tells_the_estimators_from_the_control(run):
     assert 0.3 < sizes["sandwich"] < sizes["blend"] <= sizes["laplace"] < sizes["trained"] < sizes["control"]
     share = run.metrics()["val"]["epistemic_share"]
     assert findings["epistemic_share"]["1.0"]["blend"] == pytest.approx(share, rel=1e-3)
+    assert findings["epistemic_share"]["0.5"]["counted"] == pytest.approx(1 / 51, rel=1e-3)
     errors = findings["errors"]
     assert all(entry["risk"][-1] == pytest.approx(errors["rate"]) for entry in errors["estimators"].values())
     assert errors["estimators"]["control"]["aupr"]["all"] > errors["rate"]
@@ -61,10 +64,15 @@ def test_the_report_shows_both_studies(run, tmp_path):
     assert main(["report", str(run.path), "--out", str(tmp_path)]) == 0
     (table,) = tmp_path.rglob("uncertainty-refits.csv")
     (blend,) = [row for row in csv.reader(table.read_text().splitlines()) if row[0] == "blend"]
+    assert "\ncounted," in table.read_text()
     expected = run.findings("uncertainty")["refits"]["estimators"]["blend"]["all"]["rank_correlation"]
     assert float(blend[1]) == pytest.approx(expected)
     figures = {path.stem for path in tmp_path.rglob("*.png")}
     assert {"active", "uncertainty-estimators", "uncertainty-reliability"} <= figures
+
+
+def test_a_study_is_due_again_under_another_estimator(run):
+    assert not run.has_studied(run.settings().study)
 
 
 def test_too_few_refits_are_refused(run):

@@ -12,8 +12,8 @@ if TYPE_CHECKING:
     from labelwise.config import Settings
     from labelwise.runs.folder import RunFolder
 
-_GROUPS = ("data", "ood", "trainer")
-_CHANGEABLE = (*_GROUPS, "estimator", "false_alarm_rate")
+_GROUPS = ("data", "ood", "trainer", "estimator")
+_CHANGEABLE = (*_GROUPS, "false_alarm_rate")
 
 
 def main(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
@@ -80,9 +80,10 @@ def _overridden(stored: "Settings", overrides: list[str], chosen: set[str]) -> "
 
     from labelwise.cli.overrides import as_literal, composed, plain
 
-    fresh, values = [group for group in _GROUPS if group in chosen], stored.plain()
+    fresh = [group for group in _GROUPS if group in chosen]
+    values = {key: value for key, value in stored.plain().items() if key not in fresh}
     # None of the user's own keys: a stored `hydra` would be obeyed.
-    node = {key: as_literal(value) for key, value in values.items() if key not in (*fresh, *stored.arguments)}
+    node = {key: as_literal(value) for key, value in values.items() if key not in stored.arguments}
     node["defaults"] = [*({group: "default" if group == "trainer" else "???"} for group in fresh), "_self_"]
     node["trainer"] = {"max_epochs": stored.trainer.max_epochs}
     ConfigStore.instance().store(name="stored_run", node=node)

@@ -10,11 +10,12 @@ defaults:
   - callbacks: none
   - logger: csv
   - experiment: null
+  - estimator: null     # last, so that it replaces the one that a recipe or an experiment names
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none
 
 seed: 0
-estimator: trained      # where a + b comes from: trained, blend, laplace, sandwich or ensemble
+estimator: trained      # where a + b comes from: any file of estimator/
 false_alarm_rate: 0.05  # the share of familiar images that is_ood flags
 overwrite: false        # replace a run that is already in the folder
 objective: val/map      # the figure of metrics.json that a job returns to a sweeper, such as Optuna's

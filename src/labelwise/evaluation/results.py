@@ -5,16 +5,15 @@ from typing import Any
 
 from labelwise.config import EvaluationSettings
 from labelwise.data.manifest import PRESENT
-from labelwise.errors import require_choice
 from labelwise.evaluation.ood_scores import build_detectors, score_splits
 from labelwise.evaluation.split_metrics import split_metrics
 from labelwise.metrics.ood import ood_metrics
 from labelwise.model.classifier import Classifier
+from labelwise.model.estimators import estimator_kind
 from labelwise.model.posthoc import PostHoc
 from labelwise.runs.predictions import OOD, Predictions
 from labelwise.runtime.devices import Runtime
 from labelwise.runtime.host import return_freed_memory
-from labelwise.uncertainty.estimators import ESTIMATORS
 
 _LARGE_FEATURES = 2**27  # Bytes
 
@@ -27,7 +26,7 @@ class Results:
 
 
 def check_evaluation(settings: EvaluationSettings) -> None:
-    require_choice("estimator", settings.estimator, ESTIMATORS)
+    estimator_kind(settings.estimator)
     build_detectors(settings.ood)
 
 

@@ -9,10 +9,12 @@ import torch
 from torch import Tensor, nn
 
 from labelwise import console
+from labelwise.config import EstimatorChoice, OwnEstimator
 from labelwise.errors import LabelwiseError
+from labelwise.model.estimators import estimator_kind, fit_chosen
 from labelwise.ood.familiarity import Familiarity
 from labelwise.uncertainty.calibration import Calibration, cross_calibrate
-from labelwise.uncertainty.estimators import Estimator, fit_estimator, load_estimator
+from labelwise.uncertainty.estimators import Estimator, load_estimator
 from labelwise.uncertainty.outputs import Columns, Outputs, join_batches
 
 BETA_COLUMNS = ("aleatoric", "epistemic", "a", "b")
@@ -27,15 +29,19 @@ class PostHoc(nn.Module):
 
     def __init__(
         self,
-        estimator_name: str,
+        choice: EstimatorChoice,
         estimator: Estimator,
         calibration: Calibration,
         familiarity: Familiarity,
         false_alarm_rate: float,
     ) -> None:
         super().__init__()
-        self.estimator_name, self.false_alarm_rate = estimator_name, checked_rate(false_alarm_rate)
+        self.choice, self.false_alarm_rate = choice, checked_rate(false_alarm_rate)
         self.estimator, self.calibration, self.familiarity = estimator, calibration, familiarity
+
+    @property
+    def estimator_name(self) -> str:
+        return str(self.choice)
 
     @classmethod
     @torch.no_grad()
@@ -44,7 +50,7 @@ class PostHoc(nn.Module):
         train: Outputs,
         val: Outputs,
         *,
-        estimator: str,
+        estimator: EstimatorChoice,
         false_alarm_rate: float,
         exclusive: bool,
         seed: int,
@@ -52,7 +58,7 @@ class PostHoc(nn.Module):
         """Fit every part, and assess the validation images, each by parts that were fitted without it."""
         rate = checked_rate(false_alarm_rate)
         targets = torch.full_like(val.logits, -1) if val.targets is None else val.targets
-        fitted = fit_estimator(estimator, train, seed=seed)
+        fitted = fit_chosen(estimator, train, seed)
         familiarity, percentile, score = Familiarity.fit(train, val, seed)
         posthoc = cls(estimator, fitted, Calibration.fit(val.logits, targets, exclusive), familiarity, rate)
         if 0 < rate < 1 / (len(val) + 1):
@@ -85,7 +91,7 @@ class PostHoc(nn.Module):
     def settings(self) -> dict[str, Any]:
         """What `from_state` needs beside the tensors, as plain values."""
         return {
-            "estimator": self.estimator_name,
+            "estimator": self.choice if isinstance(self.choice, str) else self.choice.plain(),
             "false_alarm_rate": self.false_alarm_rate,
             "exclusive": self.calibration.exclusive,
         }
@@ -94,11 +100,11 @@ class PostHoc(nn.Module):
     def from_state(cls, settings: Mapping[str, Any], state: Mapping[str, Tensor]) -> Self:
         calibration = Calibration(len(state["calibration.slope"]), settings["exclusive"])
         calibration.load_state_dict(_part(state, "calibration."))
-        estimator = load_estimator(settings["estimator"], _part(state, "estimator."))
+        stored = settings["estimator"]
+        choice = stored if isinstance(stored, str) else OwnEstimator.parse(stored)
+        estimator = load_estimator(estimator_kind(choice), _part(state, "estimator."))
         familiarity = Familiarity.from_state(_part(state, "familiarity."))
-        return cls(
-            settings["estimator"], estimator, calibration, familiarity, settings["false_alarm_rate"]
-        ).eval()
+        return cls(choice, estimator, calibration, familiarity, settings["false_alarm_rate"]).eval()
 
 
 def checked_rate(false_alarm_rate: object) -> float:

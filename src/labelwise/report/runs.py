@@ -37,7 +37,8 @@ class Run:
         stored, record = folder.settings(), folder.record()
         metrics = folder.metrics() if record.get("status") == "finished" else {}
         settings = model_settings(stored) | {FINGERPRINT: record.get("data_fingerprint")}
-        return cls(folder, flat(stored.plain()), settings, record, metrics)
+        config = flat(stored.plain()) | {"estimator": str(stored.estimator)}
+        return cls(folder, config, settings, record, metrics)
 
     @property
     def seed(self) -> int:

@@ -47,12 +47,22 @@ def shown(name: str) -> str:
     return CONTROL if name == "control" else name
 
 
+def _merged(earlier: Any, later: Any) -> Any:
+    if not (isinstance(earlier, dict) and isinstance(later, dict)):
+        return later
+    return earlier | {key: _merged(earlier.get(key), value) for key, value in later.items()}
+
+
 def find_studied(groups: Sequence[Group], study: str) -> list[Studied]:
     found = []
     for group in groups:
         # Two experiments may train the same model, and then the study can be in either copy.
+        # Each copy adds its own estimator to the built-in ones.
         runs = [run for run in (*group.copies, *group.runs) if run.finished]
-        by_seed = {run.seed: findings for run in runs if (findings := run.folder.findings(study))}
+        by_seed: dict[int, Findings] = {}
+        for run in runs:
+            if findings := run.folder.findings(study):
+                by_seed[run.seed] = _merged(by_seed.get(run.seed), findings)
         if by_seed:
             found.append((group.settings, [by_seed[seed] for seed in sorted(by_seed)]))
     names = named(found, itemgetter(0))

@@ -15,7 +15,7 @@ from safetensors.torch import save
 from torch import Tensor
 
 from labelwise import atomic, plugins
-from labelwise.config import HeadSettings
+from labelwise.config import HeadSettings, OwnEstimator
 from labelwise.data.images import Decoding
 from labelwise.errors import LabelwiseError
 from labelwise.model import backbones
@@ -26,9 +26,10 @@ from labelwise.runs import stored_names
 from labelwise.runs.folder import RunFolder, read_json
 from labelwise.runs.updates import WEIGHTS
 
-FORMAT_VERSION = 2  # It adds the decoding, the head, and the units of a fitted model's features.
+FORMAT_VERSION = 2  # It adds the decoding, the head, a user's estimator and a fitted model's units.
 IMAGES, FEATURES = "images", "features"  # What a model of each kind takes
 _POSTHOC = "posthoc."
+_DAMAGE = (KeyError, TypeError, AttributeError, RuntimeError)
 
 
 def save_model(folder: Path, classifier: Classifier, posthoc: PostHoc) -> None:
@@ -47,30 +48,41 @@ def save_model(folder: Path, classifier: Classifier, posthoc: PostHoc) -> None:
 def load_model(folder: Path) -> tuple[Classifier, PostHoc]:
     """The model of a finished run, or of a folder with just its two files."""
     with reading_model(folder) as (description, tensors, posthoc):
-        if description["kind"] == FEATURES:
-            raise LabelwiseError(
-                f"The model in {folder} takes features, not images. Open it in Python with labelwise.load."
-            )
-        architecture, steps = description["backbone"], description["preprocessing"]
-        if architecture["module"] and not timm.is_model(architecture["model"]):
-            stored_names.import_backbone(folder, architecture["module"])
-        steps["decoding"] = Decoding.from_stored(steps.get("decoding"), folder / "model.json")
-        preprocessing = Preprocessing(**steps | {"mean": tuple(steps["mean"]), "std": tuple(steps["std"])})
-        head = HeadSettings.parse(description["head"]) if "head" in description else HeadSettings.pooled()
-        # Loading should not move the caller's random stream.
-        with torch.random.fork_rng(devices=[]), plugins.importing_from():
-            stored_names.require_head(folder, head.target)
-            backbone = backbones.rebuild(architecture, preprocessing.size)
-            classifier = Classifier(
-                backbone,
-                description["labels"],
-                description["link"],
-                preprocessing,
-                description["hidden"],
-                head,
-            )
-        classifier.load_state_dict(tensors)
-        return classifier.eval(), posthoc
+        return _classifier(folder, description, tensors), posthoc
+
+
+def load_classifier(folder: Path) -> Classifier:
+    """The network alone, which needs no estimator's code."""
+    description, (tensors, _) = read_description(folder), read_tensors(folder)
+    with atomic.named_damage(folder / "model.json", *_DAMAGE):
+        return _classifier(folder, description, tensors)
+
+
+def _classifier(folder: Path, description: dict[str, Any], tensors: dict[str, Tensor]) -> Classifier:
+    if description["kind"] == FEATURES:
+        raise LabelwiseError(
+            f"The model in {folder} takes features, not images. Open it in Python with labelwise.load."
+        )
+    architecture, steps = description["backbone"], description["preprocessing"]
+    if architecture["module"] and not timm.is_model(architecture["model"]):
+        stored_names.import_backbone(folder, architecture["module"])
+    steps["decoding"] = Decoding.from_stored(steps.get("decoding"), folder / "model.json")
+    preprocessing = Preprocessing(**steps | {"mean": tuple(steps["mean"]), "std": tuple(steps["std"])})
+    head = HeadSettings.parse(description["head"]) if "head" in description else HeadSettings.pooled()
+    # Loading should not move the caller's random stream.
+    with torch.random.fork_rng(devices=[]), plugins.importing_from():
+        stored_names.require_class(folder, "head", head.target)
+        backbone = backbones.rebuild(architecture, preprocessing.size)
+        classifier = Classifier(
+            backbone,
+            description["labels"],
+            description["link"],
+            preprocessing,
+            description["hidden"],
+            head,
+        )
+    classifier.load_state_dict({key: tensors[key] for key in tensors if not key.startswith(_POSTHOC)})
+    return classifier.eval()
 
 
 def write_model(
@@ -89,8 +101,14 @@ def reading_model(folder: Path) -> Iterator[tuple[dict[str, Any], dict[str, Tens
     """What `write_model` took. If the block cannot put the parts together, the files are named as damaged."""
     description, (tensors, settings) = read_description(folder), read_tensors(folder)
     fitted = {key.removeprefix(_POSTHOC): tensors.pop(key) for key in [*tensors] if key.startswith(_POSTHOC)}
-    with atomic.named_damage(folder / "model.json", KeyError, TypeError, AttributeError, RuntimeError):
-        yield description, tensors, PostHoc.from_state(settings, fitted)
+    with atomic.named_damage(folder / "model.json", *_DAMAGE):
+        with plugins.importing_from():
+            if not isinstance(settings["estimator"], str):
+                stored_names.require_class(
+                    folder, "estimator", OwnEstimator.parse(settings["estimator"]).target
+                )
+            posthoc = PostHoc.from_state(settings, fitted)
+        yield description, tensors, posthoc
 
 
 def read_description(folder: Path) -> dict[str, Any]:

@@ -28,12 +28,12 @@ def import_backbone(folder: Path, module: str) -> None:
         plugins.locate("backbone.module", module)
 
 
-def require_head(folder: Path, target: str) -> None:
+def require_class(folder: Path, part: str, target: str) -> None:
     """A class that is imported already runs no new code. Any other name might be a submodule, which would."""
     module, _, name = target.rpartition(".")
     if not (name in getattr(sys.modules.get(module), "__dict__", ()) or _is_own(target, folder)):
         raise LabelwiseError(
-            f"The model in {folder} needs the head {target}, which {_ELSEWHERE}. If you trust it, "
+            f"The model in {folder} needs the {part} {target}, which {_ELSEWHERE}. If you trust it, "
             "name its folder with --config-dir, or in Python import it first."
         )
 
@@ -41,13 +41,15 @@ def require_head(folder: Path, target: str) -> None:
 def require_allowed(
     run: RunFolder, settings: Settings, typed: Collection[str], readers: Collection[str]
 ) -> None:
-    """Check the detectors and these groups' readers, where their names are the run's and not `typed`."""
+    """Check the estimator, the detectors and these groups' readers, unless their names were `typed`."""
     stored = run.settings()
     for group in readers:
         target = getattr(settings, group).target
         is_typed = group in typed or f"{group}._target_" in typed
         if target and not is_typed:
             _require_reader(run.path, group, target)
+    if not (isinstance(settings.estimator, str) or {"estimator", "estimator._target_"} & set(typed)):
+        _own_object(run.path, "estimator._target_", settings.estimator.target)
     if "ood" not in typed:
         _require_detectors(run.path, settings.ood, stored.ood, typed)
 

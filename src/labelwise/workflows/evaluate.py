@@ -19,7 +19,7 @@ from labelwise.evaluation.results import check_evaluation, results_of
 from labelwise.inference.features import predict_splits
 from labelwise.runs import ownership, stored_names, updates
 from labelwise.runs.folder import RunFolder
-from labelwise.runs.models import load_model, save_model
+from labelwise.runs.models import load_classifier, save_model
 from labelwise.runs.naming import EVALUATION_KEYS, PATH_KEYS
 from labelwise.runs.predictions import OOD
 from labelwise.runtime import ranks
@@ -80,7 +80,7 @@ def _evaluate_on_rank(
     train_root: Path | None,
 ) -> None:
     with updates.locked(run.path) if ranks.rank() == 0 else nullcontext():
-        (classifier, _), runtime = load_model(run.path), Runtime.of(settings.trainer)
+        classifier, runtime = load_classifier(run.path), Runtime.of(settings.trainer)
         fresh = predict_splits(classifier, images, runtime, frozen=settings.recipe.frozen)
         if ranks.rank():
             return
@@ -98,6 +98,8 @@ def _evaluate_on_rank(
             results = results_of(classifier, splits, settings.changed(ood=ood), runtime, own_val)
             metrics = results.metrics | {"ood_notes": notes + results.metrics["ood_notes"]}
             if folder == run:
+                if run.record().get("study") and settings.estimator != run.settings().estimator:
+                    run.update_record(study=None)  # It depends on the estimator, so `train` repeats it.
                 save_model(staged.path, classifier, results.posthoc)
                 metrics["best_epoch"] = run.metrics().get("best_epoch")
             staged.write_results(results.splits, metrics)

@@ -10,9 +10,9 @@ from labelwise import console
 from labelwise.errors import LabelwiseError
 from labelwise.evaluation.studies.refits import Refits, run_features
 from labelwise.metrics.ranking import Array, defined_mean, row_average_precision
+from labelwise.model.estimators import fit_chosen
 from labelwise.runs.folder import RunFolder
 from labelwise.training.refit import HeadTraining
-from labelwise.uncertainty.estimators import fit_estimator
 from labelwise.uncertainty.folds import shuffled_rows
 from labelwise.uncertainty.outputs import Outputs
 from labelwise.uncertainty.selection import Sketch, distinct_first, priority
@@ -33,7 +33,7 @@ def study(run: RunFolder) -> None:
     sizes = sorted({max(1, round(share * len(inputs))) for share in SHARES})
 
     def epistemic(labelled: Outputs, pool: Outputs) -> Tensor:
-        beta = fit_estimator(settings.estimator, labelled, seed)(pool)
+        beta = fit_chosen(settings.estimator, labelled, seed)(pool)
         if beta is None:
             raise LabelwiseError("Active learning needs an estimator that gives a Beta; use estimator=blend.")
         return priority(beta)

@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor
 
+from labelwise.config import EstimatorChoice
 from labelwise.evaluation.studies.refits import Refits
 from labelwise.metrics.calibration import noise_bound
 from labelwise.metrics.epistemic import interval_coverage
@@ -21,21 +22,21 @@ FLIPPED = 0.1
 MASS = 0.9
 
 
-def generated_findings(heads: HeadTraining, seed: int) -> Findings:
+def generated_findings(heads: HeadTraining, seed: int, own: EstimatorChoice) -> Findings:
     return {
         name: _in_world(
-            World(labels=LABELS, seed=seed, patches=takes_patches(heads.head), **shape), heads, seed
+            World(labels=LABELS, seed=seed, patches=takes_patches(heads.head), **shape), heads, seed, own
         )
         for name, shape in WORLDS.items()
     }
 
 
-def _in_world(world: World, heads: HeadTraining, seed: int) -> Findings:
+def _in_world(world: World, heads: HeadTraining, seed: int, own: EstimatorChoice) -> Findings:
     clean, measured = world.sample(TRAINING_IMAGES), world.sample(MEASURED_IMAGES)
     flipped = world.sample(TRAINING_IMAGES, FLIPPED)
     refits = Refits(heads, seed, _table(clean), clean.targets, _table(measured))
-    betas, with_gap = refits.betas(), refits.betas(clean.region != 0)
-    with_noise = Refits(heads, seed, _table(flipped), flipped.targets, _table(measured)).betas()
+    betas, with_gap = refits.betas(own), refits.betas(own, clean.region != 0)
+    with_noise = Refits(heads, seed, _table(flipped), flipped.targets, _table(measured)).betas(own)
     groups, in_gap = {"common": ~world.is_rare, "rare": world.is_rare}, measured.region == 0
     estimators = {
         name: {

@@ -6,16 +6,18 @@ from functools import partial
 
 from torch import Tensor
 
+from labelwise.config import EstimatorChoice
 from labelwise.inference.features import feature_tables
+from labelwise.model.estimators import fit_chosen
 from labelwise.model.features import FeatureTable
 from labelwise.model.heads import table_outputs, takes_patches
 from labelwise.runs.folder import RunFolder
-from labelwise.runs.models import load_model
+from labelwise.runs.models import load_classifier
 from labelwise.runs.predictions import Predictions
 from labelwise.runtime.devices import Runtime
 from labelwise.training.refit import HeadTraining
 from labelwise.uncertainty.beta import Beta
-from labelwise.uncertainty.estimators import ESTIMATORS, fit_estimator
+from labelwise.uncertainty.estimators import ESTIMATORS
 from labelwise.uncertainty.outputs import Outputs
 
 
@@ -25,7 +27,7 @@ def run_features(run: RunFolder, **splits: Predictions) -> list[FeatureTable]:
     if not takes_patches(run.settings().head):
         return tables
     manifests = {name: split.manifest for name, split in splits.items()}
-    cached = feature_tables(load_model(run.path)[0], manifests, Runtime.choose()).values()
+    cached = feature_tables(load_classifier(run.path), manifests, Runtime.choose()).values()
     return [replace(own, read_patches=each.read_patches) for own, each in zip(tables, cached, strict=True)]
 
 
@@ -43,13 +45,14 @@ class Refits:
         probe = self.heads.fit(self.inputs.take(rows), self.targets[rows], self.seed + seed_offset)
         return partial(table_outputs, probe.read)
 
-    def betas(self, rows: Tensor | slice = slice(None)) -> dict[str, Beta]:
+    def betas(self, own: EstimatorChoice, rows: Tensor | slice = slice(None)) -> dict[str, Beta]:
         head = self.head(rows)
         train = replace(head(self.inputs.take(rows)), targets=self.targets[rows])
-        return estimated_betas(train, head(self.measured), self.seed)
+        return estimated_betas(train, head(self.measured), self.seed, own)
 
 
-def estimated_betas(train: Outputs, measured: Outputs, seed: int) -> dict[str, Beta]:
-    """Every estimator's Beta. `trained` is left out for a head that has none."""
-    betas = {name: fit_estimator(name, train, seed)(measured) for name in ESTIMATORS}
+def estimated_betas(train: Outputs, measured: Outputs, seed: int, own: EstimatorChoice) -> dict[str, Beta]:
+    """The Beta of every built-in estimator, and of the run's `own`. `trained` may have none."""
+    choices = {str(choice): choice for choice in (*ESTIMATORS, own)}
+    betas = {name: fit_chosen(choice, train, seed)(measured) for name, choice in choices.items()}
     return {name: beta for name, beta in betas.items() if beta is not None}

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 
 from labelwise import console
+from labelwise.config import EstimatorChoice
 from labelwise.data.sampling import nested_subset
 from labelwise.errors import LabelwiseError
 from labelwise.evaluation.studies.generated import generated_findings
@@ -47,22 +48,22 @@ def study(run: RunFolder, refits: int = 20) -> None:
     # Chosen again on a resample, whose copies look like agreement, a ridge would come out too weak.
     as_chosen = replace(heads, recipe=heads.recipe.changed(**run.record().get("chosen", {})))
     fresh = Refits(as_chosen, seed, inputs, torch.from_numpy(training.targets), measured)
-    groups = _frequency_groups(training.targets)
+    groups, own = _frequency_groups(training.targets), settings.estimator
 
     console.note(f"Measuring the estimators against {refits} refits of the head.")
-    betas = estimated_betas(train, val, seed)
+    betas = estimated_betas(train, val, seed, own)
     probability = val.logits.sigmoid().numpy()
     epistemic = {name: beta.epistemic.numpy() for name, beta in betas.items()}
     epistemic["control"] = (val.logits.sigmoid() * (-val.logits).sigmoid()).numpy()
     findings = {
         "labels": {group: int(labels.sum()) for group, labels in groups.items()},
         "refits": _against_refits(probability, epistemic, _bootstrap(fresh, refits), groups),
-        "epistemic_share": _by_fraction(fresh) | {"1.0": _shares(betas)},
+        "epistemic_share": _by_fraction(fresh, own) | {"1.0": _shares(betas)},
         "errors": _error_detection(probability, epistemic, stored.targets, groups),
         "calibration": _calibration(stored, val, groups, seed),
         "calibration_prior": _by_shrinkage(val.logits, stored.targets, seed),
         # The generated images have several labels each, which a Dirichlet cannot learn.
-        "generated": {} if settings.loss.name == "dirichlet" else generated_findings(heads, seed),
+        "generated": {} if settings.loss.name == "dirichlet" else generated_findings(heads, seed, own),
     }
     run.write_json("uncertainty", findings)
 
@@ -114,10 +115,10 @@ def _against_refits(
     }
 
 
-def _by_fraction(refits: Refits) -> Findings:
+def _by_fraction(refits: Refits, own: EstimatorChoice) -> Findings:
     targets = refits.targets.numpy()
     subsets = {str(share): nested_subset(targets, share, refits.seed) for share in SMALLER_FRACTIONS}
-    return {share: _shares(refits.betas(torch.from_numpy(rows))) for share, rows in subsets.items()}
+    return {share: _shares(refits.betas(own, torch.from_numpy(rows))) for share, rows in subsets.items()}
 
 
 def _shares(betas: dict[str, Beta]) -> dict[str, float]:

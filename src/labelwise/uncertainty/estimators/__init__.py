@@ -1,6 +1,7 @@
 """Where a + b comes from. Every estimator keeps the model's logit and chooses the Beta's strength."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -25,14 +26,19 @@ DEFAULT_ESTIMATOR = "blend"
 
 
 @torch.no_grad()
-def fit_estimator(name: str, train: Outputs, seed: int = 0) -> Estimator:
+def fit_estimator(kind: str | type[Estimator], train: Outputs, seed: int = 0, **arguments: Any) -> Estimator:
     """Fit on the model's outputs for its own training images, with their targets."""
-    require_choice("estimator", name, ESTIMATORS)
     if train.targets is None or not len(train):
-        raise LabelwiseError(f"estimator={name} needs the training images and their targets.")
-    return _CLASSES[name].fit(train, train.targets, torch.Generator().manual_seed(seed))
+        raise LabelwiseError("An estimator needs the training images and their targets.")
+    return _class_of(kind).fit(train, train.targets, torch.Generator().manual_seed(seed), **arguments)
 
 
-def load_estimator(name: str, state_dict: Mapping[str, Tensor]) -> Estimator:
-    require_choice("estimator", name, ESTIMATORS)
-    return _CLASSES[name](**state_dict)
+def load_estimator(kind: str | type[Estimator], state_dict: Mapping[str, Tensor]) -> Estimator:
+    return _class_of(kind)(**state_dict)
+
+
+def _class_of(kind: str | type[Estimator]) -> type[Estimator]:
+    if not isinstance(kind, str):
+        return kind
+    require_choice("estimator", kind, ESTIMATORS)
+    return _CLASSES[kind]

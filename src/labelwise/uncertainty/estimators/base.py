@@ -13,20 +13,47 @@ _CELLS_AT_ONCE = 2**22
 
 
 class Estimator(nn.Module):
-    """Called on `Outputs`, it gives a Beta with the same logits. All its state is in the `STATE` buffers."""
+    """Called on `Outputs`, it gives a Beta with the same logits, and a strength a + b of its own choice.
+
+    An estimator of your own overrides `log_strength`, and `fit` if it keeps anything.
+
+    Args:
+        **state: A tensor or number for each name in `STATE`. They are all that is saved with the model.
+
+    Example:
+        >>> class Counted(Estimator):
+        ...     STATE = ("images",)
+        ...     @classmethod
+        ...     def fit(cls, train, targets, random):
+        ...         return cls(images=(targets >= 0).sum(0))
+        ...     def log_strength(self, logits, inputs):
+        ...         return self.images.log().expand_as(logits)
+        >>> outputs = Outputs(logits=torch.zeros(8, 1), features=torch.ones(8, 2))
+        >>> Counted.fit(outputs, torch.ones(8, 1), torch.Generator())(outputs[:1]).a
+        tensor([[4.]])
+    """
 
     STATE: ClassVar[tuple[str, ...]] = ()
 
-    def __init__(self, **state: Tensor) -> None:
+    def __init__(self, **state: Tensor | float) -> None:
         super().__init__()
         if wrong := set(state) ^ set(self.STATE):
-            raise LabelwiseError(f"The saved estimator is damaged: it lacks or adds {listed(sorted(wrong))}.")
+            raise LabelwiseError(
+                f"The estimator is damaged, or {type(self).__name__}.STATE is wrong: "
+                f"it lacks or adds {listed(sorted(wrong))}."
+            )
         for name in self.STATE:
-            self.register_buffer(name, state[name].contiguous())
+            self.register_buffer(name, torch.as_tensor(state[name]).contiguous())
 
     @classmethod
     def fit(cls, train: Outputs, targets: Tensor, random: torch.Generator) -> Self:
-        """An estimator with any `STATE` overrides this."""
+        """Learn from the training images. Further keys of the estimator's YAML file are passed by name.
+
+        Args:
+            train: Their `logits` (N, K) and `last_input` (N, D). The tensors are shared: do not change them.
+            targets: (N, K), with 1 for present, 0 for absent and −1 for unknown.
+            random: For any random choice.
+        """
         return cls()
 
     def forward(self, outputs: Outputs) -> Beta | None:
@@ -42,7 +69,12 @@ class Estimator(nn.Module):
         return Beta.from_logit(logits, log_strength)
 
     def log_strength(self, logits: Tensor, inputs: Tensor) -> Tensor:
-        """log(a + b), (N, K), from the logits and the last layer's inputs."""
+        """log(a + b), (N, K). Each row depends on its own image alone.
+
+        Args:
+            logits: (N, K).
+            inputs: (N, D), the last layer's.
+        """
         raise NotImplementedError
 
     @property

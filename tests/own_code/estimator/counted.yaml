@@ -1,0 +1,3 @@
+name: counted
+_target_: counting.Counted
+share: 0.5
