@@ -39,7 +39,8 @@ class Run:
         # Where the seed draws the held-out labels, the data differ by the seed alone.
         fingerprint = None if isinstance(stored.data.near_ood, float) else record.get("data_fingerprint")
         settings = model_settings(stored) | {FINGERPRINT: fingerprint}
-        return cls(folder, flat(stored.plain()), settings, record, metrics)
+        config = flat(stored.plain()) | {"estimator": str(stored.estimator)}
+        return cls(folder, config, settings, record, metrics)
 
     @property
     def seed(self) -> int:
