@@ -10,6 +10,7 @@ from labelwise.uncertainty.beta import Beta
 NEAR_DUPLICATE = 0.9
 
 _SKETCH_WIDTH = 256
+_ROWS_AT_ONCE = 256
 
 
 def priority(beta: Beta) -> Tensor:
@@ -34,21 +35,26 @@ class Sketch:
         return features @ self._matrix
 
 
+def are_near(first: Tensor, second: Tensor) -> Tensor:
+    """Which pairs of centred features, (N, D) and (M, D), are near-duplicates: (N, M)."""
+    return normalize(first) @ normalize(second).T >= NEAR_DUPLICATE
+
+
 def distinct_first(ranking: Tensor, centred: Tensor, count: int) -> tuple[list[int], list[int]]:
     """Walk down `ranking`, which lists rows of `centred`, until `count` distinct images are found.
 
     Returns those, and the ones passed over because they are near-duplicates of one of them.
     """
-    chosen: list[int] = []
-    passed_over: list[int] = []
-    directions = centred.new_empty(min(count, len(ranking)), centred.shape[1])
-    for row in ranking.tolist():
-        if len(chosen) == count:
-            break
-        direction = normalize(centred[row], dim=0)
-        if (directions[: len(chosen)] @ direction >= NEAR_DUPLICATE).any():
-            passed_over.append(row)
-        else:
-            directions[len(chosen)] = direction
-            chosen.append(row)
-    return chosen, passed_over
+    chosen, walked = ranking[:0], 0
+    while len(chosen) < count and walked < len(ranking):
+        block = ranking[walked : walked + _ROWS_AT_ONCE]
+        kept = ~are_near(centred[block], centred[chosen]).any(1)
+        places = kept.nonzero()[:, 0]
+        later = are_near(centred[block[places]], centred[block[places]]).triu(1)
+        for earlier in later.any(1).nonzero()[:, 0].tolist():
+            if kept[places[earlier]]:
+                kept[places[later[earlier]]] = False
+        places = kept.nonzero()[: count - len(chosen), 0]
+        chosen = torch.cat([chosen, block[places]])
+        walked += int(places[-1]) + 1 if len(chosen) == count else len(block)
+    return chosen.tolist(), ranking[:walked][~torch.isin(ranking[:walked], chosen)].tolist()

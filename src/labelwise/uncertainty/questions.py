@@ -1,0 +1,46 @@
+"""Choosing single cells to ask about: is this label in this image?"""
+
+from collections.abc import Callable
+
+from torch import Tensor
+
+from labelwise.uncertainty.beta import Beta
+from labelwise.uncertainty.selection import distinct_first
+
+Score = Callable[[Beta], Tensor]
+
+
+def question_score(beta: Beta) -> Tensor:
+    """How much each cell's answer would teach, in the shape of `beta`. It orders the images of one label."""
+    return beta.epistemic_share
+
+
+def choose_questions(
+    beta: Beta, askable: Tensor, centred: Tensor, count: int, score: Score = question_score
+) -> list[tuple[int, int]]:
+    """Up to `count` (row, label) pairs: every label's best question, then every label's second, and so on.
+
+    `beta` and the mask `askable` are (N, K); for one label, pass its column of each as (N, 1). `centred`
+    is (N, D), the images' features less their mean, best as a `Sketch`. Near-duplicates of an image that
+    is asked about the same label come last.
+    """
+    scores = score(beta).T.contiguous()
+    turns = _turns(askable.sum(0), count)
+    questions: list[tuple[bool, int, float, int, int]] = []
+    for label, may_ask in enumerate(askable.T):
+        rows = may_ask.nonzero()[:, 0]
+        ranking = rows[scores[label, rows].argsort(descending=True, stable=True)]
+        distinct, duplicates = distinct_first(ranking, centred, turns)
+        asked = (distinct + duplicates)[:turns]
+        for turn, (row, value) in enumerate(zip(asked, scores[label, asked].tolist(), strict=True)):
+            questions.append((turn >= len(distinct), turn, -value, row, label))
+    return [(row, label) for *_, row, label in sorted(questions)[:count]]
+
+
+def _turns(available: Tensor, count: int) -> int:
+    """The fewest questions a label that give `count` in all, where some labels have fewer to ask."""
+    count = min(count, int(available.sum()))
+    turns = 0
+    while (missing := count - int(available.clamp(max=turns).sum())) > 0:
+        turns += -(-missing // int((available > turns).sum()))
+    return turns
