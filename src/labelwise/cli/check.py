@@ -12,7 +12,7 @@ from labelwise.errors import listed
 if TYPE_CHECKING:
     from labelwise.data.label_files.problems import Checked
 
-_KEYS = ("val", "test", "root", "group", "bands", *READING_KEYS)
+_KEYS = ("val", "test", "answers", "root", "group", "bands", *READING_KEYS)
 
 
 def main(parser: argparse.ArgumentParser, arguments: list[str]) -> int:

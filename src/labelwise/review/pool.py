@@ -3,46 +3,80 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from labelwise import console
-from labelwise.data.manifest import UNKNOWN
+from labelwise.data.images import image_problems
+from labelwise.data.manifest import UNKNOWN, Manifest
 from labelwise.errors import LabelwiseError
+from labelwise.inference.features import predict_splits
 from labelwise.inference.image_files import ImageFile, ImageFiles
 from labelwise.inference.predictor import Predictor
 from labelwise.runs.folder import RunFolder
 from labelwise.runs.models import load_model
+from labelwise.runtime.devices import Runtime
+from labelwise.uncertainty.beta import Beta
 from labelwise.uncertainty.estimators import DEFAULT_ESTIMATOR
+from labelwise.uncertainty.outputs import Outputs
 from labelwise.uncertainty.selection import Sketch, priority
 
 _CURE = f"Fit another with: labelwise evaluate RUN estimator={DEFAULT_ESTIMATOR}"
+_NONE_READ = "No image could be read, so there is nothing to choose from."
 
 
-@torch.no_grad()
-def measured(run: RunFolder, images: Sequence[Path]) -> tuple[list[ImageFile], int, Tensor, Tensor]:
-    """The readable images, how many were given, and each readable one's priority and centred sketch."""
-    classifier, posthoc = load_model(run.path)
-    files, sketch = ImageFiles(images, run), Sketch(classifier.hidden_width or classifier.source.features)
-    read: list[ImageFile] = []
-    priorities, sketches = torch.empty(len(files)), torch.empty(len(files), sketch.width)
-    for batch, outputs in Predictor(classifier, posthoc).outputs(files):
-        if (beta := posthoc.estimator(outputs)) is None:
+class Pool:
+    """Images as one run's model sees them. A broken one is named and left out."""
+
+    def __init__(self, run: RunFolder, images: Sequence[Path]) -> None:
+        self.run, (self.classifier, self.posthoc) = run, load_model(run.path)
+        self.files = ImageFiles(images, run)
+        self.sketch = Sketch(self.classifier.hidden_width or self.classifier.source.features)
+        if self.posthoc.estimator_name == "trained":
+            console.warn(f"With estimator=trained, epistemic uncertainty is little more than p(1 − p). {_CURE}")
+
+    @torch.no_grad()
+    def priorities(self) -> tuple[list[ImageFile], Tensor, Tensor]:
+        """The readable images, and each one's priority and centred sketch. Nothing larger is kept."""
+        read: list[ImageFile] = []
+        priorities, sketches = torch.empty(len(self.files)), torch.empty(len(self.files), self.sketch.width)
+        for batch, outputs in Predictor(self.classifier, self.posthoc).outputs(self.files):
+            rows = slice(len(read), len(read) + len(batch))
+            priorities[rows], sketches[rows] = priority(self._beta(outputs)), self.sketch(outputs.last_input)
+            read += batch
+        if not read:
+            raise LabelwiseError(_NONE_READ)
+        sketches = sketches[: len(read)]
+        # The validation images' mean where the run kept it: a pool full of copies has a copy for its mean.
+        if self.run.split_path("val").is_file():
+            sketches -= self.sketch(self.run.predictions("val").outputs.last_input.mean(0))
+        else:
+            sketches -= sketches.mean(0)
+        return read, priorities[: len(read)], sketches
+
+    def readable(self) -> tuple[list[ImageFile], Manifest]:
+        files = list(self.files)
+        images = Manifest.of(Path(), [str(file.path) for file in files])
+        problems = image_problems(images, self.classifier.preprocessing.decoding)
+        for row, reason in problems.items():
+            console.warn(f"Skipped: {files[row].name}: {reason}")
+        if not (rows := [row for row in range(len(files)) if row not in problems]):
+            raise LabelwiseError(_NONE_READ)
+        return [files[row] for row in rows], images.take(np.array(rows))
+
+    @torch.no_grad()
+    def cells(self, images: Manifest) -> tuple[Beta, Tensor]:
+        """Each cell's Beta and each image's sketch. A frozen backbone's features are cached for training."""
+        frozen = self.run.settings().recipe.frozen
+        outputs = predict_splits(self.classifier, {"": images}, Runtime.choose(), frozen=frozen)[""].outputs
+        return self._beta(outputs), self.sketch(outputs.last_input)
+
+    def _beta(self, outputs: Outputs) -> Beta:
+        beta: Beta | None = self.posthoc.estimator(outputs)
+        if beta is None:
             raise LabelwiseError(f"This run's estimator gives no Beta, so no epistemic uncertainty. {_CURE}")
-        rows = slice(len(read), len(read) + len(batch))
-        priorities[rows], sketches[rows] = priority(beta), sketch(outputs.last_input)
-        read += batch
-    if not read:
-        raise LabelwiseError("No image could be read, so there is nothing to choose from.")
-    if posthoc.estimator_name == "trained":
-        console.warn(f"With estimator=trained, epistemic uncertainty is little more than p(1 − p). {_CURE}")
-    sketches = sketches[: len(read)]
-    # The validation images' mean where the run kept it: a pool full of copies has a copy for its mean.
-    if run.split_path("val").is_file():
-        sketches -= sketch(run.predictions("val").outputs.last_input.mean(0))
-    else:
-        sketches -= sketches.mean(0)
-    return read, len(files), priorities[: len(read)], sketches
+        return beta
 
 
 def labelled_files(run: RunFolder) -> set[Path]:

@@ -11,7 +11,7 @@ from typing import Any
 
 from labelwise.config import as_released, flat
 
-PATH_KEYS = ("data.root", "data.train", "data.val", "data.test", "ood.root", "backbone.weights")
+PATH_KEYS = ("data.root", "data.train", "data.val", "data.test", "data.answers", "ood.root", "backbone.weights")
 EVALUATION_KEYS = ("estimator", "false_alarm_rate", "ood")
 
 _DECIDING = ("seed", "data", "backbone", "head", "loss", "recipe", "trainer", "callbacks")
@@ -24,6 +24,7 @@ _LATER_DEFAULTS = [
     ("data.encoding", None),
     ("data.disagree", "unknown"),
     ("data.bands", None),
+    ("data.answers", None),
     ("data.near_ood", None),
     ("data.near_ood", False),
     ("head.name", "pooled"),

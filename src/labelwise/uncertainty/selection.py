@@ -8,6 +8,8 @@ from labelwise.uncertainty.beta import Beta
 
 # The cosine of centred features from which two images count as near-duplicates.
 NEAR_DUPLICATE = 0.9
+# And from which they count as one picture, resized or recompressed.
+SAME_PICTURE = 0.97
 
 _SKETCH_WIDTH = 256
 _ROWS_AT_ONCE = 256
@@ -35,9 +37,9 @@ class Sketch:
         return features @ self._matrix
 
 
-def are_near(first: Tensor, second: Tensor) -> Tensor:
+def are_near(first: Tensor, second: Tensor, cosine: float = NEAR_DUPLICATE) -> Tensor:
     """Which pairs of centred features, (N, D) and (M, D), are near-duplicates: (N, M)."""
-    return normalize(first) @ normalize(second).T >= NEAR_DUPLICATE
+    return normalize(first) @ normalize(second).T >= cosine
 
 
 def distinct_first(ranking: Tensor, centred: Tensor, count: int) -> tuple[list[int], list[int]]:

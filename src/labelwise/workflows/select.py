@@ -1,4 +1,4 @@
-"""`labelwise select`: the images whose labels would teach the model most."""
+"""`labelwise select`: the images, or the single cells, whose labels would teach the model most."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -7,19 +7,35 @@ import torch
 
 from labelwise import console
 from labelwise.errors import LabelwiseError
-from labelwise.review.pool import labelled_files, measured
+from labelwise.review.pool import Pool, labelled_files
+from labelwise.review.questions import question_table
 from labelwise.runs.folder import RunFolder
 from labelwise.uncertainty.selection import distinct_first
 from labelwise.workflows import Outcome
 
 
-def select(run_path: Path, images: Sequence[Path], count: int) -> Outcome:
-    """Rank by epistemic uncertainty. Images that are labelled already, then near-duplicates, come last."""
+def select(run_path: Path, images: Sequence[Path], count: int, questions: bool = False) -> Outcome:
     if count < 1:
-        raise LabelwiseError(f"--count is the number of images to choose, at least 1; got {count}.")
-    run = RunFolder(run_path)
-    read, given, priorities, sketches = measured(run, images)
-    known = labelled_files(run)
+        raise LabelwiseError(f"--count is how many to choose, at least 1; got {count}.")
+    pool = Pool(RunFolder(run_path), images)
+    return _questions(pool, count) if questions else _whole_images(pool, count)
+
+
+def _questions(pool: Pool, count: int) -> Outcome:
+    table, read = question_table(pool, count)
+    if len(table) < count:
+        console.warn(f"--count is {count:,}, but only {len(table):,} questions are open.")
+    console.note(
+        f"{len(table):,} questions about {table['image'].nunique():,} images. Add a column value, with 1 for "
+        "yes, 0 for no and ? for can't tell, and train again with data.answers=FILE."
+    )
+    return Outcome(table.to_csv(index=False, lineterminator="\n").removesuffix("\n"), read, len(pool.files))
+
+
+def _whole_images(pool: Pool, count: int) -> Outcome:
+    """Rank by epistemic uncertainty. Images that are labelled already, then near-duplicates, come last."""
+    read, priorities, sketches = pool.priorities()
+    known = labelled_files(pool.run)
     is_labelled = torch.tensor([file.path.resolve() in known for file in read])
     ranking = priorities.argsort(descending=True, stable=True)
     chosen, duplicates = distinct_first(ranking[is_labelled[ranking].argsort(stable=True)], sketches, count)
@@ -35,4 +51,4 @@ def select(run_path: Path, images: Sequence[Path], count: int) -> Outcome:
         )
     if len(rows) < count:
         console.warn(f"--count is {count:,}, but there are only {len(rows):,} images to choose from.")
-    return Outcome("\n".join(read[row].name for row in rows), len(read), given)
+    return Outcome("\n".join(read[row].name for row in rows), len(read), len(pool.files))

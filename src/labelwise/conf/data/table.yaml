@@ -4,6 +4,7 @@ _target_: labelwise.data.table.read_table_splits
 train: ???
 val: null # With no table or split column for it, a fifth of the training images is held out
 test: null
+answers: null # The answers to `select --questions`, which only train: a table, or a folder of tables
 root: null # The folder that holds the images; by default each table's own
 blank: null # What a blank cell means: absent, present or unknown
 uncertain: null # What -1 means: absent, present or unknown

@@ -57,7 +57,7 @@ def check_tables(tables: Tables, images: bool, decoding: Decoding) -> Checked:
     manifests = tables.given_splits()
     try:
         first.require_labels()
-        manifests |= tables.held_out(images=images)
+        manifests = tables.answered(manifests | tables.held_out(images=images))
     except LabelwiseError as error:
         found.append(Problem("cannot_train", str(error)))
     if message := lacks_negatives(first, manifests["train"]):

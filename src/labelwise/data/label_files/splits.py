@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from labelwise.data.copies import contents, joined, originals, repeats
+from labelwise.data.label_files.answers import read_answers, with_answers
 from labelwise.data.label_files.groups import groups_of, unused_groups
 from labelwise.data.label_files.reading import read_label_file
 from labelwise.data.leaks import were_trained_on
@@ -24,6 +25,8 @@ from labelwise.errors import LabelwiseError, listed
 
 Source = Path | str
 
+_FEW_WHOLE_IMAGES = 10
+
 
 def read_splits(
     train: Source,
@@ -32,7 +35,7 @@ def read_splits(
     split_version: int = VERSION,
     **options: Any,
 ) -> Splits:
-    """`options` are the fields of `Options`."""
+    """`options` are `answers` and the fields of `Options`."""
     tables = Tables.read(train, val, test, **options)
     tables.first.require_labels()
     given = tables.given_splits()
@@ -40,7 +43,7 @@ def read_splits(
     if is_own_table and were_trained_on(given["val"], given["train"], contents(given["train"])).all():
         tables.remarks.warn(f"{tables.others.pop('val').path} has only training images, so it is not used.")
         given = tables.given_splits()
-    manifests = given | tables.held_out(version=split_version)
+    manifests = tables.answered(given | tables.held_out(version=split_version))
     if problem := lacks_negatives(tables.first, manifests["train"]):
         raise LabelwiseError(problem)
     readings = [f"{table.path}: {' '.join(table.remarks.notes)}" for table in tables.all()]
@@ -57,20 +60,22 @@ class Tables:
 
     first: LabelFile
     others: dict[str, LabelFile]
+    answers: list[LabelFile]
     remarks: Remarks  # On the splits, where each table's own are on its cells
 
     @classmethod
     def read(cls, train: Source, val: Source | None = None, test: Source | None = None, **given: Any) -> Self:
-        """`given` are the arguments of `read_label_file`."""
+        """`given` are `answers` and the arguments of `read_label_file`."""
+        answers = given.pop("answers", None)
         first = read_label_file(train, **given)
         paths = {"val": val, "test": test}
         others = {name: read_label_file(path, like=first, **given) for name, path in paths.items() if path}
         if "val" in others:
             others["val"].require_labels()
-        return cls(first, others, Remarks())
+        return cls(first, others, read_answers(answers, first) if answers else [], Remarks())
 
     def all(self) -> list[LabelFile]:
-        return [self.first, *self.others.values()]
+        return [self.first, *self.others.values(), *self.answers]
 
     def warnings(self) -> list[str]:
         own = [f"{table.path}: {text}" for table in self.all() for text in table.remarks.warnings]
@@ -118,7 +123,22 @@ class Tables:
         )
         if not self.first.settled.group:
             self.remarks.warnings.extend(unused_groups(self.first))
+        known = (whole.targets != UNKNOWN).mean(1)
+        if (known == 1).sum() >= _FEW_WHOLE_IMAGES and (known[held] < 0.5).mean() > 0.5:
+            self.remarks.warn(
+                "Most held-out images have most of their labels unknown. If select chose their cells, they "
+                "are a biased sample to measure on: keep the answers in a table of their own, data.answers."
+            )
         return {"train": whole.take(~held), "val": whole.take(held)}
+
+    def answered(self, splits: dict[str, Manifest]) -> dict[str, Manifest]:
+        """The splits with the answers, which come after the split so that they cannot move it."""
+        if not self.answers:
+            return splits
+        if self.first.settled.group:
+            self.remarks.warn("data.group does not cover data.answers: keep validation's groups out of them.")
+        answers = [_with_labels_of(self.first, table, self.remarks, is_whole=False) for table in self.answers]
+        return splits | {"train": with_answers(splits, answers, self.remarks)}
 
     def _validation_rows(self, whole: Manifest, groups: list[str], digests: list[str]) -> NDArray[np.bool_]:
         paths, together = whole.images.tolist(), self.first.together
@@ -176,7 +196,7 @@ def _files(manifest: Manifest) -> dict[str, str]:
     return {normpath(join(root, image)): image for image in manifest.images.tolist()}  # noqa: PTH118 - Path is slow
 
 
-def _with_labels_of(first: LabelFile, table: LabelFile, remarks: Remarks) -> Manifest:
+def _with_labels_of(first: LabelFile, table: LabelFile, remarks: Remarks, is_whole: bool = True) -> Manifest:
     labels, own, path = first.manifest.labels, table.manifest.labels, table.path
     found = match_labels(labels, own)
     if own and not found:
@@ -186,7 +206,7 @@ def _with_labels_of(first: LabelFile, table: LabelFile, remarks: Remarks) -> Man
         )
     if extra := unmatched(own, found.values()):
         remarks.warn(f"{path} has labels that training lacks, which are left out: {listed(extra)}.")
-    if own and (lacking := unmatched(labels, found)) and not table.lists_every_positive:
+    if own and is_whole and (lacking := unmatched(labels, found)) and not table.lists_every_positive:
         remarks.warn(f"{path} says nothing of {listed(lacking)}, so those are unknown there.")
     return replace(table.manifest, labels=labels, targets=table.targets_for(labels))
 

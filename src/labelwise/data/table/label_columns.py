@@ -49,6 +49,9 @@ def find_label_columns(
         if coded and not (len(chosen) == 1 and headings.names_many(chosen[0].heading)):
             return LabelColumns(flags=chosen)
         return LabelColumns(names=chosen, value=_value_column(chosen, free, images_repeat))
+    # Answers to `select --questions`, whatever the labels are called.
+    if [folded(column.heading) for column in free] == ["label", "value"] and _is_flag(free[1]):
+        return LabelColumns(names=(free[0],), value=free[1])
     spellings = set(map(folded, known))
     if same := [column for column in free if folded(column.name) in spellings and column.nearly_codes]:
         others = _flag_columns(free, Remarks())
