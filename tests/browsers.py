@@ -23,7 +23,9 @@ _WATCH = """() => {
   addEventListener("securitypolicyviolation", (event) => problems.push(event.blockedURI));
   for (const level of ["log", "warn", "error"]) console[level] = (text) => problems.push(text);
 }"""
-_FETCHED = "performance.getEntriesByType('resource').map(({ name }) => name).filter((url) => /^http/.test(url))"
+_FETCHED = (
+    "performance.getEntriesByType('resource').map(({ name }) => name).filter((url) => /^http/.test(url))"
+)
 
 
 def _found(names):
@@ -80,7 +82,9 @@ class Tab:
 
     def resize(self, width, height):
         viewport = {"width": width, "height": height}
-        self.driver.browsing_context.set_viewport(context=self.driver.current_window_handle, viewport=viewport)
+        self.driver.browsing_context.set_viewport(
+            context=self.driver.current_window_handle, viewport=viewport
+        )
         self.wait_until(lambda: self.value("[innerWidth, innerHeight]") == [width, height])
 
     def actions(self):

@@ -1,4 +1,3 @@
-
 import pytest
 
 from labelwise.cli.overrides import composed, plain

@@ -2,17 +2,18 @@ import csv
 
 import pytest
 from commands import TINY
+from sklearn.metrics import average_precision_score
 
 from labelwise.cli.main import main
 from labelwise.errors import LabelwiseError
-from labelwise.evaluation.studies import active, generated, uncertainty
+from labelwise.evaluation.studies import active, generated, questions, uncertainty
 from labelwise.runs.folder import RunFolder
 from labelwise.uncertainty.estimators import ensemble
 
 
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
-    """A small probe that `experiment=uncertainty` trained, with the other study added."""
+    """A small probe that `experiment=uncertainty` trained, with the other studies added."""
     sweep = tmp_path_factory.mktemp("studies")
     settings = [setting for setting in TINY if not setting.startswith(("recipe", "data.", "trainer.max"))]
     settings += ["data.train_images=200", "data.val_images=101", "recipe.size=32", "seed=0", "study.refits=6"]
@@ -23,6 +24,7 @@ def run(tmp_path_factory):
         assert main(["train", "experiment=uncertainty_sample", *settings, f"hydra.sweep.dir={sweep}"]) == 0
     (run,) = RunFolder.below(sweep)
     active.study(run)
+    questions.study(run, start=10)
     return run
 
 
@@ -57,14 +59,31 @@ def test_the_active_curves_share_their_start_and_then_part(run):
     assert findings["all_labelled"]["map"] == pytest.approx(run.metrics()["val"]["map"], abs=1e-6)
 
 
-def test_the_report_shows_both_studies(run, tmp_path):
+def test_every_way_of_asking_spends_the_same_cells(run):
+    curves, train, val = run.findings("questions")["curves"], run.predictions("train"), run.predictions("val")
+    for curve in curves.values():
+        assert [point["cells"] / len(train.labels) for point in curve[:8]] == [10, 20, 30, 50, 70, 100, 145, 190]
+    assert len({curve[0]["map"] for curve in curves.values()}) == 1
+    assert len({curve[2]["map"] for curve in curves.values()}) == 5
+    assert curves["random"][1]["images"] > curves["whole_images"][1]["images"] == 20
+    heads = questions.Heads.of(train.outputs, val.outputs)
+    expected = average_precision_score(val.targets, heads.fit(heads.targets)(heads.val_inputs))
+    assert curves["whole_images"][-1]["map"] == pytest.approx(expected, abs=1e-4)
+    with pytest.raises(LabelwiseError, match=r"study\.start=200"):
+        questions.study(run, start=200)
+
+
+def test_the_report_shows_the_studies(run, tmp_path):
     assert main(["report", str(run.path), "--out", str(tmp_path)]) == 0
     (table,) = tmp_path.rglob("uncertainty-refits.csv")
     (blend,) = [row for row in csv.reader(table.read_text().splitlines()) if row[0] == "blend"]
     expected = run.findings("uncertainty")["refits"]["estimators"]["blend"]["all"]["rank_correlation"]
     assert float(blend[1]) == pytest.approx(expected)
+    (table,) = tmp_path.rglob("questions.csv")
+    (random,) = [row for row in csv.reader(table.read_text().splitlines()) if row[0] == "Random cells"]
+    assert float(random[3]) == pytest.approx(run.findings("questions")["curves"]["random"][-1]["map"])
     figures = {path.stem for path in tmp_path.rglob("*.png")}
-    assert {"active", "uncertainty-estimators", "uncertainty-reliability"} <= figures
+    assert {"active", "questions", "uncertainty-estimators", "uncertainty-reliability"} <= figures
 
 
 def test_too_few_refits_are_refused(run):

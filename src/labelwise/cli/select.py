@@ -16,6 +16,8 @@ def main(parser: ArgumentParser, arguments: list[str]) -> int:
     parser.add_argument("images", metavar="IMAGES", type=Path, nargs="+", help="files, folders or a table")
     parser.add_argument("--count", metavar="N", type=int, required=True, help="how many to choose")
     parser.add_argument(
-        "--questions", action="store_true", help="ask about single labels, which teaches more than whole images"
+        "--questions",
+        action="store_true",
+        help="ask about single labels, which teaches more than whole images",
     )
     return run_workflow(parser, arguments)

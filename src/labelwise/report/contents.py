@@ -18,6 +18,7 @@ from labelwise.report import (
     model_page,
     ood,
     other_data,
+    questions,
     uncertainty,
 )
 from labelwise.report.card import labels, mistakes, more_labels, verdict, work
@@ -66,6 +67,7 @@ def _builders(groups: Sequence[Group], paper: bool) -> Builders:
         "the results on other data": partial(other_data.section, groups),
         "the benchmark for uncertainty": partial(uncertainty.section, groups),
         "active learning": partial(active.section, groups),
+        "the questions": partial(questions.section, groups),
         "the class correlation": partial(correlation.section, groups),
     }
     # One model's page opens with that model, and a sweep's with what the sweep decides.

@@ -55,7 +55,7 @@ def settled_cells(name: str, split: Predictions) -> Mask:
 
 def _in_tables_now(run: RunFolder, labels: tuple[str, ...]) -> Iterator[tuple[Manifest, Mask]]:
     """The tables may have grown since training. Whoever could not tell is not asked again."""
-    if (data := run.settings().data).name != "table":
+    if not (data := run.settings().data).is_table:
         return
     tables = Tables.read(**data.arguments | {"answers": None})
     answers = data.arguments.get("answers")

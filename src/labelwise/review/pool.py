@@ -34,7 +34,9 @@ class Pool:
         self.files = ImageFiles(images, run)
         self.sketch = Sketch(self.classifier.hidden_width or self.classifier.source.features)
         if self.posthoc.estimator_name == "trained":
-            console.warn(f"With estimator=trained, epistemic uncertainty is little more than p(1 − p). {_CURE}")
+            console.warn(
+                f"With estimator=trained, epistemic uncertainty is little more than p(1 − p). {_CURE}"
+            )
 
     @torch.no_grad()
     def priorities(self) -> tuple[list[ImageFile], Tensor, Tensor]:

@@ -11,7 +11,15 @@ from typing import Any
 
 from labelwise.config import as_released, flat
 
-PATH_KEYS = ("data.root", "data.train", "data.val", "data.test", "data.answers", "ood.root", "backbone.weights")
+PATH_KEYS = (
+    "data.root",
+    "data.train",
+    "data.val",
+    "data.test",
+    "data.answers",
+    "ood.root",
+    "backbone.weights",
+)
 EVALUATION_KEYS = ("estimator", "false_alarm_rate", "ood")
 
 _DECIDING = ("seed", "data", "backbone", "head", "loss", "recipe", "trainer", "callbacks")

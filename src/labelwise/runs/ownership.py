@@ -21,7 +21,7 @@ _SPLITS = ("predictions/train.npz", "predictions/val.npz", "predictions/test.npz
 _RESULTS = ("config.yaml", "metrics.json", *_SPLITS)
 _TRAINING = (
     "checkpoint.pt", "checkpoints/best.ckpt", "model.json", "model.safetensors", "history.csv",
-    "uncertainty.json", "active.json", "logs/version_*/metrics.csv",
+    "uncertainty.json", "active.json", "questions.json", "logs/version_*/metrics.csv",
     "logs/version_*/hparams.yaml", "logs/version_*/events.out.*",
 )  # fmt: skip
 

@@ -53,7 +53,9 @@ def with_answers(splits: dict[str, Manifest], answers: list[Manifest], remarks: 
 
     whole = replace(train, images=np.array(images), targets=np.array(targets))
     added = int((whole.targets != UNKNOWN).sum() - (train.targets != UNKNOWN).sum())
-    remarks.note(f"data.answers adds {counted(added, 'cell')} and {counted(len(whole) - len(train), 'image')}.")
+    remarks.note(
+        f"data.answers adds {counted(added, 'cell')} and {counted(len(whole) - len(train), 'image')}."
+    )
     if unused:
         remarks.warn(f"Answers about validation or test images are not used: {listed(unused)}.")
     if disputed:
