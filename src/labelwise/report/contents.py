@@ -19,6 +19,7 @@ from labelwise.report import (
     model_page,
     ood,
     other_data,
+    questions,
     uncertainty,
 )
 from labelwise.report.card import labels, mistakes, more_labels, verdict, work
@@ -68,6 +69,7 @@ def _builders(groups: Sequence[Group], paper: bool) -> Builders:
         "the deep ensembles": partial(ensembles.section, groups),
         "the benchmark for uncertainty": partial(uncertainty.section, groups),
         "active learning": partial(active.section, groups),
+        "the questions": partial(questions.section, groups),
         "the class correlation": partial(correlation.section, groups),
     }
     # One model's page opens with that model, and a sweep's with what the sweep decides.
