@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Iterable, Iterator, Sized
+from contextvars import ContextVar
 from datetime import timedelta
 from time import monotonic
 from typing import TypeVar
@@ -10,6 +11,9 @@ from typing import TypeVar
 Item = TypeVar("Item")
 
 _FIRST_LINE_SECONDS, _SECONDS_BETWEEN_LINES = 10, 60
+
+# A thread that works in the background turns it off, for itself alone.
+shows_progress = ContextVar("shows_progress", default=True)
 
 
 def _is_first_rank() -> bool:
@@ -31,6 +35,9 @@ def size(count: float) -> str:
 
 def progress(items: Iterable[Item], description: str, total: int | None = None) -> Iterator[Item]:
     """Yield `items` with the time left: in a bar on a terminal, and in a log as a line now and then."""
+    if not shows_progress.get():
+        yield from items
+        return
     if not (sys.stderr.isatty() and _is_first_rank()):
         yield from _logged(items, description, total or (len(items) if isinstance(items, Sized) else 0))
         return

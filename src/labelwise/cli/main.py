@@ -22,10 +22,11 @@ VERBS = {
     "predict": "write probabilities and uncertainties for images",
     "review": "write a page of the predictions, annotations and images to doubt",
     "select": "choose the images to label next",
+    "label": "label images in a browser, with few answers, and train a tagger on them",
     "export": "write a run's model as ONNX",
     "cache": "show the size of the caches, or clear them",
 }
-_MAY_NEED_OWN_CODE = ("train", "evaluate", "predict", "review", "select", "export")
+_MAY_NEED_OWN_CODE = ("train", "evaluate", "predict", "review", "select", "label", "export")
 
 
 def _parser() -> argparse.ArgumentParser:

@@ -36,7 +36,7 @@ def feature_tables(
         }
     # In one pass, so that the disk's cost and the time left are those of the whole job.
     every = Manifest.of("", [path for images in manifests.values() for path in images.paths()])
-    table = PatchCache(classifier, every, runtime, _model_key(classifier, runtime)).filled()
+    table = PatchCache(classifier, every, runtime, model_key(classifier, runtime)).filled()
     bounds = pairwise(accumulate(map(len, manifests.values()), initial=0))
     return {split: table.take(slice(*rows)) for split, rows in zip(manifests, bounds, strict=True)}
 
@@ -46,9 +46,9 @@ def cached_features(classifier: Classifier, manifest: Manifest, runtime: Runtime
 
     They are kept image by image, so a subset, a new split or a few new images cost only what is new.
     """
-    model, identities = _model_key(classifier, runtime), cache.file_identities(manifest.paths())
+    model, identities = model_key(classifier, runtime), cache.file_identities(manifest.paths())
     features = np.empty((len(manifest), classifier.source.features), np.float32)
-    lacking = _fill_from_cache(features, identities, model)
+    lacking = fill_from_cache(features, identities, model)
     # A pass needs every rank, so all compute what any of them lacks.
     rows = np.flatnonzero(np.any(ranks.gather(lacking), axis=0))
     if len(rows):
@@ -64,12 +64,12 @@ def cached_features(classifier: Classifier, manifest: Manifest, runtime: Runtime
     return features
 
 
-def _model_key(classifier: Classifier, runtime: Runtime) -> str:
+def model_key(classifier: Classifier, runtime: Runtime) -> str:
     steps = asdict(classifier.preprocessing)
     return cache.key_of(classifier.source.digest, steps, runtime.half_precision_inference)
 
 
-def _fill_from_cache(features: Floats, identities: NDArray[np.uint64], model: str) -> NDArray[np.bool_]:
+def fill_from_cache(features: Floats, identities: NDArray[np.uint64], model: str) -> NDArray[np.bool_]:
     """Copy in the stored rows, and say which are still lacking."""
     lacking = np.ones(len(identities), bool)
     for key in cache.keys_below("features", model):

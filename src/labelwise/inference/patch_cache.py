@@ -39,16 +39,20 @@ class PatchCache:
 
     def filled(self) -> FeatureTable:
         """Call it on every rank."""
-        lacking = np.flatnonzero(np.any(ranks.gather(self._look_up()), axis=0))
+        lacking = np.flatnonzero(np.any(ranks.gather(self.look_up()), axis=0))
         if len(lacking):
-            self._require_room(len(lacking))
-            self._compute(np.array_split(lacking, ranks.count())[ranks.rank()])
+            self.require_room(len(lacking))
+            self.compute(np.array_split(lacking, ranks.count())[ranks.rank()])
             ranks.wait_for_all()
-            self._compute(np.flatnonzero(self._look_up()))  # What a rank on another machine stored there
+            self.compute(np.flatnonzero(self.look_up()))  # What a rank on another machine stored there
+        return self.table()
+
+    def table(self) -> FeatureTable:
+        """It also holds the images that are computed later."""
         reader = PatchReader(self.classifier.patch_shape, self.files, self.file_of, self.place_of)
         return FeatureTable(torch.from_numpy(self.pooled), reader)
 
-    def _look_up(self) -> np.ndarray:
+    def look_up(self) -> np.ndarray:
         """Find the stored images, and return the mask of the others."""
         for key in cache.keys_below("features", self.model):
             index = cache.read("features", key, only="identities")
@@ -74,7 +78,7 @@ class PatchCache:
     def _path(self, key: str) -> Path:
         return cache.cache_root() / "features" / f"{key}.patches"
 
-    def _require_room(self, images: int) -> None:
+    def require_room(self, images: int) -> None:
         folder = cache.cache_root()
         needed = images * (record_type(self.classifier.patch_shape).itemsize + self.pooled[0].nbytes)
         with atomic.named_failure(folder):
@@ -89,7 +93,7 @@ class PatchCache:
         console.note(f"{cost}. Later runs reuse them, and `labelwise cache --clear` removes them.")
 
     @torch.no_grad()
-    def _compute(self, rows: Rows) -> None:
+    def compute(self, rows: Rows) -> None:
         if not len(rows):
             return
         fast, size = for_inference(self.classifier, self.runtime), self.runtime.inference_batch_size

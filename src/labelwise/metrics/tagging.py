@@ -38,7 +38,7 @@ class Tagging:
         return np.asarray(self.tagged * rate.astype(np.float32))
 
 
-def share_of_images(hits: int, count: int) -> Estimate:
+def share_of_images(hits: float, count: int) -> Estimate:
     """With Clopper and Pearson's interval: for one label, each cell is another image."""
     if not count:
         return math.nan, math.nan, math.nan

@@ -29,8 +29,8 @@ from labelwise.review.corrections import Changes, TableEditor
 from labelwise.review.evidence import Evidence, absolute_paths
 from labelwise.review.ranking import Fix
 
-_BYTE_ORDER_MARK = "\ufeff"
-_CELLS = {PRESENT: "1", ABSENT: "0", UNKNOWN: "?"}
+BYTE_ORDER_MARK = "\ufeff"
+CELLS = {PRESENT: "1", ABSENT: "0", UNKNOWN: "?"}
 
 _Variant = Callable[[int, Changes], dict[int, str]]  # From an image and its changes, new text by record
 
@@ -62,8 +62,8 @@ def downloads(tables: Sequence[LabelFile], evidence: Evidence, fixes: Sequence[F
 def _own_table(editor: TableEditor, stem: str, evidence: Evidence, fixes: Sequence[Fix]) -> Download:
     """The user's table, with every other row and column kept."""
     table, sheet = editor.table, editor.table.sheet
-    mark, ending = _text_style(table)
-    record = _record_writer(sheet.delimiter or ",", ending)
+    mark, ending = text_style(table)
+    record = record_writer(sheet.delimiter or ",", ending)
     records = [mark, *map(record, sheet.rows)]
 
     def variant(image: int, changes: Changes) -> dict[int, str]:
@@ -81,7 +81,7 @@ def _as_plain_table(export: LabelFile, stem: str, evidence: Evidence, fixes: Seq
     labels, paths = export.manifest.labels, absolute_paths(export.manifest).tolist()
     if export.lists_every_positive:  # A fix may add a label that it never mentions
         labels += tuple(unmatched(evidence.labels, match_labels(evidence.labels, labels)))
-    targets, record = export.targets_for(labels), _record_writer(",", "\n")
+    targets, record = export.targets_for(labels), record_writer(",", "\n")
     column_of = {evidence.labels[own]: other for own, other in match_labels(evidence.labels, labels).items()}
     about = {"image": paths}
     if export.splits is not None:
@@ -90,28 +90,28 @@ def _as_plain_table(export: LabelFile, stem: str, evidence: Evidence, fixes: Seq
         about[group] = groups
     elif export.together is not None:
         about["subject"] = list(map(str, export.together))
-    is_wide = all(map(_can_head_a_column, labels))
+    is_wide = all(map(can_head_a_column, labels))
 
     def variant(image: int, changes: Changes) -> dict[int, str]:
         start, cells = [column[image] for column in about.values()], targets[image].tolist()
         for label, present in changes.items():
             if label in column_of:
                 cells[column_of[label]] = PRESENT if present else ABSENT
-        values = [_CELLS[cell] for cell in cells]
+        values = [CELLS[cell] for cell in cells]
         rows = [values] if is_wide else zip(labels, values, strict=True)
         return {1 + image: "".join(record([*start, *row]) for row in rows)}
 
     header = record([*about, *(labels if is_wide else ("label", "value"))])
     records = [header, *(variant(image, {})[1 + image] for image in range(len(paths)))]
     if not all(map(str.isascii, records)):
-        records[0] = _BYTE_ORDER_MARK + header
+        records[0] = BYTE_ORDER_MARK + header
     name = f"{stem}-corrected.csv"
     grouped = " data.group=subject" if "subject" in about else ""
     advice = f"Train on it with data=table data.train={name}{grouped}."
     return Download(name, advice, _packed(records), _corrections(paths, evidence, fixes, variant))
 
 
-def _can_head_a_column(label: str) -> bool:
+def can_head_a_column(label: str) -> bool:
     """A column called `weight` or `image` would not be read back as a label."""
     others = [headings.is_fact, headings.names_image, headings.names_many, headings.names_one]
     others += [headings.names_split, headings.names_row_number, headings.names_value]
@@ -120,7 +120,7 @@ def _can_head_a_column(label: str) -> bool:
 
 def _fresh_table(evidence: Evidence, fixes: Sequence[Fix]) -> Download:
     """A table for labels that came from no table. JSON lists hold any name without doubt."""
-    record = _record_writer(",", "\n")
+    record = record_writer(",", "\n")
     labelled = evidence.take((evidence.targets != UNKNOWN).any(1))
 
     def variant(row: int, changes: Changes) -> dict[int, str]:
@@ -153,17 +153,17 @@ def _corrections(
     return corrections
 
 
-def _text_style(table: LabelTable) -> tuple[str, str]:
+def text_style(table: LabelTable) -> tuple[str, str]:
     """The byte-order mark and the line ending. Without the mark, Excel misreads UTF-8."""
     if table.sheet.delimiter is None:
         is_ascii = all("".join(row).isascii() for row in table.sheet.rows)
-        return "" if is_ascii else _BYTE_ORDER_MARK, "\n"
+        return "" if is_ascii else BYTE_ORDER_MARK, "\n"
     content = table.sheet.path.read_bytes()
     is_plain = not content.startswith(codecs.BOM_UTF8) and content.decode(errors="ignore").encode() == content
-    return "" if is_plain else _BYTE_ORDER_MARK, "\r\n" if b"\r" in content[:65536] else "\n"
+    return "" if is_plain else BYTE_ORDER_MARK, "\r\n" if b"\r" in content[:65536] else "\n"
 
 
-def _record_writer(delimiter: str, ending: str) -> Callable[[Sequence[str]], str]:
+def record_writer(delimiter: str, ending: str) -> Callable[[Sequence[str]], str]:
     def record(cells: Sequence[str]) -> str:
         safe = [cell if cell.isalnum() else _without_formula(cell) for cell in cells]
         if delimiter == WHITESPACE:

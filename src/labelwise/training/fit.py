@@ -74,7 +74,7 @@ class Training:
             raise LabelwiseError(f"trainer.val_check_interval={interval} exceeds an epoch's {steps} steps.")
         self.loss = plugins.build("loss", settings.loss, Loss)
         torch.manual_seed(settings.seed)
-        self.classifier = _new_classifier(
+        self.classifier = new_classifier(
             settings.backbone, settings.head, recipe, splits.train.labels, self.loss.link, decoding
         )
         self._tables: dict[str, FeatureTable] = {}  # A frozen backbone's, once they are read
@@ -158,7 +158,7 @@ class Training:
         return history.rows
 
 
-def _new_classifier(
+def new_classifier(
     backbone: BackboneSettings,
     head: HeadSettings,
     recipe: Recipe,

@@ -1,0 +1,76 @@
+"""`labelwise label`."""
+
+from argparse import ArgumentParser, RawDescriptionHelpFormatter
+from functools import partial
+from itertools import count
+from pathlib import Path
+
+from labelwise.cli.table_options import READING_KEYS, table_options
+from labelwise.errors import LabelwiseError
+
+_SOURCE_KEYS = ("root", *READING_KEYS)
+_REFUSED = {
+    "data": "Name the table with --table.",
+    "data.train": "Name the table with --table.",
+    "data.group": "Validation images are drawn one by one. A split column in the table can set them instead.",
+}
+_EPILOG = """\
+It prints an address to open in a browser, and listens on 127.0.0.1 alone. Every answer is
+saved at once. Ctrl-C stops, and the same command goes on. "Finish" in the page trains the
+tagger into a run folder, TABLE-run by default, and ends the command.
+
+A table that the app did not begin is only read: its labels and the new answers go to
+TABLE-labelled.csv. docs/label.md has the rest, and the HTTP interface for scripts."""
+
+
+def main(parser: ArgumentParser, arguments: list[str]) -> int:
+    parser.epilog, parser.formatter_class = _EPILOG, RawDescriptionHelpFormatter
+    parser.add_argument("images", metavar="IMAGES", type=Path, help="a folder of images")
+    parser.add_argument(
+        "--table",
+        metavar="TABLE",
+        type=Path,
+        required=True,
+        help="a new CSV file for the labels, or a table in any format to start from",
+    )
+    parser.add_argument("--port", metavar="N", type=int, default=0, help="default: any that is free")
+    parser.add_argument(
+        "overrides",
+        nargs="*",
+        default=[],
+        metavar="KEY=VALUE",
+        help="as for `labelwise train experiment=tagger`, such as backbone=dinov2_base, hydra.run.dir=RUN, "
+        "or data.blank=unknown for how TABLE is read",
+    )
+    given = parser.parse_intermixed_args(arguments)
+    for word in given.overrides:
+        key, equals, _ = word.partition("=")
+        if key in _REFUSED or not equals:
+            raise LabelwiseError(f"{word} cannot be used here. {_REFUSED.get(key, 'IMAGES is one folder.')}")
+    of_source = [
+        word for word in given.overrides if word.startswith(tuple(f"data.{k}=" for k in _SOURCE_KEYS))
+    ]
+
+    from labelwise.cli.overrides import composed, plain, plain_errors
+    from labelwise.cli.summary import print_next_steps, print_results
+    from labelwise.config import Settings
+    from labelwise.labelling.ledger import table_for
+    from labelwise.runs.folder import RunFolder
+    from labelwise.workflows.label import label
+
+    table = table_for(given.table)
+    folders = (table.with_name(f"{table.stem}-run{f'-{n}' * (n > 1)}") for n in count(1))
+    words = ["experiment=tagger", f"data.train={table}", "data.missing=skip"]
+    words += [f"hydra.run.dir={next(folder for folder in folders if not folder.exists())}"]
+    words += [word for word in given.overrides if word not in of_source]
+    with plain_errors():
+        config = composed("config", words)
+        settings, run = Settings.parse(plain(config)), RunFolder(Path(config.hydra.run.dir).absolute())
+    reading = table_options(of_source, _SOURCE_KEYS)
+    if label(
+        given.images, given.table, reading, given.port, (settings, run, words), partial(print, flush=True)
+    ):
+        print_results(run)
+        print(f"Label table: {table}")
+        print_next_steps(run)
+    return 0

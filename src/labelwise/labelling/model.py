@@ -1,0 +1,55 @@
+"""The quick model that chooses the questions: a logistic layer on the pooled features, with its Betas."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from labelwise.data.manifest import ABSENT, PRESENT, UNKNOWN
+from labelwise.labelling.answers import Answers
+from labelwise.labelling.pool import Pool
+from labelwise.model.features import Rows
+from labelwise.uncertainty.beta import Beta
+from labelwise.uncertainty.estimators import DEFAULT_ESTIMATOR, fit_estimator
+from labelwise.uncertainty.logistic import USUAL_RIDGE, fit_logistic
+from labelwise.uncertainty.outputs import Outputs
+
+
+def answered_rows(answers: Answers, pool: Pool, split: str) -> Rows:
+    """The images of a split that have features and a known label, in a random order."""
+    is_known = (answers.cells[: len(pool)] > UNKNOWN).any(1) & (answers.splits[: len(pool)] == split)
+    return pool.shuffled[(is_known & pool.features.ready)[pool.shuffled]]
+
+
+def fit_layer(pool: Pool, rows: Rows, targets: np.ndarray) -> nn.Linear:
+    return fit_logistic(pool.features.table.pooled[rows], torch.from_numpy(targets), USUAL_RIDGE)
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    labels: tuple[str, ...]
+    layer: nn.Linear
+    taught: frozenset[str]  # The labels with a yes and a no to learn from
+    rows: Rows  # The images that had features
+    beta: Beta  # For those
+    mean: Tensor  # Of their features
+
+    @classmethod
+    def fit(cls, answers: Answers, pool: Pool) -> Self | None:
+        if len(train := answered_rows(answers, pool, "train")) < 2:
+            return None
+        targets, pooled = answers.targets[train], pool.features.table.pooled
+        layer, rows = fit_layer(pool, train, targets), np.flatnonzero(pool.features.ready)
+        trained = Outputs(layer(pooled[train]), pooled[train], targets=torch.from_numpy(targets))
+        features = pooled if len(rows) == len(pool) else pooled[rows]
+        beta = fit_estimator(DEFAULT_ESTIMATOR, trained)(Outputs(layer(features), features))
+        has_both = (targets == PRESENT).any(0) & (targets == ABSENT).any(0)
+        taught = frozenset(label for label, has in zip(answers.labels, has_both, strict=True) if has)
+        return cls(answers.labels, layer, taught, rows, beta, features.mean(0))
+
+    def beta_of(self, label: str, places: Tensor) -> Beta:
+        """One column, for some places among `rows`."""
+        k = self.labels.index(label)
+        return Beta.from_log(self.beta.log_a[places, k, None], self.beta.log_b[places, k, None])

@@ -1,0 +1,107 @@
+"""The images, by their ids: which can be read, which are set aside for validation, and their features."""
+
+import io
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import torch
+from PIL import Image
+from torch import Tensor
+
+from labelwise import console
+from labelwise.config import Settings
+from labelwise.data.images import BrokenImageError, Decoding, image_problems, learnt_from, open_image
+from labelwise.data.manifest import Manifest
+from labelwise.inference.growing_table import GrowingTable
+from labelwise.labelling.answers import Answers, Mask, drawn_for_validation, draws
+from labelwise.model.patches import WithPatches
+from labelwise.runs.predictions import Floats
+from labelwise.runtime.devices import Runtime
+from labelwise.training.fit import new_classifier
+
+_BATCHES_A_STEP = 4  # A refit, or Ctrl-C, waits for at most these
+
+
+class Pool:
+    """An image's id is its row of the answers."""
+
+    def __init__(self, root: Path, names: list[str], settings: Settings) -> None:
+        self.names, self.manifest = names, Manifest.of(root, names)
+        numbers = draws(names)
+        self.shuffled = numbers.argsort()
+        # Set aside before anything is asked, since what the questions leave over is no random sample.
+        self._reserved = drawn_for_validation(numbers)
+        self.broken = np.zeros(len(names), bool)
+
+        self.decoding = Decoding.of(settings.data.bands)
+        sample = self.manifest.take(self.shuffled[:32])
+        if readable := sorted(set(range(len(sample))) - set(image_problems(sample, self.decoding))):
+            self.decoding = learnt_from(sample.take(np.array(readable)), self.decoding)
+        # As training makes it, so that the tagger finds these features in the cache.
+        torch.manual_seed(settings.seed)
+        recipe = settings.recipe.changed(frozen=True, hidden=0)
+        classifier = new_classifier(settings.backbone, settings.head, recipe, ["any"], "logit", self.decoding)
+        runtime = replace(Runtime.of(settings.trainer), workers=0)  # Forking is not safe among threads.
+        self.features = GrowingTable(classifier.eval(), self.manifest, runtime)
+        self._step = _BATCHES_A_STEP * runtime.inference_batch_size
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    @property
+    def lacking(self) -> Mask:
+        return ~self.features.ready & ~self.broken
+
+    def splits(self, answers: Answers) -> np.ndarray:
+        """Each image's split, or the one that it will be in."""
+        own = answers.splits[: len(self)]
+        return np.where(own != "", own, np.where(self._reserved, "val", "train"))
+
+    def compute_some(self, answers: Answers) -> None:
+        """First the images that have answers, and last those that are set aside."""
+        urgency = np.where(answers.splits[: len(self)] != "", 0, 1 + self._reserved)
+        rows = self.shuffled[self.lacking[self.shuffled]]
+        rows = rows[urgency[rows].argsort(kind="stable")[: self._step]]
+        for place, reason in image_problems(self.manifest.take(rows), self.decoding).items():
+            self._mark_broken(rows[place], reason)
+        if len(rows := rows[~self.broken[rows]]):
+            self.features.compute(rows)
+
+    def can_be_read(self, row: int) -> bool:
+        return bool(self.features.ready[row]) or self._opened(row, 1) is not None
+
+    def picture(self, row: int, side: int) -> bytes | None:
+        """As JPEG, or as PNG if it is tiny, since it is then shown enlarged."""
+        if (image := self._opened(row, side)) is None:
+            return None
+        image.thumbnail((side, side), Image.Resampling.BICUBIC)
+        encoded = io.BytesIO()
+        image.save(encoded, "PNG" if max(image.size) <= 64 else "JPEG", quality=88)
+        return encoded.getvalue()
+
+    @torch.no_grad()
+    def heat(self, row: int, weight: Tensor) -> Floats | None:
+        """Each place's logit on its own. A crop's patches would not cover the picture."""
+        backbone, steps = self.features.classifier.backbone, self.features.classifier.preprocessing
+        if not (
+            isinstance(backbone, WithPatches) and steps.size == steps.resize and self.features.ready[row]
+        ):
+            return None
+        patches = self.features.table[np.array([row])].patches
+        assert patches is not None
+        return (backbone.pooled_alone(patches) @ weight).reshape(patches.shape[1:3]).numpy()
+
+    def _opened(self, row: int, side: int) -> Image.Image | None:
+        try:
+            return open_image(self.manifest.path(row), side, self.decoding)
+        except BrokenImageError as error:
+            self._mark_broken(row, error.reason)
+            return None
+
+    def _mark_broken(self, row: int, reason: str) -> None:
+        if not self.broken[row]:
+            self.broken[row] = True
+            with suppress(OSError):  # The log may lie on a full disk.
+                console.warn(f"Leaving out the image {self.names[row]!r}: {reason}.")
