@@ -92,6 +92,9 @@ class Command:
         assert self._process.exitcode == status, self.output
         return self.output
 
+    def terminate(self):
+        self._process.terminate()
+
     def kill(self):
         with suppress(ProcessLookupError):
             os.killpg(self.pid, signal.SIGKILL)

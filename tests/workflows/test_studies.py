@@ -65,7 +65,8 @@ def test_the_active_curves_share_their_start_and_then_part(run):
 def test_every_way_of_asking_spends_the_same_cells(run):
     curves, train, val = run.findings("questions")["curves"], run.predictions("train"), run.predictions("val")
     for curve in curves.values():
-        assert [point["cells"] / len(train.labels) for point in curve[:8]] == [10, 20, 30, 50, 70, 100, 145, 190]
+        a_label = [point["cells"] / len(train.labels) for point in curve[:8]]
+        assert a_label == [10, 20, 30, 50, 70, 100, 145, 190]
     assert len({curve[0]["map"] for curve in curves.values()}) == 1
     assert len({curve[2]["map"] for curve in curves.values()}) == 5
     assert curves["random"][1]["images"] > curves["whole_images"][1]["images"] == 20

@@ -38,7 +38,7 @@ def validation_images_due(training_looks: int) -> int:
 
 
 class Asker:
-    """For one state of the answers. It never waits: with no features yet, it asks about random whole images."""
+    """For one state of the answers. It never waits: with no features yet, it asks about random images."""
 
     def __init__(self, answers: Answers, pool: Pool, model: Model | None) -> None:
         self.answers, self.pool, self.model = answers, pool, model

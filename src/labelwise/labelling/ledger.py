@@ -51,7 +51,7 @@ def opened(given: Path, images: Path, options: dict[str, Any]) -> Iterator["Ledg
             lock = FileLock(table.with_name(f".{table.name}.lock")).acquire(timeout=0)
         except Timeout as error:
             raise LabelwiseError(
-                f"Another `labelwise label` is at work on {table}. Use the address that it printed, or stop it."
+                f"Another `labelwise label` is at work on {table}. Use its address, or stop it."
             ) from error
     with lock:
         yield Ledger(table, source, folder, options)

@@ -55,7 +55,9 @@ def _table(model: Studied) -> Table:
                 f"mAP less that of {CONTROL}, over the rounds": Number.over_seeds(gains.mean(1)),
             }
         )
-    note = f"mAP starts at {Number.over_seeds(whole[:, 0])}, and is {whole[:, -1].mean():.3f} with all labels."
+    note = (
+        f"mAP starts at {Number.over_seeds(whole[:, 0])}, and is {whole[:, -1].mean():.3f} with all labels."
+    )
     return model.table("", "What to ask", rows, note)
 
 

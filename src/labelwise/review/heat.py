@@ -22,7 +22,9 @@ def has_cached_patches(classifier: Classifier, frozen: bool) -> bool:
 
 
 @torch.no_grad()
-def heat_maps(classifier: Classifier, images: Manifest, runtime: Runtime, *, cached: bool) -> Iterator[Floats]:
+def heat_maps(
+    classifier: Classifier, images: Manifest, runtime: Runtime, *, cached: bool
+) -> Iterator[Floats]:
     """Each image's, K × h × w."""
     if not len(images):
         return

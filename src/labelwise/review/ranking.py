@@ -1,38 +1,23 @@
-"""The three ranked lists. Each holds its top entries, and each label's own top few for the filter."""
+"""The likeliest annotation errors, with each label's own top few, and the least familiar images."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy.special import betaincinv, expit
+from scipy.special import expit
 
 from labelwise.data.manifest import ABSENT, PRESENT, UNKNOWN
 from labelwise.metrics.annotation import error_log_odds
 from labelwise.review.evidence import Evidence
 from labelwise.runs.predictions import Floats
 
-# A label is in doubt when its probability lies between 0.1 and 0.9.
-_LEAST_DOUBT = 0.1 * 0.9
-_DOUBTS_AN_IMAGE = 3
-# The model has seen too little when the central 90 % of its belief spans more than this.
-_WIDE_BELIEF = 0.5
 # The page carries a corrected row for every combination of an image's fixes.
 _FIXES_AN_IMAGE = 4
 _EXTRAS_A_LABEL = 3
 # Where few images are flagged, the least familiar are still worth a look.
 _FEWEST_UNFAMILIAR = 12
-
-Reason = Literal["ambiguous", "unseen", "unsure"]
-Index = int | NDArray[np.intp]
-
-
-@dataclass(frozen=True)
-class Doubt:
-    row: int
-    columns: tuple[int, ...]  # The most doubtful label, and the next that share its reason
-    reason: Reason
 
 
 @dataclass(frozen=True)
@@ -54,38 +39,6 @@ class Fix:
         """Whether each label is present afterwards."""
         both = ((self.add, True), (self.remove, False))
         return {column: present for column, present in both if column is not None}
-
-
-def doubtful(evidence: Evidence, top: int) -> list[Doubt]:
-    """Images by their total uncertainty, summed over the labels."""
-    total = evidence.probability * (1 - evidence.probability)
-    if not evidence.by_stand_in.all():
-        total[evidence.by_stand_in] = 0
-    summed = np.where(total.max(1) >= _LEAST_DOUBT, total.sum(1), -np.inf)
-    leading = total.argmax(1)
-    reasons = _reasons(evidence, np.arange(len(evidence)), leading)
-    rows = set(_top_with_extras(summed, leading, top).tolist())
-    # One reason often fills the top, so each has some places of its own.
-    for reason in np.unique(reasons):
-        rows.update(_top(np.where(reasons == reason, summed, -np.inf), top // 4).tolist())
-    doubts = []
-    for row in sorted(rows, key=lambda row: (-summed[row], row)):
-        columns = _top(total[row], _DOUBTS_AN_IMAGE)
-        alike = (total[row, columns] >= _LEAST_DOUBT) & (_reasons(evidence, row, columns) == reasons[row])
-        doubts.append(Doubt(row, tuple(columns[alike].tolist()), reasons[row].item()))
-    return doubts
-
-
-def belief_interval(evidence: Evidence, rows: Index, columns: Index) -> tuple[Any, Any]:
-    """The ends of the Beta's central 90 %; NaN where there is no Beta."""
-    a, b = np.float64(evidence.estimated_a[rows, columns]), np.float64(evidence.estimated_b[rows, columns])
-    return betaincinv(a, b, 0.05), betaincinv(a, b, 0.95)
-
-
-def _reasons(evidence: Evidence, rows: Index, columns: Index) -> NDArray[np.str_]:
-    low, high = belief_interval(evidence, rows, columns)
-    unseen = evidence.is_ood[rows] | (high - low > _WIDE_BELIEF)
-    return np.select([unseen, np.isnan(low)], ["unseen", "unsure"], "ambiguous")
 
 
 def likely_errors(probability: Floats, calibrated: Floats, targets: NDArray[np.int8], top: int) -> list[Fix]:

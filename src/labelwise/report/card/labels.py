@@ -26,7 +26,7 @@ def section(subject: Subject) -> Section:
         paragraphs = [f"It never predicts {counted(len(never), 'label')} here: {listed(never, _NAMED)}."]
     if few := (present < _FEW).sum():
         paragraphs.append(
-            f"Figures are rough for the {counted(few, 'label')} that fewer than {_FEW} validation images show."
+            f"Figures are rough for the {counted(few, 'label')} in fewer than {_FEW} validation images."
         )
     if unseen := (present == 0).sum():
         paragraphs[-1] += f" No image at all shows {unseen:,} of those."
