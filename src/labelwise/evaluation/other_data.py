@@ -41,8 +41,8 @@ def unseen_splits(splits: Splits, run: RunFolder, *, whole: bool) -> dict[str, M
                 "had, so none is in distribution. Give it other images."
             )
     kept = {}
-    for name, images in given.items():
-        aligned = _with_labels(images, train.labels)
+    for name, manifest in given.items():
+        aligned = _with_labels(manifest, train.labels)
         seen = np.array([os.path.realpath(path) in paths for path in aligned.paths()])
         seen |= were_trained_on(aligned, train.manifest, digests)
         if _report(name, seen):

@@ -20,8 +20,9 @@ def split_metrics(predictions: Predictions) -> dict[str, Any]:
     assert calibrated is not None
     assert predictions.predicted is not None
     probability = torch.from_numpy(logits).sigmoid().numpy()
-    metrics = ranking_metrics(logits, targets, predictions.labels) | precision_recall(logits, targets)
+    metrics = ranking_metrics(logits, targets, predictions.labels)
     per_label = metrics.pop("per_label")
+    metrics |= precision_recall(logits, targets)
     for k, (entry, bound) in enumerate(
         zip(per_label.values(), noise_bound(calibrated, targets), strict=True)
     ):

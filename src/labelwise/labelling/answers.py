@@ -72,7 +72,8 @@ class Answers:
             looks += len(seen)
             training_looks += sum(splits[row] == "train" for row in seen)
         if list(kept) != list(every):
-            cells, steps = (each[:, [every[label] for label in kept]] for each in (cells, steps))
+            columns = [every[label] for label in kept]
+            cells, steps = cells[:, columns], steps[:, columns]
         changed = replace(self, rows=rows, labels=tuple(kept), cells=cells, steps=steps, splits=splits)
         return replace(changed, looks=looks, training_looks=int(training_looks))
 

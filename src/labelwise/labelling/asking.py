@@ -100,7 +100,7 @@ class Asker:
         return Question("grid", (label,), tuple(varied.tolist())) if len(varied) else None
 
     def _shuffled(self, chosen: Mask) -> Rows:
-        return self.pool.shuffled[(chosen & ~self.pool.broken)[self.pool.shuffled]]
+        return self.pool.in_random_order(chosen & ~self.pool.broken)
 
     def _varied(self, askable: Mask, seen: Mask, count: int) -> Rows:
         """One by one, the image that is most like the images which nothing `seen` is like yet."""

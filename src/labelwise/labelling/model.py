@@ -20,7 +20,7 @@ from labelwise.uncertainty.outputs import Outputs
 def answered_rows(answers: Answers, pool: Pool, split: str) -> Rows:
     """The images of a split that have features and a known label, in a random order."""
     is_known = (answers.cells[: len(pool)] > UNKNOWN).any(1) & (answers.splits[: len(pool)] == split)
-    return pool.shuffled[(is_known & pool.features.ready)[pool.shuffled]]
+    return pool.in_random_order(is_known & pool.features.ready)
 
 
 def fit_layer(pool: Pool, rows: Rows, targets: np.ndarray) -> nn.Linear:

@@ -16,6 +16,7 @@ from labelwise.data.images import BrokenImageError, Decoding, image_problems, le
 from labelwise.data.manifest import Manifest
 from labelwise.inference.growing_table import GrowingTable
 from labelwise.labelling.answers import Answers, Mask, drawn_for_validation, draws
+from labelwise.model.features import Rows
 from labelwise.model.patches import WithPatches
 from labelwise.runs.predictions import Floats
 from labelwise.runtime.devices import Runtime
@@ -30,13 +31,13 @@ class Pool:
     def __init__(self, root: Path, names: list[str], settings: Settings) -> None:
         self.names, self.manifest = names, Manifest.of(root, names)
         numbers = draws(names)
-        self.shuffled = numbers.argsort()
+        self._shuffled = numbers.argsort()
         # Set aside before anything is asked, since what the questions leave over is no random sample.
         self._reserved = drawn_for_validation(numbers)
         self.broken = np.zeros(len(names), bool)
 
         self.decoding = Decoding.of(settings.data.bands)
-        sample = self.manifest.take(self.shuffled[:32])
+        sample = self.manifest.take(self._shuffled[:32])
         if readable := sorted(set(range(len(sample))) - set(image_problems(sample, self.decoding))):
             self.decoding = learnt_from(sample.take(np.array(readable)), self.decoding)
         # As training makes it, so that the tagger finds these features in the cache.
@@ -52,7 +53,10 @@ class Pool:
 
     @property
     def lacking(self) -> Mask:
-        return ~self.features.ready & ~self.broken
+        return np.asarray(~self.features.ready & ~self.broken)
+
+    def in_random_order(self, chosen: Mask) -> Rows:
+        return self._shuffled[chosen[self._shuffled]]
 
     def splits(self, answers: Answers) -> np.ndarray:
         """Each image's split, or the one that it will be in."""
@@ -62,7 +66,7 @@ class Pool:
     def compute_some(self, answers: Answers) -> None:
         """First the images that have answers, and last those that are set aside."""
         urgency = np.where(answers.splits[: len(self)] != "", 0, 1 + self._reserved)
-        rows = self.shuffled[self.lacking[self.shuffled]]
+        rows = self.in_random_order(self.lacking)
         rows = rows[urgency[rows].argsort(kind="stable")[: self._step]]
         for place, reason in image_problems(self.manifest.take(rows), self.decoding).items():
             self._mark_broken(rows[place], reason)

@@ -108,7 +108,7 @@ class Meter:
             normalize(self._pool.features.table.pooled[rows] - model.mean) for rows in (val, train)
         )
         nearest = torch.cat([(part @ trained.T).amax(1) for part in own.split(256)])
-        return val[(nearest < _SAME_PICTURE).numpy()]
+        return val.compress(nearest < _SAME_PICTURE)
 
 
 def _map(logits: Array, targets: Array) -> float:

@@ -145,9 +145,10 @@ class Session:
             saved, answers = self._record(Entry(undo=True)), self.ledger.answers
         cells = [(answers.rows.get(name, -1), label, value) for name, label, value in entry.answers]
         cells = [cell for cell in cells if 0 <= cell[0] < len(self.pool)]
-        rows, labels = (tuple(dict.fromkeys(cell[part] for cell in cells)) for part in (0, 1))
+        rows = tuple(dict.fromkeys(row for row, _, _ in cells))
+        labels = tuple(dict.fromkeys(label for _, label, _ in cells))
         is_validation = bool((self.pool.splits(answers)[list(rows)] == "val").any())
-        question = Question("image" if len(rows) == 1 else "grid", labels, rows, is_validation)  # type: ignore[arg-type]
+        question = Question("image" if len(rows) == 1 else "grid", labels, rows, is_validation)
         can_show = bool(cells) and 1 in (len(rows), len(labels))
         return saved | {
             "added": entry.added,

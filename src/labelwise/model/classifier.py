@@ -103,7 +103,7 @@ class Classifier(nn.Module):
         """A copy of the head's linear layer, on the CPU, that takes the features unscaled."""
         if type(self.head).forward not in (Head.forward, SpatialHead.forward):
             raise NotApplicableError("this head has a `forward` of its own, and no linear layer to read")
-        weight, bias = self.head.linear.weight, self.head.linear.bias
+        weight, bias = self.head.linear.weight.detach(), self.head.linear.bias.detach()
         if isinstance(self.scaling, Scaling):
             weight = weight / self.scaling.scale
             bias = bias - weight @ self.scaling.centre

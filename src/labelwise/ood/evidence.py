@@ -35,7 +35,8 @@ class Evidence2AsPrinted(Detector):
 
     def score(self, outputs: Outputs) -> Tensor:
         beta = _trained_beta(outputs)
-        return (beta.log_a + _log_epistemic(beta) - self.log_sums).exp().sum(1)
+        log_terms: Tensor = beta.log_a + _log_epistemic(beta) - self.log_sums
+        return log_terms.exp().sum(1)
 
 
 def _log_epistemic(beta: Beta) -> Tensor:

@@ -38,7 +38,7 @@ def frozen_run_features(
     if classifier.patch_shape:
         from labelwise.evaluation.studies.refits import run_features  # It imports Lightning.
 
-        stored_names.require_head(run.path, run.settings().head.target)
+        stored_names.require_class(run.path, "head", run.settings().head.target)
         try:
             (features,) = run_features(run, train=train)
         except LabelwiseError as error:

@@ -52,7 +52,8 @@ def exhibits_for(judge: Judge, evidence: Evidence, cells: Collection[Cell]) -> E
     if new := {row: path for row, path in readable.items() if row not in features}:
         passed = predict_splits(classifier, {"page": _manifest(new)}, runtime, frozen=cached)
         features.update(zip(new, passed["page"].features, strict=True))
-    heat, notes = {}, []
+    heat: dict[Cell, Floats] = {}
+    notes = []
     try:
         each = heat_maps(classifier, _manifest(readable), runtime, cached=cached)
         for row, maps in zip(readable, each, strict=True):
@@ -74,7 +75,8 @@ def _manifest(paths: Mapping[int, str]) -> Manifest:
 
 def _as_stored(judge: Judge, paths: Mapping[int, str]) -> tuple[dict[int, Floats], dict[int, str]]:
     """The features of those that are the run's own images, and their paths as the cache knows them."""
-    features, spelt = {}, {}
+    features: dict[int, Floats] = {}
+    spelt: dict[int, str] = {}
     for split in ("train", "val", "test"):
         if len(features) < len(paths) and judge.run.split_path(split).is_file():
             stored = judge.train if split == "train" else judge.run.predictions(split)

@@ -57,7 +57,8 @@ def _in_tables_now(run: RunFolder, labels: tuple[str, ...]) -> Iterator[tuple[Ma
     """The tables may have grown since training. Whoever could not tell is not asked again."""
     if not (data := run.settings().data).is_table:
         return
-    tables = Tables.read(**data.arguments | {"answers": None})
-    answers = data.arguments.get("answers")
+    arguments = dict(data.arguments)
+    answers = arguments.pop("answers", None)
+    tables = Tables.read(**arguments)
     for table in tables.all() + (read_answers(answers, tables.first, uncertain="absent") if answers else []):
         yield table.manifest, table.targets_for(labels) != UNKNOWN
