@@ -9,6 +9,7 @@ from functools import cache
 import pytest
 from PIL import Image
 from selenium import webdriver
+from selenium.common import JavascriptException
 from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.common.actions.action_builder import ActionBuilder
 from selenium.webdriver.common.actions.pointer_input import PointerInput
@@ -78,19 +79,19 @@ class Tab:
         """Afresh, also where only the fragment differs."""
         is_same_file = self.driver.current_url.partition("#")[0] == url.partition("#")[0]
         if is_same_file:
-            self.driver.get("about:blank")
-        self.driver.get(url)
+            self._load(self.driver.get, "about:blank")
+        self._load(self.driver.get, url)
 
     def reload(self):
         assert not self.problems()
-        self.driver.refresh()
+        self._load(self.driver.refresh)
 
     @contextmanager
     def second_tab(self):
         first, url = self.driver.current_window_handle, self.driver.current_url
         self.driver.switch_to.new_window("tab")
         try:
-            self.driver.get(url)
+            self.open(url)
             yield
         finally:
             self.driver.close()
@@ -102,7 +103,7 @@ class Tab:
         self.wait_until(lambda: self.value("[innerWidth, innerHeight]") == [width, height])
 
     def wait_until(self, condition):
-        return WebDriverWait(self.driver, 20, 0.05).until(lambda _: condition())
+        return WebDriverWait(self.driver, 60, 0.05, [JavascriptException]).until(lambda _: condition())
 
     def value(self, expression, *arguments):
         return self.driver.execute_script(f"return {expression}", *arguments)
@@ -161,6 +162,13 @@ class Tab:
 
         file = self.wait_until(finished)
         return file.replace(folder / file.name)
+
+    def _load(self, navigate, *arguments):
+        """Firefox's driver may return while the old page is still there."""
+        self.value("document.documentElement.dataset.left = true")
+        navigate(*arguments)
+        is_new = "document.readyState === 'complete' && !document.documentElement.dataset.left"
+        self.wait_until(lambda: self.value(is_new))
 
     def _in_view(self, selector, nth):
         if not self.reachable(selector)[nth]:

@@ -69,7 +69,7 @@ def test_a_newer_format_is_refused_by_name(digits_run, tmp_path, name):
     [
         ("trainer.max_epoch=2", "Did you mean trainer.max_epochs?"),
         ("los=bce", "Did you mean loss?"),
-        ("loss=type2", "loss=type2 is not known. Choose one of bce,"),
+        ("loss=type2", "loss=type2 is not known. Choose one of asl, bce,"),
         ("backbone=resnet19", "not a timm model. Did you mean resnet1"),
         ("estimator=best", "estimator=best is not known"),
         ("recipe.batch_size=many", "recipe.batch_size"),

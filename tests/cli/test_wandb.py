@@ -82,7 +82,8 @@ def test_a_sweep_logs_one_run_a_job_offline(tmp_path, without_login):
 
     history = [values(row.item) for row in logged(finished, "history")]
     assert [row["epoch"] for row in history if "val/map" in row] == [0, 1]
-    assert (history[-1]["per_label.nrows"], history[-1]["ood.nrows"]) == (8, 10)
+    scores = sum(map(len, finished.metrics()["ood"].values()))
+    assert (history[-1]["per_label.nrows"], history[-1]["ood.nrows"]) == (8, scores)
     assert history[-1]["gallery._type"] == "image-file"
     summary = values(item for record in logged(finished, "summary") for item in record.update)
     assert summary["val/micro_ap"] == finished.metrics()["val"]["micro_ap"]

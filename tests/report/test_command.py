@@ -27,8 +27,8 @@ def quicker_drawing():
         yield
 
 
-def report(path, out):
-    assert main(["report", str(path), "--out", str(out)]) == 0
+def report(path, out, *flags):
+    assert main(["report", str(path), "--out", str(out), *flags]) == 0
     return (out / "index.html").read_text("utf-8")
 
 
@@ -87,7 +87,12 @@ def test_a_trained_run_gets_its_own_page(digits_run, tmp_path):
     page = report(digits_run, tmp_path)
     assert f">{run.metrics()['val']['map']:.3f}<" in page
     assert f"a and b from estimator={run.config()['estimator']}" in page
-    assert {"model_gallery", "gallery", "ood_roc"} <= names(tmp_path / "figures", ".png")
+    assert re.findall("<h2>(.*)</h2>", page)[0] == "Is it good enough?"
+    assert "The paper&#39;s claims" not in page
+    figures = names(tmp_path / "figures", ".png")
+    assert {"model_gallery", "work", "learning_curve", "ood_roc"} <= figures
+    assert "The paper&#39;s claims" in report(digits_run, tmp_path, "--paper")
+    assert {"gallery", "figure6"} <= names(tmp_path / "figures", ".png") - figures
 
 
 def test_runs_without_their_predictions_keep_their_tables(tmp_path):

@@ -50,7 +50,9 @@ def test_markdown_shows_any_name_as_it_is(name):
 def test_the_page_shows_any_name_as_it_is():
     page = report_files(NAMES, [Section(NAMES[2], NAMES[2], NAMES, [table_of(NAMES)])])["index.html"].decode()
     assert "<b>" not in page
-    assert set(NAMES) <= {html.unescape(cell) for cell in re.findall("<td[^>]*>([^<]*)</td>", page)}
+    assert set(NAMES) <= {
+        html.unescape(cell) for cell in re.findall("<td[^>]*><div>([^<]*)</div></td>", page)
+    }
 
 
 def test_latex_escapes_names():

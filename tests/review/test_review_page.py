@@ -308,6 +308,7 @@ def test_hostile_names_stay_text_and_fit_a_phone(tab, tmp_path):
     assert tab.value("document.title") == f"Review of {HOSTILE[0]}"
     assert tab.value("window.hacked") is None
 
+    tab.scroll_to("#cards .card")
     tab.press("aaa")
     table = read_label_table(tab.download(".download", tmp_path))
     labels = tuple(" ".join(label.split()) for label in HOSTILE)

@@ -53,7 +53,7 @@ def test_the_promises_are_true_nine_times_in_ten_though_an_images_cells_are_copi
 
 @pytest.mark.parametrize("walk", [precision_walk, recall_walk])
 def test_copies_of_a_cell_in_one_image_are_worth_that_one_cell(walk):
-    once, copied = walk(*uniform(300)), walk(*(each.repeat(1, 6) for each in uniform(300)))
+    once, copied = walk(*uniform(600)), walk(*(each.repeat(1, 6) for each in uniform(600)))
     assert once.best > 0.8
     np.testing.assert_array_equal(copied.thresholds, once.thresholds)
     np.testing.assert_allclose(copied.promises, once.promises, atol=1e-9)

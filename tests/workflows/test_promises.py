@@ -127,7 +127,8 @@ def test_a_promise_for_each_label_does_not_hide_a_weak_one_behind_the_others(tmp
         assert (decision[present] != "no").mean() >= 0.8
     assert (together[present[:, 2], 2] != "no").mean() < 0.7
     assert all((each[present[:, label], label] != "no").mean() >= 0.79 for label in range(3))
-    assert (each[:, 3:] == "no").mean() > 0.9  # The rare labels share a promise, and are still answered.
+    # The rare labels share a promise, and are still answered.
+    assert (each[~apart.is_ood, 3:] == "no").mean() > 0.9
 
 
 def test_unknown_held_out_cells_are_named_and_a_label_with_no_known_one_is_always_asked(capsys):

@@ -200,3 +200,14 @@ def test_a_handful_of_images_gives_finite_results(count):
     judged = cross_fitted(features, TRUTH[:count])
     for name in ("logits", "calibrated", "estimated_a", "estimated_b", "familiarity"):
         assert np.isfinite(getattr(judged, name)).all()
+
+
+def test_the_errors_as_a_table_lead_with_the_planted_ones(folder, tmp_path):
+    assert main(["review", str(folder / "run"), "--out", str(tmp_path / "errors.csv"), "--top", "10"]) == 0
+    heading, *rows = (line.split(",") for line in (tmp_path / "errors.csv").read_text().splitlines())
+    assert heading == ["image", "label", "suggestion", "score"]
+    planted = {(f"{row}.png", LABELS[k], "add" if TRUTH[row, k] else "remove") for row, k in PLANTED}
+    assert {tuple(row[:3]) for row in rows[:4]} == planted
+    scores = [float(row[3]) for row in rows]
+    assert len(scores) == 10
+    assert scores == sorted(scores, reverse=True)

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import replace
 
 import torch
 from torch import Tensor, nn
@@ -95,8 +94,7 @@ class Classifier(nn.Module):
     def read(self, features: Features, hidden: Tensor | None = None) -> Outputs:
         last = features if hidden is None else Features(hidden, features.patches)
         raw = self.raw_of(last.to(self.device))
-        outputs = read_raw(raw, self.head.link, features.pooled, hidden)
-        return replace(outputs, raw=raw) if self.patch_shape else outputs
+        return read_raw(raw, self.head, features.pooled, hidden)
 
     @torch.no_grad()
     def last_layer(self) -> LastLayer:

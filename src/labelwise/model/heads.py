@@ -35,10 +35,10 @@ def new_head(settings: HeadSettings, features: int, labels: int, link: str, chan
         raise LabelwiseError(f"head={settings.name} cannot be built: {error}.") from error
 
 
-def read_raw(raw: Tensor, link: str, features: Tensor, hidden: Tensor | None = None) -> Outputs:
-    logits, beta = find_link(link)(raw)
+def read_raw(raw: Tensor, head: Head, features: Tensor, hidden: Tensor | None = None) -> Outputs:
+    logits, beta = find_link(head.link)(raw)
     a, b = (None, None) if beta is None else (beta.a, beta.b)
-    return Outputs(logits, features, a, b, hidden)
+    return Outputs(logits, features, a, b, hidden, raw=raw if isinstance(head, SpatialHead) else None)
 
 
 @torch.no_grad()

@@ -28,7 +28,7 @@ class Probe(nn.Module):
         return raw
 
     def read(self, features: Features) -> Outputs:
-        return read_raw(self.raw(features), self.head.link, features.pooled)
+        return read_raw(self.raw(features), self.head, features.pooled)
 
     @torch.no_grad()
     def head_state(self) -> dict[str, Tensor]:

@@ -57,16 +57,19 @@ class Estimator(nn.Module):
         return cls()
 
     def forward(self, outputs: Outputs) -> Beta | None:
-        logits, inputs = outputs.logits.float(), outputs.last_input
-        rows = max(1, _CELLS_AT_ONCE // max(logits.shape[1] * self.working_width, inputs.shape[1]))
+        logits = outputs.logits.float()
+        width = max(logits.shape[1] * self.working_width, outputs.last_input.shape[1])
+        rows = max(1, _CELLS_AT_ONCE // width)
         with torch.autocast(logits.device.type, enabled=False):
             if torch.compiler.is_exporting() or len(logits) <= rows:
-                return Beta.from_logit(logits, self.log_strength(logits, inputs.float()))
+                return Beta.from_logit(logits, self._log_strength_of(outputs))
             log_strength = torch.empty_like(logits)
             for start in range(0, len(logits), rows):
-                block = slice(start, start + rows)
-                log_strength[block] = self.log_strength(logits[block], inputs[block].float())
+                log_strength[start : start + rows] = self._log_strength_of(outputs[start : start + rows])
         return Beta.from_logit(logits, log_strength)
+
+    def _log_strength_of(self, outputs: Outputs) -> Tensor:
+        return self.log_strength(outputs.logits.float(), outputs.last_input.float())
 
     def log_strength(self, logits: Tensor, inputs: Tensor) -> Tensor:
         """log(a + b), (N, K). Each row depends on its own image alone.

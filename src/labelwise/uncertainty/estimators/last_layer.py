@@ -5,6 +5,7 @@ and G = Σ (y − p)² φφᵀ is the scatter of its gradients. Both are kept in
 components of φ and the bias, and as a multiple of the identity on all other directions.
 """
 
+from collections.abc import Callable
 from functools import partial
 from typing import Self
 
@@ -49,7 +50,7 @@ class Laplace(Estimator):
     def fit(cls, train: Outputs, targets: Tensor, random: torch.Generator) -> Self:
         inputs = Standardised(train.last_input)
         basis = _principal_axes(inputs, random)
-        full, rest = _weighted_moments(inputs, basis, train.logits, targets)
+        full, rest = _weighted_moments(inputs, basis, train, targets, cls.squared_slope)
         ridge = _prior_ridge(implied_ridge(inputs, train.logits, targets))
         whitening, scatter = zip(*map(partial(_diagonalise, ridge), *full), strict=True)
         rest_hessian, rest_scatter = rest / max(1, inputs.width - basis.shape[1])
@@ -65,6 +66,11 @@ class Laplace(Estimator):
             # The bias's coordinate is 1. A plain copy of one label's value would keep its stride.
             information=full[0, :, -1, -1].clone(memory_format=torch.contiguous_format),
         )
+
+    @staticmethod
+    def squared_slope(outputs: Outputs) -> Tensor | float:
+        """Of the logit in the last layer's outputs, which count as the logit itself here."""
+        return 1.0
 
     def variances(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
         """φᵀH⁻¹φ and φᵀH⁻¹GH⁻¹φ, each (N, K)."""
@@ -135,13 +141,17 @@ def _project(standardised: Tensor, basis: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def _weighted_moments(
-    inputs: Standardised, basis: Tensor, logits: Tensor, targets: Tensor
+    inputs: Standardised,
+    basis: Tensor,
+    train: Outputs,
+    targets: Tensor,
+    squared_slope: Callable[[Outputs], Tensor | float],
 ) -> tuple[Tensor, Tensor]:
     """Sums over the images of φφᵀ in the basis (2, K, R, R), and of the rest (2, K).
 
     Along the first axis the weights are p(1 − p) and (y − p)². One product serves every label.
     """
-    size = basis.shape[1] + 1
+    logits, size = train.logits, basis.shape[1] + 1
     row, column = torch.triu_indices(size, size, device=basis.device)
     sums = basis.new_zeros(2, logits.shape[1], len(row) + 1)
     for start in range(0, len(inputs), _ROWS_AT_ONCE):
@@ -149,7 +159,7 @@ def _weighted_moments(
         coordinates, rest = _project(inputs[rows], basis)
         z, y = logits[rows].float(), targets[rows].to(basis.device)
         residual = torch.where(y == 1, -z, z).sigmoid()
-        weights = torch.stack([z.sigmoid() * (-z).sigmoid(), residual.square()])
+        weights = torch.stack([z.sigmoid() * (-z).sigmoid(), residual.square()]) * squared_slope(train[rows])
         # Subnormal numbers would slow the product a hundredfold.
         weights = torch.where((y >= 0) & (weights > 1e-20), weights, 0.0)
         axes = coordinates.T.contiguous()
