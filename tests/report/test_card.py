@@ -74,7 +74,7 @@ def test_each_labels_pictures_are_its_surest_mistakes(run):
         k = val.labels.index(album.name)
         for kind, target, sign in ((mistakes.WRONG, 0, -1), (mistakes.MISSED, 1, 1)):
             rows = np.flatnonzero((val.targets[:, k] == target) & (val.predicted[:, k] != target))
-            surest = sorted(rows, key=lambda row: sign * val.logits[row, k])[:3]  # noqa: B023
+            surest = sorted(rows, key=lambda row: sign * val.logits[row, k])[:3]
             assert [picture.name for picture in album.rows.get(kind, [])] == val.images[surest].tolist()
             assert all(picture.webp for picture in album.rows.get(kind, []))
 
