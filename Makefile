@@ -40,4 +40,5 @@ benchmark: install
 	$(BIN)/python train.py experiment=benchmark_data $(ARGS)
 	$(BIN)/python train.py experiment=benchmark_near $(ARGS)
 	$(BIN)/python train.py experiment=benchmark_tagger $(ARGS)
+	$(BIN)/python train.py experiment=benchmark_uncertainty $(ARGS)
 	$(BIN)/labelwise report outputs/benchmark --out outputs/benchmark-report

@@ -13,6 +13,8 @@ from labelwise.uncertainty.estimators import (
     load_estimator,
     match_moments,
 )
+from labelwise.uncertainty.estimators.last_layer import Delta
+from labelwise.uncertainty.heads import LINKS
 from labelwise.uncertainty.known_probability import COMMON_SHARES, RARE_SHARES, WORLDS, World
 from labelwise.uncertainty.logistic import USUAL_RIDGE, fit_logistic
 from labelwise.uncertainty.outputs import Outputs
@@ -73,6 +75,14 @@ def test_laplace_and_sandwich_agree_with_dense_matrices(features, tolerance):
     for name, variance in zip(("laplace", "sandwich"), dense_variances(train, val), strict=True):
         beta = fit_estimator(name, train)(val)[:, 0]
         assert ((1 / beta.a + 1 / beta.b) / variance).log().abs().mean() < tolerance
+
+
+def test_deltas_slope_is_autograds():
+    raw = torch.linspace(-5, 30, 40).reshape(2, 10, 2).flip(0).requires_grad_()
+    logits, beta = LINKS["softplus"](raw)
+    (slope,) = torch.autograd.grad(logits.sum(), raw)
+    found = Delta.squared_slope(Outputs(logits, torch.empty(2, 0), beta.a, beta.b))
+    torch.testing.assert_close(found, slope.square().sum(-1), rtol=1e-3, atol=0)
 
 
 @pytest.mark.parametrize("shape", WORLDS)

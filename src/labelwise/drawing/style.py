@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 
 # The paper's code: blue probabilities, green uncertainties, purple densities.
 BLUE, GREEN, PURPLE = "#2b6cb8", "#2a9d62", "#7d4fb3"
-ORANGE, RED = "#e08a1e", "#c8453b"
+ORANGE, RED, TEAL = "#e08a1e", "#c8453b", "#22a7bd"
 BLACK, GREY, PALE = "#111111", "#8a8f98", "#eceef1"
-SERIES = (BLUE, ORANGE, GREEN, PURPLE, RED, "#22a7bd", "#8c613c", "#d46fb0", "#9a9b1f", "#4a4f58")
+SERIES = (BLUE, ORANGE, GREEN, PURPLE, RED, TEAL, "#8c613c", "#d46fb0", "#9a9b1f", "#4a4f58")
 
 PAGE_WIDTH = 7.0  # Inches: both columns of a paper
 SMALL_WIDTH = 3.2  # One column, and still legible on a phone

@@ -10,7 +10,7 @@ from labelwise.report.studies import CONTROL, Studied, find_studied, shown
 _INTRODUCTION = (
     "Every estimator keeps the model's probability p and chooses only a + b, so all have the same AP. "
     f"The control takes {CONTROL}, which needs no Beta, for the epistemic uncertainty. The constants of "
-    "blend were chosen on a sample of COCO and on generated data."
+    "blend and delta were chosen on a sample of COCO and on generated data."
 )
 _KINDS = {"probability": "As trained", "calibrated": "Calibrated"}
 _SCORES = {"ece": "ECE", "brier": "Brier"}

@@ -4,13 +4,20 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from labelwise.drawing.style import BLACK, BLUE, GREEN, GREY, ORANGE, PURPLE, RED, new_figure
+from labelwise.drawing.style import BLACK, BLUE, GREEN, GREY, ORANGE, PURPLE, RED, TEAL, new_figure
 from labelwise.metrics.calibration import BINS
 from labelwise.metrics.ranking import Array
 from labelwise.report.section import Plot
 from labelwise.report.studies import Studied, shown
 
-_COLOURS = {"trained": RED, "laplace": BLUE, "sandwich": ORANGE, "ensemble": PURPLE, "blend": GREEN}
+_COLOURS = {
+    "trained": RED,
+    "laplace": BLUE,
+    "sandwich": ORANGE,
+    "ensemble": PURPLE,
+    "blend": GREEN,
+    "delta": TEAL,
+}
 
 # A bin with fewer cells than this, in each seed, shows mostly chance.
 _LEAST_CELLS = 5

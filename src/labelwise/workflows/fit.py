@@ -40,7 +40,7 @@ def fit(
         held_out: The share of the images, or a mask (N,) of them, that is kept for calibration, familiarity
             and promises. With `logits`, mark images that the model was not trained on.
         exclusive: Every image has exactly one label.
-        estimator: Where a + b comes from: blend, laplace, sandwich or ensemble.
+        estimator: Where a + b comes from: blend, delta, laplace, sandwich or ensemble.
         false_alarm_rate: The share of ordinary images that `is_ood` flags.
         seed: For the split and the estimator.
 

@@ -5,7 +5,7 @@ defaults:
   - override /recipe: tagger
   - override /ood: none
 
-estimator: blend
+estimator: delta
 
 hydra:
   sweeper:

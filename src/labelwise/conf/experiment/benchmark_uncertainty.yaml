@@ -1,8 +1,13 @@
 # @package _global_
-# The estimators and the calibration's prior, on the runs of benchmark_tagger.
+# The estimators and the calibration's prior, on the first seed of benchmark_tagger.
 defaults:
   - benchmark_tagger
 
 study:
   _target_: labelwise.evaluation.studies.uncertainty.study
   refits: 20
+
+hydra:
+  sweeper:
+    params:
+      seed: 0

@@ -9,7 +9,7 @@ from torch import Tensor
 from labelwise.errors import LabelwiseError, require_choice
 from labelwise.uncertainty.estimators.base import Estimator, Trained
 from labelwise.uncertainty.estimators.ensemble import Ensemble, match_moments
-from labelwise.uncertainty.estimators.last_layer import Blend, Laplace, Sandwich
+from labelwise.uncertainty.estimators.last_layer import Blend, Delta, Laplace, Sandwich
 from labelwise.uncertainty.outputs import Outputs
 
 __all__ = ["DEFAULT_ESTIMATOR", "ESTIMATORS", "Estimator", "fit_estimator", "load_estimator", "match_moments"]
@@ -20,6 +20,7 @@ _CLASSES: dict[str, type[Estimator]] = {
     "sandwich": Sandwich,
     "ensemble": Ensemble,
     "blend": Blend,
+    "delta": Delta,
 }
 ESTIMATORS = tuple(_CLASSES)
 DEFAULT_ESTIMATOR = "blend"

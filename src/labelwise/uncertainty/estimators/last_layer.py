@@ -20,8 +20,10 @@ from labelwise.uncertainty.standardised import Standardised
 
 COMPONENTS = 96
 
-# The blend's two constants. docs/uncertainty.md says how they were chosen.
+# docs/uncertainty.md says how these were chosen.
 BIAS_ALLOWANCE = 3.0
+SPATIAL_ALLOWANCE = 5.0  # The patches' weights vary too, and φ does not show them
+SURE_SHARE = 0.25
 ENOUGH_INFORMATION = 17.0
 
 _LEAST_RIDGE = 0.1
@@ -84,9 +86,7 @@ class Laplace(Estimator):
         return laplace
 
     def log_strength(self, logits: Tensor, inputs: Tensor) -> Tensor:
-        # The bridge: a = (1 + e^z) / v and b = (1 + e^−z) / v, so a + b = 1 / (v p (1 − p)).
-        variance = self.choose(*self.variances(inputs)).clamp(*_VARIANCE_RANGE)
-        return -variance.log() - logsigmoid(logits) - logsigmoid(-logits)
+        return _bridge(logits, self.choose(*self.variances(inputs)))
 
     @property
     def working_width(self) -> int:
@@ -112,6 +112,33 @@ class Blend(Laplace):
         # The floor hands a network that fits its training labels exactly over to Laplace.
         spread = torch.maximum(sandwich, _LEAST_SANDWICH_SHARE * laplace)
         return torch.minimum(laplace, BIAS_ALLOWANCE * (1 + scarcity) * spread)
+
+
+class Delta(Laplace):
+    """The sandwich, carried through the head's link by the delta method, and widened for the prior's error.
+
+    Where the model is sure, the residuals are too small to show anything, so Laplace adds a share there.
+    """
+
+    @staticmethod
+    def squared_slope(outputs: Outputs) -> Tensor | float:
+        """The logit is log a − log b, and log softplus has the slope (1 − e^−a) / a."""
+        if outputs.a is None or outputs.b is None:
+            return 1.0
+        evidence = torch.stack([outputs.a, outputs.b]).float().clamp(min=1e-3)
+        return ((1 - (-evidence).exp()) / evidence).square().sum(0)
+
+    def _log_strength_of(self, outputs: Outputs) -> Tensor:
+        logits, (laplace, sandwich) = outputs.logits.float(), self.variances(outputs.last_input.float())
+        allowance = BIAS_ALLOWANCE if outputs.raw is None else SPATIAL_ALLOWANCE
+        sureness = (2 * logits.sigmoid() - 1) ** 8
+        variance = allowance * sandwich + SURE_SHARE * sureness * laplace
+        return _bridge(logits, self.squared_slope(outputs) * variance)
+
+
+def _bridge(logits: Tensor, variance: Tensor) -> Tensor:
+    """log(a + b), where a = (1 + e^z) / v and b = (1 + e^−z) / v, so a + b = 1 / (v p (1 − p))."""
+    return -variance.clamp(*_VARIANCE_RANGE).log() - logsigmoid(logits) - logsigmoid(-logits)
 
 
 def _prior_ridge(implied: float) -> float:
@@ -149,7 +176,8 @@ def _weighted_moments(
 ) -> tuple[Tensor, Tensor]:
     """Sums over the images of φφᵀ in the basis (2, K, R, R), and of the rest (2, K).
 
-    Along the first axis the weights are p(1 − p) and (y − p)². One product serves every label.
+    Along the first axis the weights are p(1 − p) and (y − p)², times the squared slope.
+    One product serves every label.
     """
     logits, size = train.logits, basis.shape[1] + 1
     row, column = torch.triu_indices(size, size, device=basis.device)
