@@ -1,27 +1,26 @@
-"""How well the review page's annotation list finds errors that were put there on purpose.
+"""How well `labelwise review` finds annotation errors, beside cleanlab on the same probabilities.
 
-    python scripts/annotation_errors.py RUN
+    python scripts/annotation_errors.py RUN [--known corrections.csv]
 
-Removes 5 % of the run's positive training cells and adds as many false ones, cross-fits heads on the
-corrupted labels as `labelwise review` does, and prints the average precision of its list. With cleanlab
-installed, its multi-label ranking of the same probabilities stands beside that.
+With --known, a table of real errors with the columns image and label, it counts those in the list's top.
+Otherwise it removes 5 % of the positive training cells and adds as many false ones, cross-fits heads on
+those labels, and prints the list's average precision. cleanlab is left out unless it is installed.
 """
 
 import argparse
 from collections import defaultdict
-from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
-from scipy.special import expit
+import pandas as pd
 from sklearn.metrics import average_precision_score
 
 from labelwise.data.manifest import ABSENT, PRESENT
-from labelwise.review.cross_fit import cross_fit, unbiased_features
-from labelwise.review.ranking import likely_errors
+from labelwise.metrics.annotation import error_log_odds
+from labelwise.review.annotations import own_images
+from labelwise.review.judge import Judge
 from labelwise.runs.folder import RunFolder
-from labelwise.runs.models import load_model
 
 SHARE = 0.05
 
@@ -36,55 +35,52 @@ def corrupted(targets, seed, by_frequency):
     return cells.reshape(targets.shape)
 
 
-def labelwise_suspicion(probability, targets):
-    """For each cell and each image, from the list itself. What it leaves out ties for last."""
-    fixes = likely_errors(probability, probability, targets, top=targets.size)
-    cells = np.zeros(targets.shape)
-    for place, fix in enumerate(fixes):
-        cells[fix.row, list(fix.changes)] = len(fixes) - place
-    return cells, cells.max(1)
+def suspicions(evidence):
+    """Each ranking's name, and its score for every cell."""
+    yield "labelwise", np.nan_to_num(error_log_odds(evidence.calibrated, evidence.targets), neginf=-1e3)
+    if find_spec("cleanlab"):
+        from cleanlab.multilabel_classification.rank import get_label_quality_scores_per_class
+
+        labels = [np.flatnonzero(row == PRESENT).tolist() for row in evidence.targets]
+        yield "cleanlab", -get_label_quality_scores_per_class(labels, evidence.calibrated.astype(float))
 
 
-def cleanlab_suspicion(probability, targets):
-    from cleanlab.multilabel_classification import rank
+def count_known(judge, table, top):
+    evidence, known = own_images(judge)[0], pd.read_csv(table)
+    rows = pd.Index(evidence.names).get_indexer(known.image)
+    columns = pd.Index(evidence.labels).get_indexer(known.label)
+    if min(*rows, *columns) < 0:
+        raise SystemExit(f"{table} names images or labels that the run lacks.")
+    cells = np.ravel_multi_index((rows, columns), evidence.targets.shape)
+    for name, suspicion in suspicions(evidence):
+        listed = np.argsort(-suspicion, axis=None, kind="stable")[:top]
+        print(f"{name}: {np.isin(cells, listed).sum()} of {len(cells)} in the top {top}")
 
-    labels = [np.flatnonzero(row == PRESENT).tolist() for row in targets]
-    return (
-        -rank.get_label_quality_scores_per_class(labels, probability),
-        -rank.get_label_quality_scores(labels, probability),
-    )
+
+def find_injected(judge, seeds):
+    for by_frequency, title in enumerate(("evenly", "by each label's frequency")):
+        found = defaultdict(list)
+        for seed in range(seeds):
+            targets = corrupted(judge.train.targets, seed, by_frequency)
+            wrong = (targets != judge.train.targets).ravel()
+            for name, suspicion in suspicions(judge.training_images(targets)):
+                found[name].append(average_precision_score(wrong, suspicion.ravel()))
+        figures = (f"{name} {np.mean(each):.3f} ± {np.std(each, ddof=1):.3f}" for name, each in found.items())
+        print(f"False labels added {title}: {', '.join(figures)}")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("run", type=Path)
-    parser.add_argument("--seeds", type=int, default=5, help="corruptions to average over")
-    parser.add_argument("--by-frequency", action="store_true", help="add common labels more often")
+    parser.add_argument("--known", type=Path, help="a table of real errors")
+    parser.add_argument("--top", type=int, default=400, help="the list's length, for --known (default: 400)")
+    parser.add_argument("--seeds", type=int, default=3, help="corruptions to average over (default: 3)")
     options = parser.parse_args()
-
-    run = RunFolder.finished(options.run)
-    settings, train = run.settings(), run.predictions("train")
-    fine_tuned = None if settings.recipe.frozen else settings.backbone
-    features, note = unbiased_features(fine_tuned, load_model(run.path)[0], train)
-    rankings = {"labelwise": labelwise_suspicion}
-    if find_spec("cleanlab"):
-        rankings["cleanlab"] = cleanlab_suspicion
-    found = defaultdict(list)
-    for seed in range(options.seeds):
-        targets = corrupted(train.targets, seed, options.by_frequency)
-        wrong = targets != train.targets
-        judged = cross_fit(replace(train.manifest, targets=targets), features, settings.seed)
-        probability = expit(judged.logits.astype(np.float64))
-        for name, suspicion in rankings.items():
-            cells, images = suspicion(probability, targets)
-            pairs = ((wrong.ravel(), cells.ravel()), (wrong.any(1), images))
-            found[name].append([average_precision_score(*pair) for pair in pairs])
-
-    print(f"{note} Each corruption changes {wrong.sum():,} cells.")
-    print(f"Average precision, mean ± standard deviation over {options.seeds} corruptions:")
-    for name, values in found.items():
-        (cell, image), (cell_spread, image_spread) = np.mean(values, 0), np.std(values, 0)
-        print(f"  {name:10} cells {cell:.3f} ± {cell_spread:.3f}   images {image:.3f} ± {image_spread:.3f}")
+    judge = Judge(RunFolder.finished(options.run))
+    if options.known:
+        count_known(judge, options.known, options.top)
+    else:
+        find_injected(judge, options.seeds)
 
 
 if __name__ == "__main__":

@@ -2,13 +2,13 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.special import expit
+from scipy.special import expit, logit
 from sklearn.metrics import average_precision_score
 
 from labelwise.data.table import read_label_table
 from labelwise.metrics.annotation import MISSED_SHARE, error_log_odds
 from labelwise.review.corrections import TableEditor
-from labelwise.review.ranking import Fix, likely_errors
+from labelwise.review.ranking import Fix, likely_errors, suspect_cells
 
 
 @pytest.fixture(scope="module")
@@ -38,11 +38,21 @@ def test_the_odds_rank_better_than_the_probability_of_the_given_label(noisy):
 
 
 def test_unknown_cells_are_never_suggested_and_certainty_is_finite():
-    probability = np.array([[1, 0, 1], [0, 1, 0.9]], np.float32)
-    targets = np.array([[0, 1, -1], [-1, 1, 1]], np.int8)
+    probability = np.array([[1, 0, 1], [0, 1, 0.9]] + [[1, 1, 1], [0, 0, 0]] * 9, np.float32)
+    targets = np.array([[0, 1, -1], [-1, 1, 1]] + [[1, 1, 1], [0, 0, 0]] * 9, np.int8)
     fixes = likely_errors(probability, probability, targets, 10)
     assert set(fixes) == {Fix(0, add=0), Fix(0, remove=1)}
     assert np.isfinite(error_log_odds(probability, targets)[targets >= 0]).all()
+
+
+@pytest.mark.parametrize("share", [0.002, 0.05, 0.5, 0.9])
+def test_a_label_that_the_model_can_hardly_see_is_never_removed(noisy, share):
+    probability, targets, _ = (each[:2000].copy() for each in noisy)
+    random = np.random.default_rng(1)
+    probability[:, 0] = expit(random.normal(logit(share), 1, 2000))
+    targets[:, 0] = random.random(2000) < share
+    removed = {fix.remove for fix in suspect_cells(probability, targets, targets.size)}
+    assert removed == {None, *range(1, 10)}
 
 
 def test_a_list_is_bounded_and_has_a_few_of_every_label(noisy):
