@@ -6,6 +6,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import exports
+import labelling
 import scale
 import speed
 import torch
@@ -19,6 +20,7 @@ PARTS = {
     for part in (
         *(speed.training, speed.probes, speed.prediction, speed.large_photos, speed.scores, speed.losses),
         *(speed.start_up, scale.annotations, exports.readers, scale.workers, scale.evaluation, scale.growth),
+        labelling.next_grid,
     )
 }
 NEED_A_PROBE = {"prediction", "large_photos", "scores"}

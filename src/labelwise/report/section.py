@@ -52,7 +52,12 @@ class Share(Number):
 
     @property
     def interval(self) -> str:
-        return "" if math.isnan(self.low) else f"{self._rounded(self.low)}–{self._rounded(self.high)}"
+        """Its ends may round to none and to all, which only widens it."""
+        return (
+            ""
+            if math.isnan(self.low)
+            else "–".join(f"{100 * end:.{self.digits}f}" for end in (self.low, self.high))
+        )
 
     def _rounded(self, fraction: float | None) -> str:
         """Nearly all is not shown as all, nor a few as none."""

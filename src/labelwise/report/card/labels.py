@@ -18,7 +18,7 @@ _NOTES = (
 
 def section(subject: Subject) -> Section:
     labels, present = subject.val.labels, subject.tagging.present.sum(0)
-    answer = f"None that could be measured. No label has an F1 below {WEAK_F1}."
+    answer = f"None. No label that could be measured has an F1 below {WEAK_F1}."
     if weak := subject.weak:
         answer = f"{len(weak):,} of {len(labels):,}, with an F1 below {WEAK_F1}. Worst first: {listed(weak)}."
     paragraphs = ["Every label is predicted for at least one validation image."]
