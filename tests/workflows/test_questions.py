@@ -14,7 +14,6 @@ import labelwise
 from labelwise.cli.main import main
 from labelwise.data.digits import read_digits
 from labelwise.model.tiny import TinyNet
-from labelwise.uncertainty.questions import question_score
 
 SMALL = ["backbone=tiny", "recipe.size=48", "trainer.accelerator=cpu", "trainer.max_epochs=3"]
 
@@ -68,7 +67,7 @@ def test_the_first_questions_are_each_labels_best_by_what_predict_gives(project,
     folder, run, truth = project
     files = [str(folder / image) for image in truth.index[30:]]
     result = labelwise.load(run).predict(files)
-    scores = pd.DataFrame(question_score(labelwise.Beta(result.a, result.b)), files, result.labels)
+    scores = pd.DataFrame(result.probability * (1 - result.probability), files, result.labels)
     questions, _ = asked(capsys, run, *files, count=len(result.labels))
     assert sorted(label for _, label in questions) == sorted(result.labels)
     best = [scores.loc[image, label] / scores[label].max() for image, label in questions]

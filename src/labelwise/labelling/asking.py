@@ -14,7 +14,7 @@ from labelwise.labelling.answers import Answers, Mask
 from labelwise.labelling.model import Model
 from labelwise.labelling.pool import Pool
 from labelwise.model.features import Rows
-from labelwise.uncertainty.questions import choose_questions, question_score
+from labelwise.uncertainty.questions import choose_questions, question_scores
 
 GRID = 12
 FIRST_IMAGES = 24
@@ -125,12 +125,13 @@ class Asker:
 def _most_telling(model: Model, label: str, askable: Mask, pool: Pool) -> Question:
     """The likeliest first, so that the ticked ones stand together."""
     places = torch.from_numpy(np.flatnonzero(askable[model.rows]))
-    places = places[
-        question_score(model.beta_of(label, places))[:, 0].topk(min(_SHORTLIST, len(places))).indices
-    ]
-    rows, beta = model.rows[places.numpy()], model.beta_of(label, places)
-    centred, chances = pool.features.table.pooled[rows] - model.mean, beta.probability[:, 0].tolist()
-    asked = choose_questions(beta, torch.ones(len(rows), 1, dtype=torch.bool), centred, GRID)
+    logits = model.logits[:, model.labels.index(label), None]
+    places = places[question_scores(logits[places, 0]).topk(min(_SHORTLIST, len(places))).indices]
+    rows, logits = model.rows[places.numpy()], logits[places]
+    centred, chances = pool.features.table.pooled[rows] - model.mean, logits[:, 0].sigmoid().tolist()
+    asked = choose_questions(
+        question_scores(logits), torch.ones_like(logits, dtype=torch.bool), centred, GRID
+    )
     chosen = sorted((place for place, _ in asked), key=lambda place: -chances[place])
     likely = frozenset(int(rows[place]) for place in chosen if chances[place] > 0.5)
     return Question("grid", (label,), tuple(rows[chosen].tolist()), likely=likely)

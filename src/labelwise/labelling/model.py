@@ -1,4 +1,4 @@
-"""The quick model that chooses the questions: a logistic layer on the pooled features, with its Betas."""
+"""The quick model that chooses the questions: a logistic layer on the pooled features."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -11,10 +11,7 @@ from labelwise.data.manifest import ABSENT, PRESENT, UNKNOWN
 from labelwise.labelling.answers import Answers
 from labelwise.labelling.pool import Pool
 from labelwise.model.features import Rows
-from labelwise.uncertainty.beta import Beta
-from labelwise.uncertainty.estimators import DEFAULT_ESTIMATOR, fit_estimator
 from labelwise.uncertainty.logistic import USUAL_RIDGE, fit_logistic
-from labelwise.uncertainty.outputs import Outputs
 
 
 def answered_rows(answers: Answers, pool: Pool, split: str) -> Rows:
@@ -33,7 +30,7 @@ class Model:
     layer: nn.Linear
     taught: frozenset[str]  # The labels with a yes and a no to learn from
     rows: Rows  # The images that had features
-    beta: Beta  # For those
+    logits: Tensor  # For those
     mean: Tensor  # Of their features
 
     @classmethod
@@ -42,14 +39,7 @@ class Model:
             return None
         targets, pooled = answers.targets[train], pool.features.table.pooled
         layer, rows = fit_layer(pool, train, targets), np.flatnonzero(pool.features.ready)
-        trained = Outputs(layer(pooled[train]), pooled[train], targets=torch.from_numpy(targets))
         features = pooled if len(rows) == len(pool) else pooled[rows]
-        beta = fit_estimator(DEFAULT_ESTIMATOR, trained)(Outputs(layer(features), features))
         has_both = (targets == PRESENT).any(0) & (targets == ABSENT).any(0)
         taught = frozenset(label for label, has in zip(answers.labels, has_both, strict=True) if has)
-        return cls(answers.labels, layer, taught, rows, beta, features.mean(0))
-
-    def beta_of(self, label: str, places: Tensor) -> Beta:
-        """One column, for some places among `rows`."""
-        k = self.labels.index(label)
-        return Beta.from_log(self.beta.log_a[places, k, None], self.beta.log_b[places, k, None])
+        return cls(answers.labels, layer, taught, rows, layer(features), features.mean(0))

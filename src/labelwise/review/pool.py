@@ -33,14 +33,14 @@ class Pool:
         self.run, (self.classifier, self.posthoc) = run, load_model(run.path)
         self.files = ImageFiles(images, run)
         self.sketch = Sketch(self.classifier.hidden_width or self.classifier.source.features)
-        if self.posthoc.estimator_name == "trained":
-            console.warn(
-                f"With estimator=trained, epistemic uncertainty is little more than p(1 − p). {_CURE}"
-            )
 
     @torch.no_grad()
     def priorities(self) -> tuple[list[ImageFile], Tensor, Tensor]:
         """The readable images, and each one's priority and centred sketch. Nothing larger is kept."""
+        if self.posthoc.estimator_name == "trained":
+            console.warn(
+                f"With estimator=trained, epistemic uncertainty is little more than p(1 − p). {_CURE}"
+            )
         read: list[ImageFile] = []
         priorities, sketches = torch.empty(len(self.files)), torch.empty(len(self.files), self.sketch.width)
         for batch, outputs in Predictor(self.classifier, self.posthoc).outputs(self.files):
@@ -68,11 +68,11 @@ class Pool:
         return [files[row] for row in rows], images.take(np.array(rows))
 
     @torch.no_grad()
-    def cells(self, images: Manifest) -> tuple[Beta, Tensor]:
-        """Each cell's Beta and each image's sketch. A frozen backbone's features are cached for training."""
+    def cells(self, images: Manifest) -> tuple[Tensor, Tensor]:
+        """Each cell's logit and each image's sketch. A frozen backbone's features are cached for training."""
         frozen = self.run.settings().recipe.frozen
         outputs = predict_splits(self.classifier, {"": images}, Runtime.choose(), frozen=frozen)[""].outputs
-        return self._beta(outputs), self.sketch(outputs.last_input)
+        return outputs.logits, self.sketch(outputs.last_input)
 
     def _beta(self, outputs: Outputs) -> Beta:
         beta: Beta | None = self.posthoc.estimator(outputs)

@@ -11,7 +11,7 @@ from labelwise.data.table.spreadsheet import as_text
 from labelwise.inference.image_files import ImageFile
 from labelwise.review.open_cells import open_cells, settled_cells, stored_splits
 from labelwise.review.pool import Pool
-from labelwise.uncertainty.questions import choose_questions
+from labelwise.uncertainty.questions import choose_questions, question_scores
 from labelwise.uncertainty.selection import SAME_PICTURE, are_near
 
 _ROWS_AT_ONCE = 256
@@ -29,14 +29,14 @@ def question_table(pool: Pool, count: int) -> tuple[pd.DataFrame, int]:
         )
     stored = stored_splits(pool.run, features=True)
     if len(rows):
-        beta, sketches = pool.cells(images.take(rows))
+        logits, sketches = pool.cells(images.take(rows))
         centre = pool.sketch(stored["val"].outputs.last_input.mean(0))
-        centred, askable = sketches - centre, is_open[rows]
+        scores, centred, askable = question_scores(logits), sketches - centre, is_open[rows]
         seen = torch.cat([pool.sketch(split.outputs.last_input) for split in stored.values()]) - centre
         settled = torch.cat([torch.from_numpy(settled_cells(*each)) for each in stored.items()])
         fresh = askable & ~_settled_in_lookalikes(centred, seen, settled)
-        questions = choose_questions(beta, fresh, centred, count)
-        if more := choose_questions(beta, askable & ~fresh, centred, count - len(questions)):
+        questions = choose_questions(scores, fresh, centred, count)
+        if more := choose_questions(scores, askable & ~fresh, centred, count - len(questions)):
             console.warn(f"The last {len(more):,} are about images that look like answered or held-out ones.")
         questions += more
     root, labels = stored["train"].root, pool.classifier.labels

@@ -1,30 +1,23 @@
 """Choosing single cells to ask about: is this label in this image?"""
 
-from collections.abc import Callable
-
 from torch import Tensor
 
-from labelwise.uncertainty.beta import Beta
 from labelwise.uncertainty.selection import distinct_first
 
-Score = Callable[[Beta], Tensor]
+
+def question_scores(logits: Tensor) -> Tensor:
+    """In the order of p(1 − p), which taught as much as the epistemic share or more: docs/results.md."""
+    return -logits.abs()
 
 
-def question_score(beta: Beta) -> Tensor:
-    """How much each cell's answer would teach, in the shape of `beta`. It orders the images of one label."""
-    return beta.epistemic_share
-
-
-def choose_questions(
-    beta: Beta, askable: Tensor, centred: Tensor, count: int, score: Score = question_score
-) -> list[tuple[int, int]]:
+def choose_questions(scores: Tensor, askable: Tensor, centred: Tensor, count: int) -> list[tuple[int, int]]:
     """Up to `count` (row, label) pairs: every label's best question, then every label's second, and so on.
 
-    `beta` and the mask `askable` are (N, K); for one label, pass its column of each as (N, 1). `centred`
+    `scores` and the mask `askable` are (N, K); for one label, pass its column of each as (N, 1). `centred`
     is (N, D), the images' features less their mean, best as a `Sketch`. Near-duplicates of an image that
     is asked about the same label come last.
     """
-    scores = score(beta).T.contiguous()
+    scores = scores.T.contiguous()
     turns = _turns(askable.sum(0), count)
     questions: list[tuple[bool, int, float, int, int]] = []
     for label, may_ask in enumerate(askable.T):

@@ -1,6 +1,6 @@
 """`experiment=questions`: mAP against the number of answers, for each way of choosing what to ask."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import accumulate
 from operator import attrgetter
@@ -19,8 +19,10 @@ from labelwise.uncertainty.estimators import DEFAULT_ESTIMATOR, fit_estimator
 from labelwise.uncertainty.folds import shuffled_rows
 from labelwise.uncertainty.logistic import fit_logistic
 from labelwise.uncertainty.outputs import Outputs
-from labelwise.uncertainty.questions import Score, choose_questions
+from labelwise.uncertainty.questions import choose_questions
 from labelwise.uncertainty.selection import Sketch
+
+Score = Callable[[Beta], Tensor]
 
 # Answers a label in each round. With 80 labels they come to 7,200 after five rounds, and 14,400 after all.
 ROUNDS = (10, 10, 20, 20, 30, 45, 45)
@@ -98,12 +100,9 @@ def _rounds(heads: Heads, known: Tensor, sketches: Tensor, score: Score | None, 
     random, head = torch.Generator().manual_seed(seed), heads.fit(known)
     yield heads.point(head, known)
     for answers in ROUNDS:
-        if score is None:
-            beta = Beta.from_logit(torch.randn(known.shape, generator=random), torch.zeros(()))
-        else:
-            beta = heads.beta(head, known, seed)
+        scores = score(heads.beta(head, known, seed)) if score else torch.randn(known.shape, generator=random)
         askable, count = (known == UNKNOWN) & (heads.targets != UNKNOWN), answers * known.shape[1]
-        asked = choose_questions(beta, askable, sketches, count, score or attrgetter("logit"))
+        asked = choose_questions(scores, askable, sketches, count)
         rows, labels = torch.tensor(asked, dtype=torch.long).reshape(-1, 2).T
         known[rows, labels] = heads.targets[rows, labels]
         head = heads.fit(known)
