@@ -2,6 +2,7 @@
 
 import os
 import sys
+import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -92,8 +93,9 @@ def decode_batches(
     """The unaugmented pixels of `count` batches, read only a little ahead, under a progress bar."""
     with ThreadPoolExecutor(usable_cores()) as pool:  # It starts no thread until it is used.
         decoded: Iterable[Decoded]
-        # Where workers are spawned and not forked, they would run a user's script again.
-        if sys.platform == "linux" and (workers := min(runtime.workers, count // 2)):
+        # Spawned workers would run a user's script again, and a server's threads cannot safely fork.
+        may_fork = sys.platform == "linux" and threading.current_thread() is threading.main_thread()
+        if may_fork and (workers := min(runtime.workers, count // 2)):
             decoded = batch_loader(_Decoder(preprocessing), batches, runtime, workers)
         else:  # Decoding and the network take turns, each on every core.
             decoded = map(_Decoder(preprocessing, pool.map).__getitem__, batches)

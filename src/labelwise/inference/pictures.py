@@ -10,23 +10,27 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from labelwise.data.images import Decoding, array_as_rgb, as_rgb
+from labelwise.data.images import Decoding, array_as_rgb, as_rgb, bytes_as_rgb
 from labelwise.errors import LabelwiseError
 from labelwise.inference.image_files import ImageFiles
-from labelwise.model.preprocessing import Picture
+from labelwise.model.preprocessing import Picture, Preprocessing
 
+_ENCODED = bytes | bytearray | memoryview
 _CHANNELS = (1, 3, 4)
 # Resampling overshoots [0, 1] a little. A normalised image lies much further out.
 _OVERSHOOT = 0.25
 
 
-def named_pictures(images: Any, decoding: Decoding) -> list[tuple[str, Picture]]:
+def named_pictures(images: Any, steps: Preprocessing) -> list[tuple[str, Picture]]:
     """A file is named by its path, and a picture in memory, which is decoded here, by its position."""
     found: list[tuple[str, Picture]] = []
+    decoding = steps.decoding
     for item in _items(images):
         position = str(len(found))
         if isinstance(item, str | os.PathLike):
             found += [(file.name, file.path) for file in ImageFiles([Path(item)])]
+        elif isinstance(item, _ENCODED):
+            found.append((position, bytes_as_rgb(bytes(item), steps.least_side, decoding, position)))
         elif isinstance(item, Image.Image):
             found.append((position, as_rgb(item, decoding, position)))
         else:
@@ -39,13 +43,15 @@ def named_pictures(images: Any, decoding: Decoding) -> list[tuple[str, Picture]]
 def _items(images: Any) -> Iterator[Any]:
     if isinstance(images, Tensor | np.ndarray) and not _holds_objects(images):
         yield from images if images.ndim == 4 else [images]
-    elif isinstance(images, str | os.PathLike | Image.Image):
+    elif isinstance(images, str | os.PathLike | Image.Image | _ENCODED):
         yield images
-    elif isinstance(images, Iterable) and not isinstance(images, bytes):
+    elif isinstance(images, Iterable):
         for item in images:
             yield from _items(item)
     else:
-        raise LabelwiseError(f"Expected paths, PIL images, tensors or arrays, not {type(images).__name__}.")
+        raise LabelwiseError(
+            f"Expected paths, bytes, PIL images, tensors or arrays, not {type(images).__name__}."
+        )
 
 
 def _holds_objects(array: Tensor | np.ndarray) -> bool:

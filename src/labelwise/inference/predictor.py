@@ -55,15 +55,15 @@ class Predictor:
         """Assess N images of any size. A broken file raises `LabelwiseError`, so row i is always image i.
 
         Args:
-            images: One or many paths, folders, PIL images, tensors or arrays. Pixels are (C, H, W) or
-                (H, W, C), as uint8, uint16 or as floats in [0, 1], and not normalised.
+            images: One or many paths, folders, files' bytes, PIL images, tensors or arrays. Pixels are
+                (C, H, W) or (H, W, C), as uint8, uint16 or as floats in [0, 1], and not normalised.
             false_alarm_rate: The share of ordinary images that `is_ood` flags; by default, the run's.
             precision: Promise that this share of the cells whose `decision` is yes are present.
             recall: Promise that this share of the present cells have the `decision` yes or ask.
             per_label: Promise both for each label that has enough held-out images.
         """
         terms = self._decider.terms(Promise.of(precision, recall, per_label), false_alarm_rate)
-        names, pictures = zip(*named_pictures(images, self._decoding), strict=True)
+        names, pictures = zip(*named_pictures(images, self._classifier.preprocessing), strict=True)
         batches = self._decoded(self._batched(pictures), len(pictures))
         passed = (self._classifier.outputs_on_cpu(batch.whole()).tensors() for batch in batches)
         outputs = Outputs(**join_batches(passed, len(pictures)))
@@ -80,7 +80,7 @@ class Predictor:
         Args:
             images: As for `predict`.
         """
-        pictures = [picture for _, picture in named_pictures(images, self._decoding)]
+        pictures = [picture for _, picture in named_pictures(images, self._classifier.preprocessing)]
         batches = self._decoded(self._batched(pictures), len(pictures))
         maps = ({"maps": self._heat_maps(batch.whole())} for batch in batches)
         return join_batches(maps, len(pictures))["maps"].numpy()

@@ -1,28 +1,24 @@
 """Networks from normalised images to pooled features, found by name."""
 
 import hashlib
-from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property, lru_cache, partial
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
-import timm
 import torch
-from timm.data.constants import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
 from torch import nn
-from torch.nn.modules.module import register_module_module_registration_hook
 
 from labelwise import plugins
 from labelwise.config import BackboneSettings
 from labelwise.data.cache import files_identity
-from labelwise.errors import LabelwiseError, did_you_mean, listed
+from labelwise.errors import LabelwiseError, listed
 from labelwise.model import dinov2
 from labelwise.model.tiny import TinyNet
-from labelwise.model.weights import State, cached_file, load_whole
+from labelwise.model.weights import load_whole
 
 TINY, DINOV2 = "tiny", "facebook/dinov2-"
+_IMAGENET_MEAN, _IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,7 +94,7 @@ def rebuild(architecture: dict[str, Any], size: int) -> Backbone:
 
 def _build(architecture: dict[str, Any], weights: str, size: int) -> Backbone:
     model, options = architecture["model"], dict(architecture["options"])
-    mean, std = IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
+    mean, std = _IMAGENET_MEAN, _IMAGENET_STD
     network: nn.Module
     if model == TINY:
         network = TinyNet()
@@ -109,67 +105,15 @@ def _build(architecture: dict[str, Any], weights: str, size: int) -> Backbone:
         network = dinov2.Dinov2({"pretrained": model, "random": None}.get(weights, weights), options)
         options = network.options
     else:
-        published = _timm_config(_timm_name(model))
+        from labelwise.model import timm_networks
+
+        name = timm_networks.current_name(model)
+        published = timm_networks.published_config(name)
         mean, std = published.mean, published.std
         options |= {"img_size": size} if published.fixed_input_size else {}
-        network = _timm_network(_timm_name(model), published, weights, options)
+        network = timm_networks.build_network(name, published, weights, options)
     features = _count_features(network.eval(), model, size)
     return Backbone(network, architecture | {"options": options}, features, tuple(mean), tuple(std))
-
-
-def _timm_name(model: str) -> str:
-    """What timm now calls `model`. An alias has no published settings of its own, such as its mean."""
-    name, _, tag = model.partition(".")
-    name, _, alias_tag = (timm.models.get_deprecated_models().get(name) or name).partition(".")
-    return f"{name}.{tag or alias_tag}".removesuffix(".")
-
-
-def _timm_config(model: str) -> Any:
-    name = model.split(".")[0]
-    if not timm.is_model(name):
-        raise LabelwiseError(f"backbone={model} is not a timm model.{did_you_mean(name, timm.list_models())}")
-    try:
-        return timm.models.get_pretrained_cfg(model) or timm.models.PretrainedCfg()
-    except RuntimeError as error:
-        nearest = did_you_mean(model, timm.list_pretrained(f"{name}.*"))
-        raise LabelwiseError(f"timm has no weights called {model}.{nearest}") from error
-
-
-def _timm_network(model: str, published: Any, weights: str, options: dict[str, Any]) -> nn.Module:
-    build: Callable[..., nn.Module] = partial(timm.create_model, model, num_classes=0, **options)
-    if weights == "pretrained":
-        # Asking the hub for news first would stall a node with no network.
-        file = cached_file(published.hf_hub_id, "model.safetensors")
-        overlay = {"file": file, "custom_load": False} if file else None
-        return build(pretrained=True, pretrained_cfg_overlay=overlay)
-    if weights == "random":
-        return build(pretrained=False)
-    network = build(pretrained=False, pretrained_cfg_overlay={"file": weights})
-    # A user's function that drops the overlay would answer `pretrained=True` with other weights.
-    takes_overlay = getattr(network, "pretrained_cfg", {}).get("file") == weights
-    load_whole(network, weights, partial(_converted_by_timm, build) if takes_overlay else dict)
-    return network
-
-
-def _converted_by_timm(build: Callable[..., nn.Module], state: State) -> State:
-    """`state` with other publishers' keys renamed, and position embeddings resized.
-
-    timm converts only while it builds a network, and does not tell what then failed to load. So this
-    builds one to throw away, and stops timm as it hands the tensors over.
-    """
-
-    def keep(module: nn.Module, converted: State, *_: object) -> None:
-        nonlocal state
-        state = converted
-        raise StopIteration
-
-    def listen(parent: nn.Module, *_: object) -> None:
-        parent.register_load_state_dict_pre_hook(keep)
-
-    # Another network's tensors can fail in any way here. The caller counts what does not match.
-    with register_module_module_registration_hook(listen), torch.random.fork_rng([]), suppress(Exception):
-        build(pretrained=bool(state), pretrained_cfg_overlay={"state_dict": dict(state)})
-    return state
 
 
 def _count_features(network: nn.Module, model: str, size: int) -> int:

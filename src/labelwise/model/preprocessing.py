@@ -33,10 +33,14 @@ class Preprocessing:
     std: tuple[float, ...]
     decoding: Decoding = DEFAULT_DECODING
 
+    @property
+    def least_side(self) -> int:
+        """To decode a JPEG at. The margin keeps its reduced decoding close to the full one."""
+        return self.resize * 3 // 2
+
     def pixels(self, image: Picture) -> Tensor:
         """The squashed image. The classifier crops and normalises, on its own device."""
-        # A margin keeps a JPEG's reduced decoding close to the full one.
-        least = self.resize * 3 // 2
+        least = self.least_side
         picture = as_rgb(image) if isinstance(image, Image.Image) else open_image(image, least, self.decoding)
         return to_pixels(picture.resize((self.resize, self.resize), Image.Resampling.BILINEAR))
 

@@ -8,7 +8,6 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-import timm
 import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
@@ -64,8 +63,11 @@ def _classifier(folder: Path, description: dict[str, Any], tensors: dict[str, Te
             f"The model in {folder} takes features, not images. Open it in Python with labelwise.load."
         )
     architecture, steps = description["backbone"], description["preprocessing"]
-    if architecture["module"] and not timm.is_model(architecture["model"]):
-        stored_names.import_backbone(folder, architecture["module"])
+    if architecture["module"]:
+        from labelwise.model.timm_networks import is_registered
+
+        if not is_registered(architecture["model"]):
+            stored_names.import_backbone(folder, architecture["module"])
     steps["decoding"] = Decoding.from_stored(steps.get("decoding"), folder / "model.json")
     preprocessing = Preprocessing(**steps | {"mean": tuple(steps["mean"]), "std": tuple(steps["std"])})
     head = HeadSettings.parse(description["head"]) if "head" in description else HeadSettings.pooled()

@@ -15,7 +15,7 @@ from labelwise.data.images.listing import (
     names_by_subfolder,
     visible_entries,
 )
-from labelwise.data.images.opening import array_as_rgb, as_rgb, open_image
+from labelwise.data.images.opening import array_as_rgb, as_rgb, bytes_as_rgb, open_image
 from labelwise.data.images.refusals import MAX_PIXELS, MISSING, BrokenImageError
 
 __all__ = [
@@ -30,6 +30,7 @@ __all__ = [
     "Decoding",
     "array_as_rgb",
     "as_rgb",
+    "bytes_as_rgb",
     "image_names",
     "image_problems",
     "is_hidden",

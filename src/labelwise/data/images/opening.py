@@ -1,11 +1,12 @@
-"""From a file, a PIL image or an array to upright 8-bit RGB."""
+"""From a file, its bytes, a PIL image or an array to upright 8-bit RGB."""
 
 import functools
+import io
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
@@ -32,6 +33,12 @@ def open_image(
         return _finished(_read(path, at_least, decoding), decoding)
 
 
+def bytes_as_rgb(content: bytes, at_least: int | None, decoding: Decoding, name: str) -> Image.Image:
+    """As `open_image` gives the file that holds them."""
+    with _naming_failure(content, name):
+        return _finished(_read(content, at_least, decoding), decoding)
+
+
 def as_rgb(image: Image.Image, decoding: Decoding = DEFAULT_DECODING, name: str = "in memory") -> Image.Image:
     """A new image: upright, 8 bits a channel, with any transparency laid over white."""
     if decoding.version > 1 and (path := _unloaded_file(image)):
@@ -55,12 +62,12 @@ def bits_of(path: str, decoding: Decoding) -> int | None:
         return read.bits(decoding.bands) if isinstance(read, Raster) else None
 
 
-def _read(path: Path | str, at_least: int | None, decoding: Decoding) -> Image.Image | Raster:
-    with _LARGE_IMAGES, Path(path).open("rb") as file:
+def _read(source: Path | str | bytes, at_least: int | None, decoding: Decoding) -> Image.Image | Raster:
+    with _LARGE_IMAGES, _opened(source) as file:
         head = file.read(HEAD_BYTES)
         file.seek(0)
         # Camera raw and whole-slide files pass for TIFF, and would give only their thumbnail.
-        if is_tiff(head) and unread_format(str(path), head):
+        if is_tiff(head) and unread_format(_file_name(source), head):
             raise UnidentifiedImageError
         if is_dicom(head):
             if decoding.version == 1:
@@ -74,6 +81,14 @@ def _read(path: Path | str, at_least: int | None, decoding: Decoding) -> Image.I
             if raster := read_tiff(file, decoding.bands):
                 return raster
         return read_with_pillow(file, at_least, decoding)
+
+
+def _opened(source: Path | str | bytes) -> BinaryIO:
+    return io.BytesIO(source) if isinstance(source, bytes) else Path(source).open("rb")
+
+
+def _file_name(source: Path | str | bytes) -> str:
+    return "" if isinstance(source, bytes) else Path(source).name
 
 
 def _finished(read: Image.Image | Raster, decoding: Decoding) -> Image.Image:
@@ -98,16 +113,18 @@ def _naming_refusal(name: str) -> Iterator[None]:
 
 
 @contextmanager
-def _naming_failure(path: Path | str) -> Iterator[None]:
+def _naming_failure(source: Path | str | bytes, name: str = "") -> Iterator[None]:
     try:
         yield
     except MemoryError:
         raise
     except Exception as error:  # The decoders raise a dozen types on damaged files
-        raise BrokenImageError(path, _reason(Path(path), error)) from error
+        raise BrokenImageError(
+            name if isinstance(source, bytes) else source, _reason(source, error)
+        ) from error
 
 
-def _reason(path: Path, error: Exception) -> str:
+def _reason(source: Path | str | bytes, error: Exception) -> str:
     if isinstance(error, RefusedError):
         return str(error)
     if isinstance(error, FileNotFoundError | NotADirectoryError):
@@ -117,9 +134,9 @@ def _reason(path: Path, error: Exception) -> str:
     if isinstance(error, OSError) and error.strerror:
         return error.strerror.lower()
     head = b""
-    with suppress(OSError, ValueError), path.open("rb") as file:
+    with suppress(OSError, ValueError), _opened(source) as file:
         head = file.read(HEAD_BYTES)
-    if name := unread_format(path.name, head):
+    if name := unread_format(_file_name(source), head):
         return f"{name} files are not read; convert it to PNG or JPEG"
     if not isinstance(error, UnidentifiedImageError):
         return f"it is damaged ({' '.join(str(error).split())})"
