@@ -4,6 +4,7 @@ defaults:
   - probe
   - _self_
 
+estimator: delta
 recipe:
   name: tuned
   tuning:
