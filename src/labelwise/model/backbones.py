@@ -14,6 +14,7 @@ from labelwise.config import BackboneSettings
 from labelwise.data.cache import files_identity
 from labelwise.errors import LabelwiseError, listed
 from labelwise.model import dinov2
+from labelwise.model.patches import blank_batch
 from labelwise.model.tiny import TinyNet
 from labelwise.model.weights import load_whole
 
@@ -82,27 +83,27 @@ def _shared(settings: BackboneSettings, size: int, file_identity: str) -> Backbo
 
 def rebuild(architecture: dict[str, Any], size: int) -> Backbone:
     """The network of a saved model, ready for its weights. Needs no hub."""
-    # Other options can make timm or transformers read files and fetch code.
+    # Other options can make timm read files and fetch code.
     known = dinov2.OPTIONS | dinov2.REMARKS if architecture["model"].startswith(DINOV2) else {"img_size"}
     if unknown := sorted(set(architecture["options"]) - known):
         raise LabelwiseError(
             f"The saved backbone has options that labelwise does not pass on: {listed(unknown)}. Remove them "
             "from model.json. A network that needs them can be registered with timm, in a module of your own."
         )
-    return _build(architecture, "random", size)
+    return _build(architecture, None, size)
 
 
-def _build(architecture: dict[str, Any], weights: str, size: int) -> Backbone:
+def _build(architecture: dict[str, Any], weights: str | None, size: int) -> Backbone:
+    """With no `weights`, the caller will fill them in."""
     model, options = architecture["model"], dict(architecture["options"])
     mean, std = _IMAGENET_MEAN, _IMAGENET_STD
     network: nn.Module
     if model == TINY:
         network = TinyNet()
-        if weights != "random":
+        if weights and weights != "random":
             load_whole(network, weights)
     elif model.startswith(DINOV2):
-        options = options or dinov2.SIZES.get(model, {})
-        network = dinov2.Dinov2({"pretrained": model, "random": None}.get(weights, weights), options)
+        network = dinov2.build(model, weights, options)
         options = network.options
     else:
         from labelwise.model import timm_networks
@@ -111,7 +112,7 @@ def _build(architecture: dict[str, Any], weights: str, size: int) -> Backbone:
         published = timm_networks.published_config(name)
         mean, std = published.mean, published.std
         options |= {"img_size": size} if published.fixed_input_size else {}
-        network = timm_networks.build_network(name, published, weights, options)
+        network = timm_networks.build_network(name, published, weights or "random", options)
     features = _count_features(network.eval(), model, size)
     return Backbone(network, architecture | {"options": options}, features, tuple(mean), tuple(std))
 
@@ -119,6 +120,6 @@ def _build(architecture: dict[str, Any], weights: str, size: int) -> Backbone:
 def _count_features(network: nn.Module, model: str, size: int) -> int:
     try:
         with torch.no_grad():
-            return int(network(torch.zeros(1, 3, size, size)).shape[1])
+            return int(network(blank_batch(network, size)).shape[1])
     except (RuntimeError, AssertionError) as error:
         raise LabelwiseError(f"{model} cannot take images of recipe.size={size}: {error}") from error

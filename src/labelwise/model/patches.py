@@ -45,13 +45,18 @@ class WithPatches(nn.Module):
 
     def _patches(self, found: Tensor) -> Tensor:
         if self.are_tokens:
-            return found[:, self.leading :].reshape(found.shape[0], self.side, self.side, -1)
+            return found[:, self.leading :].unflatten(1, (self.side, self.side))
         return found.permute(0, 2, 3, 1) if self.are_channels_first else found
+
+
+def blank_batch(network: Any, size: int) -> Tensor:
+    """The least that shows the shapes of the network's outputs."""
+    return torch.zeros(0 if getattr(network, "takes_no_images", False) else 1, 3, size, size)
 
 
 @torch.no_grad()
 def _example_map(network: Any, size: int) -> Tensor:
     if not (hasattr(network, "forward_features") and hasattr(network, "forward_head")):
         return torch.empty(0)
-    found = network.eval().forward_features(torch.zeros(1, 3, size, size))
+    found = network.eval().forward_features(blank_batch(network, size))
     return found if isinstance(found, Tensor) else torch.empty(0)

@@ -8,8 +8,8 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+import huggingface_hub
 import torch
-from huggingface_hub import try_to_load_from_cache
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
@@ -29,14 +29,14 @@ _HEAD = re.compile(r"head|classif|logit|linear|^fc\d*$", re.IGNORECASE)
 
 def load_whole(network: nn.Module, file: str, convert: Callable[[State], State] = dict) -> None:
     """Fill `network` from `file`. `convert` gets the tensors if they do not fit as they are."""
-    state = read_for(network, file)
+    state = _read_for(network, file)
     if any(_mismatches(network, state)):
         state = convert(state)
-    require_whole(file, *_mismatches(network, state))
+    _require_whole(file, *_mismatches(network, state))
     network.load_state_dict(state, strict=False)
 
 
-def read_for(network: nn.Module, file: str) -> State:
+def _read_for(network: nn.Module, file: str) -> State:
     """The part of `file` that is meant for `network`, without the prefixes that training added."""
     wanted = network.state_dict().keys()
     wrappers = _WRAPPERS - {part for key in wanted for part in key.split(".")}
@@ -53,7 +53,7 @@ def read_for(network: nn.Module, file: str) -> State:
     return {key.removeprefix(prefix): tensor for key, tensor in state.items() if key.startswith(prefix)}
 
 
-def require_whole(
+def _require_whole(
     source: str, missing: Collection[str], unexpected: Collection[str], misshapen: Collection[str]
 ) -> None:
     kinds = {"missing": missing, "not in the backbone": unexpected, "of another shape": misshapen}
@@ -65,17 +65,24 @@ def require_whole(
         )
 
 
-def is_head(key: str) -> bool:
-    return bool(_HEAD.search(_top(key)))
-
-
 def cached_file(repository: str | None, name: str) -> str | None:
     """Where the Hugging Face cache holds a repository's file, found without the network."""
-    file = try_to_load_from_cache(repository, name) if repository else None
+    file = huggingface_hub.try_to_load_from_cache(repository, name) if repository else None
     return file if isinstance(file, str) else None
 
 
+def published_folder(repository: str, *names: str) -> Path:
+    """The cache's folder with these files. Asking the hub for news would stall a node with no network."""
+    files = [
+        cached_file(repository, name) or huggingface_hub.hf_hub_download(repository, name) for name in names
+    ]
+    return Path(files[0]).parent
+
+
 def _read(file: str) -> Any:
+    if (folder := Path(file)).is_dir():  # From `save_pretrained`, whole or in shards
+        shards = [*folder.glob("model*.safetensors")] or folder.glob("pytorch_model*.bin")
+        return {key: tensor for shard in shards for key, tensor in _read(str(shard)).items()}
     try:
         if Path(file).suffix == ".safetensors":
             return load_file(file)
@@ -129,7 +136,7 @@ def _mismatches(network: nn.Module, state: State) -> tuple[list[str], list[str],
     # A head of any name: a part that the network lacks, with matrices and nothing of a higher rank.
     heads = {_top(key) for key in extra if state[key].ndim == 2}
     heads -= {_top(key) for key in state if key in wanted or state[key].ndim > 2}
-    unexpected = [key for key in extra if not is_head(key) and _top(key) not in heads]
+    unexpected = [key for key in extra if not _HEAD.search(_top(key)) and _top(key) not in heads]
     misshapen = [key for key in wanted if key in state and state[key].shape != wanted[key].shape]
     return missing, unexpected, misshapen
 

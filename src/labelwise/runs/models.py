@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from pydantic import ValidationError
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor
@@ -28,7 +29,7 @@ from labelwise.runs.updates import WEIGHTS
 FORMAT_VERSION = 2  # It adds the decoding, the head, a user's estimator and a fitted model's units.
 IMAGES, FEATURES = "images", "features"  # What a model of each kind takes
 _POSTHOC = "posthoc."
-_DAMAGE = (KeyError, TypeError, AttributeError, RuntimeError)
+_DAMAGE = (KeyError, TypeError, AttributeError, RuntimeError, ValidationError)
 
 
 def save_model(folder: Path, classifier: Classifier, posthoc: PostHoc) -> None:
