@@ -5,6 +5,7 @@ import itertools
 import multiprocessing
 import os
 import signal
+import socket
 import sys
 import tempfile
 import time
@@ -118,6 +119,11 @@ def _run(arguments, environment, log, fatal_name):
 
     sys.addaudithook(die)
     sys.exit(main(arguments))
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        return str(free.getsockname()[1])
 
 
 def descendants(pid):

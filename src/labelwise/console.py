@@ -20,13 +20,13 @@ def _is_first_rank() -> bool:
     return os.environ.get("RANK", "0") == "0"
 
 
-def note(message: str) -> None:
-    if _is_first_rank():
+def note(message: str, *, on_every_rank: bool = False) -> None:
+    if on_every_rank or _is_first_rank():
         print(message, file=sys.stderr, flush=True)
 
 
-def warn(message: str) -> None:
-    note(f"warning: {message}")
+def warn(message: str, *, on_every_rank: bool = False) -> None:
+    note(f"warning: {message}", on_every_rank=on_every_rank)
 
 
 def size(count: float) -> str:

@@ -3,7 +3,6 @@
 import json
 import os
 import signal
-import socket
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +17,7 @@ from commands import (
     callback,
     descendants,
     figures,
+    free_port,
     refusal,
     train,
 )
@@ -37,11 +37,6 @@ SUMMED = [
 
 def with_command(pid, text):
     return [child for child in descendants(pid) if text in Path(f"/proc/{child}/cmdline").read_text()]
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        return str(free.getsockname()[1])
 
 
 def as_torchrun_starts(*arguments):

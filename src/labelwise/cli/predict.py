@@ -19,6 +19,11 @@ def main(parser: ArgumentParser, arguments: list[str]) -> int:
     parser.add_argument("--device", default="auto", help="auto (default), cpu, mps, cuda or cuda:N")
     parser.add_argument("--float32", action="store_true", help="on CUDA, do not predict in float16")
     where = "also write a picture of where each predicted label is, into this folder"
-    parser.add_argument("--heatmaps", metavar="DIR", type=Path, help=where)
+    few_or_many = parser.add_mutually_exclusive_group()
+    few_or_many.add_argument("--heatmaps", metavar="DIR", type=Path, help=where)
+    shards = (
+        "make FILE a folder of files with N images each, which torchrun or srun share and a restart keeps"
+    )
+    few_or_many.add_argument("--shard-size", metavar="N", type=int, help=shards)
     parser.add_argument("--overwrite", action="store_true", help="replace FILE, and pictures in DIR")
     return run_workflow(parser, arguments)

@@ -98,7 +98,7 @@ class Predictor:
     @torch.no_grad()
     def results(
         self,
-        files: ImageFiles,
+        files: ImageFiles | list[ImageFile],
         false_alarm_rate: float | None = None,
         take_maps: Callable[[Result, Floats], None] | None = None,
     ) -> Iterator[Result]:
@@ -115,7 +115,7 @@ class Predictor:
                 take_maps(result, maps.numpy())
             yield result
 
-    def _readable(self, files: ImageFiles) -> Iterator[tuple[list[ImageFile], Tensor]]:
+    def _readable(self, files: ImageFiles | list[ImageFile]) -> Iterator[tuple[list[ImageFile], Tensor]]:
         in_flight: deque[list[ImageFile]] = deque()
 
         def paths() -> Iterator[list[Path]]:
@@ -126,7 +126,7 @@ class Predictor:
         for pixels, broken in self._decoded(paths(), len(files)):
             batch = in_flight.popleft()
             for message in broken.values():
-                console.warn(f"Skipped: {message}")
+                console.warn(f"Skipped: {message}", on_every_rank=True)
             if len(pixels):
                 yield [file for place, file in enumerate(batch) if place not in broken], pixels
 

@@ -16,6 +16,7 @@ from torch import Tensor
 
 from labelwise import atomic, plugins
 from labelwise.config import HeadSettings, OwnEstimator
+from labelwise.data.cache import key_of
 from labelwise.data.images import Decoding
 from labelwise.errors import LabelwiseError
 from labelwise.model import backbones
@@ -129,6 +130,12 @@ def read_tensors(folder: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
         if header["checksum"] != _checksum(tensors):
             raise ValueError("its tensors do not match their checksum")
         return tensors, header["posthoc"]
+
+
+def model_digest(folder: Path) -> str:
+    """Changes with the model, and not with its place. The weights' header holds their checksum."""
+    with safe_open(folder / WEIGHTS, "pt") as file:
+        return key_of(read_description(folder), file.metadata())
 
 
 def _checksum(tensors: dict[str, Tensor]) -> int:
