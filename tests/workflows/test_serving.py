@@ -1,16 +1,26 @@
 """What a server needs of a model: bytes in, several threads, and few imports."""
 
+import base64
+import os
+import re
+import shutil
+import signal
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 import pytest
+import requests
 import tifffile
+from commands import REPOSITORY, free_port
 from PIL import Image
 
 import labelwise
+from labelwise.cli.main import main
 from labelwise.runs.folder import RunFolder
 
 
@@ -56,9 +66,57 @@ def test_threads_that_share_a_model_get_their_own_answers(digits_run, model, pat
     assert together == [answer(model, number) for number in range(len(paths))]
 
 
-def test_predict_imports_nothing_that_only_training_or_drawing_needs(digits_run, paths, tmp_path):
+def test_predict_imports_nothing_that_only_training_or_drawing_needs(paths, tmp_path):
+    run = REPOSITORY / "tests/released/v1/runs/dinov2"
     code = "import sys; from labelwise.cli.main import main; main(sys.argv[1:]); print(*sys.modules)"
-    words = ["predict", digits_run, paths[0], "--out", tmp_path / "out.csv", "--recall", "0.8"]
+    words = ["predict", run, paths[0], "--out", tmp_path / "out.csv", "--recall", "0.8"]
     printed = subprocess.run([sys.executable, "-c", code, *words], capture_output=True, text=True, check=True)
     assert (tmp_path / "out.csv").exists()
-    assert not {"pytorch_lightning", "hydra", "wandb", "matplotlib", "sklearn"} & set(printed.stdout.split())
+    slow = {"pytorch_lightning", "hydra", "wandb", "matplotlib", "sklearn", "transformers", "torch._dynamo"}
+    assert not slow & set(printed.stdout.split())
+
+
+def example_with(text):
+    blocks = re.findall(r"^```python\n(.*?)^```", (REPOSITORY / "docs/predict.md").read_text(), re.M | re.S)
+    (code,) = (block for block in blocks if text in block)
+    return code
+
+
+def test_the_guides_server_answers_as_the_model_does(digits_run, model, paths, tmp_path):
+    (tmp_path / "serve.py").write_text(example_with("litserve"))
+    shutil.copytree(digits_run, tmp_path / "my-run")
+    address = f"http://127.0.0.1:{(port := free_port())}"
+    server = subprocess.Popen([sys.executable, "serve.py", port], cwd=tmp_path, start_new_session=True)
+    session = requests.Session()
+    session.trust_env = False
+
+    def is_ready():
+        with suppress(requests.ConnectionError):
+            return session.get(f"{address}/health").ok
+
+    def posted(content):
+        return session.post(f"{address}/predict", json={"image": base64.b64encode(content).decode()})
+
+    try:
+        while not is_ready():
+            assert server.poll() is None
+            time.sleep(0.05)
+        assert posted(b"not an image").status_code == 400
+        expected = model.predict(paths[0], precision=0.9, recall=0.9).decision[0]
+        assert posted(paths[0].read_bytes()).json() == dict(zip(model.labels, expected, strict=True))
+    finally:
+        os.killpg(server.pid, signal.SIGKILL)
+        server.wait()
+
+
+def test_the_guides_onnx_example_needs_no_torch(digits_run, model, paths, tmp_path):
+    assert main(["export", str(digits_run), "--out", str(tmp_path / "model.onnx")]) == 0
+    (tmp_path / "new-images").mkdir()
+    shutil.copy(paths[0], tmp_path / "new-images")
+    code = "import sys; sys.modules.update(torch=None, labelwise=None)\n" + example_with("onnxruntime")
+    label, probability = subprocess.check_output(
+        [sys.executable, "-c", code], cwd=tmp_path, text=True
+    ).split()
+    expected = model.predict(paths[0]).probability[0]
+    assert label == model.labels[expected.argmax()]
+    assert float(probability) == pytest.approx(expected.max(), abs=1e-4)

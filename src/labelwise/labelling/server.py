@@ -45,6 +45,8 @@ class Server:
             log_config=None,
             access_log=False,
             lifespan="off",
+            loop="asyncio",  # Or these two would depend on what else is installed.
+            http="h11",
             ws="none",
             proxy_headers=False,
             timeout_graceful_shutdown=5,
