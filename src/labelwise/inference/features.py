@@ -9,7 +9,7 @@ import torch
 from numpy.typing import NDArray
 
 from labelwise.config import BackboneSettings
-from labelwise.data import cache
+from labelwise.data import cache, spill
 from labelwise.data.manifest import Manifest
 from labelwise.inference.passes import for_inference, forward_pass, output_arrays, predictions_of
 from labelwise.inference.patch_cache import PatchCache
@@ -47,7 +47,7 @@ def cached_features(classifier: Classifier, manifest: Manifest, runtime: Runtime
     They are kept image by image, so a subset, a new split or a few new images cost only what is new.
     """
     model, identities = model_key(classifier, runtime), cache.file_identities(manifest.paths())
-    features = np.empty((len(manifest), classifier.source.features), np.float32)
+    features = spill.empty((len(manifest), classifier.source.features))
     lacking = fill_from_cache(features, identities, model)
     # A pass needs every rank, so all compute what any of them lacks.
     rows = np.flatnonzero(np.any(ranks.gather(lacking), axis=0))

@@ -14,6 +14,7 @@ from labelwise.data.manifest import Manifest
 from labelwise.errors import DivergedError
 from labelwise.inference.decoding import load_slices
 from labelwise.model.classifier import Classifier
+from labelwise.model.features import spilling_tensor
 from labelwise.runs.predictions import Predictions
 from labelwise.runtime import ranks
 from labelwise.runtime.devices import Runtime, memory_format
@@ -50,7 +51,7 @@ def output_arrays(
     batches = load_slices(manifest, slices, classifier.preprocessing, runtime, title)
     passed = (classifier(pixels).tensors() for pixels in batches)
     wanted = ({only: batch[only]} if only else batch for batch in passed)
-    own = join_batches(wanted, sum(rows.stop - rows.start for rows in slices))
+    own = join_batches(wanted, sum(rows.stop - rows.start for rows in slices), spilling_tensor)
     parts = [part for part in ranks.gather({name: value.numpy() for name, value in own.items()}) if part]
     if len(parts) == 1:
         return parts[0]

@@ -12,7 +12,7 @@ import numpy as np
 import torch
 
 from labelwise import atomic, console
-from labelwise.data import cache
+from labelwise.data import cache, spill
 from labelwise.data.manifest import Manifest
 from labelwise.errors import LabelwiseError
 from labelwise.inference.decoding import load_slices
@@ -33,7 +33,7 @@ class PatchCache:
     def __init__(self, classifier: Classifier, manifest: Manifest, runtime: Runtime, model: str) -> None:
         self.classifier, self.manifest, self.runtime, self.model = classifier, manifest, runtime, model
         self.identities = cache.file_identities(manifest.paths())
-        self.pooled = np.empty((len(manifest), classifier.source.features), np.float32)
+        self.pooled = spill.empty((len(manifest), classifier.source.features))
         self.files: list[Path] = []
         self.file_of, self.place_of = np.full(len(manifest), -1), np.zeros(len(manifest), np.int64)
 

@@ -45,7 +45,7 @@ class Dinov2(nn.Module):
         super().__init__()
         self.network = VisionTransformer(Shape(**options or _SMALL))
         self.options = self.network.shape.model_dump()
-        self.register_load_state_dict_pre_hook(_rename_in_place)
+        self.register_load_state_dict_pre_hook(_rename_in_place)  # type: ignore[no-untyped-call]
 
     def forward(self, images: Tensor) -> Tensor:
         return self.forward_head(self.forward_features(images))
@@ -73,7 +73,7 @@ def build(model: str, source: str | None, options: dict[str, Any]) -> Dinov2:
 
 
 def _renamed(state: weights.State) -> weights.State:
-    renamed = {}
+    renamed: weights.State = {}
     for key, tensor in state.items():
         old = next((name for name in _RENAMED if f".{name}." in key), None)
         keys = [key.replace(old, new) for new in _RENAMED[old]] if old else [key]

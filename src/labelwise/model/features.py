@@ -9,6 +9,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from labelwise.data import spill
 from labelwise.uncertainty.outputs import ROWS_AT_ONCE
 
 Rows = NDArray[np.int64]
@@ -30,7 +31,7 @@ class Features(NamedTuple):
 
 @dataclass(frozen=True)
 class FeatureTable:
-    """The pooled features lie in memory, and the patches are read when their rows are asked for."""
+    """The pooled features are at hand, and the patches are read when their rows are asked for."""
 
     pooled: Tensor
     read_patches: Callable[[Rows], Tensor] | None = None
@@ -52,4 +53,14 @@ class FeatureTable:
     def take(self, rows: Tensor | slice) -> Self:
         """Some rows, by a mask or by their numbers, with no patch read yet."""
         chosen, read = torch.arange(len(self))[rows].numpy(), self.read_patches
-        return type(self)(self.pooled[rows], read and (lambda own: read(chosen[own])))
+        pooled = (
+            self.pooled[rows]
+            if isinstance(rows, slice)
+            else torch.from_numpy(spill.take(self.pooled.numpy(), chosen))
+        )
+        return type(self)(pooled, read and (lambda own: read(chosen[own])))
+
+
+def spilling_tensor(shape: tuple[int, ...], dtype: torch.dtype) -> Tensor:
+    """An empty one, in a mapped file if it is large."""
+    return torch.from_numpy(spill.empty(shape, torch.empty(0, dtype=dtype).numpy().dtype))

@@ -9,7 +9,7 @@ from torch import Tensor
 from labelwise import plugins
 from labelwise.config import HeadSettings
 from labelwise.errors import LabelwiseError
-from labelwise.model.features import Features, FeatureTable
+from labelwise.model.features import Features, FeatureTable, spilling_tensor
 from labelwise.uncertainty.heads import Head, find_link
 from labelwise.uncertainty.outputs import Outputs, join_batches
 from labelwise.uncertainty.spatial import SpatialHead
@@ -46,4 +46,4 @@ def table_outputs(read: Callable[[Features], Outputs], table: FeatureTable) -> O
     """`read` over a whole table, whose pooled features are shared and not copied."""
     batches = (read(features).tensors() for features in table.batches())
     of_head = ({name: value for name, value in batch.items() if name != "features"} for batch in batches)
-    return Outputs(features=table.pooled, **join_batches(of_head, len(table)))
+    return Outputs(features=table.pooled, **join_batches(of_head, len(table), spilling_tensor))

@@ -45,7 +45,7 @@ class WithPatches(nn.Module):
 
     def _patches(self, found: Tensor) -> Tensor:
         if self.are_tokens:
-            return found[:, self.leading :].unflatten(1, (self.side, self.side))
+            return found[:, self.leading :].reshape(found.shape[0], self.side, self.side, found.shape[2])
         return found.permute(0, 2, 3, 1) if self.are_channels_first else found
 
 

@@ -4,6 +4,7 @@ It is written out here so that the tensors' names in a saved model stay put, whi
 not, and so that predicting does not wait seconds for an import. Its weights start unset.
 """
 
+from collections.abc import Callable
 from functools import partial
 from typing import Literal
 
@@ -12,7 +13,7 @@ from pydantic import BaseModel, ConfigDict, PositiveInt
 from torch import Tensor, nn
 from torch.nn import functional
 
-_ACTIVATIONS = {
+_ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "gelu": functional.gelu,
     "gelu_new": partial(functional.gelu, approximate="tanh"),
     "gelu_pytorch_tanh": partial(functional.gelu, approximate="tanh"),

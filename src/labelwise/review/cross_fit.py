@@ -1,5 +1,8 @@
 """Judging each training image by a head that never saw it. A model agrees with its own training labels."""
 
+from collections.abc import Callable
+from dataclasses import replace
+
 import torch
 from torch import Tensor
 
@@ -9,7 +12,7 @@ from labelwise.data.manifest import Manifest
 from labelwise.errors import LabelwiseError
 from labelwise.inference.features import frozen_features
 from labelwise.model.classifier import Classifier
-from labelwise.model.features import FeatureTable
+from labelwise.model.features import Features, FeatureTable, spilling_tensor
 from labelwise.model.heads import table_outputs
 from labelwise.ood.familiarity import Familiarity
 from labelwise.runs import stored_names
@@ -70,12 +73,13 @@ def cross_fit(manifest: Manifest, table: FeatureTable, seed: int) -> Predictions
     count = 2 if len(manifest) >= _TWO_FOLDS_FROM else min(FOLDS, len(manifest))
     console.note(f"Fitting {count} heads, each to judge the training images that it leaves out.")
     targets = torch.from_numpy(manifest.targets)
-    logits, a, b = (torch.empty(targets.shape) for _ in range(3))
+    logits, a, b = (spilling_tensor(targets.shape, torch.float32) for _ in range(3))
     familiarity = torch.empty(len(manifest))
     for rows in console.progress(fold_masks(len(manifest), seed, count), "Cross-fitting heads", count):
-        outputs = Outputs(_logits(table, targets, ~rows, seed), table.pooled, targets=targets)
-        fitted, held_out = outputs[~rows], outputs[rows]
-        beta = fit_estimator(DEFAULT_ESTIMATOR, fitted, seed)(held_out)
+        sides = table.take(~rows), table.take(rows)
+        head = _fit_head(sides[0], targets[~rows], seed)
+        fitted, held_out = (table_outputs(head, side) for side in sides)
+        beta = fit_estimator(DEFAULT_ESTIMATOR, replace(fitted, targets=targets[~rows]), seed)(held_out)
         logits[rows], a[rows], b[rows] = held_out.logits, beta.a, beta.b
         _, familiarity[rows], _ = Familiarity.fit(fitted, held_out, seed)
     return Predictions(
@@ -89,11 +93,10 @@ def cross_fit(manifest: Manifest, table: FeatureTable, seed: int) -> Predictions
     )
 
 
-def _logits(table: FeatureTable, targets: Tensor, rows: Tensor, seed: int) -> Tensor:
-    """Every image's, from a head that is fitted on `rows`."""
+def _fit_head(table: FeatureTable, targets: Tensor, seed: int) -> Callable[[Features], Outputs]:
     if table.read_patches is None:
-        logits: Tensor = fit_logistic(table.pooled[rows], targets[rows])(table.pooled)
-        return logits
+        layer = fit_logistic(table.pooled, targets)
+        return lambda features: Outputs(layer(features.pooled), features.pooled)
     from labelwise.training.refit import HeadTraining  # It imports Lightning.
 
-    return table_outputs(HeadTraining.spatial().fit(table.take(rows), targets[rows], seed).read, table).logits
+    return HeadTraining.spatial().fit(table, targets, seed).read

@@ -19,6 +19,7 @@ from labelwise.review.evidence import Evidence, absolute_paths, rows_among
 from labelwise.runs.folder import RunFolder
 from labelwise.runs.models import load_model
 from labelwise.runs.predictions import Predictions
+from labelwise.uncertainty.outputs import ROWS_AT_ONCE
 
 
 class Judge:
@@ -90,9 +91,10 @@ class Judge:
 
     def _copies(self, features: Tensor) -> NDArray[np.intp]:
         """For each image, the training image that it is a copy of, or −1."""
-        centre, stored, norms = self._centred_features
+        stored, (centre, norms) = torch.from_numpy(self.train.features), self._centre_and_norms
+        # A constant of each row is left out of its distances, so that the stored features need no centring.
         nearest = (norms - 2 * (features - centre) @ stored.T).argmin(1)
-        distance = (features - centre - stored[nearest]).norm(dim=1)
+        distance = (features - stored[nearest]).norm(dim=1)
         return torch.where(distance < SAME_PICTURE * norms.mean().sqrt(), nearest, -1).numpy()
 
     @cached_property
@@ -100,7 +102,8 @@ class Judge:
         return Predictor(self._classifier, self._posthoc)
 
     @cached_property
-    def _centred_features(self) -> tuple[Tensor, Tensor, Tensor]:
+    def _centre_and_norms(self) -> tuple[Tensor, Tensor]:
+        """The training features' mean, and each one's squared distance from it."""
         features = torch.from_numpy(self.train.features)
-        centred = features - features.mean(0)
-        return features.mean(0), centred, centred.norm(dim=1).square()
+        centre = features.mean(0)
+        return centre, torch.cat([(block - centre).square().sum(1) for block in features.split(ROWS_AT_ONCE)])

@@ -10,6 +10,7 @@ import torch
 from numpy.typing import NDArray
 
 from labelwise import atomic
+from labelwise.data import spill
 from labelwise.data.copies import contents
 from labelwise.data.manifest import UNKNOWN, Manifest
 from labelwise.errors import require_format
@@ -76,7 +77,11 @@ class Predictions:
         )
 
     def take(self, rows: NDArray[Any]) -> Self:
-        arrays = {name: value[rows] for name, value in vars(self).items() if isinstance(value, np.ndarray)}
+        arrays: dict[str, Any] = {
+            name: spill.take(value, rows)
+            for name, value in vars(self).items()
+            if isinstance(value, np.ndarray)
+        }
         return replace(self, **arrays, scores={name: score[rows] for name, score in self.scores.items()})
 
     def with_digests(self) -> Self:
@@ -98,7 +103,9 @@ class Predictions:
             np.load(path) as stored,
         ):
             version = stored["format_version"].item()
-            arrays = {name: stored[name] for name in stored if name not in ("format_version", *skipped)}
+            arrays: dict[str, Any] = {
+                name: spill.read(stored, name) for name in stored if name not in ("format_version", *skipped)
+            }
         require_format(path, version, FORMAT_VERSION)
         with atomic.named_damage(path, ValueError, KeyError, TypeError):
             score_names = [name for name in arrays if name.startswith(_SCORE_PREFIX)]

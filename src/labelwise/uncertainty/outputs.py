@@ -1,6 +1,6 @@
 """What one forward pass leaves, as tensors: the input of every estimator and OOD detector."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, fields
 from typing import Any, Self
 
@@ -47,14 +47,16 @@ class Outputs:
         return len(self.logits)
 
 
-def join_batches(batches: Iterable[Columns], length: int) -> Columns:
+def join_batches(
+    batches: Iterable[Columns], length: int, empty: Callable[..., Tensor] = torch.empty
+) -> Columns:
     """Fill tensors made once, on the CPU: joining a list would need twice the memory."""
     joined: Columns = {}
     start = 0
     for batch in batches:
         for name, value in batch.items():
             if name not in joined:
-                joined[name] = torch.empty(length, *value.shape[1:], dtype=value.dtype)
+                joined[name] = empty((length, *value.shape[1:]), dtype=value.dtype)
             joined[name][start : start + len(value)] = value
         start += len(value)
     return joined

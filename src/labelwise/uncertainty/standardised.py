@@ -22,8 +22,9 @@ class Standardised:
         self.width = features.shape[1]
         self._rows_at_once = max(1, _CELLS_AT_ONCE // self.width)
         parts = features.split(self._rows_at_once)
-        mean = torch.stack([part.sum(0, dtype=torch.float64) for part in parts]).sum(0) / len(features)
-        variance = torch.stack([(part - mean).square_().sum(0) for part in parts]).sum(0) / len(features)
+        zeros = features.new_zeros(self.width, dtype=torch.float64)
+        mean = sum((part.sum(0, dtype=torch.float64) for part in parts), zeros) / len(features)
+        variance = sum(((part - mean).square_().sum(0) for part in parts), zeros) / len(features)
         scale = ((variance + variance.mean()) / 2 * self.width).sqrt().float()
         self.mean, self.scale = mean.float(), torch.where(scale > 1e-30, scale, 1.0)
         self._whole = self[:] if features.numel() <= _CELLS_KEPT else None
