@@ -5,9 +5,11 @@ import os
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import beyond_memory
 import exports
 import labelling
 import scale
+import serving
 import speed
 import torch
 from harness import Setting, apart
@@ -18,12 +20,12 @@ from labelwise.runtime.host import usable_cores
 PARTS = {
     part.__name__: part
     for part in (
-        *(speed.training, speed.probes, speed.prediction, speed.large_photos, speed.scores, speed.losses),
+        *(speed.training, speed.probes, speed.large_photos, speed.scores, speed.losses),
         *(speed.start_up, scale.annotations, exports.readers, scale.workers, scale.evaluation, scale.growth),
-        labelling.next_grid,
+        *(serving.prediction, serving.one_image, labelling.next_grid, beyond_memory.million_rows),
     )
 }
-NEED_A_PROBE = {"prediction", "large_photos", "scores"}
+NEED_A_PROBE = {"large_photos", "scores"}
 
 
 def gpu_name() -> str | None:
@@ -36,6 +38,7 @@ def main() -> None:
     parser.add_argument("--val", type=Path, help="its validation table")
     parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))
     parser.add_argument("--repeats", type=int, default=3, help="rates are medians over this many turns")
+    parser.add_argument("--weights", choices=("pretrained", "random"), default="pretrained")
     options = parser.parse_args()
     wanted = set(options.only) | ({"probes"} if NEED_A_PROBE & set(options.only) else set())
 
@@ -49,7 +52,17 @@ def main() -> None:
         scratch = Path(folder)
         os.environ["LABELWISE_CACHE"] = str(scratch / "cache")
         table = options.table or write_photos(scratch / "photos", 2600, (300, 224))
-        setting = Setting(table, options.val, backbone, batch_size, steps, options.repeats, scratch)
+        setting = Setting(
+            table,
+            options.val,
+            backbone,
+            batch_size,
+            steps,
+            options.repeats,
+            scratch,
+            options.weights,
+            bool(gpu),
+        )
         for part in (part for name, part in PARTS.items() if name in wanted):
             for row in part(setting):
                 print(row, flush=True)

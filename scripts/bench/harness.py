@@ -1,6 +1,8 @@
 """What the benchmark's parts share."""
 
 import multiprocessing
+import re
+import statistics
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
@@ -9,9 +11,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 
 from labelwise.cli.main import main
+from labelwise.data.manifest import Manifest
+from labelwise.data.table import read_label_table
 
 
 @dataclass(frozen=True)
@@ -23,6 +28,8 @@ class Setting:
     steps: int
     repeats: int
     scratch: Path
+    weights: str
+    has_gpu: bool
 
 
 class Row(NamedTuple):
@@ -44,6 +51,26 @@ def apart(function: Callable[..., Any], *arguments: Any) -> Any:
     """Call it in a process of its own, so that one side's allocator and caches do not help the other."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as pool:
         return pool.submit(function, *arguments).result()
+
+
+def medians(setting: Setting, *sides: Callable[[], float]) -> list[float]:
+    """The sides take turns, so that a busy moment does not fall on one of them."""
+    turns = [[apart(side) for side in sides] for _ in range(setting.repeats)]
+    return [statistics.median(rates) for rates in zip(*turns, strict=True)]
+
+
+def against(work: str, ours: float, baseline: float, name: str, target: float) -> Row:
+    return Row(work, f"{ours:,.1f} images/s", f"{name}: {baseline:,.1f}", ours / baseline, f"≥ {target} ×")
+
+
+def repeated_images(table: Path, count: int) -> Manifest:
+    manifest = read_label_table(table).manifest
+    return manifest.take(np.arange(count) % len(manifest))
+
+
+def memory(name: str, file: str = "status") -> float:
+    """One of Linux's figures for this process, in GB."""
+    return int(re.findall(rf"{name}:\s+(\d+) kB", Path("/proc/self", file).read_text())[0]) * 1024 / 1e9
 
 
 def now() -> float:

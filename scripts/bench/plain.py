@@ -6,11 +6,13 @@ import timm
 import torch
 from harness import Setting, now, seconds
 from PIL import Image
-from torch import Tensor
+from torch import Tensor, nn
 from torch.utils.data import DataLoader, Dataset
 from torchvision import transforms
 
+from labelwise.config import BackboneSettings
 from labelwise.data.manifest import Manifest
+from labelwise.model import backbones
 from labelwise.runtime.devices import Runtime
 from labelwise.runtime.host import keep_freed_memory
 
@@ -35,11 +37,16 @@ class _Images(Dataset[tuple[Tensor, Tensor]]):
         return self.transform(image), torch.tensor(self.manifest.targets[row]).float()
 
 
+def network(setting: Setting, labels: int) -> nn.Module:
+    backbone = backbones.create(BackboneSettings(model=setting.backbone, weights=setting.weights), SIZE)
+    return nn.Sequential(backbone.network, nn.Linear(backbone.features, labels))
+
+
 def rate(setting: Setting, manifest: Manifest, training: bool, limit: bool) -> float:
     """Images a second. The limit gets what labelwise gets: channels last, the allocator, mixed precision."""
     device = Runtime.choose().device
     layout = torch.channels_last if limit else torch.contiguous_format
-    model = timm.create_model(setting.backbone, pretrained=True, num_classes=len(manifest.labels))
+    model = network(setting, len(manifest.labels))
     model.train(training).to(device, memory_format=layout)
     optimizer = torch.optim.SGD(model.parameters(), lr=1e-3, momentum=0.9)
 

@@ -1,13 +1,11 @@
 """Time and memory on generated data of NUS-WIDE's size."""
 
 import os
-import re
 from collections.abc import Iterator
-from pathlib import Path
 
 import numpy as np
 import torch
-from harness import Row, Setting, apart, command, seconds
+from harness import Row, Setting, apart, command, memory, seconds
 from speed import GRADIENT_FREE
 from torch.utils.data import Dataset
 
@@ -29,11 +27,6 @@ from labelwise.runtime.host import keep_freed_memory
 LABELS = tuple(f"concept{k}" for k in range(81))
 TRAIN, TEST = 162_000, 108_000
 DIGITS = ["data=digits", "backbone=tiny", "recipe=demo", "trainer.max_epochs=1"]
-
-
-def _memory(name: str, file: str = "status") -> float:
-    """One of Linux's figures for this process, in GB."""
-    return int(re.findall(rf"{name}:\s+(\d+) kB", Path("/proc/self", file).read_text())[0]) * 1024 / 1e9
 
 
 def annotations(setting: Setting) -> Iterator[Row]:
@@ -58,10 +51,10 @@ class _Walk(Dataset[float]):
         self.paths, self.length = PackedPaths(manifest), len(manifest)
 
     def __getitem__(self, _: int) -> float:
-        before = _memory("Private_Dirty", "smaps_rollup")
+        before = memory("Private_Dirty", "smaps_rollup")
         for visit in range(TRAIN + TEST):
             self.paths[visit % self.length]
-        return _memory("Private_Dirty", "smaps_rollup") - before
+        return memory("Private_Dirty", "smaps_rollup") - before
 
 
 def _worker_growth(images: int) -> float:
@@ -102,7 +95,7 @@ def _evaluation(setting: Setting, share: float) -> tuple[float, float]:
         results = results_of(classifier, splits, settings, Runtime.choose("cpu", workers=0))
         RunFolder(setting.scratch / "evaluated").write_results(results.splits, results.metrics)
 
-    return seconds(evaluate), _memory("VmHWM")
+    return seconds(evaluate), memory("VmHWM")
 
 
 def evaluation(setting: Setting) -> Iterator[Row]:
@@ -126,7 +119,7 @@ def _predict_peak(setting: Setting, images: int) -> float:
     for row in range(images):
         os.link(source.path(row % len(source)), folder / f"{row}.png")
     command("predict", run.path, folder, "--out", folder.with_suffix(".parquet"))
-    return _memory("VmHWM")
+    return memory("VmHWM")
 
 
 def growth(setting: Setting) -> Iterator[Row]:

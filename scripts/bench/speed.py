@@ -3,24 +3,22 @@
 import statistics
 import subprocess
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import plain
 import pytorch_lightning as pl
 import torch
 import yaml
-from harness import Row, Setting, apart, command, now, seconds
+from harness import Row, Setting, against, apart, command, medians, now, repeated_images, seconds
 from photos import write_photos
 
 from labelwise import BCELoss, TypeIILoss
 from labelwise.config import BackboneSettings, OodSettings, TrainerSettings
 from labelwise.data.manifest import Manifest
-from labelwise.data.table import read_label_table
 from labelwise.evaluation.ood_scores import score_splits
 from labelwise.inference.passes import for_inference, forward_pass, on_device
 from labelwise.inference.predictor import Predictor
@@ -43,23 +41,8 @@ _SCORES = yaml.safe_load((Path(__file__).parents[2] / "conf/ood/scores/all.yaml"
 GRADIENT_FREE = OodSettings(name="any", _target_=None, gradients=False, scores=_SCORES)
 
 
-def _images(table: Path, count: int) -> Manifest:
-    manifest = read_label_table(table).manifest
-    return manifest.take(np.arange(count) % len(manifest))
-
-
-def _medians(setting: Setting, *sides: Callable[[], float]) -> list[float]:
-    """The sides take turns, so that a busy moment does not fall on one of them."""
-    turns = [[apart(side) for side in sides] for _ in range(setting.repeats)]
-    return [statistics.median(rates) for rates in zip(*turns, strict=True)]
-
-
-def _against(work: str, ours: float, baseline: float, name: str, target: float) -> Row:
-    return Row(work, f"{ours:,.1f} images/s", f"{name}: {baseline:,.1f}", ours / baseline, f"≥ {target} ×")
-
-
 def _classifier(setting: Setting, labels: tuple[str, ...], link: str) -> Classifier:
-    backbone = backbones.create(BackboneSettings(model=setting.backbone, weights="pretrained"), plain.SIZE)
+    backbone = backbones.create(BackboneSettings(model=setting.backbone, weights=setting.weights), plain.SIZE)
     steps = Preprocessing(plain.SIZE, plain.SIZE, False, backbone.mean, backbone.std)
     return on_device(Classifier(backbone, labels, link, steps), Runtime.choose().device)
 
@@ -93,16 +76,22 @@ def _training_rate(setting: Setting, images: Manifest) -> float:
 
 
 def training(setting: Setting) -> Iterator[Row]:
-    images = _images(setting.table, setting.steps * setting.batch_size)
+    images = repeated_images(setting.table, setting.steps * setting.batch_size)
     baselines = [partial(plain.rate, setting, images, True, limit) for limit in (False, True)]
-    ours, loop, limit = _medians(setting, partial(_training_rate, setting, images), *baselines)
-    yield _against("Fine-tuning", ours, loop, "plain", 2 if apart(torch.cuda.is_available) else 1.5)
-    yield _against("Fine-tuning", ours, limit, "limit", 0.9)
+    ours, loop, limit = medians(setting, partial(_training_rate, setting, images), *baselines)
+    yield against("Fine-tuning", ours, loop, "plain", 2 if setting.has_gpu else 1.5)
+    yield against("Fine-tuning", ours, limit, "limit", 0.9)
 
 
 def _probe_seconds(setting: Setting) -> list[float]:
     data = ["data=table", f"data.train={setting.table}", f"data.val={setting.val or 'null'}"]
-    common = ["train", *data, f"backbone={setting.backbone}", "recipe=probe"]
+    common = [
+        "train",
+        *data,
+        f"backbone={setting.backbone}",
+        f"backbone.weights={setting.weights}",
+        "recipe=probe",
+    ]
     runs = [[f"seed={seed}", f"hydra.run.dir={setting.scratch / f'probe{seed}'}"] for seed in range(4)]
     return [seconds(partial(command, *common, *run)) for run in runs]
 
@@ -131,22 +120,12 @@ def _prediction_rate(setting: Setting, images: Manifest) -> float:
     return len(images) / seconds(lambda: predictor.predict(paths))
 
 
-def prediction(setting: Setting) -> Iterator[Row]:
-    images = _images(setting.table, 2 * setting.steps * setting.batch_size)
-    baselines = [partial(plain.rate, setting, images, False, limit) for limit in (False, True)]
-    sides = [partial(rate, setting, images) for rate in (_feature_rate, _prediction_rate)]
-    features, predicted, loop, limit = _medians(setting, *sides, *baselines)
-    for work, ours in (("Feature extraction", features), ("Prediction", predicted)):
-        yield _against(work, ours, loop, "plain", 1.5)
-        yield _against(work, ours, limit, "limit", 0.85)
-
-
 def large_photos(setting: Setting) -> Iterator[Row]:
-    photos = _images(write_photos(setting.scratch / "large", 8, (4000, 3000)), 4 * setting.batch_size)
+    photos = repeated_images(write_photos(setting.scratch / "large", 8, (4000, 3000)), 4 * setting.batch_size)
     sides = [partial(rate, setting, photos) for rate in (_feature_rate, _prediction_rate)]
-    features, predicted, loop = _medians(setting, *sides, partial(plain.rate, setting, photos, False, False))
-    yield _against("Feature extraction, 12 megapixels", features, loop, "plain", 3)
-    yield _against("Prediction, 12 megapixels", predicted, loop, "plain", 3)
+    features, predicted, loop = medians(setting, *sides, partial(plain.rate, setting, photos, False, False))
+    yield against("Feature extraction, 12 megapixels", features, loop, "plain", 3)
+    yield against("Prediction, 12 megapixels", predicted, loop, "plain", 3)
 
 
 def _after_the_pass(setting: Setting) -> tuple[float, float, float]:
@@ -186,7 +165,7 @@ def scores(setting: Setting) -> Iterator[Row]:
 
 def _step_seconds(setting: Setting) -> list[float]:
     keep_freed_memory()
-    images = _images(setting.table, setting.batch_size)
+    images = repeated_images(setting.table, setting.batch_size)
     runtime, losses = Runtime.choose(), (TypeIILoss(), BCELoss())
     pixels = torch.rand(setting.batch_size, 3, plain.SIZE, plain.SIZE, device=runtime.device)
     targets = torch.from_numpy(images.targets).to(runtime.device)

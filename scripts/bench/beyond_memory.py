@@ -1,0 +1,82 @@
+"""A probe, its evaluation and its review, on more features than may be held in memory."""
+
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
+
+import numpy as np
+import torch
+from harness import Row, Setting, apart, memory, seconds
+from speed import GRADIENT_FREE
+
+from labelwise.config import BackboneSettings, Component, EvaluationSettings
+from labelwise.data import spill
+from labelwise.data.manifest import Manifest
+from labelwise.evaluation.results import results_of
+from labelwise.inference.features import head_pass
+from labelwise.model import backbones
+from labelwise.model.classifier import Classifier
+from labelwise.model.features import FeatureTable
+from labelwise.model.preprocessing import Preprocessing
+from labelwise.review.cross_fit import cross_fit
+from labelwise.review.error_table import error_table
+from labelwise.review.evidence import Evidence
+from labelwise.review.neighbours import similarities
+from labelwise.runs.folder import RunFolder
+from labelwise.runtime.devices import Runtime
+from labelwise.runtime.host import keep_freed_memory
+from labelwise.training.recipes import packaged_recipe
+from labelwise.training.refit import HeadTraining
+
+ROWS, FEATURES, LABELS = 1_000_000, 2048, tuple(f"label{k}" for k in range(20))
+EPOCHS, CARDS = 2, 200
+
+
+def _generated(rows: int, weights: torch.Tensor) -> tuple[Manifest, FeatureTable]:
+    features = torch.from_numpy(spill.empty((rows, FEATURES)))
+    chances = torch.cat([(block.normal_() @ weights - 4).sigmoid() for block in features.split(4096)])
+    names = [f"{row}.jpg" for row in range(rows)]
+    return Manifest.of("/", names, LABELS, chances.bernoulli().numpy()), FeatureTable(features)
+
+
+def _train(run: RunFolder, rows: int) -> None:
+    weights = torch.randn(FEATURES, len(LABELS)) * 2 / FEATURES**0.5
+    data = {"train": _generated(rows * 9 // 10, weights), "val": _generated(rows // 10, weights)}
+    backbone = backbones.create(BackboneSettings(model="resnet50", weights="random"), 32)
+    steps = Preprocessing(32, 32, False, backbone.mean, backbone.std)
+    classifier = Classifier(backbone, LABELS, "softplus", steps)
+    heads = HeadTraining(Component(_target_="labelwise.TypeIILoss"), packaged_recipe("probe")[0], EPOCHS)
+    classifier.adopt(heads.fit(data["train"][1], torch.from_numpy(data["train"][0].targets), seed=0))
+    splits = {split: head_pass(classifier, *data.pop(split)) for split in ("train", "val")}
+    splits["train"].save(run.split_path("train"))
+    settings = EvaluationSettings(seed=0, estimator="blend", false_alarm_rate=0.05, ood=GRADIENT_FREE)
+    results = results_of(classifier, splits, settings, Runtime.choose("cpu", workers=0))
+    run.write_results(results.splits, results.metrics)
+
+
+def _review(run: RunFolder, rows: int) -> None:
+    train = run.predictions("train")
+    judged = cross_fit(train.manifest, FeatureTable(torch.from_numpy(train.features)), seed=0)
+    error_table(Evidence.from_predictions(judged, "train", 0.05), CARDS)
+    for similarity in similarities(train.features, np.array(train.features[:CARDS])):
+        similarity.topk(10)
+
+
+def _watched(work: str, run: RunFolder, rows: int) -> tuple[float, float]:
+    """The seconds, and the most memory that the system could not have paged out to a mapped file."""
+    keep_freed_memory()
+    torch.manual_seed(0)
+    peak = 0.0
+    with ThreadPoolExecutor(1) as pool:
+        running = pool.submit(seconds, lambda: {"train": _train, "review": _review}[work](run, rows))
+        while not wait([running], timeout=0.02).done:
+            peak = max(peak, memory("RssAnon"))
+    return running.result(), peak
+
+
+def million_rows(setting: Setting) -> Iterator[Row]:
+    runs = {rows: RunFolder(setting.scratch / f"rows{rows}") for rows in (ROWS // 10, ROWS)}
+    for work, title in (("train", "A probe and its evaluation"), ("review", "Their review")):
+        (tenth, less), (whole, peak) = (apart(_watched, work, run, rows) for rows, run in runs.items())
+        title += ", 1,000,000 × 2,048 features"
+        yield Row(f"{title}: time", f"{whole:.0f} s", f"a tenth: {tenth:.0f} s", whole / tenth, "≤ 11 ×")
+        yield Row(f"{title}: memory", f"{peak:.2f} GB", f"a tenth: {less:.2f} GB", peak, "≤ 2 GB")
