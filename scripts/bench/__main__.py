@@ -39,11 +39,15 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))
     parser.add_argument("--repeats", type=int, default=3, help="rates are medians over this many turns")
     parser.add_argument("--weights", choices=("pretrained", "random"), default="pretrained")
+    parser.add_argument(
+        "--steps", type=int, help="batches in a turn of training; prediction takes twice as many"
+    )
     options = parser.parse_args()
     wanted = set(options.only) | ({"probes"} if NEED_A_PROBE & set(options.only) else set())
 
     gpu = apart(gpu_name)
     backbone, batch_size, steps = ("resnet50.a1_in1k", 128, 100) if gpu else ("resnet18.a1_in1k", 16, 15)
+    steps = options.steps or steps
     print(
         f"{gpu or 'CPU'}, {usable_cores()} cores, torch {torch.__version__}, {backbone}, batch {batch_size}\n"
     )

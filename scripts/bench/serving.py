@@ -21,8 +21,7 @@ from labelwise.runtime.devices import Runtime
 from labelwise.runtime.host import keep_freed_memory
 
 TAGGER = "facebook/dinov2-small"
-_TRAINING_IMAGES = 64
-_TAGGER_STEPS_ON_A_CPU = 5
+_TRAINING_IMAGES = 24
 
 
 def _name(setting: Setting) -> str:
@@ -81,7 +80,7 @@ def _extraction_rate(setting: Setting, images: Manifest) -> float:
 
 
 def _both_models(setting: Setting) -> list[Setting]:
-    steps = setting.steps if setting.has_gpu else _TAGGER_STEPS_ON_A_CPU
+    steps = setting.steps if setting.has_gpu else max(1, setting.steps // 3)
     settings = [setting, replace(setting, backbone=TAGGER, steps=steps)]
     for each in settings:
         _run(each)
