@@ -1,6 +1,7 @@
-import shutil
+import os
+import resource
+import tempfile
 import tracemalloc
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -78,12 +79,22 @@ def test_it_leaves_no_file_and_needs_no_disk(tmp_path, monkeypatch):
     monkeypatch.setenv("LABELWISE_CACHE", str(tmp_path / "cache"))
     assert is_mapped(spill.empty((4, 4)))
     assert not list(cache.cache_root().iterdir())
-    with monkeypatch.context() as full:
-        full.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=10))
-        assert not is_mapped(spill.empty((4, 4)))
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (2**26, limits[1]))
+    try:
+        assert not is_mapped(spill.empty((2**25,)))
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     (tmp_path / "file").touch()
     monkeypatch.setenv("LABELWISE_CACHE", str(tmp_path / "file/cache"))
     assert not is_mapped(spill.empty((4, 4)))
+
+
+def test_its_room_on_the_disk_is_taken_at_once(monkeypatch):
+    with tempfile.NamedTemporaryFile() as file:
+        monkeypatch.setattr(spill, "TemporaryFile", lambda **_: os.fdopen(os.dup(file.fileno()), "r+b"))
+        size = spill.empty((1000, 1000)).nbytes
+        assert os.fstat(file.fileno()).st_blocks * 512 >= size
 
 
 @pytest.mark.parametrize("head", ["pooled", "spatial"])

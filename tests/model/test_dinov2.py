@@ -80,6 +80,14 @@ def test_parameters_keep_the_order_that_checkpoints_know_them_by(tmp_path):
         assert torch.equal(ours, theirs)
 
 
+@pytest.mark.parametrize("name", ["model_old.safetensors", "model.fp16.safetensors", "pytorch_model.bin"])
+def test_other_weights_in_the_folder_are_left_alone(name, tmp_path):
+    saved_reference(tmp_path / "other")
+    reference = saved_reference(tmp_path)
+    shutil.copy(tmp_path / "other/model.safetensors", tmp_path / name)
+    assert torch.equal(network_of(tmp_path).network.layernorm.bias, reference.layernorm.bias)
+
+
 @pytest.mark.parametrize("option", ["hidden_dropout_prob", "attention_probs_dropout_prob", "drop_path_rate"])
 def test_noise_is_for_training_alone(option):
     network, images = dinov2.build(MODEL, "random", SHRUNKEN | {option: 0.5}), torch.randn(8, 3, 24, 24)

@@ -13,6 +13,9 @@ import pytest
 from commands import REPOSITORY, Command, free_port, refusal
 
 from labelwise.cli.main import main
+from labelwise.data.images import BrokenImageError
+from labelwise.inference.shards import Shard
+from labelwise.model.preprocessing import Preprocessing
 from labelwise.runs.folder import RunFolder
 
 
@@ -106,7 +109,7 @@ def test_only_the_shard_of_a_mended_image_or_a_deleted_one_is_done_again(command
 
 def test_another_job_is_refused_and_overwriting_spares_other_files(command, sharded, out, capsys):
     assert main(sharded) == 0
-    (out / "_notes.txt").write_text("mine")
+    (out / "_part-2-corrected.json").write_text("mine")
     before = written(out)
     assert "its promise" in refusal(capsys, *sharded, "--precision", "0.7")
     assert "its shard size" in refusal(capsys, *sharded[:-1], "5")
@@ -117,7 +120,7 @@ def test_another_job_is_refused_and_overwriting_spares_other_files(command, shar
     assert "its image list" in refusal(capsys, *sharded)
     assert written(out) == before
     assert main([*sharded, "--overwrite"]) == 0
-    assert (out / "_notes.txt").read_text() == "mine"
+    assert (out / "_part-2-corrected.json").read_text() == "mine"
     assert_as_one_file(command, out)
 
 
@@ -126,8 +129,56 @@ def test_a_place_or_size_that_will_not_do_is_refused(sharded, out, capsys):
     out.write_text("mine")
     assert "is a file" in refusal(capsys, *sharded, "--overwrite")
     out.unlink()
-    (out / "mine").mkdir(parents=True)
-    assert "holds other files" in refusal(capsys, *sharded)
+    out.mkdir()
+    (out / "part-000000.parquet").write_text("another program's")
+    assert "holds other files" in refusal(capsys, *sharded, "--overwrite")
+
+
+def test_an_image_that_failed_for_a_passing_cause_is_tried_again(command, sharded, out, monkeypatch, capsys):
+    pixels = Preprocessing.pixels
+
+    def failing(self, path):
+        if path.name == "04.png":
+            raise BrokenImageError(f"{path}: Input/output error")
+        return pixels(self, path)
+
+    with monkeypatch.context() as outage:
+        outage.setattr(Preprocessing, "pixels", failing)
+        assert main(sharded) == main(sharded) == 1
+    assert capsys.readouterr().err.count("04.png: Input/output error") == 2
+    assert main(sharded) == 0
+    assert_as_one_file(command, out)
+
+
+@pytest.fixture
+def meanwhile(monkeypatch):
+    """Does something once, while the first shard is being finished."""
+
+    def schedule(event):
+        def finish(shard, receipt):
+            monkeypatch.undo()
+            event()
+            shard.finish(receipt)
+
+        monkeypatch.setattr(Shard, "finish", finish)
+
+    return schedule
+
+
+def test_a_job_that_is_overtaken_stops_and_its_shard_does_not_count(command, sharded, out, meanwhile, capsys):
+    meanwhile(lambda: main([*sharded, "--overwrite"]))
+    assert "Another job" in refusal(capsys, *sharded, "--precision", "0.7")
+    assert main(sharded) == 0
+    assert capsys.readouterr().err.count("Finished ") == 1
+    assert_as_one_file(command, out)
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"), [("00.png", "Repeat the command"), ("001.png", "added or removed")]
+)
+def test_images_that_change_during_the_job_are_noticed(command, sharded, meanwhile, capsys, name, cause):
+    meanwhile(lambda: shutil.copy(Path(command[2], "10.png"), Path(command[2], name)))
+    assert cause in refusal(capsys, *sharded)
 
 
 def test_each_shard_of_label_studio_tasks_is_a_whole_file(command, tmp_path):

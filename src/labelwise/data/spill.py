@@ -1,7 +1,7 @@
 """Arrays that may outgrow memory. A large one lies in a nameless file, which the system pages in and out."""
 
 import math
-import shutil
+import os
 from contextlib import suppress
 from tempfile import TemporaryFile
 from typing import Any
@@ -24,9 +24,11 @@ def empty(shape: tuple[int, ...], dtype: DTypeLike = np.float32) -> NDArray[Any]
     if size > MOST_BYTES_IN_MEMORY:
         with suppress(OSError):
             cache_root().mkdir(parents=True, exist_ok=True)
-            if shutil.disk_usage(cache_root()).free > 2 * size:  # A full disk kills whoever writes to a map.
-                with TemporaryFile(dir=cache_root()) as file:
-                    return np.asarray(np.memmap(file, dtype, "w+", shape=shape))
+            with TemporaryFile(dir=cache_root()) as file:
+                # A disk that filled up later would kill whoever writes to the map.
+                if hasattr(os, "posix_fallocate"):
+                    os.posix_fallocate(file.fileno(), 0, size)
+                return np.asarray(np.memmap(file, dtype, "w+", shape=shape))
     return np.empty(shape, dtype)
 
 

@@ -1,16 +1,18 @@
 """`predict --shard-size`: a folder of results that several processes fill, and a later start goes on with.
 
-A shard holds a fixed stretch of the images and arrives by one rename, so no image is ever there twice.
+A shard holds a fixed stretch of the images and arrives by one rename. A receipt beside it then says which
+job made it from which files, so no image is there twice, and no result is another job's.
 """
 
 import hashlib
 import os
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, zip_longest
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from filelock import FileLock
 
@@ -25,96 +27,114 @@ FORMAT_VERSION = 1
 # The rank and the number of processes, from torchrun and from srun. A batch script alone has no step.
 _LAUNCHERS = (("RANK", "WORLD_SIZE"), ("SLURM_PROCID", "SLURM_STEP_NUM_TASKS"))
 # pandas, Arrow and Spark read the folder as one table, and pass over names that begin with _ or a dot.
-_JOB, _LOCK, _STEM = "_job.json", ".lock", "part-"
+_JOB, _LOCK = "_job.json", ".lock"
+
+
+class Receipt(NamedTuple):
+    counts: Counter[str]
+    skipped: list[ImageFile]
 
 
 @dataclass(frozen=True)
 class Shard:
     path: Path
     files: list[ImageFile]
-    stamp: str  # Changes when one of the files does
+    stamp: str  # Changes with the job, and with any of the files
 
     @property
-    def _receipt(self) -> Path:
+    def _receipt_path(self) -> Path:
         return self.path.with_name(f"_{self.path.stem}.json")
 
-    def counts(self) -> Counter[str] | None:
-        """What `finish` was given, or None if the shard is still to do."""
-        receipt = read_json(self._receipt, FORMAT_VERSION) if self._receipt.exists() else {}
-        if receipt.get("stamp") != self.stamp or (receipt["counts"] and not self.path.exists()):
+    def receipt(self) -> Receipt | None:
+        """None if the shard is still to do."""
+        stored = read_json(self._receipt_path, FORMAT_VERSION) if self._receipt_path.exists() else {}
+        if stored.get("stamp") != self.stamp or (stored["counts"] and not self.path.exists()):
             return None
-        return Counter(receipt["counts"])
+        skipped = set(stored["skipped"])
+        return Receipt(Counter(stored["counts"]), [file for file in self.files if file.name in skipped])
 
     def clear(self) -> None:
         unfinished = self.path.parent.glob(f"{atomic.PARTIAL_PREFIX}*{self.path.stem}.*")
-        _remove([self._receipt, self.path, *unfinished])
+        _remove([self._receipt_path, self.path, *unfinished])
 
-    def finish(self, counts: Counter[str]) -> None:
-        receipt = {"format_version": FORMAT_VERSION, "stamp": self.stamp, "counts": dict(counts)}
-        atomic.write_json(self._receipt, receipt)
+    def finish(self, receipt: Receipt) -> None:
+        stored = {"counts": dict(receipt.counts), "skipped": [file.name for file in receipt.skipped]}
+        atomic.write_json(
+            self._receipt_path, {"format_version": FORMAT_VERSION, "stamp": self.stamp} | stored
+        )
 
 
-@dataclass(frozen=True)
 class Shards:
-    folder: Path
-    files: Iterable[ImageFile]
-    size: int
+    """`settings` are all that shapes a result, under names that a message can use."""
 
-    def __post_init__(self) -> None:
-        if self.size < 1:
-            raise LabelwiseError(f"--shard-size is at least 1; got {self.size}.")
-        if self.folder.is_file():
-            raise LabelwiseError(f"{self.folder} is a file, and shards need a folder. Choose another name.")
+    def __init__(self, folder: Path, files: Iterable[ImageFile], size: int, settings: dict[str, Any]) -> None:
+        if size < 1:
+            raise LabelwiseError(f"--shard-size is at least 1; got {size}.")
+        self.folder, self._files, self._size = folder, files, size
+        self._rank, self._processes = _place()
+        self._digests = [digest for digest, _ in self._stretches()]
+        self._job = {"format_version": FORMAT_VERSION, "image list": self._digests[-1], "shard size": size}
+        self._job |= settings
 
-    def claim(self, settings: dict[str, Any], overwrite: bool) -> None:
+    def claim(self, overwrite: bool) -> None:
         """Make the folder this job's. The shards of the same job stay, so that every process may call it."""
-        names = hashlib.sha256()
-        for file in self.files:
-            names.update(os.fsencode(file.name) + b"\0")
-        job = {"format_version": FORMAT_VERSION, "image list": names.hexdigest(), "shard size": self.size}
-        job |= settings
-        with atomic.named_failure(self.folder):
-            self.folder.mkdir(parents=True, exist_ok=True)
-            with FileLock(self.folder / _LOCK):
-                if obstacle := self._obstacle(job):
+        folder = self.folder
+        if folder.is_file():
+            raise LabelwiseError(f"{folder} is a file, and shards need a folder. Choose another name.")
+        if any(folder.glob("[!.]*")) and not (folder / _JOB).exists():
+            raise LabelwiseError(f"{folder} holds other files. Choose another name.")
+        with atomic.named_failure(folder):
+            folder.mkdir(parents=True, exist_ok=True)
+            with FileLock(folder / _LOCK):
+                if (folder / _JOB).exists() and (differences := self._differences()):
                     if not overwrite:
-                        cure = "Choose another name, or pass --overwrite to start again."
-                        raise LabelwiseError(f"{self.folder} {obstacle}. {cure}")
-                    _remove(self.folder.glob(f"_{_STEM}[0-9]*.json"))
-                    _remove(self.folder.glob(f"{_STEM}[0-9]*{self.folder.suffix}"))
-                atomic.write_json(self.folder / _JOB, job)
+                        raise LabelwiseError(
+                            f"{folder} holds the results of a job that differs in its {listed(differences)}. "
+                            "Choose another name, or pass --overwrite to start again."
+                        )
+                    ours = re.compile(rf"_part-\d{{6,}}\.json|part-\d{{6,}}{re.escape(folder.suffix)}")
+                    _remove(path for path in folder.iterdir() if ours.fullmatch(path.name))
+                atomic.write_json(folder / _JOB, self._job)
 
     def own(self) -> Iterator[Shard]:
-        """This process's share of those that are still to do."""
-        rank, processes = _place()
-        shards = map(self._shard, islice(enumerate(self._stretches()), rank, None, processes))
-        return (shard for shard in shards if shard.counts() is None)
+        """This process's share."""
+        for shard in self._shards(self._rank, self._processes):
+            if self._differences():
+                raise LabelwiseError(f"Another job has taken {self.folder} over.")
+            yield shard
 
     def counts(self) -> Counter[str] | None:
-        """Over all the shards, or None while one is still to do."""
+        """Over all the shards, or None while other processes have some to do."""
         total: Counter[str] = Counter()
-        for shard in map(self._shard, enumerate(self._stretches())):
-            if (counts := shard.counts()) is None:
+        for shard in self._shards():
+            if receipt := shard.receipt():
+                total.update(receipt.counts)
+            elif self._processes > 1:
                 return None
-            total.update(counts)
+            else:
+                raise LabelwiseError(f"{shard.path} or one of its images has changed. Repeat the command.")
         return total
 
-    def _stretches(self) -> Iterator[list[ImageFile]]:
-        remaining = iter(self.files)
-        while files := list(islice(remaining, self.size)):
-            yield files
+    def _shards(self, first: int = 0, stride: int = 1) -> Iterator[Shard]:
+        for number, (stretch, digest) in enumerate(zip_longest(self._stretches(), self._digests)):
+            if stretch is None or stretch[0] != digest:
+                raise LabelwiseError(
+                    "Images were added or removed during the job. Name a table, or a folder that stays put."
+                )
+            if number % stride == first:
+                stamp = key_of(self._job, file_identities(str(file.path) for file in stretch[1]).tolist())
+                yield Shard(self.folder / f"part-{number:06}{self.folder.suffix}", stretch[1], stamp)
 
-    def _shard(self, stretch: tuple[int, list[ImageFile]]) -> Shard:
-        number, files = stretch
-        stamp = key_of(file_identities(str(file.path) for file in files).tolist())
-        return Shard(self.folder / f"{_STEM}{number:06}{self.folder.suffix}", files, stamp)
+    def _stretches(self) -> Iterator[tuple[str, list[ImageFile]]]:
+        """Each comes with a digest of all the names up to its end."""
+        remaining, names = iter(self._files), hashlib.sha256()
+        while files := list(islice(remaining, self._size)):
+            names.update("".join(f"{file.name}\0" for file in files).encode())
+            yield names.hexdigest(), files
 
-    def _obstacle(self, job: dict[str, Any]) -> str | None:
-        if not (self.folder / _JOB).exists():
-            return "holds other files" if any(self.folder.glob("[!.]*")) else None
+    def _differences(self) -> list[str]:
         stored = read_json(self.folder / _JOB, FORMAT_VERSION)
-        changed = [key for key in job if stored.get(key) != job[key]]
-        return f"holds the results of a job that differs in its {listed(changed)}" if changed else None
+        return [key for key, value in self._job.items() if stored.get(key) != value]
 
 
 def _place() -> tuple[int, int]:

@@ -1,5 +1,6 @@
 """A file of weights goes into a network whole, or is refused. No code in it is run."""
 
+import json
 import pickle
 import re
 from argparse import Namespace
@@ -20,6 +21,7 @@ State = dict[str, Tensor]
 
 # Where a checkpoint keeps its weights, in timm's order of preference.
 _SECTIONS = ("state_dict_ema", "model_ema", "state_dict", "model")
+_SAVED_NAMES = ("model.safetensors", "pytorch_model.bin")
 # What torch.compile and DDP add to a key, at whatever depth they wrap.
 _WRAPPERS = {"_orig_mod", "module"}
 # Any layer may have a `norm.weight`, so a prefix must explain more than a few of the network's keys.
@@ -80,9 +82,8 @@ def published_folder(repository: str, *names: str) -> Path:
 
 
 def _read(file: str) -> Any:
-    if (folder := Path(file)).is_dir():  # From `save_pretrained`, whole or in shards
-        shards = [*folder.glob("model*.safetensors")] or folder.glob("pytorch_model*.bin")
-        return {key: tensor for shard in shards for key, tensor in _read(str(shard)).items()}
+    if Path(file).is_dir():
+        return {key: tensor for part in _files_in(Path(file)) for key, tensor in _read(str(part)).items()}
     try:
         if Path(file).suffix == ".safetensors":
             return load_file(file)
@@ -102,6 +103,16 @@ def _read(file: str) -> Any:
         ) from error
     sections = (checkpoint.get(name) for name in _SECTIONS) if isinstance(checkpoint, Mapping) else ()
     return next((section for section in sections if isinstance(section, Mapping)), checkpoint)
+
+
+def _files_in(folder: Path) -> list[Path]:
+    """What `save_pretrained` wrote: one file, or the shards that its index names."""
+    for name in _SAVED_NAMES:
+        if (folder / name).is_file():
+            return [folder / name]
+        if (index := folder / f"{name}.index.json").is_file():
+            return [folder / shard for shard in set(json.loads(index.read_bytes())["weight_map"].values())]
+    raise LabelwiseError(f"{folder} holds no {' or '.join(_SAVED_NAMES)}. Name the file of weights itself.")
 
 
 def _tensors(stored: Any, key: str = "") -> Iterator[tuple[str, Tensor]]:

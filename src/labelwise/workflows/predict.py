@@ -14,7 +14,7 @@ from labelwise.inference.predictor import Predictor
 from labelwise.inference.promises import Decider, HeldOut, Promise, Terms
 from labelwise.inference.result import NO_BETA, Result
 from labelwise.inference.result_files import Writer, writer_for
-from labelwise.inference.shards import Shards
+from labelwise.inference.shards import Receipt, Shard, Shards
 from labelwise.runs.folder import RunFolder
 from labelwise.runs.models import load_model, model_digest
 from labelwise.runs.predictions import Floats
@@ -55,16 +55,16 @@ def predict(
     job = _Job(predictor, write, terms, false_alarm_rate, None if overlays is None else overlays.write)
 
     if shard_size is None:
-        counts: Counter[str] | None = job.written(files, out)
+        counts: Counter[str] | None = job.written(job.results(files), out)
     else:
-        shards = Shards(out, files, shard_size)
         settings = {
             "model": model_digest(run_path),
             "promise": [precision, recall, per_label],
             "false-alarm rate": false_alarm_rate,
             "use of float16": runtime.half_precision_inference,
         }
-        shards.claim(settings, overwrite)
+        shards = Shards(out, files, shard_size, settings)
+        shards.claim(overwrite)
         counts = job.written_in_shards(shards)
         config = config and out / f"_{config.name}"
     if counts is None:
@@ -94,28 +94,41 @@ class _Job:
     false_alarm_rate: float | None
     take_maps: Callable[[Result, Floats], None] | None
 
-    def written(self, files: ImageFiles | list[ImageFile], path: Path) -> Counter[str]:
-        """The counts of what went into the file. With no readable image, there is neither."""
+    def results(self, files: ImageFiles | list[ImageFile]) -> Iterator[Result]:
+        results = self.predictor.results(files, self.false_alarm_rate, self.take_maps)
+        return map(self.terms.applied, results) if self.terms else results
+
+    def written(self, results: Iterator[Result], path: Path) -> Counter[str]:
+        """The counts of what went into the file. With no result, there is neither."""
         counts: Counter[str] = Counter()
 
-        def counted() -> Iterator[Result]:
-            results = self.predictor.results(files, self.false_alarm_rate, self.take_maps)
-            for result in map(self.terms.applied, results) if self.terms else results:
-                counts.update(_counts(result))
-                yield result
+        def counted(result: Result) -> Result:
+            counts.update(_counts(result))
+            return result
 
-        results = counted()
         if first := next(results, None):
             with atomic.replacing(path) as partial:
-                self.write(partial, chain([first], results))
+                self.write(partial, map(counted, chain([first], results)))
         return counts
 
     def written_in_shards(self, shards: Shards) -> Counter[str] | None:
         for shard in shards.own():
-            shard.clear()
-            shard.finish(self.written(shard.files, shard.path))
-            console.note(f"Finished {shard.path}.", on_every_rank=True)
+            # An image may have been skipped for a cause that has passed. The others are named again.
+            if not (receipt := shard.receipt()) or any(self.results(receipt.skipped)):
+                shard.clear()
+                shard.finish(self._receipt_for(shard))
+                console.note(f"Finished {shard.path}.", on_every_rank=True)
         return shards.counts()
+
+    def _receipt_for(self, shard: Shard) -> Receipt:
+        read: set[str] = set()
+
+        def noted(result: Result) -> Result:
+            read.update(result.images)
+            return result
+
+        counts = self.written(map(noted, self.results(shard.files)), shard.path)
+        return Receipt(counts, [file for file in shard.files if file.name not in read])
 
 
 def _counts(result: Result) -> dict[str, int]:
