@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from labelwise.config import EvaluationSettings
+from labelwise.data import spill
 from labelwise.data.manifest import PRESENT
 from labelwise.evaluation.ood_scores import build_detectors, score_splits
 from labelwise.evaluation.split_metrics import split_metrics
@@ -14,8 +15,6 @@ from labelwise.model.posthoc import PostHoc
 from labelwise.runs.predictions import OOD, Predictions
 from labelwise.runtime.devices import Runtime
 from labelwise.runtime.host import return_freed_memory
-
-_LARGE_FEATURES = 2**27  # Bytes
 
 
 @dataclass(frozen=True)
@@ -55,7 +54,7 @@ def results_of(
 def _fit_posthoc(
     train: Predictions, val: Predictions, link: str, settings: EvaluationSettings
 ) -> tuple[PostHoc, Predictions]:
-    if train.features.nbytes > _LARGE_FEATURES:
+    if train.features.nbytes > spill.MOST_BYTES_IN_MEMORY:
         return_freed_memory()
     one_each = bool(((train.targets == PRESENT).sum(1) == 1).all()) and len(train.labels) > 1
     posthoc, columns = PostHoc.fit(

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from labelwise import console
 from labelwise.config import BackboneSettings
+from labelwise.data import spill
 from labelwise.data.manifest import Manifest
 from labelwise.errors import LabelwiseError
 from labelwise.inference.features import frozen_features
@@ -18,6 +19,7 @@ from labelwise.ood.familiarity import Familiarity
 from labelwise.runs import stored_names
 from labelwise.runs.folder import RunFolder
 from labelwise.runs.predictions import Predictions
+from labelwise.runtime.host import return_freed_memory
 from labelwise.uncertainty.estimators import DEFAULT_ESTIMATOR, fit_estimator
 from labelwise.uncertainty.folds import FOLDS, fold_masks
 from labelwise.uncertainty.logistic import fit_logistic
@@ -72,6 +74,8 @@ def cross_fit(manifest: Manifest, table: FeatureTable, seed: int) -> Predictions
         raise LabelwiseError("Reviewing training images takes at least two of them.")
     count = 2 if len(manifest) >= _TWO_FOLDS_FROM else min(FOLDS, len(manifest))
     console.note(f"Fitting {count} heads, each to judge the training images that it leaves out.")
+    if table.pooled.nbytes > spill.MOST_BYTES_IN_MEMORY:
+        return_freed_memory()
     targets = torch.from_numpy(manifest.targets)
     logits, a, b = (spilling_tensor(targets.shape, torch.float32) for _ in range(3))
     familiarity = torch.empty(len(manifest))
