@@ -110,9 +110,11 @@ def test_a_device_that_is_not_there_is_named(digits_run, device):
         labelwise.load(digits_run, device=device)
 
 
-def test_mps_gets_the_plain_memory_layout():
-    assert memory_format(torch.device("mps")) == torch.contiguous_format
-    assert memory_format(torch.device("cpu")) == torch.channels_last
+def test_channels_last_is_avoided_where_it_breaks_backward_passes():
+    wide, narrow = (torch.nn.Conv2d(channels, 8, 1, stride=2) for channels in (16, 4))
+    assert memory_format(torch.device("mps"), wide) == torch.contiguous_format
+    assert memory_format(torch.device("cpu"), wide) == torch.channels_last
+    assert memory_format(torch.device("cpu"), narrow) == torch.contiguous_format
 
 
 def test_float32_on_cuda_turns_off_the_rounding_of_convolutions_for_a_while():

@@ -30,7 +30,7 @@ def for_inference(classifier: Classifier, runtime: Runtime) -> Classifier:
 
 
 def on_device(classifier: Classifier, device: torch.device) -> Classifier:
-    classifier.to(device, memory_format=memory_format(device))  # type: ignore[call-overload]
+    classifier.to(device, memory_format=memory_format(device, classifier))  # type: ignore[call-overload]
     return classifier
 
 

@@ -75,7 +75,7 @@ class Classifier(nn.Module):
         full_scale = 255 if crops.dtype == torch.uint8 else 1
         images = (crops - self.mean * full_scale) / (self.std * full_scale)
         with self.precision():
-            found = self.backbone(images.contiguous(memory_format=memory_format(self.device)))
+            found = self.backbone(images.contiguous(memory_format=memory_format(self.device, self.backbone)))
         return Features(found.float()) if isinstance(found, Tensor) else Features(*map(Tensor.float, found))
 
     def features(self, pixels: Tensor) -> Features:

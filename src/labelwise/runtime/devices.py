@@ -6,12 +6,14 @@ from dataclasses import dataclass
 from typing import Self
 
 import torch
+from torch import nn
 
 from labelwise.config import Precision, TrainerSettings
 from labelwise.errors import LabelwiseError
 from labelwise.runtime.host import usable_cores
 
 _MOST_WORKERS = 16
+_VECTOR_WIDTH = 16  # Floats, with AVX-512
 
 
 def count_devices() -> dict[str, int]:
@@ -32,9 +34,17 @@ def choose_device(name: str = "auto") -> torch.device:
     raise LabelwiseError(f"torch finds no device {name} here. Choose one of auto, {present}.")
 
 
-def memory_format(device: torch.device) -> torch.memory_format:
+def memory_format(device: torch.device, network: nn.Module) -> torch.memory_format:
     """Channels last is quicker, but on MPS it breaks the backward pass of batch norm and convolutions."""
-    return torch.contiguous_format if device.type == "mps" else torch.channels_last
+    is_unsafe = device.type == "mps" or (device.type == "cpu" and any(map(_overruns, network.modules())))
+    return torch.contiguous_format if is_unsafe else torch.channels_last
+
+
+def _overruns(layer: nn.Module) -> bool:
+    """Whether oneDNN writes past a buffer for its gradient: github.com/uxlfoundation/oneDNN/issues/6035."""
+    if not isinstance(layer, nn.Conv2d):
+        return False
+    return layer.kernel_size == (1, 1) and max(layer.stride) > 1 and layer.weight.shape[1] < _VECTOR_WIDTH
 
 
 @dataclass(frozen=True)

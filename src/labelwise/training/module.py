@@ -114,7 +114,13 @@ class Learner(pl.LightningModule):
                 if isinstance(module, _BatchNorm):
                     module.eval()
 
-    on_train_start = on_train_epoch_start  # An epoch that is resumed midway does not start again.
+    def on_train_start(self) -> None:
+        self.on_train_epoch_start()  # An epoch that is resumed midway does not start again.
+        # A fused optimiser pairs numbers by their place in memory, and a checkpoint may have another layout.
+        for parameter, state in self.trainer.optimizers[0].state.items():
+            for name, value in state.items():
+                if isinstance(value, Tensor) and value.shape == parameter.shape:
+                    state[name] = torch.empty_like(parameter).copy_(value)
 
     def on_train_batch_end(self, *_: Any) -> None:
         is_due = self.trainer.is_last_batch or self.steps_done % _STEPS_BETWEEN_CHECKS == 0
