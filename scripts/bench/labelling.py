@@ -16,6 +16,7 @@ from PIL import Image
 
 LABELS = [f"thing {k}" for k in range(80)]
 GRIDS = 100
+SECONDS_AN_IMAGE = 0.25  # To tag a whole one. Any quicker, and no features would be left to ask about.
 
 
 def _write_images(folder: Path, count: int) -> None:
@@ -40,7 +41,7 @@ def _app(folder: Path) -> Iterator[tuple[requests.Session, str]]:
 
 
 def _waits(http: requests.Session, origin: str) -> Iterator[float]:
-    """In ms. It answers at once, so a refit is always under way."""
+    """In ms. It answers a grid at once, so a refit is always under way."""
     random, asked = np.random.default_rng(0), http.get(f"{origin}/api/question").json()
 
     def step() -> None:
@@ -59,6 +60,8 @@ def _waits(http: requests.Session, origin: str) -> Iterator[float]:
         wait = 1e3 * seconds(step)
         if asked["kind"] == "grid":
             yield wait
+        else:
+            time.sleep(SECONDS_AN_IMAGE)
 
 
 def _slow_waits(folder: Path, images: int) -> tuple[float, float]:

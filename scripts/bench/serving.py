@@ -95,7 +95,7 @@ def prediction(setting: Setting) -> Iterator[Row]:
         extracted, predicted, loop, limit = medians(model, *ours, *baselines)
         for work, rate in (("feature extraction", extracted), ("`predict`", predicted)):
             yield against(f"{_name(model)}: {work}", rate, loop, "plain", 1.1)
-            yield against(f"{_name(model)}: {work}", rate, limit, "limit", 0.8)
+            yield against(f"{_name(model)}: {work}", rate, limit, "limit", 0.8 if model.has_gpu else 0.85)
 
 
 def _one_image_seconds(setting: Setting, image: Path) -> list[float]:
