@@ -32,10 +32,10 @@ def empty(shape: tuple[int, ...], dtype: DTypeLike = np.float32) -> NDArray[Any]
     return np.empty(shape, dtype)
 
 
-def take(array: NDArray[Any], rows: NDArray[Any] | slice) -> NDArray[Any]:
+def take(array: NDArray[Any], rows: NDArray[Any]) -> NDArray[Any]:
     """`array[rows]`."""
-    if isinstance(rows, slice) or array.nbytes <= MOST_BYTES_IN_MEMORY:
-        return array[rows]
+    if array.nbytes <= MOST_BYTES_IN_MEMORY:
+        return np.asarray(array[rows])
     chosen = np.arange(len(array))[rows]
     # In its default mode, NumPy would gather into memory first.
     return array.take(chosen, 0, empty((len(chosen), *array.shape[1:]), array.dtype), "clip")

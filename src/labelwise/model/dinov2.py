@@ -19,7 +19,7 @@ REMARKS = {
 }  # fmt: skip
 _SMALL = {"hidden_size": 384, "num_attention_heads": 6, "image_size": 518, "patch_size": 14}
 # For weights that come with no config.
-SIZES = {
+_SIZES = {
     "facebook/dinov2-base": _SMALL | {"hidden_size": 768, "num_attention_heads": 12},
     "facebook/dinov2-large": _SMALL
     | {"hidden_size": 1024, "num_attention_heads": 16, "num_hidden_layers": 24},
@@ -43,7 +43,7 @@ class Dinov2(nn.Module):
 
     def __init__(self, options: dict[str, Any]) -> None:
         super().__init__()
-        self.network = VisionTransformer(Shape(**options or _SMALL))
+        self.network = VisionTransformer(Shape(**options))
         self.options = self.network.shape.model_dump()
         self.register_load_state_dict_pre_hook(_rename_in_place)  # type: ignore[no-untyped-call]
 
@@ -64,7 +64,7 @@ def build(model: str, source: str | None, options: dict[str, Any]) -> Dinov2:
         source = str(weights.published_folder(model, "config.json", "model.safetensors"))
     if source and source != "random" and Path(source).is_dir():
         options = json.loads(Path(source, "config.json").read_bytes())
-    backbone = Dinov2(options or SIZES.get(model, {}))
+    backbone = Dinov2(options or _SIZES.get(model, _SMALL))
     if source == "random":
         backbone.network.randomise()
     elif source:
