@@ -1,21 +1,25 @@
-"""CPU time to read each tool's export and find its images, at two sizes."""
+"""CPU time to read each tool's export and find its images, and to refuse one with too many labels."""
 
 import csv
 import json
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from harness import Row, Setting, apart
 
 from labelwise.data.label_files.reading import read_label_file
+from labelwise.errors import LabelwiseError
 
-LABELS = [f"concept{k}" for k in range(81)]
 Images = dict[str, list[int]]  # Each image's classes
 
 
-def _names(classes: list[int]) -> list[str]:
-    return [LABELS[k] for k in classes]
+def _names(classes: Iterable[int]) -> list[str]:
+    return [f"concept{k}" for k in classes]
+
+
+def _all_names(images: Images) -> list[str]:
+    return _names(range(max(map(max, images.values())) + 1))
 
 
 def _label_studio_json(folder: Path, images: Images) -> Path:
@@ -59,7 +63,7 @@ def _coco(folder: Path, images: Images) -> Path:
     dataset = {
         "images": [{"id": image, "file_name": f"images/{image}"} for image in images],
         "annotations": [{"image_id": image, "category_id": k} for image, ks in images.items() for k in ks],
-        "categories": [{"id": k, "name": name} for k, name in enumerate(LABELS)],
+        "categories": [{"id": k, "name": name} for k, name in enumerate(_all_names(images))],
     }
     (path := folder / "instances.json").write_text(json.dumps(dataset))
     return path
@@ -71,7 +75,7 @@ def _yolo(folder: Path, images: Images) -> Path:
         (folder / "labels" / image).with_suffix(".txt").write_text(
             "".join(f"{k} .5 .5 .1 .1\n" for k in classes)
         )
-    (path := folder / "data.yaml").write_text(json.dumps({"train": "images", "names": LABELS}))
+    (path := folder / "data.yaml").write_text(json.dumps({"train": "images", "names": _all_names(images)}))
     return path
 
 
@@ -91,6 +95,16 @@ def _cpu_seconds(path: Path) -> float:
     return time.process_time() - started
 
 
+def _seconds_to_refuse(path: Path) -> float:
+    started = time.process_time()
+    try:
+        read_label_file(path)
+    except LabelwiseError as error:
+        if "limit" in str(error):
+            return time.process_time() - started
+    raise RuntimeError(f"{path} was not refused for its size")
+
+
 def readers(setting: Setting) -> Iterator[Row]:
     sets = {}
     for count in (27_000, 270_000):
@@ -99,7 +113,17 @@ def readers(setting: Setting) -> Iterator[Row]:
         (folder / "images").mkdir(parents=True)
         for image in sets[folder]:
             (folder / "images" / image).touch()
+    a_label_each = {f"photo{row}.jpg": [row] for row in range(270_000)}
+    (too_many := setting.scratch / "too_many").mkdir()
     for name, write in FORMATS.items():
         tenth, whole = (apart(_cpu_seconds, write(folder, images)) for folder, images in sets.items())
         work = f"Reading 270,000 images from {name}"
         yield Row(work, f"{whole:.1f} s", f"a tenth: {tenth:.2f} s", whole / tenth, "≤ 13 ×")
+        refusal = apart(_seconds_to_refuse, write(too_many, a_label_each))
+        yield Row(
+            "Refusing them, with a label each",
+            f"{refusal:.1f} s",
+            f"reading: {whole:.1f} s",
+            refusal,
+            "≤ 2 s",
+        )

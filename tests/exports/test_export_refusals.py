@@ -6,7 +6,7 @@ import pytest
 from exports import written
 from exports.written import write
 
-from labelwise.data.exports import export, source
+from labelwise.data.exports import export, first_look, source
 from labelwise.data.label_files.reading import read_label_file
 from labelwise.data.manifest import Manifest
 from labelwise.errors import LabelwiseError
@@ -91,3 +91,27 @@ def test_the_limits(tmp_path, monkeypatch, write, limit):
     monkeypatch.setattr(source if limit == "MAX_BYTES" else export, limit, 1)
     with pytest.raises(LabelwiseError, match="limit"):
         read_label_file(path)
+
+
+@pytest.mark.parametrize(
+    ("name", "start", "entry"),
+    [
+        ("m.jsonl", "", '{{"file_name": "{0}.jpg", "labels": ["n{0}"]}}\n'),
+        ("p.json", "[", '{{"id": {0}, "annotator": 1, "image": "{0}.jpg", "choice": "n{0}"}},'),
+        ("p.csv", FLAT, "{0},1,n{0},{0}.jpg,2\n"),
+        ("a.xml", "<annotations>", '<image name="{0}.jpg"><tag label="n{0}"/></image>'),
+        ("c.json", '{"categories": [{}, {}, {}, {}], "images": [', '{{"id": {0}}},'),
+    ],
+)
+def test_too_many_labels_are_refused_before_the_end_is_reached(tmp_path, monkeypatch, name, start, entry):
+    monkeypatch.setattr(export, "MAX_LABELS", 3)
+    monkeypatch.setattr(first_look, "_FIRST_RECORDS", 5)
+    damaged = start + "".join(map(entry.format, range(9))) + "<<,{"
+    with pytest.raises(LabelwiseError, match="labels or more"):
+        read_label_file(write(tmp_path / name, damaged))
+
+
+def test_an_option_may_name_what_comes_after_the_first_records(tmp_path, monkeypatch):
+    monkeypatch.setattr(first_look, "_FIRST_RECORDS", 2)
+    path = write(tmp_path / "m.jsonl", LINE * 2 + '{"file_name": "b.jpg", "labels": ["dog"]}')
+    assert read_label_file(path, ignore="dog", find_images=False).manifest.labels == ("cat",)

@@ -4,11 +4,15 @@ import json
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
+from labelwise.data.label_files.reading import read_label_file
 from labelwise.data.table import read_image_list, read_label_table
 from labelwise.data.table.votes import vote
 from labelwise.errors import LabelwiseError
+from labelwise.review.corrections import TableEditor
 
 
 def columns(table):
@@ -62,11 +66,52 @@ def test_a_file_names_the_places_of_a_vector(read, write, text):
         read(text, labels=str(write("name\nant\nbee\ncow\n", "names.txt")))
 
 
-def test_a_string_of_bits(read):
-    assert read("image,labels\na.jpg,0110\nb.jpg,1000\n").manifest.targets.tolist() == [
-        [0, 1, 1, 0],
-        [1, 0, 0, 0],
-    ]
+@pytest.mark.parametrize("bits", [("0110", "1000"), ("010", "110"), ("101", "100"), ("01", "11")])
+def test_a_string_of_bits(read, bits):
+    table = read("image,labels\na.jpg,{}\nb.jpg,{}\n".format(*bits))
+    assert table.manifest.targets.tolist() == [list(map(int, row)) for row in bits]
+
+
+def test_bits_that_lost_their_leading_zeros_and_numbers_that_look_like_bits(read):
+    with pytest.raises(LabelwiseError, match=r"row 4.*3 entries"):
+        read("image,labels\na.jpg,101\nb.jpg,110\nc.jpg,10\n")
+    assert read("image,labels\na.jpg,10\nb.jpg,11\nc.jpg,1\n").manifest.labels == ("1", "10", "11")
+
+
+def test_numbers_that_may_be_counts(read, write):
+    assert "counts or grades" in warnings(read('image,labels\na.jpg,"[0, 2, 0]"\nb.jpg,"[3, 0, 1]"\n'))
+    lines = '{"file_name": "a.jpg", "labels": [0, 2, 0]}\n{"file_name": "b.jpg", "labels": [3, 0, 1]}'
+    assert "counts or grades" in warnings(read_label_file(write(lines, "m.jsonl"), find_images=False))
+    assert not warnings(read("image,labels\na.jpg,0 2 5\nb.jpg,3 0 1\n"))
+    assert not warnings(read("image,labels\na.jpg,2 2 5\nb.jpg,3\n"))
+
+
+ANSWERS = [{"cat": 1, "dog's": 0}, {"cat": 0, "dog's": 1}, {"cat": 1}, {}]
+ANSWERED = {"cat": [1, 0, 1, -1], "dog's": [0, 1, -1, -1]}
+
+
+@pytest.mark.parametrize("spell", [str, json.dumps])
+@pytest.mark.parametrize("answer", [int, bool, float, ["no", "yes"].__getitem__])
+def test_a_map_in_a_cell(read, spell, answer):
+    cells = [spell({name: answer(said) for name, said in each.items()}) for each in ANSWERS]
+    text = pd.DataFrame({"image": [f"{row}.jpg" for row in range(4)], "seen": cells}).to_csv(index=False)
+    assert columns(read(text)) == columns(read(text, labels="seen")) == ANSWERED
+    assert list(columns(read(text, ignore="cat"))) == ["dog's"]
+
+
+@pytest.mark.parametrize("kind", [pa.map_(pa.string(), pa.int8()), None])
+def test_parquet_with_maps_or_structs(tmp_path, kind):
+    images = [f"{row}.jpg" for row in range(4)]
+    pq.write_table(pa.table({"image": images, "labels": pa.array(ANSWERS, kind)}), tmp_path / "maps")
+    table = read_label_table(tmp_path / "maps")
+    assert columns(table) == ANSWERED
+    assert TableEditor.of(table) is None  # So corrections come back as a plain table
+
+
+@pytest.mark.parametrize(("cell", "message"), [("{'cat': 0.7}", "cat is '0.7'"), ("cat", "their answers")])
+def test_a_map_with_a_score_or_a_stray_cell(read, cell, message):
+    with pytest.raises(LabelwiseError, match=f"row 4.*{message}"):
+        read(f"image,labels\na.jpg,{{'cat': 1}}\nb.jpg,{{'cat': 0}}\nc.jpg,{cell}\n")
 
 
 def test_lists_of_the_numbers_0_and_1_are_no_vectors(read):
@@ -195,6 +240,7 @@ def test_the_vote():
         "image,mass,pleural effusion\na1,1,1\na1,1,0\na1,0,0\nb1,1,0\nb1,0,0\n",
         "image,rater,mass,pleural effusion\na1,0,x,x\na1,1,x,\na1,2,,\nb1,0,x,\nb1,1,,\n",
         "image,labeled_by,tags\na1,Al,mass|pleural effusion\na1,Bo,mass\na1,Cy,\nb1,Al,mass\nb1,Bo,\n",
+        "image,user,tags\na1,Al,mass|pleural effusion\na1,Bo,mass\na1,Cy,\nb1,Al,mass\nb1,Bo,\n",
         "image,annotator,tags\na1,Al,mass|pleural effusion\na1,Bo,mass\na1,Cy,\nb1,Al,mass\nb1,Bo,\n",
         "image_id,class_name,rad_id,x_min\na1,mass,R1,4\na1,pleural effusion,R1,5\na1,pleural effusion,R1,9\n"
         "a1,mass,R2,4\na1,No finding,R3,\nb1,mass,R1,2\nb1,mass,R1,8\nb1,No finding,R2,\n",
@@ -208,6 +254,20 @@ def test_several_raters(read, text, disagree, mass, effusion):
     table = read(text, disagree=disagree)
     assert (columns(table)["mass"], columns(table)["pleural effusion"]) == (mass, effusion)
     assert ("data.disagree" in warnings(table)) == (disagree == "unknown")
+
+
+def test_raters_under_a_heading_that_says_nothing(read):
+    text = "image,who,tags\na.jpg,{0},cat|dog\na.jpg,{1},cat\nb.jpg,{0},cat\nb.jpg,{1},dog\n"
+    assert "head it rater" in warnings(read(text.format("Al", "Bo")))
+    assert not warnings(read(text.format("Al", "Al")))
+    assert not warnings(
+        read("image,label,kind\na.jpg,cat,pet\na.jpg,fox,wild\nb.jpg,cat,pet\nb.jpg,fox,wild\n")
+    )
+
+
+def test_a_user_who_owns_the_images_is_no_rater(read):
+    table = read("image,user,tags\na.jpg,Al,cat\nb.jpg,Al,dog\n")
+    assert [column.name for column in table.unused] == ["user"]
 
 
 def test_a_majority_with_no_raters_says_so(read):
@@ -250,6 +310,12 @@ def test_names_with_commas_and_namesakes(read, write):
 def test_a_fold_or_weight_is_no_label(read, heading):
     assert read(f"image,skin fold,{heading}\na.jpg,1,0\nb.jpg,0,1\n").manifest.labels == ("skin fold",)
     assert read(f"image,label,{heading}\na.jpg,cat,0\na.jpg,dog,1\n").manifest.targets.tolist() == [[1, 1]]
+
+
+@pytest.mark.parametrize("heading", ["group", "w", "Cluster", "shard_no"])
+def test_a_column_that_may_be_a_fold_or_a_label(read, heading):
+    assert f"data.ignore={heading}" in warnings(read(f"image,cat,{heading}\na.jpg,1,0\nb.jpg,0,1\n"))
+    assert not warnings(read(f"image,v,{heading},z\na.jpg,1,0,1\nb.jpg,0,1,0\n"))
 
 
 def test_files_with_a_backslash_or_a_leading_space_in_their_own_names(write, pictures):
@@ -301,3 +367,8 @@ def test_a_remark_after_each_list_of_names(read):
     assert "data.ignore=seen" in warnings(read(text))
     table = read(text, ignore="seen")
     assert (table.manifest.labels, warnings(table)) == (("cat", "dog"), "")
+
+
+def test_an_id_among_each_list_of_names(read):
+    text = "".join(f"TRAIN,{row}.jpg,{('cat', 'cat,dog', 'dog')[row % 3]},n{row}\n" for row in range(12))
+    assert "12 labels are in one row each" in warnings(read(text))

@@ -9,7 +9,7 @@ import numpy as np
 
 from labelwise.data.table import ColumnPerLabel, LabelTable, NameLists, RowPerLabel, Spelling
 from labelwise.data.table.label_file import LabelFile
-from labelwise.data.table.layout import Vector
+from labelwise.data.table.layout import AnswerMap, Vector
 from labelwise.data.table.lists import split_names
 from labelwise.data.table.masks import Masks
 from labelwise.data.table.text import Code, clean, code_of, label_name
@@ -29,10 +29,12 @@ class TableEditor:
 
     @classmethod
     def of(cls, table: LabelFile) -> Self | None:
-        """None where a fix has no place: in an export, as a mask, or in a row that two images share."""
-        if not isinstance(table, LabelTable) or len(set(table.sheet.body)) < len(table.sheet.body):
+        """None where a fix has no place: in an export, a map or a mask, or in a row that two images share."""
+        if not isinstance(table, LabelTable) or isinstance(table.layout, AnswerMap):
             return None
-        return None if any(isinstance(column, Masks) for column in table.sheet.columns) else cls(table)
+        sheet = table.sheet
+        shares_rows = len(set(sheet.body)) < len(sheet.body)
+        return None if shares_rows or any(isinstance(each, Masks) for each in sheet.columns) else cls(table)
 
     def can_write(self, label: str) -> bool:
         """A label needs a column, a code, or a name that the table's separator would not split."""

@@ -24,6 +24,7 @@ def read_cvat(source: Source, head: str) -> Export:
     declared: dict[str, None] = {}
     annotations: list[Annotation] = []
     attributes: set[str] = set()
+    used: set[str] = set()
     for tag, element in _sections(source, head):
         if tag == "track":
             raise LabelwiseError(f"{source.path} has tracks, as CVAT for video does. {_EXPORT_AGAIN}")
@@ -31,11 +32,11 @@ def read_cvat(source: Source, head: str) -> Export:
             # The points of a skeleton are listed as labels that have a parent.
             labels = [each for each in element.findall(".//{*}label") if not each.findtext("{*}parent")]
             declared |= dict.fromkeys(filter(None, (label.findtext("{*}name") for label in labels)))
-            require_size(source, len(declared))
         else:
             annotations.append(_annotation(element, len(annotations)))
             attributes.update(each.get("name", "") for each in element.iterfind("*/{*}attribute"))
-    used = {label for each in annotations for label in each.present or ()}
+            used.update(annotations[-1].present or ())
+        require_size(source, max(len(declared), len(used)), len(annotations))
     if declared and (others := sorted(used.difference(declared))):
         source.remarks.warn(f"Some labels are used and not listed in its meta: {listed(others)}.")
     if attributes:

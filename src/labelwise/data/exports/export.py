@@ -26,6 +26,10 @@ from labelwise.errors import LabelwiseError, listed
 _LONGEST_PATH = 4096
 
 
+class TooManyLabelsError(LabelwiseError):
+    """A file is past the limit on labels, whatever the rest of it holds."""
+
+
 class Annotation(NamedTuple):
     """What one rater says of one image. A label that is neither `present` nor `unknown` is absent."""
 
@@ -109,8 +113,8 @@ def export_of(
 
 def require_size(source: Source, labels: int, images: int = 1) -> None:
     if labels > MAX_LABELS or labels * images > MAX_TARGETS:
-        raise LabelwiseError(
-            f"{source.path} has {labels:,} labels. The limits are {MAX_LABELS:,} labels, and "
+        raise TooManyLabelsError(
+            f"{source.path} has {labels:,} labels or more. The limits are {MAX_LABELS:,} labels, and "
             f"{MAX_TARGETS:,} for labels × images. Export fewer, or name the right key with data.labels=KEY."
         )
 

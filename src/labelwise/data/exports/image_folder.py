@@ -28,7 +28,7 @@ from labelwise.data.table.lists import settle_lists, split_names
 from labelwise.data.table.messages import override
 from labelwise.data.table.sheet import Column
 from labelwise.data.table.text import Code, label_name, number
-from labelwise.data.table.vectors import entries, holds_vectors
+from labelwise.data.table.vectors import entries, holds_vectors, warn_of_counts
 from labelwise.errors import listed
 
 Answer = tuple[Names | None, Names]  # An annotation's present and unknown labels
@@ -211,6 +211,8 @@ def _names(source: Source, places: Names, key: str, values: list[Any]) -> list[N
             cure = "Correct it, or name another key with data.labels=KEY."
             raise source.refusal(place, f"{key} is {value!r:.40}, not label names. {cure}")
         named.append(list(filter(None, (label_name(str(part)) for part in parts if part is not None))))
+    if "." not in key:  # Within objects, the numbers are classes
+        warn_of_counts(key, named, source.remarks)
     return named
 
 

@@ -32,7 +32,12 @@ def read_yolo(source: Source) -> Export:
         )
     for split in sorted({pair.split for pair in pairs} - labelled):
         source.remarks.warn(f"No {split or 'training'} image has a label file, so their labels are unknown.")
-    annotations = [_annotation(source, pair, names, pair.split in labelled) for pair in pairs]
+    annotations: list[Annotation] = []
+    used = set(names.values())
+    for pair in pairs:
+        require_size(source, len(used), len(pairs))
+        annotations.append(_annotation(source, pair, names, pair.split in labelled))
+        used.update(annotations[-1].present or ())
     if count := sum(each.present == set() for each in annotations):
         source.remarks.note(f"{counted(count, 'image')} of background, with no label file or an empty one.")
     if not (names or source.options.names_file):

@@ -1,12 +1,16 @@
 """Choosing the reader for a file or folder of labels."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from labelwise.data.exports import coco_json, cvat, documents, folders, image_folder, label_studio
 from labelwise.data.exports.addresses import file_names, has_addresses
+from labelwise.data.exports.documents import Record
+from labelwise.data.exports.export import Export
+from labelwise.data.exports.first_look import look_at_json, read_after_a_look
 from labelwise.data.exports.source import Source
 from labelwise.data.exports.subsets import SPLIT_KEYS
 from labelwise.data.exports.yolo import read_yolo
@@ -52,7 +56,7 @@ def _read_export(source: Source) -> LabelFile | None:
     if head and source.path.suffix.lower() in (".yaml", ".yml"):
         return read_yolo(source)
     if _JSON.match(head):
-        return _read_json(source)
+        return _read_json(source, _json_records(source))
     if cvat.is_cvat(head):
         return cvat.read_cvat(source, head)
     if re.match(r"<[?!a-zA-Z]", head):
@@ -61,14 +65,24 @@ def _read_export(source: Source) -> LabelFile | None:
         records = documents.nested_parquet_records(source)
         return image_folder.read_metadata(source, records) if records else None
     if label_studio.is_flat_header(head):
-        return label_studio.read_flat(source, documents.csv_records(source, "annotation_id"))
+        return read_after_a_look(
+            source, documents.csv_records(source, "annotation_id"), label_studio.read_flat
+        )
     if image_folder.is_nested_csv(head):
-        return image_folder.read_metadata(source, documents.csv_records(source, "file_name"))
+        return read_after_a_look(
+            source, documents.csv_records(source, "file_name"), image_folder.read_metadata
+        )
     return None
 
 
-def _read_json(source: Source) -> LabelFile:
-    if not (records := documents.json_records(source)):
+def _json_records(source: Source) -> list[Record]:
+    text = documents.json_text(source)
+    look_at_json(source, text, _read_json)
+    return documents.json_records(source, text)
+
+
+def _read_json(source: Source, records: Sequence[Record]) -> Export:
+    if not records:
         raise LabelwiseError(f"{source.path} lists no images. Export it again, with some.")
     first = records[0][1]
     if len(records) == 1 and coco_json.is_coco(first):

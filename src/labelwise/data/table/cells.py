@@ -11,15 +11,24 @@ import numpy as np
 from numpy.typing import NDArray
 
 from labelwise.data.manifest import ABSENT, MAX_LABELS, PRESENT
+from labelwise.data.table.answer_maps import holds_maps, key_columns
 from labelwise.data.table.files import WHITESPACE
 from labelwise.data.table.label_columns import LabelColumns
-from labelwise.data.table.layout import ColumnPerLabel, Layout, NameLists, RowPerLabel, Spelling, Vector
+from labelwise.data.table.layout import (
+    AnswerMap,
+    ColumnPerLabel,
+    Layout,
+    NameLists,
+    RowPerLabel,
+    Spelling,
+    Vector,
+)
 from labelwise.data.table.lists import separator_name, settle_lists, split_names
 from labelwise.data.table.messages import counted, override
 from labelwise.data.table.options import MEANINGS, Options
 from labelwise.data.table.sheet import Column, Columns, Sheet
 from labelwise.data.table.text import OPPOSITES, Code, clean, code_of, folded, label_name, natural_order
-from labelwise.data.table.vectors import entry_columns, holds_vectors
+from labelwise.data.table.vectors import entry_columns, holds_vectors, warn_of_counts
 from labelwise.data.table.votes import vote
 from labelwise.errors import LabelwiseError, listed
 
@@ -64,6 +73,8 @@ class CellReader:
     def read(self, columns: LabelColumns) -> Labelled:
         if len(columns.names) == 1 and holds_vectors(columns.names[0]):
             read = self._vectors(columns.names[0])
+        elif len(columns.names) == 1 and holds_maps(columns.names[0]):
+            read = self._maps(columns.names[0])
         elif columns.value:
             read = self._pairs(columns.names[0], columns.value, columns.key)
         else:
@@ -92,6 +103,12 @@ class CellReader:
         read, length = self._flags(places), len(places)
         layout = Vector(tuple(range(length)), _spellings(places, read.settled), column.index, length)
         return replace(read, layout=layout)
+
+    def _maps(self, column: Column) -> Labelled:
+        self.sheet.remarks.note(f"A map in each cell of {column}, with its keys as columns.")
+        keys = key_columns(self.sheet, column)
+        read = self._flags(keys)
+        return replace(read, layout=AnswerMap((column.index,) * len(keys), _spellings(keys, read.settled)))
 
     def _flags(self, columns: Columns) -> Labelled:
         self._require_size(len(columns))
@@ -160,14 +177,25 @@ class CellReader:
             how = f"split by {separator_name(lists.separator)}s" if lists.separator else "one a cell"
             how = "as lists in brackets" if lists.brackets else f"{how} (data.separator)"
             remarks.note(f"Label names in {listed(columns)}, {how}.")
-        usual = list(compress(labels, targets.sum(axis=0) > max(5, 0.9 * len(targets))))
-        for name in [] if first.heading or self.options.ignore else usual[:1]:  # Perhaps a column of remarks
-            remarks.warn(f"Most rows name {name!r}. If it is no label, pass {override('ignore', name)}.")
+        warn_of_counts(first.name, by_cell, remarks)
+        self._warn_of_strays(first, labels, targets.sum(axis=0))
         if (empty := ~targets.any(axis=1)).any():
             meaning = "unknown" if self.options.blank == "unknown" else "absent"
             targets[empty] = MEANINGS[meaning]
             remarks.note(f"{counted(empty.sum(), 'image')} with no label named: all {meaning} (data.blank).")
         return Labelled(labels, targets, layout, self.options)
+
+    def _warn_of_strays(self, column: Column, labels: tuple[str, ...], counts: NDArray[np.int_]) -> None:
+        """A remark in every row, or an id or a date in each, looks like one more name in the list."""
+        remarks = self.sheet.remarks
+        usual = list(compress(labels, counts > max(5, 0.9 * self.opinions)))
+        for name in [] if column.heading or self.options.ignore else usual[:1]:
+            remarks.warn(f"Most rows name {name!r}. If it is no label, pass {override('ignore', name)}.")
+        if len(lone := list(compress(labels, counts == 1))) > max(5, 0.8 * self.opinions):
+            remarks.warn(
+                f"{len(lone):,} labels are in one row each: {listed(lone, 3)}. If they are ids, dates or "
+                "notes, give them a column of their own with a heading, or remove them."
+            )
 
     def _pairs(self, label: Column, value: Column, key: re.Pattern[str] | None) -> Labelled:
         names = {cell: label_name(cell) for cell in label.distinct}

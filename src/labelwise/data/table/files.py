@@ -74,7 +74,7 @@ def _require_size(path: Path, size: int) -> None:
         )
 
 
-def _require_cells(path: Path, cells: int) -> None:
+def require_cells(path: Path, cells: int) -> None:
     if cells > MAX_CELLS:
         raise LabelwiseError(
             f"{path} has more than {MAX_CELLS:,} cells, the limit for a table. "
@@ -89,7 +89,7 @@ def _kept(path: Path, rows: Iterable[Iterable[str]]) -> list[Row]:
     for row in rows:
         kept.append(tuple(map(intern, row)))
         width = max(width, len(kept[-1]))
-        _require_cells(path, width * len(kept))
+        require_cells(path, width * len(kept))
     return kept
 
 
@@ -157,7 +157,7 @@ def _read_parquet(path: Path, content: bytes) -> Grid:
 
     try:
         file = pq.ParquetFile(pa.BufferReader(content))
-        _require_cells(path, file.metadata.num_rows * file.metadata.num_columns)
+        require_cells(path, file.metadata.num_rows * file.metadata.num_columns)
         table = file.read()
     except (pa.ArrowException, OSError) as error:
         raise LabelwiseError(f"{path} is a damaged Parquet file: {error}") from error
@@ -211,6 +211,8 @@ def _as_cell(value: object) -> str:
             return ""
         case float() if value.is_integer():
             return str(int(value))
+        case [tuple(), *_]:  # A map
+            return dumps({_as_cell(key): _as_cell(item) for key, item in value}, ensure_ascii=False)
         case list():
             items = [item if isinstance(item, dict) else _as_cell(item) for item in value]
             return dumps(items, ensure_ascii=False, default=str)

@@ -15,7 +15,8 @@ def _test(pattern: str) -> Callable[[str], bool]:
 _PICTURE = "image|img|photo|picture|pic|frame|bild|imagen|foto"
 _FILE = "file|path|f name|filename|datei|dateiname|fichier|archivo"
 _RATER = "annotator|rater|labell?er|grader|radiologist"
-_JUDGE = "rad|reader|reviewer|observer|expert|worker|doctor|pathologist|coder|judge"  # Labels too, as flags
+# These are labels too, as flags.
+_JUDGE = "rad|reader|reviewer|observer|expert|worker|doctor|pathologist|coder|judge|user|author|tagger"
 _OWNER = (
     "patient|subject|study|case|lesion|site|hospital|center|centre|user|author|video|session|slide|series"
 )
@@ -38,7 +39,7 @@ names_one_loosely = _test(
 )
 names_value = _test(r"value|confidence|conf|present|presence|is present|positive|answer|flag|status|truth")
 names_mask = _test(r"(\w+ )?(pixels|runs)|encoding|(\w+\s)?rle(\s\w+)?|masks?|segmentation|annotation")
-names_rater = _test(rf"({_RATER}|{_JUDGE}|(labell?ed|annotated|rated) by)( (id|no|name))?")
+names_rater = _test(rf"({_RATER}|{_JUDGE}|(labell?ed|annotated|rated|tagged) by)( (id|no|name))?")
 names_score = _test(r"probability|prob|score|logit|confidence|prediction|pred|value|p")
 
 names_split = _test(r"(data |image )?(split|set|subset|partition|phase|usage|dataset|fold|stage)")
@@ -53,6 +54,8 @@ names_record = _test(
     r"|((k|cv|train|val|test|group|strat\w*) )*folds?( (\d+|no|num|number|idx|index|group))?|cv|skf"
     r"|is (train|training|val|valid|validation|test)"
 )
+# With 1s and 0s these are read as labels, and may as well be folds or weights.
+names_either = _test(r"w|(group|grp|cluster|shard|bucket|part|subset|set|holdout)( (no|num|number|idx))?")
 names_prose = _test(
     r"year|date|time|timestamp|notes?|comments?|remarks?|description|caption|title|url|source|license"
 )

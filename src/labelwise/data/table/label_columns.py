@@ -138,6 +138,10 @@ def _flag_columns(free: list[Column], remarks: Remarks) -> Columns:
             f"Not taken for labels, by their headings or for values other than 1 and 0: "
             f"{listed(doubted)}. data.labels chooses columns by hand."
         )
+    for column in flags:
+        if headings.names_either(column.heading) and not sure[0].index < column.index < sure[-1].index:
+            cure = override("ignore", column.name)
+            remarks.warn(f"The column {column} is read as a label. If it is a fold or a weight, pass {cure}.")
     return tuple(flags)
 
 

@@ -11,21 +11,21 @@ from labelwise import console
 from labelwise.data import images as image_files
 from labelwise.data.copies import joined
 from labelwise.data.manifest import Manifest
-from labelwise.data.table import headings
-from labelwise.data.table.cells import CellReader, Positions, numbered
+from labelwise.data.table.cells import CellReader, numbered
 from labelwise.data.table.chosen_labels import choose_labels
 from labelwise.data.table.image_column import image_names, one_image_a_row
 from labelwise.data.table.keys import Key, find_key
 from labelwise.data.table.label_columns import LabelColumns, find_label_columns
 from labelwise.data.table.label_file import LabelFile
 from labelwise.data.table.layout import ColumnPerLabel, Layout, RowPerLabel, Vector
-from labelwise.data.table.lists import has_lists, odd_names
+from labelwise.data.table.lists import odd_names
 from labelwise.data.table.locate import locate
 from labelwise.data.table.masks import as_masks
 from labelwise.data.table.options import Options
+from labelwise.data.table.raters import find_rater, opinions, warn_of_raters
 from labelwise.data.table.sheet import Column, Sheet, read_sheet
 from labelwise.data.table.split_column import find_split
-from labelwise.data.table.text import clean, folded, whole_number
+from labelwise.data.table.text import clean, whole_number
 from labelwise.errors import LabelwiseError, listed
 
 
@@ -97,10 +97,12 @@ def read_label_table(
     else:
         columns = find_label_columns(sheet, free, options.labels, len(first) < 0.9 * len(image_of), known)
     unused = [column for column in free if column not in {*columns.flags, *columns.names, columns.value}]
-    rater = next((column for column in unused if headings.names_rater(column.heading)), None)
+    rater = find_rater(unused, image_of)
     if unused := [column for column in unused if column is not rater]:
         sheet.remarks.note(f"Columns not used: {listed(unused, 12)}.")
-    opinion_of = _opinions(sheet, image_of, rater, columns, options)
+    if columns.names and not (rater or columns.value) and options.disagree == "unknown":
+        warn_of_raters(sheet, unused, columns.names[0], image_of)
+    opinion_of = opinions(sheet, image_of, rater, columns, options)
     read = CellReader(sheet, image_of, opinion_of, options, known).read(columns)
     keys = [*map(str, sheet.columns), *filter(sheet.find, (*options.labels, *options.ignore))]
     layout, is_vector = read.layout, isinstance(read.layout, Vector)
@@ -151,17 +153,3 @@ def _images_in(sheet: Sheet, options: Options, root: Path | None) -> tuple[Sheet
     sheet, image = one_image_a_row(replace(sheet, columns=list(map(as_masks, sheet.columns))), options)
     files = image_files.image_names(root) if root and root.is_dir() else ()
     return sheet, image, find_key(sheet, image, files, may_guess=options.separator != "none")
-
-
-def _opinions(
-    sheet: Sheet, image_of: Positions, rater: Column | None, columns: LabelColumns, options: Options
-) -> Positions:
-    """For each row, a number that it shares with the same rater's other rows on its image."""
-    if rater:
-        sheet.remarks.note(f"Raters in {rater}.")
-        return numbered(list(zip(image_of.tolist(), map(folded, map(clean, rater.cells)), strict=True)))[1]
-    if options.disagree == "majority" and not columns.value:
-        if columns.flags or any(headings.names_many(c.heading) or has_lists(c) for c in columns.names):
-            return np.arange(len(image_of))  # Each row is a whole answer
-        sheet.remarks.warn("data.disagree=majority has no votes to count. Head the raters' column rater.")
-    return image_of

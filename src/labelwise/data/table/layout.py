@@ -30,6 +30,11 @@ class Vector(ColumnPerLabel):
 
 
 @dataclass(frozen=True)
+class AnswerMap(ColumnPerLabel):
+    """`a.jpg,{"cat": 1}`. All the `columns` are the one that holds the maps."""
+
+
+@dataclass(frozen=True)
 class NameLists:
     """`image,labels`. The names are in one column, or spread over several."""
 

@@ -46,14 +46,14 @@ def bracketed_names(text: str) -> list[str]:
         # Objects: Label Studio's `{"choices": […]}`, or TMDB's `[{'id': 16, 'name': 'Animation'}]`.
         if text[0] == "{" and (inside := re.search(r"\[.*\]", text)):
             return bracketed_names(inside[0])
-        return [_unescaped(single or double or bare) for single, double, bare in _NAMED_ITEM.findall(text)]
+        return [unescaped(single or double or bare) for single, double, bare in _NAMED_ITEM.findall(text)]
     inner = "" if text == "set()" else text[1:-1].strip()
     if all(number(part) is not None for part in inner.split()):
         return inner.replace(",", " ").split()
-    return [bare.strip() or _unescaped(single or double) for single, double, bare in _ITEM.findall(inner)]
+    return [bare.strip() or unescaped(single or double) for single, double, bare in _ITEM.findall(inner)]
 
 
-def _unescaped(text: str) -> str:
+def unescaped(text: str) -> str:
     with suppress(ValueError):
         if "\\" in text:
             return str(json.loads('"' + re.sub(r'(?<!\\)"', r"\"", text.replace("\\'", "'")) + '"'))
