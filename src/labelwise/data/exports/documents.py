@@ -71,23 +71,26 @@ def _json_values(text: str) -> Iterator[tuple[str, Any]]:
         yield f"line {line}", value
 
 
-def csv_records(source: Source, heading: str) -> Iterator[Record]:
+def csv_records(source: Source, heading: str, most_lines: int | None = None) -> list[Record]:
     """The rows below the one that has this heading, without their empty cells. A cell may hold JSON."""
-    rows = read_grid(source.path, source.options.encoding, source.remarks).rows
+    rows = read_grid(source.path, source.options.encoding, source.remarks, most_lines).rows
     top = next((index for index, row in enumerate(rows) if heading in map(_key, row)), None)
     if top is None:
         raise LabelwiseError(f"{source.path} has no column {heading} in its header. Export it again.")
     keys = [clean(cell) if _key(cell) != heading else heading for cell in rows[top]]
     width = max(index for index, key in enumerate(keys, 1) if key)
-    below = enumerate(rows[top + 1 :], top + 2)
-    if not (body := [(number, row) for number, row in below if any(map(clean, row)) and row != rows[top]]):
-        raise LabelwiseError(f"{source.path} has a header and no rows.")
-    for number, row in body:
+    records = []
+    for number, row in enumerate(rows[top + 1 :], top + 2):
+        if not any(map(clean, row)) or row == rows[top]:
+            continue
         if len(row) < width or any(map(clean, row[len(keys) :])):
             problem = f"it has {len(row)} cells, and the header has {width}. Correct it, or remove it."
             raise source.refusal(f"row {number}", problem)
         cells = zip(keys, map(clean, row), strict=False)
-        yield f"row {number}", {key: _parsed(cell) for key, cell in cells if key and cell}
+        records.append((f"row {number}", {key: _parsed(cell) for key, cell in cells if key and cell}))
+    if not records:
+        raise LabelwiseError(f"{source.path} has a header and no rows.")
+    return records
 
 
 def _key(heading: str) -> str:

@@ -6,15 +6,15 @@ The usual cause is a key that differs for each image, which passes the limit wit
 import json
 import re
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from itertools import count, islice
 
-from labelwise.data.exports.documents import Record
+from labelwise.data.exports.documents import Record, csv_records
 from labelwise.data.exports.export import Export, TooManyLabelsError, require_size
 from labelwise.data.exports.source import Source
 from labelwise.data.manifest import MAX_LABELS
 from labelwise.data.table.messages import Remarks
-from labelwise.errors import LabelwiseError
 
 Reader = Callable[[Source, Sequence[Record]], Export]
 
@@ -24,30 +24,26 @@ _COCO_CATEGORIES = re.compile(r'"categories"\s*:\s*(?=\[\s*\{)')
 
 
 def look_at_json(source: Source, text: str, read: Reader) -> None:
+    with _trial(source) as trial:
+        if categories := _COCO_CATEGORIES.search(text):
+            require_size(source, len(json.JSONDecoder().raw_decode(text, categories.end())[0]))
+        elif len(first := list(islice(_leading_objects(text), _FIRST_RECORDS))) == _FIRST_RECORDS:
+            read(trial, first)
+
+
+def look_at_csv(source: Source, heading: str, read: Reader) -> None:
+    with _trial(source) as trial:
+        read(trial, csv_records(trial, heading, _FIRST_RECORDS))
+
+
+@contextmanager
+def _trial(source: Source) -> Iterator[Source]:
+    """A reading that leaves no remark, and no refusal but the one."""
     try:
-        found = _COCO_CATEGORIES.search(text)
-        categories = json.JSONDecoder().raw_decode(text, found.end())[0] if found else []
-        first = [] if found else list(islice(_leading_objects(text), _FIRST_RECORDS))
-    except (RecursionError, ValueError):  # Reading the whole says what is wrong
-        return
-    require_size(source, len(categories))
-    _try(source, first, read)
-
-
-def read_after_a_look(source: Source, records: Iterator[Record], read: Reader) -> Export:
-    first = list(islice(records, _FIRST_RECORDS))
-    _try(source, first, read)
-    return read(source, [*first, *records])
-
-
-def _try(source: Source, first: list[Record], read: Reader) -> None:
-    if len(first) < _FIRST_RECORDS:
-        return
-    try:
-        read(replace(source, find_images=False, remarks=Remarks()), first)
+        yield replace(source, find_images=False, remarks=Remarks())
     except TooManyLabelsError:
         raise
-    except LabelwiseError:  # An option may name a key or a label that comes later
+    except (RecursionError, ValueError):  # An option may name what comes later. The whole file will tell.
         pass
 
 

@@ -10,7 +10,7 @@ from labelwise.data.exports import coco_json, cvat, documents, folders, image_fo
 from labelwise.data.exports.addresses import file_names, has_addresses
 from labelwise.data.exports.documents import Record
 from labelwise.data.exports.export import Export
-from labelwise.data.exports.first_look import look_at_json, read_after_a_look
+from labelwise.data.exports.first_look import Reader, look_at_csv, look_at_json
 from labelwise.data.exports.source import Source
 from labelwise.data.exports.subsets import SPLIT_KEYS
 from labelwise.data.exports.yolo import read_yolo
@@ -65,14 +65,15 @@ def _read_export(source: Source) -> LabelFile | None:
         records = documents.nested_parquet_records(source)
         return image_folder.read_metadata(source, records) if records else None
     if label_studio.is_flat_header(head):
-        return read_after_a_look(
-            source, documents.csv_records(source, "annotation_id"), label_studio.read_flat
-        )
+        return _read_csv(source, "annotation_id", label_studio.read_flat)
     if image_folder.is_nested_csv(head):
-        return read_after_a_look(
-            source, documents.csv_records(source, "file_name"), image_folder.read_metadata
-        )
+        return _read_csv(source, "file_name", image_folder.read_metadata)
     return None
+
+
+def _read_csv(source: Source, heading: str, read: Reader) -> Export:
+    look_at_csv(source, heading, read)
+    return read(source, documents.csv_records(source, heading))
 
 
 def _json_records(source: Source) -> list[Record]:

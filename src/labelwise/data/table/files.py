@@ -48,7 +48,7 @@ class Grid:
     has_header: bool = False  # For certain
 
 
-def read_grid(path: Path, encoding: str | None, remarks: Remarks) -> Grid:
+def read_grid(path: Path, encoding: str | None, remarks: Remarks, most_lines: int | None = None) -> Grid:
     if path.is_dir():
         raise LabelwiseError(f"{path} is a folder. Name the label table, or use data=folder.")
     _require_size(path, path.stat().st_size if path.is_file() else 0)
@@ -63,7 +63,7 @@ def read_grid(path: Path, encoding: str | None, remarks: Remarks) -> Grid:
     text = decode(path, content, encoding, remarks)
     if re.match(r'\s*(\{\s*"|\[\s*\{|<[?!a-zA-Z])', text):
         raise LabelwiseError(f"{path} holds JSON, XML or HTML, not a table. {SAVE_AS}")
-    return read_delimited(path, text)
+    return read_delimited(path, "".join(islice(io.StringIO(text), most_lines)) if most_lines else text)
 
 
 def _require_size(path: Path, size: int) -> None:
@@ -211,7 +211,7 @@ def _as_cell(value: object) -> str:
             return ""
         case float() if value.is_integer():
             return str(int(value))
-        case [tuple(), *_]:  # A map
+        case list([tuple(), *_]):  # A map
             return dumps({_as_cell(key): _as_cell(item) for key, item in value}, ensure_ascii=False)
         case list():
             items = [item if isinstance(item, dict) else _as_cell(item) for item in value]
