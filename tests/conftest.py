@@ -2,6 +2,7 @@ import gc
 import os
 import shutil
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -69,6 +70,22 @@ def digits_run(tmp_path_factory, private_cache):
             ["train", *SMALL_DEMO, *settings, f"hydra.run.dir={run}"]
         ) == 0
     return run
+
+
+@pytest.fixture
+def undrawn(monkeypatch):
+    """For a test of a report's tables. Its figures are made, and not rendered to files."""
+    monkeypatch.setattr("labelwise.report.writers.files._png_and_pdf", lambda name, figure: (b"", b""))
+
+
+@pytest.fixture
+def short_refits(monkeypatch):
+    """For a test that does not judge a review's findings: each spatial head takes a few steps."""
+    from labelwise.training.refit import HeadTraining
+
+    usual = HeadTraining.spatial()
+    short = replace(usual, recipe=usual.recipe.changed(shortest_epoch=0), epochs=2)
+    monkeypatch.setattr(HeadTraining, "spatial", lambda: short)
 
 
 @pytest.fixture

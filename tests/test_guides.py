@@ -39,6 +39,7 @@ def quick(arguments):
         (["extending.md"], ["losses-report/index.html", "run/metrics.json"]),
     ],
 )
+@pytest.mark.usefixtures("undrawn", "short_refits")
 def test_a_guide_runs(guides, results, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", list(sys.path))

@@ -48,6 +48,7 @@ def test_a_sweep_names_all_that_is_missing_before_it_starts(tmp_path, capsys, mo
     assert not (tmp_path / "sweep").exists()
 
 
+@pytest.mark.usefixtures("undrawn")
 def test_an_outside_loss_joins_a_sweep_and_its_runs_load_without_it(tmp_path):
     layouts.write(tmp_path / "mine/squared_loss.py", OWN_LOSS)
     layouts.write(tmp_path / "mine/loss/squared.yaml", "name: squared\n_target_: squared_loss.Squared\n")

@@ -98,6 +98,7 @@ def test_its_room_on_the_disk_is_taken_at_once(monkeypatch):
 
 
 @pytest.mark.parametrize("head", ["pooled", "spatial"])
+@pytest.mark.usefixtures("short_refits")
 def test_a_run_and_its_review_come_out_the_same(head, tmp_path, monkeypatch):
     def results(folder):
         run = train(folder, "recipe=probe", "recipe.size=48", f"head={head}")

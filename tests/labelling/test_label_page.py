@@ -51,6 +51,7 @@ def answer_by_keyboard(tab, app):
 
 
 @pytest.mark.parametrize("tab", ["chromium"], indirect=True)
+@pytest.mark.usefixtures("undrawn", "short_refits")
 def test_from_a_folder_with_no_table_to_a_model_that_predicts(tab, table, truth, tmp_path):
     app = App(table, truth)
     app.settled()

@@ -127,6 +127,7 @@ def by_digit(home):
     }
 
 
+@pytest.mark.usefixtures("undrawn")
 def test_near_and_far_are_measured_in_one_run_that_never_saw_the_label(trained, tmp_path):
     run, home = trained
     expected = by_digit(home)

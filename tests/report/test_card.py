@@ -129,20 +129,27 @@ def test_an_ensemble_is_the_mean_probability_of_the_seeds(tmp_path):
     assert row["mAP: Ensemble"].value > row["mAP: One"].value
 
 
-@pytest.mark.parametrize("browser", PROGRAMS)
-def test_the_page_of_two_runs_sorts_and_fits_a_phone(browser, digits_run, run, tmp_path):
-    shutil.copytree(digits_run, tmp_path / "other")
-    settings = run.path / "config.yaml"
+@pytest.fixture(scope="module")
+def two_runs(digits_run, tmp_path_factory):
+    """The folder of their report."""
+    folder = tmp_path_factory.mktemp("two_runs")
+    run, other = (shutil.copytree(digits_run, folder / name) for name in ("run", "other"))
+    settings = run / "config.yaml"
     settings.write_text(settings.read_text().replace("name: typeii", f"name: {'long_' * 20}", 1))
+    assert main(["report", str(run), str(other), "--out", str(folder / "out")]) == 0
+    return folder / "out"
+
+
+@pytest.mark.parametrize("browser", PROGRAMS)
+def test_the_page_of_two_runs_sorts_and_fits_a_phone(browser, two_runs, tmp_path):
     with opened(browser, tmp_path) as tab:
-        assert main(["report", str(run.path), str(tmp_path / "other"), "--out", str(tmp_path / "out")]) == 0
-        tab.open((tmp_path / "out/index.html").as_uri())
+        tab.open((two_runs / "index.html").as_uri())
         tab.resize(360, 700)
         assert tab.each("h2")[0] == "Are they good enough?"
         assert tab.value("document.documentElement.scrollWidth") <= 360
 
         table = "#table-label_quality-typeii"
-        stored = csv.DictReader((tmp_path / "out/tables/label_quality-typeii.csv").read_text().splitlines())
+        stored = csv.DictReader((two_runs / "tables/label_quality-typeii.csv").read_text().splitlines())
         worst_first = [row["Label"] for row in stored]
         assert tab.each(f"{table} tbody td:first-child") == worst_first
         tab.click(f"{table} th button")
