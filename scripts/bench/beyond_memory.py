@@ -6,17 +6,15 @@ from concurrent.futures import ThreadPoolExecutor, wait
 import numpy as np
 import torch
 from harness import Row, Setting, apart, memory, seconds
+from scale import wide_classifier
 from speed import GRADIENT_FREE
 
-from labelwise.config import BackboneSettings, Component, EvaluationSettings
+from labelwise.config import Component, EvaluationSettings
 from labelwise.data import spill
 from labelwise.data.manifest import Manifest
 from labelwise.evaluation.results import results_of
 from labelwise.inference.features import head_pass
-from labelwise.model import backbones
-from labelwise.model.classifier import Classifier
 from labelwise.model.features import FeatureTable
-from labelwise.model.preprocessing import Preprocessing
 from labelwise.review.cross_fit import cross_fit
 from labelwise.review.error_table import error_table
 from labelwise.review.evidence import Evidence
@@ -41,9 +39,7 @@ def _generated(rows: int, weights: torch.Tensor) -> tuple[Manifest, FeatureTable
 def _train(run: RunFolder, rows: int) -> None:
     weights = torch.randn(FEATURES, len(LABELS)) * 2 / FEATURES**0.5
     data = {"train": _generated(rows * 9 // 10, weights), "val": _generated(rows // 10, weights)}
-    backbone = backbones.create(BackboneSettings(model="resnet50", weights="random"), 32)
-    steps = Preprocessing(32, 32, False, backbone.mean, backbone.std)
-    classifier = Classifier(backbone, LABELS, "softplus", steps)
+    classifier = wide_classifier(LABELS)
     heads = HeadTraining(Component(_target_="labelwise.TypeIILoss"), packaged_recipe("probe")[0], EPOCHS)
     classifier.adopt(heads.fit(data["train"][1], torch.from_numpy(data["train"][0].targets), seed=0))
     splits = {split: head_pass(classifier, *data.pop(split)) for split in ("train", "val")}

@@ -69,17 +69,20 @@ def workers(setting: Setting) -> Iterator[Row]:
     yield Row(work, f"{many:.1f} MB", f"1,000 paths as often: {few:.1f} MB", many - few, "≤ 3 MB")
 
 
+def wide_classifier(labels: tuple[str, ...]) -> Classifier:
+    """With ResNet-50's 2,048 features, for work that starts from features."""
+    backbone = backbones.create(BackboneSettings(model="resnet50", weights="random"), 32)
+    return Classifier(backbone, labels, "softplus", Preprocessing(32, 32, False, backbone.mean, backbone.std))
+
+
 def _evaluation(setting: Setting, share: float) -> tuple[float, float]:
     keep_freed_memory()
     torch.manual_seed(0)
-    backbone = backbones.create(BackboneSettings(model="resnet50", weights="random"), 32)
-    classifier = Classifier(
-        backbone, LABELS, "softplus", Preprocessing(32, 32, False, backbone.mean, backbone.std)
-    )
+    classifier = wide_classifier(LABELS)
 
     def generated(images: int) -> Predictions:
         count = round(share * images)
-        features = torch.randn(count, backbone.features).relu_()
+        features = torch.randn(count, classifier.source.features).relu_()
         targets = torch.rand(count, len(LABELS)) < 0.03
         return head_pass(
             classifier,

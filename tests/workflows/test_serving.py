@@ -66,14 +66,17 @@ def test_threads_that_share_a_model_get_their_own_answers(digits_run, model, pat
     assert together == [answer(model, number) for number in range(len(paths))]
 
 
-def test_predict_imports_nothing_that_only_training_or_drawing_needs(paths, tmp_path):
-    run = REPOSITORY / "tests/released/v1/runs/dinov2"
+@pytest.mark.parametrize(("name", "needed"), [("dinov2", set()), ("plug_ins", {"torch._dynamo"})])
+def test_predict_imports_nothing_that_only_training_or_drawing_needs(paths, tmp_path, name, needed):
+    """The second is a network of timm's, which imports torchvision and so torch's compiler."""
+    run = REPOSITORY / "tests/released/v1/runs" / name
     code = "import sys; from labelwise.cli.main import main; main(sys.argv[1:]); print(*sys.modules)"
     words = ["predict", run, paths[0], "--out", tmp_path / "out.csv", "--recall", "0.8"]
+    words += ["--config-dir", run.parent.parent / "mine"]
     printed = subprocess.run([sys.executable, "-c", code, *words], capture_output=True, text=True, check=True)
     assert (tmp_path / "out.csv").exists()
     slow = {"pytorch_lightning", "hydra", "wandb", "matplotlib", "sklearn", "transformers", "torch._dynamo"}
-    assert not slow & set(printed.stdout.split())
+    assert slow & set(printed.stdout.split()) <= needed
 
 
 def example_with(text):

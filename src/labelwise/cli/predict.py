@@ -1,7 +1,11 @@
 """`labelwise predict`."""
 
+import sys
 from argparse import ArgumentParser
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from labelwise.cli.promise_options import add_promise
 from labelwise.cli.verb import BROKEN_IMAGES, add_run, run_workflow
@@ -26,4 +30,17 @@ def main(parser: ArgumentParser, arguments: list[str]) -> int:
     )
     few_or_many.add_argument("--shard-size", metavar="N", type=int, help=shards)
     parser.add_argument("--overwrite", action="store_true", help="replace FILE, and pictures in DIR")
-    return run_workflow(parser, arguments)
+    with _without_wandb():
+        return run_workflow(parser, arguments)
+
+
+@contextmanager
+def _without_wandb() -> Iterator[None]:
+    """timm imports wandb if it can, for its own training script, and that takes longer than an image does."""
+    modules: dict[str, Any] = sys.modules
+    modules.setdefault("wandb", None)
+    try:
+        yield
+    finally:
+        if modules["wandb"] is None:
+            del modules["wandb"]

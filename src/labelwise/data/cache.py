@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 import shutil
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from stat import S_ISREG
@@ -102,6 +102,20 @@ def read(kind: str, key: str, only: str | None = None) -> Arrays | None:
         with suppress(OSError):
             path.unlink()
         return None
+
+
+def entries_with(
+    kind: str, model: str, identities: NDArray[np.uint64], lacking: NDArray[np.bool_]
+) -> Iterator[tuple[str, Arrays, NDArray[np.intp], NDArray[np.intp]]]:
+    """Each entry that has some lacking images: its key, its arrays, their rows, and their places in it.
+
+    The caller clears the rows that it takes from `lacking`, so that no later entry is read for them.
+    """
+    for key in keys_below(kind, model):
+        index = read(kind, key, only="identities")
+        rows = np.flatnonzero(lacking & np.isin(identities, index["identities"] if index else []))
+        if len(rows) and (stored := read(kind, key)):
+            yield key, stored, rows, places_among(stored["identities"], identities[rows])
 
 
 def places_among(stored: NDArray[np.uint64], wanted: NDArray[np.uint64]) -> NDArray[np.intp]:

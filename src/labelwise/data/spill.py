@@ -12,6 +12,7 @@ from numpy.lib.npyio import NpzFile
 from numpy.typing import DTypeLike, NDArray
 
 from labelwise.data.cache import cache_root
+from labelwise.runtime.host import return_freed_memory
 
 MOST_BYTES_IN_MEMORY = 2**27
 
@@ -30,6 +31,12 @@ def empty(shape: tuple[int, ...], dtype: DTypeLike = np.float32) -> NDArray[Any]
                     os.posix_fallocate(file.fileno(), 0, size)
                 return np.asarray(np.memmap(file, dtype, "w+", shape=shape))
     return np.empty(shape, dtype)
+
+
+def make_room_for(size: int) -> None:
+    """Before work on this many bytes of features, whose large temporaries would leave gigabytes of holes."""
+    if size > MOST_BYTES_IN_MEMORY:
+        return_freed_memory()
 
 
 def take(array: NDArray[Any], rows: NDArray[Any]) -> NDArray[Any]:

@@ -14,7 +14,6 @@ from labelwise.model.estimators import estimator_kind
 from labelwise.model.posthoc import PostHoc
 from labelwise.runs.predictions import OOD, Predictions
 from labelwise.runtime.devices import Runtime
-from labelwise.runtime.host import return_freed_memory
 
 
 @dataclass(frozen=True)
@@ -54,8 +53,7 @@ def results_of(
 def _fit_posthoc(
     train: Predictions, val: Predictions, link: str, settings: EvaluationSettings
 ) -> tuple[PostHoc, Predictions]:
-    if train.features.nbytes > spill.MOST_BYTES_IN_MEMORY:
-        return_freed_memory()
+    spill.make_room_for(train.features.nbytes)
     one_each = bool(((train.targets == PRESENT).sum(1) == 1).all()) and len(train.labels) > 1
     posthoc, columns = PostHoc.fit(
         train.outputs,

@@ -72,12 +72,8 @@ def model_key(classifier: Classifier, runtime: Runtime) -> str:
 def fill_from_cache(features: Floats, identities: NDArray[np.uint64], model: str) -> NDArray[np.bool_]:
     """Copy in the stored rows, and say which are still lacking."""
     lacking = np.ones(len(identities), bool)
-    for key in cache.keys_below("features", model):
-        index = cache.read("features", key, only="identities")
-        found = lacking & np.isin(identities, index["identities"] if index else [])
-        if found.any() and (stored := cache.read("features", key)):
-            places = cache.places_among(stored["identities"], identities[found])
-            features[found], lacking[found] = stored["features"][places], False
+    for _, stored, rows, places in cache.entries_with("features", model, identities, lacking):
+        features[rows], lacking[rows] = stored["features"][places], False
     return lacking
 
 

@@ -54,13 +54,12 @@ class PatchCache:
 
     def look_up(self) -> np.ndarray:
         """Find the stored images, and return the mask of the others."""
-        for key in cache.keys_below("features", self.model):
-            index = cache.read("features", key, only="identities")
-            found = (self.file_of < 0) & np.isin(self.identities, index["identities"] if index else [])
-            if found.any() and (stored := cache.read("features", key)) and self._is_whole(key, stored):
-                places = cache.places_among(stored["identities"], self.identities[found])
-                self._found(np.flatnonzero(found), key, places, stored["features"][places])
-        return self.file_of < 0
+        lacking = self.file_of < 0
+        for key, stored, rows, places in cache.entries_with("features", self.model, self.identities, lacking):
+            if self._is_whole(key, stored):
+                self._found(rows, key, places, stored["features"][places])
+                lacking[rows] = False
+        return lacking
 
     def _found(self, rows: Rows, key: str, places: Rows, pooled: np.ndarray) -> None:
         self.file_of[rows], self.place_of[rows], self.pooled[rows] = len(self.files), places, pooled

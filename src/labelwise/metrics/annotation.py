@@ -53,7 +53,9 @@ def _found_elsewhere(logits: NDArray[Any], targets: NDArray[Any]) -> NDArray[Any
     """
     present, known = targets == 1, targets >= 0
     positives, labels = present.sum(0), present.nonzero()[1]
-    is_found = present & (rankdata(np.where(known, -logits, np.inf), axis=0) <= positives)
+    is_found = present.copy()
+    for label, count in enumerate(positives):  # One at a time, to spare memory
+        is_found[:, label] &= rankdata(np.where(known[:, label], -logits[:, label], np.inf)) <= count
     chance = (positives / (known.sum(0) + 1))[labels]
     share = (is_found.sum(0)[labels] - is_found[present] + chance) / positives[labels]
     return np.asarray((share - chance) / (1 - chance))

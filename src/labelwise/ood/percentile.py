@@ -36,11 +36,16 @@ class Percentile(nn.Module):
         return cls(scores[ranks], (ranks + 1) / (count + 1), tail)
 
     def forward(self, score: Tensor) -> Tensor:
-        # Counted rather than searched, which ONNX cannot do. A tie counts in the image's favour.
-        passed = (score[:, None] >= self.scores).sum(1)
+        passed = self._passed(score)
         below, above = (passed - 1).clamp(min=0), passed.clamp(max=len(self.scores) - 1)
         gap = self.scores[above] - self.scores[below]
         along = (score - self.scores[below]) / torch.where(gap > 0, gap, 1.0)
         level = self.levels[below] + along * (self.levels[above] - self.levels[below])
         shortfall = (self.scores[0] - score).clamp(min=0)
         return level * (1 + shortfall / self.tail[1]).pow(-self.tail[0])
+
+    def _passed(self, score: Tensor) -> Tensor:
+        """How many stored scores each one reaches, so that a tie counts in the image's favour."""
+        if torch.compiler.is_exporting():  # ONNX cannot search
+            return (score[:, None] >= self.scores).sum(1)
+        return torch.searchsorted(self.scores, score.contiguous(), right=True)

@@ -19,7 +19,6 @@ from labelwise.ood.familiarity import Familiarity
 from labelwise.runs import stored_names
 from labelwise.runs.folder import RunFolder
 from labelwise.runs.predictions import Predictions
-from labelwise.runtime.host import return_freed_memory
 from labelwise.uncertainty.estimators import DEFAULT_ESTIMATOR, fit_estimator
 from labelwise.uncertainty.folds import FOLDS, fold_masks
 from labelwise.uncertainty.logistic import fit_logistic
@@ -74,8 +73,7 @@ def cross_fit(manifest: Manifest, table: FeatureTable, seed: int) -> Predictions
         raise LabelwiseError("Reviewing training images takes at least two of them.")
     count = 2 if len(manifest) >= _TWO_FOLDS_FROM else min(FOLDS, len(manifest))
     console.note(f"Fitting {count} heads, each to judge the training images that it leaves out.")
-    if table.pooled.nbytes > spill.MOST_BYTES_IN_MEMORY:
-        return_freed_memory()
+    spill.make_room_for(table.pooled.nbytes)
     targets = torch.from_numpy(manifest.targets)
     logits, a, b = (spilling_tensor(targets.shape, torch.float32) for _ in range(3))
     familiarity = torch.empty(len(manifest))

@@ -49,7 +49,7 @@ def keep_freed_memory() -> None:
 
 
 def return_freed_memory() -> None:
-    """Undo `keep_freed_memory`, for work on large arrays, which would leave gigabytes of holes."""
+    """Undo `keep_freed_memory`."""
     if glibc := _glibc():
         glibc.mallopt(_M_MMAP_MAX, 2**16)
         glibc.mallopt(_M_MMAP_THRESHOLD, 2**19)
