@@ -1,4 +1,5 @@
 import base64
+import json
 
 import pytest
 from exports.written import flat, task, write, write_csv
@@ -114,3 +115,11 @@ def test_a_key_of_the_task_is_a_group(tmp_path):
         "p8",
         "",
     ]
+
+
+@pytest.mark.parametrize("control", [None, "", 7])
+def test_a_result_whose_control_has_no_name(tmp_path, control):
+    result = {"from_name": control, "value": {"choices": ["cat"]}}
+    tasks = [{"data": {"image": "a.jpg"}, "annotations": [{"result": [result]}]}]
+    path = write(tmp_path / "p.json", json.dumps(tasks))
+    assert read_label_file(path, find_images=False).manifest.labels == ("cat",)

@@ -98,7 +98,7 @@ def _results(annotation: Fields) -> Fields | None:
     results = defaultdict(list)
     for result in annotation["result"] or ():
         if any(map(_holds_names, value := result.get("value") or {})):  # Relations and comments have none
-            results[result.get("from_name", "label")].append(value)
+            results[str(result.get("from_name") or "label")].append(value)
     return results
 
 
