@@ -1,9 +1,10 @@
 """Predicting as users do: the whole command, its start, and one image through a loaded model."""
 
+import re
 import statistics
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -22,6 +23,8 @@ from labelwise.runtime.host import keep_freed_memory
 
 TAGGER = "facebook/dinov2-small"
 _TRAINING_IMAGES = 24
+
+Side = Callable[[], float]
 
 
 def _name(setting: Setting) -> str:
@@ -56,14 +59,15 @@ def _python_seconds(*arguments: object) -> float:
     return seconds(partial(subprocess.run, words, capture_output=True, check=True))
 
 
-def _command_seconds(setting: Setting, images: Manifest) -> float:
+def _command_seconds(setting: Setting, images: Manifest, *flags: str) -> float:
     folder = _linked(setting, images)
-    return _python_seconds("-m", "labelwise", "predict", _run(setting), folder, "--out", f"{folder}.csv")
+    arguments = [_run(setting), folder, "--out", f"{folder}.csv", *flags]
+    return _python_seconds("-m", "labelwise", "predict", *arguments)
 
 
-def _command_rate(setting: Setting, images: Manifest) -> float:
+def _command_rate(setting: Setting, images: Manifest, *flags: str) -> float:
     """With the start taken out."""
-    whole, start = (_command_seconds(setting, each) for each in (images, images.take(slice(1))))
+    whole, start = (_command_seconds(setting, each, *flags) for each in (images, images.take(slice(1))))
     return (len(images) - 1) / (whole - start)
 
 
@@ -80,7 +84,7 @@ def _extraction_rate(setting: Setting, images: Manifest) -> float:
 
 
 def _both_models(setting: Setting) -> list[Setting]:
-    steps = setting.steps if setting.has_gpu else max(1, setting.steps // 3)
+    steps = setting.steps if setting.has_gpu else max(1, setting.steps // 2)
     settings = [setting, replace(setting, backbone=TAGGER, steps=steps)]
     for each in settings:
         _run(each)
@@ -91,11 +95,28 @@ def prediction(setting: Setting) -> Iterator[Row]:
     for model in _both_models(setting):
         images = repeated_images(model.table, 2 * model.steps * model.batch_size)
         ours = [partial(rate, model, images) for rate in (_extraction_rate, _command_rate)]
-        baselines = [partial(plain.rate, model, images, False, limit) for limit in (False, True)]
-        extracted, predicted, loop, limit = medians(model, *ours, *baselines)
-        for work, rate in (("feature extraction", extracted), ("`predict`", predicted)):
-            yield against(f"{_name(model)}: {work}", rate, loop, "plain", 1.1)
-            yield against(f"{_name(model)}: {work}", rate, limit, "limit", 0.8 if model.has_gpu else 0.85)
+        rows = _tagger_on_a_cpu if model.backbone == TAGGER and not model.has_gpu else _beside_the_limit
+        yield from rows(model, images, [*ours, partial(plain.rate, model, images, False, False)])
+
+
+def _beside_the_limit(setting: Setting, images: Manifest, sides: list[Side]) -> Iterator[Row]:
+    extracted, predicted, loop, limit = medians(
+        setting, *sides, partial(plain.rate, setting, images, False, True)
+    )
+    for work, rate in (("feature extraction", extracted), ("`predict`", predicted)):
+        yield against(f"{_name(setting)}: {work}", rate, loop, "plain", 1.1)
+        yield against(f"{_name(setting)}: {work}", rate, limit, "limit", 0.8 if setting.has_gpu else 0.85)
+
+
+def _tagger_on_a_cpu(setting: Setting, images: Manifest, sides: list[Side]) -> Iterator[Row]:
+    """Its packed blocks outrun the bare network, which is then no limit."""
+    extracted, predicted, loop, exact = medians(
+        setting, *sides, partial(_command_rate, setting, images, "--float32")
+    )
+    target = 2 if re.search("bf16|vnni", Path("/proc/cpuinfo").read_text()) else 1.1
+    yield against("The tagger: feature extraction", extracted, loop, "plain", target)
+    yield against("The tagger: `predict`", predicted, loop, "plain", target)
+    yield against("The tagger: `predict --float32`", exact, loop, "plain", 1.1)
 
 
 def _one_image_seconds(setting: Setting, image: Path) -> list[float]:

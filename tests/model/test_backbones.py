@@ -36,8 +36,9 @@ def classifier_of(model, size=64, resize=None, hidden=0, weights="random"):
 )
 def test_the_fast_copy_predicts_the_same_and_the_architecture_can_be_rebuilt(model, features):
     classifier, pixels = classifier_of(model), torch.randint(256, (2, 3, 64, 64), dtype=torch.uint8)
+    runtime = Runtime.choose("cpu", "32-true")
     with torch.no_grad():
-        plain, fast = classifier(pixels / 255), for_inference(classifier, Runtime.choose("cpu"))(pixels)
+        plain, fast = classifier(pixels / 255), for_inference(classifier, runtime)(pixels)
     assert plain.features.shape == (2, features)
     torch.testing.assert_close(fast.logits.sigmoid(), plain.logits.sigmoid(), atol=1e-4, rtol=0)
     rebuilt = backbones.rebuild(classifier.source.architecture, 64).network
@@ -94,3 +95,13 @@ def test_reduced_decoding_of_a_large_photo_gives_the_same_prediction(sample_data
     with torch.no_grad():
         reduced, full = classifier(torch.stack(both)).logits.sigmoid()
     torch.testing.assert_close(reduced, full, atol=0.01, rtol=0)
+
+
+@pytest.mark.parametrize("model", ["resnet18", "test_vit", "test_efficientnet"])
+def test_a_rebuilt_network_draws_no_weights_and_predicts_the_same_once_filled(model):
+    classifier, images = classifier_of(model), torch.rand(2, 3, 64, 64)
+    rebuilt = backbones.rebuild(classifier.source.architecture, 64).network.eval()
+    assert not any(each.std() > 1e-6 for each in rebuilt.parameters() if each.ndim == 4)
+    rebuilt.load_state_dict(classifier.backbone.state_dict())
+    with torch.no_grad():
+        assert torch.equal(rebuilt(images), classifier.backbone(images))

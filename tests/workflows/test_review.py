@@ -21,6 +21,7 @@ from labelwise.model.features import FeatureTable
 from labelwise.model.preprocessing import Preprocessing
 from labelwise.review.cross_fit import cross_fit, unbiased_features
 from labelwise.runs.folder import RunFolder
+from labelwise.runtime.devices import Runtime
 
 LABELS = ("red", "green", "blue")
 TRUTH = np.array([[row >> bit & 1 for bit in range(3)] for row in range(120)])
@@ -168,7 +169,9 @@ def test_a_fine_tuned_run_is_judged_on_the_original_backbone(folder, tmp_path):
     backbone = RunFolder(folder / "run").settings().backbone
     backbone = backbone.changed(weights=str(tmp_path / "original.safetensors"))
     preprocessing = Preprocessing(16, 16, False, (0.0,) * 3, (1.0,) * 3)
-    features, note = unbiased_features(backbone, SimpleNamespace(preprocessing=preprocessing), train)
+    features, note = unbiased_features(
+        backbone, SimpleNamespace(preprocessing=preprocessing), train, Runtime.choose()
+    )
     pixels = torch.stack([preprocessing.pixels(train.manifest.path(row)) for row in range(len(train))])
     np.testing.assert_allclose(features.pooled, original(pixels / 255).detach(), atol=1e-5)
     assert "before fine-tuning" in note

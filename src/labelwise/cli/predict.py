@@ -21,7 +21,7 @@ def main(parser: ArgumentParser, arguments: list[str]) -> int:
     rate = "the share of ordinary images that is_ood flags (default: the run's)"
     parser.add_argument("--false-alarm-rate", metavar="RATE", type=float, help=rate)
     parser.add_argument("--device", default="auto", help="auto (default), cpu, mps, cuda or cuda:N")
-    parser.add_argument("--float32", action="store_true", help="on CUDA, do not predict in float16")
+    parser.add_argument("--float32", action="store_true", help="do not predict in float16 or bfloat16")
     where = "also write a picture of where each predicted label is, into this folder"
     few_or_many = parser.add_mutually_exclusive_group()
     few_or_many.add_argument("--heatmaps", metavar="DIR", type=Path, help=where)

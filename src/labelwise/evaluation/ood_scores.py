@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from copy import deepcopy
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -14,7 +14,7 @@ from labelwise.config import OodSettings
 from labelwise.data.manifest import Manifest
 from labelwise.errors import LabelwiseError
 from labelwise.inference.decoding import load_slices
-from labelwise.inference.passes import for_inference
+from labelwise.inference.passes import for_input_gradients
 from labelwise.model.classifier import Classifier
 from labelwise.ood.detector import Detector, NotApplicableError, in_chunks
 from labelwise.ood.input_step import Model, SteppingDetector
@@ -145,5 +145,4 @@ class _Scorer:
 
     @cached_property
     def _model(self) -> Model:
-        # Half precision would round the smaller steps away, and the gradients would underflow.
-        return for_inference(self.classifier, replace(self.runtime, precision="32-true")).outputs_on_cpu
+        return for_input_gradients(self.classifier, self.runtime).outputs_on_cpu

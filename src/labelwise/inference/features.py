@@ -11,7 +11,13 @@ from numpy.typing import NDArray
 from labelwise.config import BackboneSettings
 from labelwise.data import cache, spill
 from labelwise.data.manifest import Manifest
-from labelwise.inference.passes import for_inference, forward_pass, output_arrays, predictions_of
+from labelwise.inference.passes import (
+    for_inference,
+    forward_pass,
+    number_format,
+    output_arrays,
+    predictions_of,
+)
 from labelwise.inference.patch_cache import PatchCache
 from labelwise.model import backbones
 from labelwise.model.classifier import Classifier
@@ -53,12 +59,13 @@ def cached_features(classifier: Classifier, manifest: Manifest, runtime: Runtime
     rows = np.flatnonzero(np.any(ranks.gather(lacking), axis=0))
     if len(rows):
         fast = for_inference(classifier, runtime)
+        is_one_format = len(set(ranks.gather(model))) == 1  # A cluster's CPUs may differ.
         for start in range(0, len(rows), _IMAGES_A_FILE):
             part = rows[start : start + _IMAGES_A_FILE]
             title = f"Features, {start:,} of {len(rows):,} done"
             arrays = output_arrays(fast, manifest.take(part), runtime, title, only="features")
             features[part] = arrays["features"]
-            if ranks.rank() == 0:
+            if ranks.rank() == 0 and is_one_format:
                 name = cache.key_of(identities[part].tolist())
                 cache.write("features", f"{model}/{name}", arrays | {"identities": identities[part]})
     return features
@@ -66,7 +73,7 @@ def cached_features(classifier: Classifier, manifest: Manifest, runtime: Runtime
 
 def model_key(classifier: Classifier, runtime: Runtime) -> str:
     steps = asdict(classifier.preprocessing)
-    return cache.key_of(classifier.source.digest, steps, runtime.half_precision_inference)
+    return cache.key_of(classifier.source.digest, steps, str(number_format(classifier, runtime)))
 
 
 def fill_from_cache(features: Floats, identities: NDArray[np.uint64], model: str) -> NDArray[np.bool_]:
@@ -77,11 +84,13 @@ def fill_from_cache(features: Floats, identities: NDArray[np.uint64], model: str
     return lacking
 
 
-def frozen_features(settings: BackboneSettings, preprocessing: Preprocessing, manifest: Manifest) -> Floats:
+def frozen_features(
+    settings: BackboneSettings, preprocessing: Preprocessing, manifest: Manifest, runtime: Runtime
+) -> Floats:
     """The features of a loaded run's backbone as it was before any fine-tuning."""
     # Loading the run imported its module, if that was allowed.
     backbone = backbones.create_frozen(settings.changed(module=None), preprocessing.size)
-    return cached_features(Classifier(backbone, ["any"], "logit", preprocessing), manifest, Runtime.choose())
+    return cached_features(Classifier(backbone, ["any"], "logit", preprocessing), manifest, runtime)
 
 
 def predict_splits(

@@ -22,8 +22,9 @@ class HeatMaps:
         """`fast` is the copy of `trained` that `for_inference` made."""
         self.fast = self.classifier = fast
         if not trained.patch_shape:
-            # Folding kept the network's `forward` alone, which has pooled the places away.
-            own = copy.deepcopy(trained, {id(trained.source): trained.source}).eval()
+            # Folding keeps a network's `forward` alone, which has pooled the places away.
+            whole = fast if hasattr(fast.backbone, "forward_features") else trained
+            own = copy.deepcopy(whole, {id(whole.source): whole.source}).eval()
             own.backbone = WithPatches(own.backbone, own.source.architecture["model"], own.preprocessing.size)
             self.classifier = on_device(own, fast.device)
 

@@ -2,6 +2,7 @@
 
 import copy
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,14 +16,38 @@ from labelwise.errors import DivergedError
 from labelwise.inference.decoding import load_slices
 from labelwise.model.classifier import Classifier
 from labelwise.model.features import spilling_tensor
+from labelwise.model.packed_transformer import pack
+from labelwise.model.transformer import VisionTransformer
 from labelwise.runs.predictions import Predictions
 from labelwise.runtime import ranks
-from labelwise.runtime.devices import Runtime, memory_format
+from labelwise.runtime.devices import Runtime, has_x86_kernels, memory_format
 from labelwise.uncertainty.outputs import join_batches
 
 
+def number_format(classifier: Classifier, runtime: Runtime) -> torch.dtype:
+    """What the backbone's products are done in, when it predicts."""
+    if runtime.half_precision_inference:
+        return torch.float16
+    return torch.bfloat16 if runtime.cpu_bfloat16 and classifier.source.takes_bfloat16 else torch.float32
+
+
 def for_inference(classifier: Classifier, runtime: Runtime) -> Classifier:
-    """A copy that only predicts: on the device, with batch norm folded into the convolutions."""
+    """A copy that only predicts, as quickly as the device can."""
+    fast = _frozen_copy(classifier, runtime)
+    transformers = [each for each in fast.modules() if isinstance(each, VisionTransformer)]
+    for network in transformers if has_x86_kernels(runtime.device) else ():
+        if network.shape.has_usual_blocks:
+            pack(network, number_format(classifier, runtime))
+    return fast
+
+
+def for_input_gradients(classifier: Classifier, runtime: Runtime) -> Classifier:
+    """In float32: half precision would round small steps away, and the gradients would underflow."""
+    return _frozen_copy(classifier, replace(runtime, precision="32-true"))
+
+
+def _frozen_copy(classifier: Classifier, runtime: Runtime) -> Classifier:
+    """On the device, with batch norm folded into the convolutions."""
     # The memo keeps the copy from holding the unfolded network too.
     fast = copy.deepcopy(classifier, {id(classifier.source): classifier.source}).eval().requires_grad_(False)
     fast.backbone, fast.precision = _folded(fast.backbone), runtime.inference_precision

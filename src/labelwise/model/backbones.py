@@ -30,6 +30,11 @@ class Backbone:
     mean: tuple[float, ...]
     std: tuple[float, ...]
 
+    @property
+    def takes_bfloat16(self) -> bool:
+        """On a CPU that has it. The first release's models do not say so, and predict as they did."""
+        return bool(self.architecture.get("bfloat16"))
+
     @cached_property
     def digest(self) -> str:
         """Identifies the weights. Kept once computed, so ask it only of a backbone that no longer trains."""
@@ -105,6 +110,8 @@ def _build(architecture: dict[str, Any], weights: str | None, size: int) -> Back
     elif model.startswith(DINOV2):
         network = dinov2.build(model, weights, options)
         options = network.options
+        if weights and network.gains_from_bfloat16:
+            architecture = architecture | {"bfloat16": True}
     else:
         from labelwise.model import timm_networks
 
@@ -112,7 +119,7 @@ def _build(architecture: dict[str, Any], weights: str | None, size: int) -> Back
         published = timm_networks.published_config(name)
         mean, std = published.mean, published.std
         options |= {"img_size": size} if published.fixed_input_size else {}
-        network = timm_networks.build_network(name, published, weights or "random", options)
+        network = timm_networks.build_network(name, published, weights, options)
     features = _count_features(network.eval(), model, size)
     return Backbone(network, architecture | {"options": options}, features, tuple(mean), tuple(std))
 

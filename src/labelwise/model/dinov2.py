@@ -47,6 +47,12 @@ class Dinov2(nn.Module):
         self.options = self.network.shape.model_dump()
         self.register_load_state_dict_pre_hook(_rename_in_place)  # type: ignore[no-untyped-call]
 
+    @property
+    def gains_from_bfloat16(self) -> bool:
+        """In a narrower network than the smallest published one, the products are not the cost."""
+        shape = self.network.shape
+        return shape.has_usual_blocks and shape.hidden_size >= _SMALL["hidden_size"]
+
     def forward(self, images: Tensor) -> Tensor:
         return self.forward_head(self.forward_features(images))
 

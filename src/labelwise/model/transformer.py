@@ -45,6 +45,11 @@ class Shape(BaseModel):
     num_channels: PositiveInt = 3
     use_mask_token: bool = True
 
+    @property
+    def has_usual_blocks(self) -> bool:
+        """Those of the small, base and large models."""
+        return self.hidden_act == "gelu" and self.qkv_bias and not self.use_swiglu_ffn
+
 
 class VisionTransformer(nn.Module):
     """From images to tokens, (N, 1 + h·w, C), with the class token first."""
@@ -52,13 +57,16 @@ class VisionTransformer(nn.Module):
     def __init__(self, shape: Shape) -> None:
         super().__init__()
         self.shape, self.embeddings = shape, _Embeddings(shape)
-        blocks = nn.Sequential(*(_Block(shape) for _ in range(shape.num_hidden_layers)))
+        blocks = nn.Sequential(*(Block(shape) for _ in range(shape.num_hidden_layers)))
         self.encoder = nn.ModuleDict({"layer": blocks})
         self.layernorm = nn.LayerNorm(shape.hidden_size, shape.layer_norm_eps)
 
     def forward(self, images: Tensor) -> Tensor:
         tokens: Tensor = self.layernorm(self.encoder["layer"](self.embeddings(images)))
         return tokens
+
+    def blocks(self) -> list["Block"]:
+        return [module for module in self.modules() if isinstance(module, Block)]
 
     def randomise(self) -> None:
         for name, parameter in self.named_parameters():
@@ -94,7 +102,7 @@ class _Embeddings(nn.Module):
         return tokens
 
 
-class _Block(nn.Module):
+class Block(nn.Module):
     def __init__(self, shape: Shape) -> None:
         super().__init__()
         # A checkpoint's optimiser knows the parameters by this order.
@@ -102,7 +110,7 @@ class _Block(nn.Module):
         self.attention = _Attention(shape)
         self.layer_scale1 = _Residual(shape)
         self.norm2 = nn.LayerNorm(shape.hidden_size, shape.layer_norm_eps)
-        self.mlp = _GatedMlp(shape) if shape.use_swiglu_ffn else _Mlp(shape)
+        self.mlp = _GatedMlp(shape) if shape.use_swiglu_ffn else Mlp(shape)
         self.layer_scale2 = _Residual(shape)
 
     def forward(self, tokens: Tensor) -> Tensor:
@@ -144,7 +152,7 @@ class _Attention(nn.Module):
         return mixed
 
 
-class _Mlp(nn.Module):
+class Mlp(nn.Module):
     def __init__(self, shape: Shape) -> None:
         super().__init__()
         width, inner = shape.hidden_size, int(shape.hidden_size * shape.mlp_ratio)

@@ -19,6 +19,7 @@ from labelwise.ood.familiarity import Familiarity
 from labelwise.runs import stored_names
 from labelwise.runs.folder import RunFolder
 from labelwise.runs.predictions import Predictions
+from labelwise.runtime.devices import Runtime
 from labelwise.uncertainty.estimators import DEFAULT_ESTIMATOR, fit_estimator
 from labelwise.uncertainty.folds import FOLDS, fold_masks
 from labelwise.uncertainty.logistic import fit_logistic
@@ -51,14 +52,14 @@ def frozen_run_features(
 
 
 def unbiased_features(
-    fine_tuned: BackboneSettings, classifier: Classifier, train: Predictions
+    fine_tuned: BackboneSettings, classifier: Classifier, train: Predictions, runtime: Runtime
 ) -> tuple[FeatureTable, str]:
     """Features that never trained on the labels, where there are any, and a sentence on which they are."""
     seen = FeatureTable(torch.from_numpy(train.features))
     if fine_tuned.weights == "random":
         return seen, f"{_CROSS_FITTED}. This run began from random weights, {_SEEN}"
     try:
-        features = frozen_features(fine_tuned, classifier.preprocessing, train.manifest)
+        features = frozen_features(fine_tuned, classifier.preprocessing, train.manifest, runtime)
     except (LabelwiseError, OSError) as error:
         console.warn(f"The backbone as it was before fine-tuning could not be run. {error}")
         return seen, f"{_CROSS_FITTED}. The original backbone could not be run, {_SEEN}"

@@ -18,7 +18,6 @@ from labelwise.review.neighbours import Neighbours, neighbours, similarities
 from labelwise.review.thumbnails import thumbnails
 from labelwise.runs.models import load_model
 from labelwise.runs.predictions import Floats
-from labelwise.runtime.devices import Runtime
 
 _CARD_SIDE, _NEIGHBOUR_SIDE = 448, 144
 
@@ -47,7 +46,7 @@ def exhibits_for(judge: Judge, evidence: Evidence, cells: Collection[Cell]) -> E
 
     features, stored_paths = _as_stored(judge, paths)
     readable = {row: stored_paths.get(row, paths[row]) for row in pictures}
-    classifier, runtime = load_model(judge.run.path)[0], Runtime.choose()
+    classifier, runtime = load_model(judge.run.path)[0], judge.runtime
     cached = has_cached_patches(classifier, judge.settings.recipe.frozen)
     if new := {row: path for row, path in readable.items() if row not in features}:
         passed = predict_splits(classifier, {"page": _manifest(new)}, runtime, frozen=cached)

@@ -19,7 +19,11 @@ from labelwise.review.evidence import Evidence, absolute_paths, rows_among
 from labelwise.runs.folder import RunFolder
 from labelwise.runs.models import load_model
 from labelwise.runs.predictions import Predictions
+from labelwise.runtime.devices import Runtime
 from labelwise.uncertainty.outputs import ROWS_AT_ONCE
+
+# The stored features may be in float32 and the new ones in bfloat16, which moves them by up to 0.03.
+_SAME_PICTURE_ROUNDED = 0.05
 
 
 class Judge:
@@ -27,6 +31,7 @@ class Judge:
 
     def __init__(self, run: RunFolder) -> None:
         self.run, self.settings = run, run.settings()
+        self.runtime = Runtime.in_precision_of(self.settings.trainer)
         self._classifier, self._posthoc = load_model(run.path)
         self.labels, self.false_alarm_rate = self._classifier.labels, self._posthoc.false_alarm_rate
         self.notes: list[str] = []
@@ -39,7 +44,9 @@ class Judge:
         if frozen := self.settings.recipe.frozen:
             features, note = frozen_run_features(self.run, self._classifier, self.train)
         else:
-            features, note = unbiased_features(self.settings.backbone, self._classifier, self.train)
+            features, note = unbiased_features(
+                self.settings.backbone, self._classifier, self.train, self.runtime
+            )
         self.notes.append(note)
         judged = cross_fit(replace(self.train.manifest, targets=targets), features, self.settings.seed)
         return Evidence.from_predictions(judged, "train", self.false_alarm_rate, by_stand_in=not frozen)
@@ -95,11 +102,12 @@ class Judge:
         # A constant of each row is left out of its distances, so that the stored features need no centring.
         nearest = (norms - 2 * (features - centre) @ stored.T).argmin(1)
         distance = (features - stored[nearest]).norm(dim=1)
-        return torch.where(distance < SAME_PICTURE * norms.mean().sqrt(), nearest, -1).numpy()
+        reach = _SAME_PICTURE_ROUNDED if self._classifier.source.takes_bfloat16 else SAME_PICTURE
+        return torch.where(distance < reach * norms.mean().sqrt(), nearest, -1).numpy()
 
     @cached_property
     def _predictor(self) -> Predictor:
-        return Predictor(self._classifier, self._posthoc)
+        return Predictor(self._classifier, self._posthoc, self.runtime)
 
     @cached_property
     def _centre_and_norms(self) -> tuple[Tensor, Tensor]:

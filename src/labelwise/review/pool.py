@@ -32,6 +32,8 @@ class Pool:
     def __init__(self, run: RunFolder, images: Sequence[Path]) -> None:
         self.run, (self.classifier, self.posthoc) = run, load_model(run.path)
         self.files = ImageFiles(images, run)
+        # A model's files may have come without their run.
+        self.runtime = Runtime.in_precision_of(run.settings().trainer) if run.exists else Runtime.choose()
         self.sketch = Sketch(self.classifier.hidden_width or self.classifier.source.features)
 
     @torch.no_grad()
@@ -43,7 +45,7 @@ class Pool:
             )
         read: list[ImageFile] = []
         priorities, sketches = torch.empty(len(self.files)), torch.empty(len(self.files), self.sketch.width)
-        for batch, outputs in Predictor(self.classifier, self.posthoc).outputs(self.files):
+        for batch, outputs in Predictor(self.classifier, self.posthoc, self.runtime).outputs(self.files):
             rows = slice(len(read), len(read) + len(batch))
             priorities[rows], sketches[rows] = priority(self._beta(outputs)), self.sketch(outputs.last_input)
             read += batch
@@ -71,7 +73,7 @@ class Pool:
     def cells(self, images: Manifest) -> tuple[Tensor, Tensor]:
         """Each cell's logit and each image's sketch. A frozen backbone's features are cached for training."""
         frozen = self.run.settings().recipe.frozen
-        outputs = predict_splits(self.classifier, {"": images}, Runtime.choose(), frozen=frozen)[""].outputs
+        outputs = predict_splits(self.classifier, {"": images}, self.runtime, frozen=frozen)[""].outputs
         return outputs.logits, self.sketch(outputs.last_input)
 
     def _beta(self, outputs: Outputs) -> Beta:

@@ -47,11 +47,18 @@ def _overruns(layer: nn.Module) -> bool:
     return layer.kernel_size == (1, 1) and max(layer.stride) > 1 and layer.weight.shape[1] < _VECTOR_WIDTH
 
 
+def has_x86_kernels(device: torch.device) -> bool:
+    """Whether oneDNN's matrix products run there."""
+    is_x86 = torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
+    return device.type == "cpu" and is_x86 and torch.backends.mkldnn.is_available()
+
+
 @dataclass(frozen=True)
 class Runtime:
     device: torch.device
     precision: Precision  # Never auto
     workers: int
+    cpu_bfloat16: bool = False  # The CPU has instructions for it, and nobody asked for float32
 
     @classmethod
     def choose(cls, device: str = "auto", precision: Precision = "auto", workers: int | str = "auto") -> Self:
@@ -63,11 +70,20 @@ class Runtime:
             # On a CPU the network needs the cores more than decoding does.
             workers = min(cores - 1 if chosen.type == "cuda" else cores // 4, _MOST_WORKERS)
         torch.set_num_threads(min(torch.get_num_threads(), cores))
-        return cls(chosen, "32-true" if precision == "auto" else precision, int(workers))
+        # Torch's other checks also pass where bfloat16 is emulated, several times slower than float32.
+        bfloat16 = (
+            precision != "32-true" and has_x86_kernels(chosen) and torch.cpu._is_avx512_bf16_supported()
+        )
+        return cls(chosen, "32-true" if precision == "auto" else precision, int(workers), bfloat16)
 
     @classmethod
     def of(cls, trainer: TrainerSettings) -> Self:
         return cls.choose(trainer.accelerator, trainer.precision, trainer.workers)
+
+    @classmethod
+    def in_precision_of(cls, trainer: TrainerSettings) -> Self:
+        """For reading a run, which may have been trained on another machine."""
+        return cls.choose(precision=trainer.precision)
 
     @property
     def is_cuda(self) -> bool:

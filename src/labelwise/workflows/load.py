@@ -20,7 +20,7 @@ def load(run: str | PathLike[str], device: str | torch.device = "auto", *, float
         run: A run folder, any folder with its `model.json` and `model.safetensors`, or the folder
             that a model of `labelwise.fit` was saved in.
         device: Where the network runs: auto, cpu, mps, cuda or cuda:N.
-        float32: On CUDA, predict in full precision and not in float16.
+        float32: Predict in full precision, and not in CUDA's float16 or a CPU's bfloat16.
 
     Example:
         >>> import labelwise, torch

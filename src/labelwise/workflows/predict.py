@@ -10,6 +10,7 @@ from labelwise import atomic, console
 from labelwise.errors import LabelwiseError
 from labelwise.inference.image_files import ImageFile, ImageFiles
 from labelwise.inference.label_studio_tasks import TASKS_SUFFIX, config_path, labelling_config
+from labelwise.inference.passes import number_format
 from labelwise.inference.predictor import Predictor
 from labelwise.inference.promises import Decider, HeldOut, Promise, Terms
 from labelwise.inference.result import NO_BETA, Result
@@ -61,7 +62,7 @@ def predict(
             "model": model_digest(run_path),
             "promise": [precision, recall, per_label],
             "false-alarm rate": false_alarm_rate,
-            "use of float16": runtime.half_precision_inference,
+            "number format": str(number_format(classifier, runtime)),
         }
         shards = Shards(out, files, shard_size, settings)
         shards.claim(overwrite)

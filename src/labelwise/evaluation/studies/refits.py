@@ -27,7 +27,8 @@ def run_features(run: RunFolder, **splits: Predictions) -> list[FeatureTable]:
     if not takes_patches(run.settings().head):
         return tables
     manifests = {name: split.manifest for name, split in splits.items()}
-    cached = feature_tables(load_classifier(run.path), manifests, Runtime.choose()).values()
+    runtime = Runtime.in_precision_of(run.settings().trainer)
+    cached = feature_tables(load_classifier(run.path), manifests, runtime).values()
     return [replace(own, read_patches=each.read_patches) for own, each in zip(tables, cached, strict=True)]
 
 

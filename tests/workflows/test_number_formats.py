@@ -1,0 +1,130 @@
+"""A run that was trained in one number format, and is used in the other."""
+
+import json
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from PIL import Image
+from safetensors.torch import save_file
+
+import labelwise
+from labelwise.cli.main import main
+from labelwise.config import BackboneSettings
+from labelwise.data.table import read_label_table
+from labelwise.inference.passes import for_inference, for_input_gradients, number_format
+from labelwise.model import backbones, dinov2
+from labelwise.model.classifier import Classifier
+from labelwise.model.preprocessing import Preprocessing
+from labelwise.review.judge import Judge
+from labelwise.runs.models import load_classifier
+from labelwise.runtime.devices import Runtime
+
+CPU = Runtime.choose("cpu")
+needs_bfloat16 = pytest.mark.skipif(not CPU.cpu_bfloat16, reason="no bfloat16 on this CPU")
+ONE_BLOCK = {"hidden_size": 384, "num_attention_heads": 6, "num_hidden_layers": 1}
+
+
+@pytest.fixture(scope="module")
+def table(tmp_path_factory):
+    folder, random = tmp_path_factory.mktemp("colours"), np.random.default_rng(0)
+    targets = random.integers(2, size=(60, 3))
+    for number, channels in enumerate(targets):
+        coarse = random.integers(150, size=(4, 4, 3)) + 100 * channels
+        Image.fromarray(coarse.astype(np.uint8)).resize((28, 28)).save(folder / f"{number}.png")
+    frame = pd.DataFrame(targets, [f"{number}.png" for number in range(60)], ["red", "green", "blue"])
+    frame.to_csv(folder / "labels.csv", index_label="image")
+    return folder / "labels.csv"
+
+
+@pytest.fixture(scope="module")
+def runs(table, tmp_path_factory):
+    """They share a cache, which the float32 one fills."""
+    torch.manual_seed(0)
+    weights, network = tmp_path_factory.mktemp("weights"), dinov2.build("", "random", ONE_BLOCK).network
+    save_file(network.state_dict(), weights / "model.safetensors")
+    (weights / "config.json").write_text(json.dumps(ONE_BLOCK))
+    probe = ["data=table", f"data.train={table}", "backbone=dinov2_small", f"backbone.weights={weights}"]
+    probe += ["recipe=probe", "recipe.size=28", "trainer.accelerator=cpu", "trainer.max_epochs=3"]
+    return {
+        name: labelwise.train(*probe, f"trainer.precision={name}", f"hydra.run.dir={table.parent / name}")
+        for name in ("32-true", "auto")
+    }
+
+
+def plain_features(run):
+    classifier, images = load_classifier(run.path), run.predictions("val").manifest
+    with torch.no_grad():
+        return classifier(torch.stack([*map(classifier.preprocessing.pixels, images.paths())])).features
+
+
+@needs_bfloat16
+def test_the_cache_gives_each_run_its_own_format(runs):
+    errors = {
+        name: np.abs(run.predictions("val").features - plain_features(run).numpy()).max()
+        for name, run in runs.items()
+    }
+    assert errors["32-true"] < 1e-4 < errors["auto"] < 0.05
+
+
+@needs_bfloat16
+def test_one_option_gives_float32(runs, tmp_path):
+    run, out = runs["32-true"], tmp_path / "out.csv"
+    val = run.predictions("val")
+    stored, paths = torch.from_numpy(val.logits).sigmoid().numpy(), val.manifest.paths()
+    assert main(["predict", str(run.path), *map(str, paths), "--out", str(out), "--float32"]) == 0
+    np.testing.assert_allclose(pd.read_csv(out)["probability"], stored.ravel(), atol=1e-5)
+    exact, quick = (labelwise.load(run, "cpu", float32=each).predict(paths) for each in (True, False))
+    np.testing.assert_allclose(exact.probability, stored, atol=1e-5)
+    assert 1e-5 < np.abs(quick.probability - stored).max() < 0.02
+
+
+def test_a_model_of_the_first_release_stays_in_float32(runs):
+    able = replace(CPU, cpu_bfloat16=True)
+    released = load_classifier(Path(__file__).parents[1] / "released/v1/runs/dinov2")
+    assert number_format(released, able) == torch.float32
+    assert number_format(load_classifier(runs["32-true"].path), able) == torch.bfloat16
+
+
+def test_gradients_reach_the_pixels_for_odin(runs):
+    classifier = load_classifier(runs["auto"].path)
+    pixels = torch.rand(2, 3, 28, 28, requires_grad=True)
+    ours, plain = (
+        torch.autograd.grad(model(pixels).logits.sum(), pixels)[0]
+        for model in (for_input_gradients(classifier, CPU), classifier)
+    )
+    torch.testing.assert_close(ours, plain)
+
+
+def test_heat_maps_agree(runs):
+    run = runs["auto"]
+    paths = run.predictions("val").manifest.paths()
+    exact, quick = (labelwise.load(run, "cpu", float32=each).heatmaps(paths) for each in (True, False))
+    assert np.abs(quick - exact).max() < 0.05 * exact.std()
+
+
+@needs_bfloat16
+def test_a_training_image_is_recognised_in_the_other_format(runs, table, tmp_path):
+    run = runs["auto"]
+    judge, moved = Judge(run), shutil.copytree(table.parent, tmp_path / "moved") / table.name
+    judge.runtime = Runtime.choose("cpu", "32-true")
+    parts = judge.given_images([read_label_table(moved).manifest])
+    trained_on = [name for part in parts for name in part.names[part.splits == "train"]]
+    assert sorted(trained_on) == sorted(run.predictions("train").images)
+
+
+@needs_bfloat16
+@pytest.mark.sample
+@torch.no_grad()
+def test_the_published_network_moves_little_in_bfloat16(sample_data):
+    backbone = backbones.create(BackboneSettings(model="facebook/dinov2-small", weights="pretrained"), 224)
+    steps = Preprocessing(224, 224, False, backbone.mean, backbone.std)
+    classifier = Classifier(backbone, ["any"], "logit", steps).eval()
+    paths = read_label_table(sample_data / "coco/val.csv").manifest.paths()[:12]
+    pixels = torch.stack([*map(steps.pixels, paths)])
+    exact, quick = (model(pixels).features for model in (classifier, for_inference(classifier, CPU)))
+    assert (quick - exact).norm(dim=1).max() < 0.05 * exact.var(0).sum().sqrt()
