@@ -6,22 +6,29 @@ Each split fits the calibration, the threshold of familiarity and those of the p
 validation images, as training and `predict` do on all of them, and answers the other half as new images.
 A promise is kept "within noise" if that half falls short by at most one of its own standard errors, taken
 by image. Only splits that made a promise count towards keeping it. Brackets hold 90 % of the splits.
+
+With `--anew`, that half is predicted again, as `predict` does on this machine. For a run with
+`trainer.precision=32-true`, thresholds from float32 are then applied to the quicker number format.
 """
 
 import argparse
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from labelwise.inference.passes import for_inference, forward_pass
 from labelwise.inference.promises import HeldOut, Promise, terms_of
+from labelwise.metrics.ranking import average_precisions
 from labelwise.ood.percentile import Percentile
 from labelwise.runs.folder import RunFolder
-from labelwise.runs.models import read_tensors
+from labelwise.runs.models import load_model, read_tensors
 from labelwise.runs.predictions import Predictions
+from labelwise.runtime.devices import Runtime
 from labelwise.uncertainty.calibration import Calibration, cross_calibrate
 from labelwise.uncertainty.decisions import ASK, NO, YES, Promises, most_by_chance
 from labelwise.uncertainty.folds import shuffled_rows
@@ -48,13 +55,21 @@ def work(prefix: str, answers: Tensor, targets: Tensor, is_ood: Tensor) -> Figur
     yield f"{prefix}images that need no look, %", (answers != ASK).all(1).double().mean()
 
 
-def one_split(val: Predictions, rate: float, exclusive: bool, level: float, seed: int) -> Figures:
+def predicted_anew(run: Path, val: Predictions) -> Predictions:
+    (classifier, posthoc), runtime = load_model(run), Runtime.choose()
+    passed = forward_pass(for_inference(classifier, runtime), val.manifest, runtime)
+    return replace(passed, scores={"familiarity": posthoc.familiarity(passed.outputs)[1].numpy()})
+
+
+def one_split(
+    val: Predictions, answered: Predictions, rate: float, exclusive: bool, level: float, seed: int
+) -> Figures:
     logits, targets, scores = map(torch.from_numpy, (val.logits, val.targets, val.scores["familiarity"]))
     own, new = shuffled_rows(len(val), seed).chunk(2)
     fitted_on, percentile = (logits[own], targets[own], exclusive), Percentile.fit(scores[own])
     held_out = HeldOut(cross_calibrate(*fitted_on)[0], targets[own], percentile(scores[own]))
-    calibrated, truth = Calibration.fit(*fitted_on)(logits[new])[0], targets[new]
-    is_ood = percentile(scores[new]) < rate
+    calibrated, truth = Calibration.fit(*fitted_on)(torch.from_numpy(answered.logits)[new])[0], targets[new]
+    is_ood = percentile(torch.from_numpy(answered.scores["familiarity"])[new]) < rate
 
     terms = terms_of(Promise(level, level), held_out, val.labels, rate)
     answers = terms.thresholds.decide(calibrated, is_ood)
@@ -85,11 +100,12 @@ def one_split(val: Predictions, rate: float, exclusive: bool, level: float, seed
     yield from work("per label: ", answers, truth, is_ood)
 
 
-def measure(run: Path, level: float, splits: int) -> dict[str, str]:
+def measure(run: Path, level: float, splits: int, anew: bool) -> dict[str, str]:
     val, settings = RunFolder.finished(run).predictions("val", features=False), read_tensors(run)[1]
     rate, whole, figures = settings["false_alarm_rate"], HeldOut.of(val), defaultdict(list)
+    answered = predicted_anew(run, val) if anew else val
     for seed in range(splits):
-        for name, value in one_split(val, rate, settings["exclusive"], level, seed):
+        for name, value in one_split(val, answered, rate, settings["exclusive"], level, seed):
             figures[name].append(value)
     # The thresholds that a user of this run gets. They saw these images, so only the work is telling.
     is_ood, terms = whole.familiarity < rate, terms_of(Promise(level, level), whole, val.labels, rate)
@@ -97,6 +113,9 @@ def measure(run: Path, level: float, splits: int) -> dict[str, str]:
     for name, value in work("fitted on all: ", answers, whole.targets, is_ood):
         figures[name].append(value)
     cells = {name: summary(np.array(values), "%" in name) for name, values in figures.items()}
+    if anew:
+        stored, again = (average_precisions(each.logits, each.targets)["map"] for each in (val, answered))
+        cells["gain in mean AP when predicted anew"] = f"{again - stored:+.4f}"
     return {"images in a half": f"{len(val) // 2:,}"} | cells
 
 
@@ -113,12 +132,13 @@ def main() -> None:
     parser.add_argument("runs", metavar="RUN", type=Path, nargs="+")
     parser.add_argument("--level", type=float, default=0.9, help="of both promises (default: 0.9)")
     parser.add_argument("--splits", type=int, default=200, help="default: 200")
+    parser.add_argument("--anew", action="store_true", help="predict the answered half again")
     options = parser.parse_args()
-    columns = [measure(run, options.level, options.splits) for run in options.runs]
+    columns = [measure(run, options.level, options.splits, options.anew) for run in options.runs]
     print(f"| At {options.level:g} and {options.level:g} |", *(f"{run.name} |" for run in options.runs))
     print("|---|" + "--:|" * len(columns))
     for name in dict.fromkeys(name for column in sorted(columns, key=len, reverse=True) for name in column):
-        print(f"| {name.capitalize()} |", *(f"{column.get(name, '–')} |" for column in columns))
+        print(f"| {name[0].upper()}{name[1:]} |", *(f"{column.get(name, '–')} |" for column in columns))
 
 
 if __name__ == "__main__":

@@ -22,8 +22,9 @@ from labelwise.runs.predictions import Predictions
 from labelwise.runtime.devices import Runtime
 from labelwise.uncertainty.outputs import ROWS_AT_ONCE
 
-# The stored features may be in float32 and the new ones in bfloat16, which moves them by up to 0.03.
-_SAME_PICTURE_ROUNDED = 0.05
+# Stored and new features may differ in number format. On the samples that moves them by up to 0.05,
+# and different pictures are at least 0.2 apart.
+_SAME_PICTURE_ROUNDED = 0.1
 
 
 class Judge:
