@@ -164,10 +164,12 @@ class Tab:
         return file.replace(folder / file.name)
 
     def _load(self, navigate, *arguments):
-        """Firefox's driver may return while the old page is still there."""
+        """Firefox's driver may return while the old page is still there, or the blank one that follows it."""
         self.value("document.documentElement.dataset.left = true")
         navigate(*arguments)
         is_new = "document.readyState === 'complete' && !document.documentElement.dataset.left"
+        if arguments != ("about:blank",):
+            is_new += " && document.URL !== 'about:blank'"
         self.wait_until(lambda: self.value(is_new))
 
     def _in_view(self, selector, nth):
