@@ -15,6 +15,7 @@ from pydantic import (
     model_validator,
 )
 
+from labelwise.bands import chosen_bands
 from labelwise.errors import LabelwiseError
 
 Count = Annotated[int, Field(ge=0)]
@@ -98,19 +99,6 @@ class OwnEstimator(Component, frozen=True):
 
 
 EstimatorChoice = OwnEstimator | str
-
-
-def chosen_bands(value: object) -> list[int] | None:
-    """`data.bands`, from one number or a list of them."""
-    if value is None:
-        return None
-    words = [str(band) for band in (value if isinstance(value, list | tuple) else [value])]
-    if len(words) not in (1, 3) or not all(word.isdecimal() and int(word) for word in words):
-        raise LabelwiseError(
-            f"data.bands=[{','.join(words)}] cannot be used. Name one band or three, counted from 1, "
-            "as in data.bands=[4] or data.bands=[3,2,1]."
-        )
-    return [int(word) for word in words]
 
 
 def _near_ood_choice(value: object) -> float | list[str] | None:

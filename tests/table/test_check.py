@@ -97,4 +97,4 @@ def test_check_imports_nothing_heavy(write):
     )
     modules = set(result.stdout.splitlines()[-1].split())
     assert "labelwise.workflows.check" in modules
-    assert not modules & {"torch", "pandas", "pyarrow", "openpyxl", "sklearn", "hydra"}
+    assert not modules & {"torch", "pandas", "pyarrow", "openpyxl", "sklearn", "hydra", "pydantic"}

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from labelwise.config import chosen_bands
+from labelwise.bands import chosen_bands
 from labelwise.data.images import Decoding
 from labelwise.data.label_files.problems import Checked, check_tables
 from labelwise.data.label_files.splits import Tables
