@@ -11,6 +11,7 @@ import pytest
 import torch
 from commands import FEW_TREES, TINY, assert_same_weights, refusal, train
 from PIL import ExifTags, Image
+from sklearn.metrics import average_precision_score
 
 import labelwise
 from labelwise import console
@@ -18,6 +19,7 @@ from labelwise.cli.main import main
 from labelwise.model.tiny import TinyNet
 from labelwise.review.judge import Judge
 from labelwise.runs.folder import RunFolder
+from labelwise.runtime.devices import Runtime
 
 LABELS = ("red", "gr/een", "blue")
 SIDE, CELLS = 48, 6  # The tiny network's map has a place for each 8 pixels
@@ -222,8 +224,17 @@ def test_a_slow_job_logs_its_time_left(monkeypatch, capsys):
 
 
 @pytest.mark.sample
-def test_the_tagger_learns_aerial_tiles_from_a_hundred_images(sample_data, tmp_path):
-    pd.read_csv(sample_data / "aerial/train.csv").sample(100, random_state=0).to_csv(tmp_path / "few.csv")
-    data = [f"data.train={tmp_path / 'few.csv'}", f"data.root={sample_data / 'aerial'}"]
+def test_the_tagger_learns_from_a_hundred_tiles_and_bfloat16_costs_it_little(sample_data, tmp_path):
+    data = [f"data.root={sample_data / 'aerial'}"]
+    for split in ("train", "val"):
+        few = pd.read_csv(sample_data / f"aerial/{split}.csv").sample(100, random_state=0)
+        few.to_csv(tmp_path / f"{split}.csv")
+        data.append(f"data.{split}={tmp_path / split}.csv")
     run = labelwise.train("experiment=tagger", *data, f"hydra.run.dir={tmp_path / 'run'}")
     assert run.metrics()["val"]["map"] > 0.8
+    if Runtime.choose().cpu_bfloat16:
+        val = run.predictions("val")
+        exact = labelwise.load(run, float32=True).predict(val.manifest.paths()).probability
+        known = val.targets.any(0)
+        exact_map = average_precision_score(val.targets[:, known], exact[:, known])
+        assert run.metrics()["val"]["map"] > exact_map - 0.003
