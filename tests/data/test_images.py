@@ -242,7 +242,7 @@ def decoded(monkeypatch):
         names.append(os.path.basename(path))  # noqa: PTH119
         return open_image(path, *arguments)
 
-    monkeypatch.setattr(images.checking, "open_image", counting)
+    monkeypatch.setattr("labelwise.data.images.opening.open_image", counting)
     return names
 
 

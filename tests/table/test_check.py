@@ -98,3 +98,4 @@ def test_check_imports_nothing_heavy(write):
     modules = set(result.stdout.splitlines()[-1].split())
     assert "labelwise.workflows.check" in modules
     assert not modules & {"torch", "pandas", "pyarrow", "openpyxl", "sklearn", "hydra", "pydantic"}
+    assert not modules & {"numpy.ma", "numpy.random"}

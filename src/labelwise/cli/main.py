@@ -1,6 +1,7 @@
 """`labelwise VERB`. A verb's module is imported only when it is called, which keeps `--help` quick."""
 
 import argparse
+import atexit
 import gc
 import io
 import os
@@ -50,6 +51,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(f"labelwise {verb}", description=VERBS[verb], parents=[own_code])
     keep_freed_memory()
     gc.set_threshold(50_000)  # Or the collector walks torch's objects again and again during imports.
+    atexit.register(gc.freeze)  # Or it takes them all apart, just before the system frees the memory.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # On Windows a pipe would refuse most label names.
     try:

@@ -1,5 +1,7 @@
 """Seeded subsets that keep each label's share."""
 
+from __future__ import annotations  # Or the signatures would import numpy.random
+
 from typing import Any
 
 import numpy as np

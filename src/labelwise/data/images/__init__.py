@@ -5,6 +5,9 @@
 `opening` chooses the reader. An ordinary picture needs no `Raster`, and never leaves Pillow.
 """
 
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
 from labelwise.data.images.checking import image_problems, learnt_from
 from labelwise.data.images.decoding import DEFAULT_DECODING, FIRST_DECODING, Decoding
 from labelwise.data.images.formats import DICOM_SUFFIXES, IMAGE_SUFFIXES, UNREAD_FORMATS, is_image_name
@@ -15,8 +18,10 @@ from labelwise.data.images.listing import (
     names_by_subfolder,
     visible_entries,
 )
-from labelwise.data.images.opening import array_as_rgb, as_rgb, bytes_as_rgb, open_image
 from labelwise.data.images.refusals import MAX_PIXELS, MISSING, BrokenImageError
+
+if TYPE_CHECKING:
+    from labelwise.data.images.opening import array_as_rgb, as_rgb, bytes_as_rgb, open_image
 
 __all__ = [
     "DEFAULT_DECODING",
@@ -41,3 +46,10 @@ __all__ = [
     "open_image",
     "visible_entries",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    """The decoders are imported on first use, since reading a table needs none."""
+    if name in __all__:
+        return getattr(import_module(f"{__name__}.opening"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -10,7 +10,6 @@ import numpy as np
 from labelwise import console
 from labelwise.data import cache
 from labelwise.data.images.decoding import DEFAULT_DECODING, Decoding
-from labelwise.data.images.opening import bits_of, open_image
 from labelwise.data.images.refusals import MAX_PIXELS, MISSING, BrokenImageError
 from labelwise.data.manifest import Manifest
 from labelwise.runtime.host import usable_cores
@@ -20,6 +19,8 @@ _SURVEYED = 32
 
 def learnt_from(manifest: Manifest, decoding: Decoding) -> Decoding:
     """`decoding` with the depth of these readable images. One picture alone cannot tell dark from shallow."""
+    from labelwise.data.images.opening import bits_of
+
     sample = manifest.take(slice(None, None, -(-len(manifest) // _SURVEYED)))
     with ThreadPoolExecutor(4) as pool:
         depths = sorted(filter(None, pool.map(partial(bits_of, decoding=decoding), sample.paths())))
@@ -34,23 +35,24 @@ def image_problems(manifest: Manifest, decoding: Decoding = DEFAULT_DECODING) ->
     remembered by identity and only looked up the next time; the others are tried again.
     """
     paths = manifest.paths()
-    identities = cache.file_identities(paths)
+    identities = cache.file_identities(paths).tolist()
     key = cache.key_of("decoded", str(manifest.root), MAX_PIXELS, decoding.version, decoding.bands)
-    known = (cache.read("checked", key) or {}).get("identities", np.empty(0, np.uint64))
+    stored = cache.read("checked", key)
+    known = set(stored["identities"].tolist() if stored else ())
 
-    problems = dict.fromkeys(np.flatnonzero(identities == 0).tolist(), MISSING)
-    rows = np.flatnonzero((identities != 0) & ~np.isin(identities, known)).tolist()
-    decoded: list[int] = []
+    problems = {row: MISSING for row, identity in enumerate(identities) if not identity}
+    rows = [row for row, identity in enumerate(identities) if identity and identity not in known]
+    decoded: set[int] = set()
     try:
         verdicts = _decode_all([paths[row] for row in rows], decoding)
         for row, reason in zip(rows, console.progress(verdicts, "Checking images", len(rows)), strict=True):
             if reason:
                 problems[row] = reason
             else:
-                decoded.append(row)
+                decoded.add(identities[row])
     finally:  # After Ctrl-C too, so that the next run goes on from here
         if decoded:
-            cache.write("checked", key, {"identities": np.union1d(known, identities[decoded])})
+            cache.write("checked", key, {"identities": np.fromiter(known | decoded, np.uint64)})
     return dict(sorted(problems.items()))
 
 
@@ -63,6 +65,8 @@ def _decode_all(paths: list[str], decoding: Decoding, chunk: int = 512) -> Itera
 
 
 def _decoding_problem(path: str, decoding: Decoding) -> str:
+    from labelwise.data.images.opening import open_image  # Not for files that decoded before
+
     try:
         open_image(path, 1, decoding)
     except BrokenImageError as error:

@@ -8,8 +8,8 @@ from labelwise.data.table.text import words
 
 def _test(pattern: str) -> Callable[[str], bool]:
     """A space in the pattern is optional, so that `image id` also matches `imageid`."""
-    compiled = re.compile(pattern.replace(" ", " ?"))
-    return lambda heading: compiled.fullmatch(words(heading)) is not None
+    pattern = pattern.replace(" ", " ?")
+    return lambda heading: re.fullmatch(pattern, words(heading)) is not None
 
 
 _PICTURE = "image|img|photo|picture|pic|frame|bild|imagen|foto"
