@@ -163,4 +163,4 @@ def test_a_head_with_no_beta_reports_no_uncertainty_under_the_papers_estimator(t
 def test_the_probe_reaches_its_map_on_the_coco_sample(sample_data, tmp_path):
     settings = ["data=coco", f"data.root={sample_data / 'coco'}", "backbone=resnet18", "recipe=probe"]
     assert main(["train", *settings, f"hydra.run.dir={tmp_path}"]) == 0
-    assert RunFolder(tmp_path).metrics()["val"]["map"] >= 0.52
+    assert RunFolder(tmp_path).metrics()["val"]["map"] == pytest.approx(0.529, abs=0.003)
