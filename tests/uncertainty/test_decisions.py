@@ -8,6 +8,7 @@ from labelwise.uncertainty.decisions import (
     NO,
     YES,
     Promises,
+    label_walks,
     most_by_chance,
     precision_walk,
     recall_walk,
@@ -49,6 +50,17 @@ def test_the_promises_are_true_nine_times_in_ten_though_an_images_cells_are_copi
 
     assert true_shares((300, 6)).min() >= 0.88  # One standard error of 200 trials is 0.02.
     assert true_shares((1800, 1)).max() < 0.8
+
+
+def test_a_label_that_passes_by_luck_among_many_gets_no_promise():
+    def promised(precision, seed):
+        chance = torch.full((100, 40), precision)
+        targets = torch.bernoulli(chance, generator=torch.Generator().manual_seed(seed))
+        return len(label_walks(precision_walk, chance, targets, 0.9))
+
+    # Tested one by one, about half of these tables would have a label that passes.
+    assert sum(promised(0.88, seed) > 0 for seed in range(20)) <= 2
+    assert promised(0.99, seed=0) >= 38
 
 
 @pytest.mark.parametrize("walk", [precision_walk, recall_walk])

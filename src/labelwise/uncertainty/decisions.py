@@ -105,15 +105,25 @@ class Promises:
 
 
 def label_walks(
-    walk: Callable[[Tensor, Tensor], Walk], calibrated: Tensor, targets: Tensor, level: float
+    walk: Callable[[Tensor, Tensor, float], Walk], calibrated: Tensor, targets: Tensor, level: float
 ) -> dict[int, Walk]:
-    """The walk of each label whose own cells can promise `level`. Most have too few present ones to try."""
+    """The walk of each label whose own cells can promise `level`. Most have too few present ones to try.
+
+    Of many labels that are tried, some pass by luck. So the risk shrinks with the share that passes
+    (Benjamini and Yekutieli 2005), which keeps nine in ten of the promises that are made true.
+    """
     labels = (level ** (targets == 1).sum(0) <= 1 - CONFIDENCE).nonzero()[:, 0].tolist()
-    alone = ((label, walk(calibrated[:, [label]], targets[:, [label]])) for label in labels)
-    return {label: each for label, each in alone if each.best >= level}
+    tried = len(labels)
+    while labels:
+        confidence = 1 - (1 - CONFIDENCE) * len(labels) / tried
+        walks = {label: walk(calibrated[:, [label]], targets[:, [label]], confidence) for label in labels}
+        labels = [label for label in labels if walks[label].best >= level]
+        if len(labels) == len(walks):
+            return walks
+    return {}
 
 
-def precision_walk(calibrated: Tensor, targets: Tensor) -> Walk:
+def precision_walk(calibrated: Tensor, targets: Tensor, confidence: float = CONFIDENCE) -> Walk:
     """Downwards, from where the probabilities themselves expect the best bound.
 
     The very top has too few cells to promise anything, and a start that the targets chose would flatter.
@@ -138,12 +148,12 @@ def precision_walk(calibrated: Tensor, targets: Tensor) -> Walk:
     worth = _independent_cells(cells, errors, cells_squared, errors_squared, products)
     right, expected = 1 - errors / cells, expected / cells
     # Until the targets are seen, an image's cells may all err together.
-    start = int(lower_bound(expected, cells.square() / cells_squared).argmax()) if len(steps) else 0
-    promises = lower_bound(right[start:], worth[start:]).cummin(0).values
+    start = int(lower_bound(expected, cells.square() / cells_squared, confidence).argmax()) if len(steps) else 0
+    promises = lower_bound(right[start:], worth[start:], confidence).cummin(0).values
     return Walk(scores[steps][start:], promises, right.minimum(expected)[: start + 1], worth[: start + 1])
 
 
-def recall_walk(calibrated: Tensor, targets: Tensor) -> Walk:
+def recall_walk(calibrated: Tensor, targets: Tensor, confidence: float = CONFIDENCE) -> Walk:
     """Upwards, from the lowest present cell. A threshold misses the present cells below it."""
     images, labels = (targets == 1).nonzero().T
     scores, order = calibrated[images, labels].sort()
@@ -156,7 +166,7 @@ def recall_walk(calibrated: Tensor, targets: Tensor) -> Walk:
     )
     worth = _independent_cells(one.sum(), errors, own_cells.sum(), errors_squared, products)
     right = 1 - errors / len(scores)
-    return Walk(scores[steps], lower_bound(right, worth).cummin(0).values, right[:1], worth[:1])
+    return Walk(scores[steps], lower_bound(right, worth, confidence).cummin(0).values, right[:1], worth[:1])
 
 
 def most_by_chance(images: int, rate: float, held_out: int) -> int:
@@ -171,10 +181,10 @@ def most_by_chance(images: int, rate: float, held_out: int) -> int:
     return int((ways.softmax(0).cumsum(0) < 1 - _FALSE_VERDICTS).sum())
 
 
-def lower_bound(share: Tensor, trials: Tensor) -> Tensor:
+def lower_bound(share: Tensor, trials: Tensor, confidence: float = CONFIDENCE) -> Tensor:
     """Clopper and Pearson's, one-sided, for a share that was seen in so many independent trials."""
     hits = (share * trials).clamp(min=1e-9)
-    return Beta(hits, trials - hits + 1).interval(2 * CONFIDENCE - 1)[0]
+    return Beta(hits, trials - hits + 1).interval(2 * confidence - 1)[0]
 
 
 def _independent_cells(
