@@ -71,6 +71,18 @@ def test_vim_punishes_a_residual_though_every_logit_is_negative():
     assert (scored(ViM(), head, known, new) < new.logits.logsumexp(1)).all()
 
 
+@pytest.mark.parametrize("bias", [3.0, 3e4])
+def test_vim_keeps_its_digits_however_far_the_origin(bias):
+    head, known, new = problem(bias)
+    origin = -np.linalg.pinv(head.weight[:, 0].double()) @ head.bias[:, 0].double().numpy()
+    minor_axes = np.linalg.svd(known.features.numpy() - origin).Vh[6:].T
+    usual, own = (
+        np.linalg.norm((each.features.numpy() - origin) @ minor_axes, axis=1) for each in (known, new)
+    )
+    known, new = (replace(each, logits=torch.ones(len(each), 1)) for each in (known, new))
+    np.testing.assert_allclose(scored(ViM(), head, known, new), 1 - own / usual.mean(), atol=1e-4)
+
+
 def test_vim_reads_two_raw_outputs_as_their_difference():
     head, known, new = problem()
     weight, bias = (torch.cat([part + part.flip(0), part.flip(0)], 1) for part in (head.weight, head.bias))

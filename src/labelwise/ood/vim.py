@@ -11,7 +11,10 @@ import torch
 from torch import Tensor
 
 from labelwise.ood.detector import Detector, NotApplicableError, checked_count, in_chunks
+from labelwise.uncertainty.folds import some_rows
 from labelwise.uncertainty.outputs import Outputs
+
+_SAMPLED_IMAGES = 10_000  # For α, which is a ratio of two means
 
 
 class ViM(Detector):
@@ -28,19 +31,23 @@ class ViM(Detector):
         if dimensions >= min(images, width):
             raise NotApplicableError(f"{dimensions} dimensions leave no residual of the training features")
         weight, bias = (_for_minus_against(part).double() for part in (self.head.weight, self.head.bias))
-        self.origin = -torch.linalg.pinv(weight, rtol=1e-6) @ bias
-        scatter = torch.zeros(width, width, dtype=torch.float64)
+        # The origin may lie far off. The products keep their digits in float32 if they are about the centre.
+        self.centre = known.last_input.mean(0)
+        offset = self.centre + torch.linalg.pinv(weight, rtol=1e-6) @ bias
+        scatter = images * offset.outer(offset)
         for chunk in known.chunks():
-            moved = chunk.last_input - self.origin
-            scatter.addmm_(moved.T, moved)
-        self.minor_axes = torch.linalg.eigh(scatter).eigenvectors[:, : width - dimensions]
-        self.alpha = known.logits.amax(1).abs().mean() / in_chunks(self._residual, known).mean()
+            centred = chunk.last_input - self.centre
+            scatter += centred.T @ centred
+        minor_axes = torch.linalg.eigh(scatter).eigenvectors[:, : width - dimensions]
+        self.minor_axes, self.offset = minor_axes.to(self.centre), (offset @ minor_axes).to(self.centre)
+        sample = known[some_rows(images, _SAMPLED_IMAGES, seed)]
+        self.alpha = sample.logits.amax(1).abs().mean() / in_chunks(self._residual, sample).mean()
 
     def score(self, outputs: Outputs) -> Tensor:
         return (outputs.logits.logsumexp(1) - self.alpha * self._residual(outputs)).float()
 
     def _residual(self, outputs: Outputs) -> Tensor:
-        residual: Tensor = ((outputs.last_input - self.origin) @ self.minor_axes).norm(dim=1)
+        residual: Tensor = ((outputs.last_input - self.centre) @ self.minor_axes + self.offset).norm(dim=1)
         return residual
 
 

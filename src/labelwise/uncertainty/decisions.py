@@ -148,7 +148,9 @@ def precision_walk(calibrated: Tensor, targets: Tensor, confidence: float = CONF
     worth = _independent_cells(cells, errors, cells_squared, errors_squared, products)
     right, expected = 1 - errors / cells, expected / cells
     # Until the targets are seen, an image's cells may all err together.
-    start = int(lower_bound(expected, cells.square() / cells_squared, confidence).argmax()) if len(steps) else 0
+    start = (
+        int(lower_bound(expected, cells.square() / cells_squared, confidence).argmax()) if len(steps) else 0
+    )
     promises = lower_bound(right[start:], worth[start:], confidence).cummin(0).values
     return Walk(scores[steps][start:], promises, right.minimum(expected)[: start + 1], worth[: start + 1])
 
