@@ -13,7 +13,6 @@ import pytest
 from layouts import jpeg, write, write_images
 from PIL import Image, ImageCms, ImageOps
 
-from labelwise.data import images
 from labelwise.data.folder import read_folder
 from labelwise.data.images import MISSING, BrokenImageError, as_rgb, image_problems, list_images, open_image
 from labelwise.data.manifest import Manifest

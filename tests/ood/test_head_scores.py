@@ -74,7 +74,7 @@ def test_vim_punishes_a_residual_though_every_logit_is_negative():
 @pytest.mark.parametrize("bias", [3.0, 3e4])
 def test_vim_keeps_its_digits_however_far_the_origin(bias):
     head, known, new = problem(bias)
-    origin = -np.linalg.pinv(head.weight[:, 0].double()) @ head.bias[:, 0].double().numpy()
+    origin = -np.linalg.pinv(head.weight[:, 0].double().numpy()) @ head.bias[:, 0].double().numpy()
     minor_axes = np.linalg.svd(known.features.numpy() - origin).Vh[6:].T
     usual, own = (
         np.linalg.norm((each.features.numpy() - origin) @ minor_axes, axis=1) for each in (known, new)

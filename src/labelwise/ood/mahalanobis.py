@@ -10,6 +10,7 @@ from torch import Tensor
 
 from labelwise.ood.detector import NotApplicableError
 from labelwise.ood.input_step import SteppingDetector
+from labelwise.ood.scatter import scatter_of
 from labelwise.uncertainty.outputs import ROWS_AT_ONCE, Outputs
 
 
@@ -36,13 +37,13 @@ class Mahalanobis(SteppingDetector):
         return whitened.T
 
     def _moments(self, features: Tensor, present: Tensor) -> tuple[Tensor, Tensor]:
-        """The labels' means about the centre, and their shared covariance, in one pass."""
+        """The labels' means about the centre, and their shared covariance."""
+        blocks = list(zip(features.split(ROWS_AT_ONCE), present.split(ROWS_AT_ONCE), strict=True))
         sums = torch.zeros(present.shape[1], features.shape[1], dtype=torch.float64)
-        scatter = torch.zeros(features.shape[1], features.shape[1], dtype=torch.float64)
-        for rows, labels in zip(features.split(ROWS_AT_ONCE), present.split(ROWS_AT_ONCE), strict=True):
-            centred, member = rows - self.centre, labels.to(rows.dtype)
-            sums += member.T @ centred
-            scatter += (centred * member.sum(1, keepdim=True)).T @ centred
+        for rows, labels in blocks:
+            sums += labels.to(rows.dtype).T @ (rows - self.centre)
+        weighted = ((rows - self.centre) * labels.sum(1, keepdim=True).sqrt() for rows, labels in blocks)
+        scatter = scatter_of(weighted, features.shape[1])
         counts = present.sum(0)[:, None]
         means = sums / counts
         return means, scatter.sub_(sums.T @ means).div_(counts.sum())

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from labelwise.ood.detector import Detector, NotApplicableError, checked_count, in_chunks
+from labelwise.ood.scatter import scatter_of
 from labelwise.uncertainty.folds import some_rows
 from labelwise.uncertainty.outputs import Outputs
 
@@ -34,10 +35,8 @@ class ViM(Detector):
         # The origin may lie far off. The products keep their digits in float32 if they are about the centre.
         self.centre = known.last_input.mean(0)
         offset = self.centre + torch.linalg.pinv(weight, rtol=1e-6) @ bias
-        scatter = images * offset.outer(offset)
-        for chunk in known.chunks():
-            centred = chunk.last_input - self.centre
-            scatter += centred.T @ centred
+        scatter = scatter_of((chunk.last_input - self.centre for chunk in known.chunks()), width)
+        scatter.addr_(offset, offset, alpha=images)
         minor_axes = torch.linalg.eigh(scatter).eigenvectors[:, : width - dimensions]
         self.minor_axes, self.offset = minor_axes.to(self.centre), (offset @ minor_axes).to(self.centre)
         sample = known[some_rows(images, _SAMPLED_IMAGES, seed)]
