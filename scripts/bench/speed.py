@@ -201,7 +201,7 @@ def start_up(setting: Setting) -> Iterator[Row]:
     )
     for work, arguments in (
         ("`labelwise --help`", ["--help"]),
-        ("`labelwise check`, 40 images", ["check", small]),
+        ("`labelwise check`, 40 images that it has seen before", ["check", small]),
     ):
         time = took("-m", "labelwise", *arguments)
         yield Row(work, f"{time:.2f} s", baseline, time, "≤ 0.3 s")
