@@ -1,6 +1,8 @@
 """`labelwise VERB`. A verb's module is imported only when it is called, which keeps `--help` quick."""
 
 import argparse
+import atexit
+import gc
 import io
 import os
 import sys
@@ -9,7 +11,7 @@ from importlib import import_module
 
 from labelwise import plugins
 from labelwise.errors import LabelwiseError
-from labelwise.runtime.host import tune_process
+from labelwise.runtime.host import keep_freed_memory
 
 # Each has a module here with `main(parser, arguments) -> exit status`.
 VERBS = {
@@ -47,7 +49,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if verb in _MAY_NEED_OWN_CODE:
         own_code.add_argument("--config-dir", "-cd", metavar="DIR", help="a folder with code of your own")
     parser = argparse.ArgumentParser(f"labelwise {verb}", description=VERBS[verb], parents=[own_code])
-    tune_process()
+    keep_freed_memory()
+    gc.set_threshold(50_000)  # Or the collector walks torch's objects again and again during imports.
+    if verb not in _MAY_NEED_OWN_CODE:  # A user's object may count on the last collection to flush its file.
+        atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # On Windows a pipe would refuse most label names.
     try:

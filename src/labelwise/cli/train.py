@@ -14,7 +14,7 @@ from labelwise import console, plugins
 from labelwise.cli.overrides import CONFIG_MODULE, plain, plain_errors, prepared
 from labelwise.config import Settings
 from labelwise.errors import DivergedError, LabelwiseError
-from labelwise.runtime.host import tune_process
+from labelwise.runtime.host import keep_freed_memory
 from labelwise.runtime.signals import Stopped
 
 
@@ -43,7 +43,7 @@ def run_job(config: DictConfig) -> float | list[float]:
     from labelwise.runs.folder import RunFolder
     from labelwise.workflows.train import train
 
-    tune_process()  # A cluster's job does not start through `labelwise`.
+    keep_freed_memory()  # A cluster's job does not start through `labelwise`.
     job = HydraConfig.get()
     run = RunFolder(Path(job.runtime.output_dir))
     try:

@@ -1,8 +1,6 @@
 """What this process may use of its machine."""
 
-import atexit
 import ctypes
-import gc
 import os
 import sys
 import threading
@@ -40,15 +38,11 @@ class RaisedLimit:
                 self._write(self._before)
 
 
-def tune_process() -> None:
-    """This changes the whole process, so the commands call it and the library does not."""
-    keep_freed_memory()
-    gc.set_threshold(50_000)  # Or the collector walks torch's objects again and again.
-    atexit.register(gc.freeze)  # Or it spends a second taking them apart, just before the system frees them.
-
-
 def keep_freed_memory() -> None:
-    """Have glibc reuse large blocks, where it would fault in every activation afresh."""
+    """Have glibc reuse large blocks, where it would fault in every activation afresh.
+
+    This changes the whole process, so the commands call it and the library does not.
+    """
     if glibc := _glibc():
         glibc.mallopt(_M_MMAP_MAX, 0)
         glibc.mallopt(_M_TRIM_THRESHOLD, 2**30)

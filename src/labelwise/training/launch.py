@@ -21,7 +21,7 @@ from labelwise.config import TrainerSettings
 from labelwise.errors import LabelwiseError
 from labelwise.runtime import ranks, signals
 from labelwise.runtime.devices import choose_device, count_devices
-from labelwise.runtime.host import tune_process
+from labelwise.runtime.host import keep_freed_memory
 
 Job = Callable[[], None]
 
@@ -99,7 +99,7 @@ def _spawn(job: Job, kind: str, devices: int, nodes: int) -> None:
 def _start_rank(local: int, job: Job, kind: str, node: dict[str, str], stops: list[int], errors: Any) -> None:
     rank = int(node["GROUP_RANK"]) * int(node["LOCAL_WORLD_SIZE"]) + local
     os.environ.update(node, LOCAL_RANK=str(local), RANK=str(rank))
-    tune_process()
+    keep_freed_memory()
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # Torch sends it when the parent dies.
     if signal.SIGTERM not in stops:
         signal.signal(signal.SIGTERM, signal.SIG_IGN)
