@@ -187,7 +187,7 @@ class Augmentation(Section, frozen=True):
 class Recipe(Section, frozen=True):
     name: str
     frozen: bool
-    size: PositiveInt
+    size: PositiveInt | Literal["auto"]
     resize: PositiveInt | None
     five_crop: bool
     mean: tuple[float, float, float] | None
@@ -215,7 +215,7 @@ class Recipe(Section, frozen=True):
 
     @model_validator(mode="after")
     def _require_consistent(self) -> Self:
-        if self.resize is not None and self.resize < self.size:
+        if self.resize is not None and self.size != "auto" and self.resize < self.size:
             raise ValueError(f"recipe.resize={self.resize} must be at least recipe.size={self.size}.")
         if self.hidden and (self.frozen or self.head_start == "probe"):
             raise ValueError("A probe is linear: recipe.hidden needs frozen=false and another head_start.")

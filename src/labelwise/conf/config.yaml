@@ -26,7 +26,7 @@ study: null             # a function that an experiment calls on each finished r
 recipe:
   name: ???
   frozen: false         # train the head alone, on cached features, with no augmentation
-  size: 224             # the side of the square that the network sees
+  size: 224             # the side of the square that the network sees; auto is 336, or 224 for small images
   resize: null          # evaluation squashes to this side, then crops; null is the same as size
   five_crop: false      # the finished model averages the centre and the four corners
   mean: null            # null takes the backbone's own

@@ -21,6 +21,7 @@ from labelwise.model.patches import WithPatches
 from labelwise.runs.predictions import Floats
 from labelwise.runtime.devices import Runtime
 from labelwise.training.fit import new_classifier
+from labelwise.training.input_size import with_size_for
 
 _BATCHES_A_STEP = 4  # A refit, or Ctrl-C, waits for at most these
 
@@ -38,11 +39,12 @@ class Pool:
 
         self.decoding = Decoding.of(settings.data.bands)
         sample = self.manifest.take(self._shuffled[:32])
-        if readable := sorted(set(range(len(sample))) - set(image_problems(sample, self.decoding))):
-            self.decoding = learnt_from(sample.take(np.array(readable)), self.decoding)
+        sample = sample.take(~np.isin(range(len(sample)), list(image_problems(sample, self.decoding))))
+        if len(sample):
+            self.decoding = learnt_from(sample, self.decoding)
         # As training makes it, so that the tagger finds these features in the cache.
         torch.manual_seed(settings.seed)
-        recipe = settings.recipe.changed(frozen=True, hidden=0)
+        recipe = with_size_for(settings.recipe.changed(frozen=True, hidden=0), sample, self.decoding)
         classifier = new_classifier(settings.backbone, settings.head, recipe, ["any"], "logit", self.decoding)
         runtime = replace(Runtime.of(settings.trainer), workers=0)  # Forking is not safe among threads.
         self.features = GrowingTable(classifier.eval(), self.manifest, runtime)

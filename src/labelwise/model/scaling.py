@@ -9,8 +9,7 @@ from torch.nn.functional import linear
 from labelwise.model.features import Features
 from labelwise.uncertainty.standardised import Standardised
 
-# Directions with less than this share of the mean variance are mostly noise, and are not blown up.
-_WHITENING_FLOOR = 0.3
+_SHORTEST_PATCH = 1e-6
 
 
 class Scaling(nn.Module):
@@ -20,6 +19,7 @@ class Scaling(nn.Module):
     scale: Tensor
     patch_centre: Tensor
     patch_scale: Tensor
+    length_power: Tensor  # Each patch is divided by this power of its length: 0, and 1 once it is fitted
 
     def __init__(self, features: int, channels: int = 0) -> None:
         super().__init__()
@@ -27,6 +27,8 @@ class Scaling(nn.Module):
         if channels:
             self.patch_centre = nn.Buffer(torch.zeros(channels))
             self.patch_scale = nn.Buffer(torch.ones(channels))
+            self.length_power = nn.Buffer(torch.zeros(()))
+            self.register_load_state_dict_pre_hook(_keep_lengths_unless_told)  # type: ignore[no-untyped-call]
         self.channels = channels
 
     @classmethod
@@ -37,6 +39,7 @@ class Scaling(nn.Module):
         if patches is not None:
             standardised = Standardised(patches.flatten(0, 2))
             scaling.patch_centre, scaling.patch_scale = standardised.mean, standardised.scale
+            scaling.length_power.fill_(1)
         return scaling
 
     def forward(self, features: Features) -> Features:
@@ -46,7 +49,13 @@ class Scaling(nn.Module):
         return Features(pooled, self.scaled_patches(features.patches))
 
     def scaled_patches(self, patches: Tensor) -> Tensor:
-        return torch.addcmul(-self.patch_centre / self.patch_scale, patches, 1 / self.patch_scale)
+        """At one length, or an odd patch would win the soft maximum for labels that it hardly resembles."""
+        scaled = torch.addcmul(-self.patch_centre / self.patch_scale, patches, 1 / self.patch_scale)
+        return scaled / scaled.norm(dim=-1, keepdim=True).clamp(min=_SHORTEST_PATCH) ** self.length_power
+
+
+def _keep_lengths_unless_told(module: nn.Module, state: dict[str, Tensor], prefix: str, *_: object) -> None:
+    state.setdefault(f"{prefix}length_power", torch.zeros(()))
 
 
 class WhitenedLinear(nn.Module):
@@ -58,7 +67,8 @@ class WhitenedLinear(nn.Module):
     def __init__(self, sample: Tensor, outputs: int) -> None:
         super().__init__()
         variances, axes = torch.linalg.eigh((sample.T @ sample / len(sample)).double())
-        precisions = 1 / (variances + _WHITENING_FLOOR * variances.mean()).clamp(min=1e-12)
+        # Directions with less than the mean variance are mostly noise, and are not blown up.
+        precisions = 1 / (variances + variances.mean()).clamp(min=1e-12)
         # Symmetric, so that it does not depend on the axes' signs. The mean squared norm stays at 1.
         factors = (precisions / (variances * precisions).sum().clamp(min=1)).sqrt()
         self.whitening = nn.Buffer((axes * factors @ axes.T).float())

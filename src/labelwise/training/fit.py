@@ -31,6 +31,7 @@ from labelwise.runtime.devices import Runtime
 from labelwise.training.data import Examples, TrainingData
 from labelwise.training.history import EpochHistory
 from labelwise.training.images import AugmentedImages, CentreCrops
+from labelwise.training.input_size import with_size_for
 from labelwise.training.module import LOGGED, Learner, Network
 from labelwise.training.plan import Plan
 from labelwise.training.refit import HeadTraining
@@ -62,7 +63,8 @@ class Training:
 
     def __init__(self, settings: Settings, splits: Splits, runtime: Runtime, decoding: Decoding) -> None:
         self.settings, self.splits, self.runtime = settings, splits, runtime
-        recipe, images, arguments = settings.recipe, len(splits.train), settings.trainer.arguments
+        recipe = with_size_for(settings.recipe, splits.train, decoding)
+        images, arguments = len(splits.train), settings.trainer.arguments
         self.plan = Plan(recipe, images, settings.seed, ranks.count(), settings.data.fraction)
         if min(images, recipe.batch_size) < (least := ranks.count() * (2 if recipe.hidden else 1)):
             raise LabelwiseError(
@@ -80,7 +82,7 @@ class Training:
         self._tables: dict[str, FeatureTable] = {}  # A frozen backbone's, once they are read
 
     def fit(self, run: RunFolder, logger: Logger) -> History:
-        recipe, classifier, splits = self.settings.recipe, self.classifier, self.splits
+        recipe, classifier, splits = self.plan.recipe, self.classifier, self.splits
         targets, val_targets = (torch.from_numpy(split.targets) for split in (splits.train, splits.val))
         if recipe.frozen:
             self._tables = tables = feature_tables(classifier, splits.named(), self.runtime)
@@ -112,11 +114,14 @@ class Training:
         return at_hand | predict_splits(classifier, rest, self.runtime, frozen=self.settings.recipe.frozen)
 
     def _choose_recipe(self, table: FeatureTable, targets: Tensor, run: RunFolder) -> None:
-        """Settle what `recipe.tuning` and `recipe.ridge=auto` leave open."""
-        given = self.plan.recipe
-        tuned = tuned_recipe(HeadTraining.like(self.settings), table, targets, self.plan.seed)
+        """Settle what `recipe.tuning` and `recipe.ridge=auto` leave open, and tell all that was chosen."""
+        given, heads = (
+            self.settings.recipe,
+            replace(HeadTraining.like(self.settings), recipe=self.plan.recipe),
+        )
+        tuned = tuned_recipe(heads, table, targets, self.plan.seed)
         self.plan = replace(self.plan, recipe=tuned).with_ridge_for(table, targets)
-        keys = [*(given.tuning or ()), *["ridge"] * (given.ridge == "auto")]
+        keys = [*(given.tuning or ()), *(key for key in ("ridge", "size") if getattr(given, key) == "auto")]
         if (chosen := {key: getattr(self.plan.recipe, key) for key in keys}) and ranks.rank() == 0:
             typed = " ".join(f"recipe.{key}={value:g}" for key, value in chosen.items())
             console.note(f"Chose {typed}, on the training images alone.")
@@ -166,11 +171,10 @@ def new_classifier(
     link: str,
     decoding: Decoding,
 ) -> Classifier:
-    source = (backbones.create_frozen if recipe.frozen else backbones.create)(backbone, recipe.size)
+    size = int(recipe.size)
+    source = (backbones.create_frozen if recipe.frozen else backbones.create)(backbone, size)
     mean, std = recipe.mean or source.mean, recipe.std or source.std
-    preprocessing = Preprocessing(
-        recipe.size, recipe.resize or recipe.size, recipe.five_crop, mean, std, decoding
-    )
+    preprocessing = Preprocessing(size, recipe.resize or size, recipe.five_crop, mean, std, decoding)
     return Classifier(source, labels, link, preprocessing, recipe.hidden, head)
 
 

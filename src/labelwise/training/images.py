@@ -34,7 +34,7 @@ class AugmentedImages:
     ) -> None:
         self.decoding = decoding
         self.paths, self.augment, self.seed = PackedPaths(manifest), augmentation(recipe), seed
-        self.least_side = math.ceil(recipe.size / math.sqrt(max(recipe.augment.crop_area, 0.05)))
+        self.least_side = math.ceil(int(recipe.size) / math.sqrt(max(recipe.augment.crop_area, 0.05)))
 
     def __call__(self, step: int, rows: Rows) -> Tensor:
         with torch.random.fork_rng(devices=[]):

@@ -15,6 +15,9 @@ from torch.nn.functional import pad
 from labelwise.errors import LabelwiseError
 from labelwise.uncertainty.heads import Head
 
+# g is wide enough to learn the training images by heart, before w has found the places.
+_POOLED_RIDGE = 1.5
+
 
 class SpatialHead(Head):
     """Scores each patch for each label, and adds a soft maximum of the scores to the pooled head's output.
@@ -55,6 +58,10 @@ class SpatialHead(Head):
         with torch.autocast(patches.device.type, enabled=False):
             local = self.pool(self.maps(patches.to(raw.dtype)))
         return raw + pad(local[..., None], (0, raw.shape[-1] - 1))
+
+    def penalty(self) -> Tensor:
+        """As for `Head`, with more weight on u than on w."""
+        return super().penalty() + (_POOLED_RIDGE - 1) * self.linear.weight.square().sum()
 
     def maps(self, patches: Tensor) -> Tensor:
         """Each place's evidence for each label, (N, h, w, K). These are the model's heat maps.

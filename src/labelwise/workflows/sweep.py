@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from labelwise import console
 from labelwise.config import Settings
@@ -17,6 +17,7 @@ from labelwise.model.heads import takes_patches
 from labelwise.model.patches import WithPatches
 from labelwise.runs.sizes import Network, run_bytes
 from labelwise.training.fit import check_training
+from labelwise.training.input_size import SIZES, suited_size
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,13 @@ class Cost:
     cached_bytes: dict[str, int]  # Jobs share the features that are under the same key
     images_seen: int  # Over all epochs
     kind: str  # Jobs of one kind take about as long an image
+
+
+class _Data(NamedTuple):
+    labels: int
+    train: int
+    held_out: int
+    auto_size: int
 
 
 def check_jobs(jobs: list[Settings]) -> list[Cost]:
@@ -53,35 +61,36 @@ def _needs(job: Settings) -> dict[str, Callable[[], Any]]:
         f"{job.ood!r} {decoding}": lambda: sum(
             map(len, read_ood_sets(job.ood, job.data.missing, decoding).values())
         ),
-        f"{job.backbone!r} {recipe.size} {_caches_patches(job)} {recipe.five_crop}": partial(_network, job),
+        f"{job.backbone!r} {recipe.size} {_caches_patches(job)} {recipe.five_crop}": lambda: {
+            size: _network(job, size) for size in (SIZES if recipe.size == "auto" else [recipe.size])
+        },
     }
 
 
-def _data_sizes(job: Settings, decoding: Decoding) -> tuple[int, int, int]:
-    """The numbers of labels, of training images and of the other images."""
+def _data_sizes(job: Settings, decoding: Decoding) -> _Data:
     splits, _ = read_splits(job.data, job.seed, decoding)
     require_learnable(splits, job.loss.arguments.get("link"))
-    return len(splits.train.labels), len(splits.train), len(splits.val) + len(splits.test or ())
+    held_out = len(splits.val) + len(splits.test or ())
+    return _Data(len(splits.train.labels), len(splits.train), held_out, suited_size(splits.train, decoding))
 
 
 def _caches_patches(job: Settings) -> bool:
     return takes_patches(job.head) and (job.recipe.frozen or job.recipe.head_start == "probe")
 
 
-def _network(job: Settings) -> Network:
-    backbone, patches = backbones.create_frozen(job.backbone, job.recipe.size), 0
+def _network(job: Settings, size: int) -> Network:
+    backbone, patches = backbones.create_frozen(job.backbone, size), 0
     if _caches_patches(job):
-        rows, *rest = WithPatches(backbone.network, job.backbone.model, job.recipe.size).shape
+        rows, *rest = WithPatches(backbone.network, job.backbone.model, size).shape
         patches = record_type((rows * (5 if job.recipe.five_crop else 1), *rest)).itemsize
     weights = sum(tensor.nbytes for tensor in backbone.network.state_dict().values())
     return Network(weights, backbone.features, patches)
 
 
-def _cost(job: Settings, data: tuple[int, int, int], ood: int, network: Network) -> Cost:
-    (labels, train, held_out), recipe = data, job.recipe
-    kind = (
-        f"{job.backbone!r} {job.head.name} {recipe.frozen} {recipe.size} {recipe.resize} {recipe.five_crop}"
-    )
+def _cost(job: Settings, data: _Data, ood: int, networks: dict[int, Network]) -> Cost:
+    (labels, train, held_out, auto_size), recipe = data, job.recipe
+    network = networks[size := auto_size if recipe.size == "auto" else recipe.size]
+    kind = f"{job.backbone!r} {job.head.name} {recipe.frozen} {size} {recipe.resize} {recipe.five_crop}"
     cached = {f"{kind} {job.data.changed(fraction=1)!r}": train} if recipe.head_start == "probe" else {}
     if recipe.frozen:
         cached = {f"{kind} {job.data.changed(fraction=1)!r}": train + held_out, f"{kind} {job.ood!r}": ood}

@@ -6,6 +6,7 @@ trainer:
 recipe:
   name: tagger
   frozen: true
+  size: auto
   head_start: prior
   batch_size: 64
   shortest_epoch: 1280
