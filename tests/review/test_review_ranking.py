@@ -11,23 +11,28 @@ from labelwise.review.corrections import TableEditor
 from labelwise.review.ranking import Fix, likely_errors, suspect_cells
 
 
-@pytest.fixture(scope="module")
-def noisy():
+def annotated(false_for_each_missed=1.0):
     """True probabilities, annotations with the noise that the ranking assumes, and where they are wrong."""
     random = np.random.default_rng(0)
     probability = expit(random.normal(-6, 4, (40_000, 10))).astype(np.float32)
     truth = random.random(probability.shape) < probability
-    added_share = MISSED_SHARE * truth.mean() / (1 - truth.mean())
+    added_share = false_for_each_missed * MISSED_SHARE * truth.mean() / (1 - truth.mean())
     wrong = random.random(truth.shape) < np.where(truth, MISSED_SHARE, added_share)
     return probability, (truth ^ wrong).astype(np.int8), wrong
 
 
-def test_the_odds_match_how_often_cells_are_wrong(noisy):
-    probability, targets, wrong = noisy
+@pytest.fixture(scope="module")
+def noisy():
+    return annotated()
+
+
+@pytest.mark.parametrize("false_for_each_missed", [1, 0.3])
+def test_the_odds_match_how_often_cells_are_wrong(false_for_each_missed):
+    probability, targets, wrong = annotated(false_for_each_missed)
     chance = expit(error_log_odds(probability, targets))
-    for annotated in (0, 1):
+    for given_as in (0, 1):
         for low in (0.05, 0.35, 0.65):
-            cells = (targets == annotated) & (chance > low) & (chance < low + 0.3)
+            cells = (targets == given_as) & (chance > low) & (chance < low + 0.3)
             assert wrong[cells].mean() == pytest.approx(chance[cells].mean(), abs=0.05)
 
 
