@@ -15,15 +15,15 @@ import torch
 import labelwise
 from labelwise.drawing.style import BLUE, GREY, ORANGE, new_figure, styled
 
-DEFAULT = "DINOv2-small, 224"
+MARKED = "DINOv2-small, 224"
 VARIANTS = {
-    DEFAULT: [],
-    "DINOv2-small, 224, pooled": ["head=pooled"],
+    "DINOv2-small, 224": ["recipe.size=224"],
+    "DINOv2-small, 224, pooled": ["recipe.size=224", "head=pooled"],
     "DINOv2-small, 168": ["recipe.size=168"],
     "DINOv2-small, 336": ["recipe.size=336"],
     "DINOv2-small, 280": ["recipe.size=280"],
-    "DINOv2-base, 224": ["backbone=dinov2_base"],
-    "ResNet-50, 224": ["backbone=resnet50.a1_in1k"],
+    "DINOv2-base, 224": ["recipe.size=224", "backbone=dinov2_base"],
+    "ResNet-50, 224": ["recipe.size=224", "backbone=resnet50.a1_in1k"],
 }
 TIMED_IMAGES = 24
 
@@ -55,7 +55,7 @@ def draw(results: pd.DataFrame, path: Path) -> None:
         sizes = results[results.index.str.fullmatch(r"DINOv2-small, \d+")].sort_values("seconds")
         panel.plot(sizes["seconds"], sizes[name], color=BLUE)
         for variant, row in results.iterrows():
-            colour = ORANGE if variant == DEFAULT else BLUE if variant in sizes.index else GREY
+            colour = ORANGE if variant == MARKED else BLUE if variant in sizes.index else GREY
             short = str(variant).removeprefix("DINOv2-small, ").replace("224, ", "").removesuffix(", 224")
             panel.plot(row["seconds"], row[name], "o", color=colour)
             panel.annotate(short, (row["seconds"], row[name]), (3, -7), textcoords="offset points", size=6)

@@ -11,12 +11,12 @@ from labelwise.review.corrections import TableEditor
 from labelwise.review.ranking import Fix, likely_errors, suspect_cells
 
 
-def annotated(false_for_each_missed=1.0):
+def annotated(false_labels=1.0):
     """True probabilities, annotations with the noise that the ranking assumes, and where they are wrong."""
     random = np.random.default_rng(0)
     probability = expit(random.normal(-6, 4, (40_000, 10))).astype(np.float32)
     truth = random.random(probability.shape) < probability
-    added_share = false_for_each_missed * MISSED_SHARE * truth.mean() / (1 - truth.mean())
+    added_share = false_labels * MISSED_SHARE * truth.mean() / (1 - truth.mean())
     wrong = random.random(truth.shape) < np.where(truth, MISSED_SHARE, added_share)
     return probability, (truth ^ wrong).astype(np.int8), wrong
 
@@ -26,14 +26,25 @@ def noisy():
     return annotated()
 
 
-@pytest.mark.parametrize("false_for_each_missed", [1, 0.3])
-def test_the_odds_match_how_often_cells_are_wrong(false_for_each_missed):
-    probability, targets, wrong = annotated(false_for_each_missed)
+@pytest.mark.parametrize("noise", [{}, {"false_labels": 0.3}], ids=str)
+def test_the_odds_match_how_often_cells_are_wrong(noise):
+    probability, targets, wrong = annotated(**noise)
     chance = expit(error_log_odds(probability, targets))
     for given_as in (0, 1):
         for low in (0.05, 0.35, 0.65):
             cells = (targets == given_as) & (chance > low) & (chance < low + 0.3)
             assert wrong[cells].mean() == pytest.approx(chance[cells].mean(), abs=0.05)
+
+
+def test_few_misses_are_expected_of_a_label_that_annotators_never_miss():
+    random = np.random.default_rng(0)
+    probability = expit(random.normal([5, -2], 3, (5000, 2))).astype(np.float32)
+    truth = random.random(probability.shape) < probability
+    missed = truth & (random.random(truth.shape) < [0, MISSED_SHARE])
+    targets = (truth & ~missed).astype(np.int8)
+    expected = expit(error_log_odds(probability, targets)).sum(0, where=targets == 0)
+    assert expected[0] / truth[:, 0].sum() < MISSED_SHARE / 10
+    assert expected[1] == pytest.approx(missed[:, 1].sum(), rel=0.3)
 
 
 def test_the_odds_rank_better_than_the_probability_of_the_given_label(noisy):

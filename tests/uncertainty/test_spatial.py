@@ -30,6 +30,12 @@ def test_sharpness_leads_from_the_mean_to_the_maximum(sharpness, limit):
     torch.testing.assert_close(head.pool(maps), limit(maps, (1, 2)), atol=0.01, rtol=0)
 
 
+def test_the_ridge_weighs_the_pooled_weights_more_than_the_places():
+    head, _, _ = head_and_inputs("softplus")
+    expected = 1.5 * head.linear.weight.square().sum() + head.places.weight.square().sum()
+    torch.testing.assert_close(head.penalty(), expected)
+
+
 @pytest.mark.parametrize("sharpness", [0, -1, "high", float("inf")])
 def test_an_unusable_sharpness_is_refused(sharpness):
     with pytest.raises(LabelwiseError, match=r"head\.sharpness"):

@@ -13,7 +13,6 @@ A low p also says little about a label that the model seldom finds where it is. 
 present label are weighed by how well its other positives are found, down to nothing.
 """
 
-import math
 from typing import Any
 
 import numpy as np
@@ -21,13 +20,15 @@ from numpy.typing import NDArray
 from scipy.special import logit
 from scipy.stats import rankdata
 
+Mask = NDArray[np.bool_]
+
 MISSED_SHARE = 0.05
 
 # Values of `_found_elsewhere`: the weight is 0 up to the first, and 1 from the second.
 HARDLY_SEEN, WELL_SEEN = 0.2, 0.5
 
-_SUREST_ABSENT = 0.25  # The share of each label's absent cells that show φ
-_SUPPOSED_FALSE_LABELS = 5  # What the supposition counts for, beside the false labels that are seen there
+_SUREST_SHARE = 0.25
+_SUPPOSED_SLIPS = 5  # What a supposed share counts for, beside the slips that are seen
 _LARGEST_LOGIT = 80.0
 
 
@@ -35,28 +36,43 @@ def error_log_odds(probability: NDArray[Any], targets: NDArray[Any]) -> NDArray[
     """For each cell, the log odds that its annotation is wrong; −∞ where nothing can be said."""
     present, absent = targets == 1, targets == 0
     logits = logit(probability.astype(np.float32)).clip(-_LARGEST_LOGIT, _LARGEST_LOGIT)
-    added_share = _added_share(logits, present, absent)
+    missed, added = _noise_shares(logits, present, absent)
     odds = np.full(targets.shape, -np.inf, np.float32)
-    odds[absent] = logits[absent] + math.log(MISSED_SHARE / (1 - added_share))
-    odds[present] = math.log(added_share / (1 - MISSED_SHARE)) - logits[present]
+    np.add(logits, np.log(missed / (1 - added)), out=odds, where=absent)
+    np.subtract(np.log(added / (1 - missed)), logits, out=odds, where=present)
     weight = np.interp(_found_elsewhere(logits, targets), (HARDLY_SEEN, WELL_SEEN), (0, 1))
     with np.errstate(divide="ignore"):
         odds[present] += np.log(weight)
     return odds
 
 
-def _added_share(logits: NDArray[Any], present: NDArray[np.bool_], absent: NDArray[np.bool_]) -> float:
-    """φ: as many false labels as missed ones, unless the annotations show that there are fewer.
+def _noise_shares(logits: NDArray[Any], present: Mask, absent: Mask) -> tuple[NDArray[Any], float]:
+    """Each label's ρ, and φ: what is supposed, unless the annotations show that it is less.
 
-    False labels also land on the images that look least like them, where a true one is rare.
+    False labels are too few to tell the labels apart by, and are supposed to be as many as the missed ones.
     """
+    missed = _at_most(MISSED_SHARE, *_against_the_surest(logits, present, absent))
     supposed = min(0.5, MISSED_SHARE * (present.sum() + 1) / (absent.sum() + 1))
-    labelled, cells = _SUPPOSED_FALSE_LABELS, _SUPPOSED_FALSE_LABELS / supposed
-    for label in np.flatnonzero(absent.any(0)):
-        is_sure = logits[:, label] <= np.quantile(logits[absent[:, label], label], _SUREST_ABSENT)
-        labelled += (is_sure & present[:, label]).sum()
-        cells += (is_sure & (present[:, label] | absent[:, label])).sum()
-    return float(min(supposed, labelled / cells))
+    return missed, float(_at_most(supposed, *_against_the_surest(-logits, absent, present).sum(1)))
+
+
+def _against_the_surest(scores: NDArray[Any], marked: Mask, opposite: Mask) -> NDArray[np.int64]:
+    """Of each label's cells that score as the top `marked` ones do: how many are `opposite`, and of how many.
+
+    A slip is as likely there as anywhere, and the model's own mistakes are rare, so this bounds the noise.
+    """
+    counts = np.zeros((2, scores.shape[1]), np.int64)
+    for label in np.flatnonzero(marked.any(0)):
+        is_sure = scores[:, label] >= np.quantile(scores[marked[:, label], label], 1 - _SUREST_SHARE)
+        counts[:, label] = (
+            opposite[is_sure, label].sum(),
+            (marked[is_sure, label] | opposite[is_sure, label]).sum(),
+        )
+    return counts
+
+
+def _at_most(supposed: float, slips: NDArray[Any], cells: NDArray[Any]) -> NDArray[Any]:
+    return np.asarray(np.minimum(supposed, (slips + _SUPPOSED_SLIPS) / (cells + _SUPPOSED_SLIPS / supposed)))
 
 
 def _found_elsewhere(logits: NDArray[Any], targets: NDArray[Any]) -> NDArray[Any]:

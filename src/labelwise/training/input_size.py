@@ -20,4 +20,6 @@ def suited_size(images: Manifest, decoding: Decoding) -> int:
 
 
 def with_size_for(recipe: Recipe, images: Manifest, decoding: Decoding) -> Recipe:
-    return recipe.changed(size=suited_size(images, decoding)) if recipe.size == "auto" else recipe
+    if recipe.size != "auto":
+        return recipe
+    return Recipe.parse(recipe.plain() | {"size": suited_size(images, decoding)})  # It checks `resize`.
