@@ -225,8 +225,9 @@ def test_a_page_written_again_keeps_its_fixes_and_names_those_it_dropped(tab, tm
 
 
 def test_an_enlarged_card_on_a_phone_has_next_previous_and_close(errors):
-    errors.resize(*PHONE)
+    errors.resize(320, 600)
     errors.tap("#cards .picture")
+    assert errors.each(".enlarged", "it.scrollWidth - it.clientWidth") == [0]
     for button, title in [("Next", "Add “bird”?"), ("Previous", "Remove “cat”?")]:
         errors.scroll_to(".enlarged .source")
         assert all(errors.reachable(".enlarged > header button"))
