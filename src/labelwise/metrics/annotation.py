@@ -64,10 +64,8 @@ def _against_the_surest(scores: NDArray[Any], marked: Mask, opposite: Mask) -> N
     counts = np.zeros((2, scores.shape[1]), np.int64)
     for label in np.flatnonzero(marked.any(0)):
         is_sure = scores[:, label] >= np.quantile(scores[marked[:, label], label], 1 - _SUREST_SHARE)
-        counts[:, label] = (
-            opposite[is_sure, label].sum(),
-            (marked[is_sure, label] | opposite[is_sure, label]).sum(),
-        )
+        slips = opposite[is_sure, label].sum()
+        counts[:, label] = slips, slips + marked[is_sure, label].sum()
     return counts
 
 

@@ -51,7 +51,8 @@ class Scaling(nn.Module):
     def scaled_patches(self, patches: Tensor) -> Tensor:
         """At one length, or an odd patch would win the soft maximum for labels that it hardly resembles."""
         scaled = torch.addcmul(-self.patch_centre / self.patch_scale, patches, 1 / self.patch_scale)
-        return scaled / scaled.norm(dim=-1, keepdim=True).clamp(min=_SHORTEST_PATCH) ** self.length_power
+        lengths: Tensor = scaled.norm(dim=-1, keepdim=True).clamp(min=_SHORTEST_PATCH)
+        return scaled / lengths.pow(self.length_power)
 
 
 def _keep_lengths_unless_told(module: nn.Module, state: dict[str, Tensor], prefix: str, *_: object) -> None:

@@ -115,10 +115,8 @@ class Training:
 
     def _choose_recipe(self, table: FeatureTable, targets: Tensor, run: RunFolder) -> None:
         """Settle what `recipe.tuning` and `recipe.ridge=auto` leave open, and tell all that was chosen."""
-        given, heads = (
-            self.settings.recipe,
-            replace(HeadTraining.like(self.settings), recipe=self.plan.recipe),
-        )
+        given = self.settings.recipe
+        heads = replace(HeadTraining.like(self.settings), recipe=self.plan.recipe)
         tuned = tuned_recipe(heads, table, targets, self.plan.seed)
         self.plan = replace(self.plan, recipe=tuned).with_ridge_for(table, targets)
         keys = [*(given.tuning or ()), *(key for key in ("ridge", "size") if getattr(given, key) == "auto")]
