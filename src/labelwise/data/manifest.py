@@ -11,6 +11,8 @@ from numpy.typing import ArrayLike, NDArray
 PRESENT, ABSENT, UNKNOWN = 1, 0, -1
 MAX_LABELS = 30_000
 
+_SURVEYED = 32
+
 
 @dataclass(frozen=True, eq=False)
 class Manifest:
@@ -62,6 +64,10 @@ class Manifest:
     def paths(self) -> list[str]:
         """Every image's path as text, which for a large data set is much quicker than `path`."""
         return [os.path.join(self.root, name) for name in self.images.tolist()]  # noqa: PTH118
+
+    def surveyed(self) -> "Manifest":
+        """A few images from all over the list, to learn what its files are like."""
+        return self.take(slice(None, None, -(-len(self) // _SURVEYED) or 1))
 
     def take(self, rows: NDArray[Any] | slice) -> Self:
         return replace(self, images=self.images[rows], targets=self.targets[rows])

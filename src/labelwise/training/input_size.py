@@ -9,12 +9,10 @@ from labelwise.data.manifest import Manifest
 # Patches of 14 and of 16 pixels tile both.
 SIZES = (224, 336)
 
-_SURVEYED = 32
-
 
 def suited_size(images: Manifest, decoding: Decoding) -> int:
     """The size nearest to the longer side of the median image. All the images are readable."""
-    sample = images.take(slice(None, None, len(images) // _SURVEYED or 1))
+    sample = images.surveyed()
     side = median([max(open_image(path, max(SIZES), decoding).size) for path in sample.paths()] or [0])
     return min(SIZES, key=lambda size: abs(size - side))
 

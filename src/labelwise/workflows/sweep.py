@@ -32,7 +32,7 @@ class _Data(NamedTuple):
     labels: int
     train: int
     held_out: int
-    auto_size: int
+    auto_size: int | None  # If the recipe leaves its size open
 
 
 def check_jobs(jobs: list[Settings]) -> list[Cost]:
@@ -56,13 +56,14 @@ def check_jobs(jobs: list[Settings]) -> list[Cost]:
 def _needs(job: Settings) -> dict[str, Callable[[], Any]]:
     """How to read the job's data, OOD sets and backbone, under keys that jobs with the same ones share."""
     decoding, recipe = Decoding.of(job.data.bands), job.recipe
+    is_auto, is_dirichlet = recipe.size == "auto", job.loss.arguments.get("link") == "dirichlet"
     return {
-        f"{job.data!r} {job.loss.arguments.get('link') == 'dirichlet'}": partial(_data_sizes, job, decoding),
+        f"{job.data!r} {is_dirichlet} {is_auto}": partial(_data_sizes, job, decoding),
         f"{job.ood!r} {decoding}": lambda: sum(
             map(len, read_ood_sets(job.ood, job.data.missing, decoding).values())
         ),
         f"{job.backbone!r} {recipe.size} {_caches_patches(job)} {recipe.five_crop}": lambda: {
-            size: _network(job, size) for size in (SIZES if recipe.size == "auto" else [recipe.size])
+            size: _network(job, size) for size in (SIZES if is_auto else [int(recipe.size)])
         },
     }
 
@@ -71,7 +72,8 @@ def _data_sizes(job: Settings, decoding: Decoding) -> _Data:
     splits, _ = read_splits(job.data, job.seed, decoding)
     require_learnable(splits, job.loss.arguments.get("link"))
     held_out = len(splits.val) + len(splits.test or ())
-    return _Data(len(splits.train.labels), len(splits.train), held_out, suited_size(splits.train, decoding))
+    auto_size = suited_size(splits.train, decoding) if job.recipe.size == "auto" else None
+    return _Data(len(splits.train.labels), len(splits.train), held_out, auto_size)
 
 
 def _caches_patches(job: Settings) -> bool:
@@ -89,7 +91,7 @@ def _network(job: Settings, size: int) -> Network:
 
 def _cost(job: Settings, data: _Data, ood: int, networks: dict[int, Network]) -> Cost:
     (labels, train, held_out, auto_size), recipe = data, job.recipe
-    network = networks[size := auto_size if recipe.size == "auto" else recipe.size]
+    network = networks[size := auto_size or int(recipe.size)]
     kind = f"{job.backbone!r} {job.head.name} {recipe.frozen} {size} {recipe.resize} {recipe.five_crop}"
     cached = {f"{kind} {job.data.changed(fraction=1)!r}": train} if recipe.head_start == "probe" else {}
     if recipe.frozen:

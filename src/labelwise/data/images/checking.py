@@ -14,14 +14,12 @@ from labelwise.data.images.refusals import MAX_PIXELS, MISSING, BrokenImageError
 from labelwise.data.manifest import Manifest
 from labelwise.runtime.host import usable_cores
 
-_SURVEYED = 32
-
 
 def learnt_from(manifest: Manifest, decoding: Decoding) -> Decoding:
     """`decoding` with the depth of these readable images. One picture alone cannot tell dark from shallow."""
     from labelwise.data.images.opening import bits_of
 
-    sample = manifest.take(slice(None, None, -(-len(manifest) // _SURVEYED)))
+    sample = manifest.surveyed()
     with ThreadPoolExecutor(4) as pool:
         depths = sorted(filter(None, pool.map(partial(bits_of, decoding=decoding), sample.paths())))
     # The upper quartile, so that neither many dark pictures nor a few hot pixels decide.
