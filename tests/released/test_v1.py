@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 import yaml
 from commands import assert_same_weights
+from frozen import assert_as_released, stored_figures, thawed
 from PIL import Image
 
 import labelwise
@@ -26,30 +27,10 @@ FINISHED = list(COMMANDS)
 
 @pytest.fixture(autouse=True)
 def home(tmp_path, monkeypatch):
-    """A copy to work in. Nothing but the paths of its images is changed."""
-    home = shutil.copytree(FROZEN, tmp_path / "home")
-    for path in home.glob("runs/*/config.yaml"):
-        path.write_text(path.read_text().replace(WRITTEN_IN, str(home)))
-    for path in home.glob("runs/*/predictions/**/*.npz"):
-        arrays = dict(np.load(path))
-        np.savez(path, **arrays | {"root": str(arrays["root"]).replace(WRITTEN_IN, str(home))})
+    home = thawed("v1", tmp_path, monkeypatch)
     shutil.copytree(home / "mine", home, dirs_exist_ok=True)
-    monkeypatch.chdir(home)
     monkeypatch.syspath_prepend(home)
     return home
-
-
-def assert_as_released(name, found, columns=None):
-    expected = np.load(f"expected/{name}.npz")
-    for column in columns or expected:
-        np.testing.assert_allclose(
-            np.asarray(found(column), float).ravel(), expected[column].ravel(), rtol=2e-3, atol=1e-4
-        )
-
-
-def figures(run):
-    metrics = pd.json_normalize(json.loads(Path(run, "metrics.json").read_text())).iloc[0]
-    return {key: value for key, value in metrics.items() if not isinstance(value, list)}
 
 
 @pytest.mark.parametrize("name", FINISHED)
@@ -73,9 +54,9 @@ def test_a_fitted_model_predicts_the_same():
 def test_a_run_evaluates_to_the_same_figures(name, from_images):
     assert main(["evaluate", f"runs/{name}", *from_images]) == 0
     gained = dict.fromkeys((f"val.{figure}" for figure in ALL_FIGURES), pytest.approx(0.5, abs=0.5))
-    found = figures(f"runs/{name}")
+    found = stored_figures(f"runs/{name}")
     assert {key: found.pop(key) for key in gained} == gained
-    assert found == pytest.approx(figures(FROZEN / "runs" / name), abs=1e-4)
+    assert found == pytest.approx(stored_figures(FROZEN / "runs" / name), abs=1e-4)
     assert not Path(f"runs/{name}/evaluations").exists()
 
 
@@ -124,7 +105,7 @@ def test_the_runs_are_reported_and_reviewed():
     assert pd.read_csv("report/tables/runs.csv").Status.tolist() == ["finished"] * len(FINISHED)
     reported = pd.concat(map(pd.read_csv, Path("report/tables").glob("table2*.csv")))
     for name in FINISHED:
-        assert np.isclose(reported.filter(like="mAP"), figures(f"runs/{name}")["val.map"]).any()
+        assert np.isclose(reported.filter(like="mAP"), stored_figures(f"runs/{name}")["val.map"]).any()
     assert main(["review", "runs/plug_ins"]) == 0
     assert "digits" in Path("review.html").read_text()
 

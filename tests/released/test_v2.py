@@ -1,0 +1,82 @@
+"""What release 4d588b4 stored still opens, and gives what it gave. `freeze_v2.py` wrote the files."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from commands import assert_same_weights
+from frozen import RELEASED, assert_as_released, thawed
+
+import labelwise
+from labelwise.cli.main import main
+from labelwise.labelling import ledger
+from labelwise.runs.folder import RunFolder
+
+COMMANDS, HELD_OUT = json.loads((RELEASED / "v2/commands.json").read_text()).values()
+COLUMNS = ("probability", "calibrated", "predicted", "a", "b", "epistemic", "familiarity", "is_ood")
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    return thawed("v2", tmp_path, monkeypatch)
+
+
+def validation_images(run):
+    return RunFolder(Path(run)).predictions("val").images.tolist()
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_a_model_predicts_the_same(name):
+    result = labelwise.load(f"runs/{name}", float32=True).predict("new")
+    assert_as_released(name, lambda column: getattr(result, column), COLUMNS)
+
+
+@pytest.mark.parametrize("name", ["fitted", "fitted_on_logits"])
+def test_a_fitted_model_predicts_the_same(name):
+    inputs = list(np.load("expected/inputs.npz").values())[: 1 + name.endswith("logits")]
+    result = labelwise.load(f"runs/{name}").predict(*inputs)
+    assert_as_released(name, lambda column: getattr(result, column), COLUMNS)
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_a_run_is_found_finished_and_keeps_its_split(name, capsys):
+    assert main(["train", *COMMANDS[name], f"hydra.run.dir=runs/{name}"]) == 0
+    assert "finished already" in capsys.readouterr().err
+    before = RunFolder(Path("runs", name)).metrics()["val"]["map"]
+    assert main(["evaluate", f"runs/{name}", "trainer.accelerator=cpu"]) == 0
+    assert validation_images(f"runs/{name}") == HELD_OUT[name]
+    assert RunFolder(Path("runs", name)).metrics()["val"]["map"] == pytest.approx(before, abs=1e-3)
+    assert not Path(f"runs/{name}/evaluations").exists()
+
+
+def test_an_unfinished_run_resumes_to_the_weights_of_the_whole_one(capsys):
+    assert main(["train", *COMMANDS["tagger"], "hydra.run.dir=runs/unfinished"]) == 0
+    assert "Resuming at step 8" in capsys.readouterr().err
+    assert validation_images("runs/unfinished") == HELD_OUT["tagger"]
+    assert_same_weights("runs/unfinished", "runs/tagger", tolerance=2e-2)
+
+
+@pytest.mark.usefixtures("undrawn", "short_refits")
+def test_the_runs_are_reported_reviewed_and_compared():
+    assert main(["report", "runs/tagger", "--out", "report"]) == 0
+    assert main(["review", "runs/tagger"]) == 0
+    assert "images/" in Path("review.html").read_text()
+    assert main(["compare", "runs/tagger", "runs/tagger"]) == 0
+
+
+@pytest.mark.parametrize(("given", "made"), [("begun.csv", "begun.csv"), ("tags.csv", "tags-labelled.csv")])
+def test_a_journal_makes_its_table_again(given, made):
+    released = Path(made).read_text()
+    Path(made).unlink()
+    with ledger.opened(Path(given), Path("images"), {}) as book:
+        book.keep_table()
+    assert Path(made).read_text() == released
+
+
+def test_a_shard_folder_is_still_its_jobs():
+    released = pd.read_parquet("shards.parquet")
+    Path("shards.parquet/part-000001.parquet").unlink()
+    assert main(["predict", "runs/tagger", "new", "--out=shards.parquet", "--shard-size=3", "--float32"]) == 0
+    pd.testing.assert_frame_equal(pd.read_parquet("shards.parquet"), released, rtol=2e-3, atol=1e-4)
