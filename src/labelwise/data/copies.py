@@ -29,6 +29,12 @@ def contents(manifest: Manifest) -> list[str]:
     return ["" if digest == _EMPTY_FILE else digest for digest in digests]
 
 
+def group_numbers(manifest: Manifest) -> NDArray[np.intp]:
+    """A number for each image, from 0 with no gap, that it shares with its group and its copies."""
+    groups = [] if manifest.groups is None else manifest.groups.tolist()
+    return joined(groups, contents(manifest), originals(manifest.images.tolist()))
+
+
 def folder_and_stem(image: str) -> tuple[str, str]:
     """Without the suffix, letter case and leading zeros, in which a table may differ from its files."""
     folder, _, name = image.casefold().replace("\\", "/").rpartition("/")

@@ -23,6 +23,7 @@ class Manifest:
         images: N names, relative to `root` with forward slashes, or absolute.
         labels: K names.
         targets: N × K, each 1 (present), 0 (absent) or -1 (unknown).
+        groups: N names of where the images come from, such as a patient. A blank ties an image to no other.
 
     >>> pets = Manifest.of("photos", ["a.jpg", "b.jpg"], ["cat", "dog"], [[1, 0], [-1, 1]])
     >>> len(pets), pets.path(1).name, pets.take(slice(1, None)).targets.tolist()
@@ -33,6 +34,7 @@ class Manifest:
     images: NDArray[np.str_]
     labels: tuple[str, ...]
     targets: NDArray[np.int8]
+    groups: NDArray[np.str_] | None = None
 
     @classmethod
     def of(
@@ -70,7 +72,8 @@ class Manifest:
         return self.take(slice(None, None, -(-len(self) // _SURVEYED) or 1))
 
     def take(self, rows: NDArray[Any] | slice) -> Self:
-        return replace(self, images=self.images[rows], targets=self.targets[rows])
+        groups = None if self.groups is None else self.groups[rows]
+        return replace(self, images=self.images[rows], targets=self.targets[rows], groups=groups)
 
     def __len__(self) -> int:
         return len(self.images)
