@@ -19,9 +19,10 @@ from labelwise.metrics.ood import fpr95
 from labelwise.metrics.ranking import Array
 from labelwise.metrics.resampled import NAMES, figures_of
 from labelwise.report import paper
-from labelwise.report.runs import Group, Run, find_runs, grouped
+from labelwise.report.runs import UNITS, Group, Run, find_runs, grouped
 from labelwise.report.section import Number
 from labelwise.report.studies import find_studied, shown
+from labelwise.runs.predictions import Predictions
 
 RESAMPLES = 300
 NEAR = "held_out_labels"
@@ -53,39 +54,39 @@ def head_name(group: Group) -> str:
     return str(group.settings.get("head.name", "pooled"))
 
 
-def measured(group: Group) -> tuple[Array, Array]:
-    """Each seed's logits, and the targets."""
+def measured(group: Group) -> tuple[Array, Predictions]:
+    """Each seed's logits, and the images that they are of."""
     splits = [
         run.folder.predictions(run.folder.in_distribution_split, features=False) for run in group.finished
     ]
-    return np.stack([split.logits for split in splits]), splits[0].targets
+    return np.stack([split.logits for split in splits]), splits[0]
 
 
-def figure(name: str, logits: Array, targets: Array) -> Statistic:
-    seeds, place = [figures_of(each, targets) for each in logits], NAMES.index(name)
-    return lambda rows: np.array([each(np.bincount(rows, minlength=len(targets)))[place] for each in seeds])
+def figure(name: str, logits: Array, images: Predictions) -> Statistic:
+    seeds, place = [figures_of(each, images.targets) for each in logits], NAMES.index(name)
+    return lambda rows: np.array([each(np.bincount(rows, minlength=len(images)))[place] for each in seeds])
 
 
-def in_points(statistic: Statistic, sizes: Sequence[int], sign: str = "") -> str:
-    found = paired_interval(statistic, sizes, RESAMPLES)
+def in_points(statistic: Statistic, units: Sequence[Array], sign: str = "") -> str:
+    found = paired_interval(statistic, units, RESAMPLES)
     return f"{100 * found.value:{sign}z.1f} ± {100 * (found.high - found.value):.1f}".replace("-", "−")
 
 
-def value(name: str, logits: Array, targets: Array) -> str:
-    return in_points(figure(name, logits, targets), [len(targets)])
+def value(name: str, logits: Array, images: Predictions) -> str:
+    return in_points(figure(name, logits, images), [images.units])
 
 
-def gain(name: str, logits: Array, baseline: Array, targets: Array) -> str:
-    ours, theirs = figure(name, logits, targets), figure(name, baseline, targets)
-    return in_points(lambda rows: ours(rows) - theirs(rows), [len(targets)], "+")
+def gain(name: str, logits: Array, baseline: Array, images: Predictions) -> str:
+    ours, theirs = figure(name, logits, images), figure(name, baseline, images)
+    return in_points(lambda rows: ours(rows) - theirs(rows), [images.units], "+")
 
 
 def tagger_rows(groups: Sequence[Group]) -> Iterable[Row]:
     heads = {(data_name(group), head_name(group)): group for group in chosen(groups, "tagger")}
     for data in dict.fromkeys(data for data, _ in heads):
-        (logits, targets), (pooled, _) = measured(heads[data, "spatial"]), measured(heads[data, "pooled"])
-        figures = {title: value(name, logits, targets) for name, title in FIGURES.items()}
-        yield {"Set": data, **figures, "mAP over head=pooled": gain("map", logits, pooled, targets)}
+        (logits, images), (pooled, _) = measured(heads[data, "spatial"]), measured(heads[data, "pooled"])
+        figures = {title: value(name, logits, images) for name, title in FIGURES.items()}
+        yield {"Set": data, **figures, "mAP over head=pooled": gain("map", logits, pooled, images)}
 
 
 def loss_rows(groups: Sequence[Group]) -> Iterable[Row]:
@@ -94,12 +95,12 @@ def loss_rows(groups: Sequence[Group]) -> Iterable[Row]:
     tuned = chosen(groups, "tuned")
     for data in dict.fromkeys(map(data_name, tuned)):
         losses = {paper.loss_title(each.loss): measured(each) for each in tuned if data_name(each) == data}
-        baseline, targets = losses.pop("BCE")
+        baseline, images = losses.pop("BCE")
         rivals = {title: logits for title, (logits, _) in losses.items()}
         rivals["An ensemble of BCE's seeds"] = logit(expit(baseline.astype(float)).mean(0, keepdims=True))
         for name in ("map", "image_ap"):
-            cells = {title: gain(name, logits, baseline, targets) for title, logits in rivals.items()}
-            for title, cell in ({"BCE": value(name, baseline, targets)} | cells).items():
+            cells = {title: gain(name, logits, baseline, images) for title, logits in rivals.items()}
+            for title, cell in ({"BCE": value(name, baseline, images)} | cells).items():
                 rows.setdefault(title, {"Loss": title})[f"{data}: {FIGURES[name]}"] = cell
     return rows.values()
 
@@ -108,14 +109,15 @@ def false_positives(group: Group, score: str, ood_sets: Sequence[str]) -> str:
     """The mean over the OOD sets. Seeds that held out other labels have other images, resampled apart."""
     sides = [[ood_scores(run, name)[score] for name in (None, *ood_sets)] for run in group.finished]
     apart = bool(group.settings.get("data.near_ood"))
-    sizes = [len(side) for seed in (sides if apart else sides[:1]) for side in seed]
+    runs = group.finished if apart else group.finished[:1]
+    units = [ood_scores(run, name)[UNITS] for run in runs for name in (None, *ood_sets)]
 
     def statistic(*rows: Array) -> Array:
         in_turn = cycle(rows)
         drawn = [[side[next(in_turn)] for side in seed] for seed in sides]
         return np.array([np.mean([fpr95(inside, each) for each in outside]) for inside, *outside in drawn])
 
-    return in_points(statistic, sizes)
+    return in_points(statistic, units)
 
 
 def ood_rows(groups: Sequence[Group]) -> Iterable[Row]:

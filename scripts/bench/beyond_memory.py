@@ -51,7 +51,9 @@ def _train(run: RunFolder, rows: int) -> None:
 
 def _review(run: RunFolder, rows: int) -> None:
     train = run.predictions("train")
-    judged = cross_fit(train.manifest, FeatureTable(torch.from_numpy(train.features)), seed=0)
+    judged = cross_fit(
+        train.manifest, FeatureTable(torch.from_numpy(train.features)), train.outputs.units, seed=0
+    )
     error_table(Evidence.from_predictions(judged, "train", 0.05), CARDS)
     for similarity in similarities(train.features, np.array(train.features[:CARDS])):
         similarity.topk(10)

@@ -46,7 +46,9 @@ def test_the_noise_bound_is_tight_for_a_model_that_knows_all_and_loose_for_one_t
     truth = true_logits.sigmoid()
     targets = torch.bernoulli(truth).to(torch.int8)
     logits = 3 * true_logits + 1 + torch.randn(20_000, 2) * torch.tensor([0.0, 6.0])
-    tight, loose = noise_bound(cross_calibrate(logits, targets)[0].numpy(), targets.numpy())
+    tight, loose = noise_bound(
+        cross_calibrate(logits, targets, torch.arange(len(logits)))[0].numpy(), targets.numpy()
+    )
     noise = (truth * (1 - truth)).mean().item()
     assert tight == pytest.approx(noise, abs=0.004)
     assert loose > noise + 0.03

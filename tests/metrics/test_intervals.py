@@ -10,21 +10,21 @@ from labelwise.metrics.intervals import auroc_of, fpr95_of, mean_of, paired_inte
 
 def test_with_equal_images_it_is_the_paired_t_interval():
     by_seed = np.array([0.3, 0.5, 1.0])
-    interval = paired_interval(mean_of(np.repeat(by_seed[:, None], 40, 1)), [40])
+    interval = paired_interval(mean_of(np.repeat(by_seed[:, None], 40, 1)), [np.arange(40)])
     expected = stats.ttest_1samp(by_seed, 0).confidence_interval()
     assert (interval.low, interval.high) == pytest.approx(expected)
 
 
 def test_with_one_seed_it_is_the_bootstrap_interval():
     values = np.random.default_rng(0).normal(1, 2, 500)
-    interval = paired_interval(mean_of(values[None]), [500])
+    interval = paired_interval(mean_of(values[None]), [np.arange(500)])
     expected = stats.bootstrap([values], np.mean, n_resamples=3000, random_state=1).confidence_interval
     assert interval.seeds == 1
     assert (interval.low, interval.high) == pytest.approx(expected, abs=0.02)
 
 
 def test_no_difference_gives_an_empty_interval():
-    interval = paired_interval(mean_of(np.zeros((3, 1))), [1])
+    interval = paired_interval(mean_of(np.zeros((3, 1))), [np.arange(1)])
     assert (interval.low, interval.value, interval.high) == (0, 0, 0)
 
 
@@ -34,7 +34,9 @@ def test_it_covers_the_true_difference_with_three_seeds(over_seeds, over_images)
     covered = []
     for _ in range(400):
         values = over_seeds * random.normal(size=(3, 1)) + over_images * random.normal(size=100)
-        interval = paired_interval(mean_of(values + 0.5 * random.normal(size=(3, 100))), [100], resamples=60)
+        interval = paired_interval(
+            mean_of(values + 0.5 * random.normal(size=(3, 100))), [np.arange(100)], resamples=60
+        )
         covered.append(interval.low < 0 < interval.high)
     assert 0.91 <= np.mean(covered) <= 0.98
 

@@ -36,7 +36,7 @@ def test_the_interval_of_a_gain_in_map_is_that_of_scipys_paired_bootstrap():
         )
 
     of_a, of_b = figures_of(a, targets), figures_of(b, targets)
-    found = paired_intervals(lambda weights: of_b(weights) - of_a(weights), 300, 500)[0]
+    found = paired_intervals(lambda weights: of_b(weights) - of_a(weights), np.arange(300), 500)[0]
     error = stats.bootstrap(
         [np.arange(300)], gain, n_resamples=150, method="basic", random_state=1
     ).standard_error

@@ -16,7 +16,9 @@ PROBE = ["recipe=probe", "recipe.size=32"]
 def tuned(**grid):
     sample, recipe = World(8, 4).sample(300), packaged_recipe("probe")[0].changed(tuning=grid, batch_size=64)
     heads = HeadTraining(Component(_target_="labelwise.BCELoss"), recipe, 3)
-    return tuned_recipe(heads, FeatureTable(sample.features), sample.targets, seed=0)
+    return tuned_recipe(
+        heads, FeatureTable(sample.features), sample.targets, torch.arange(len(sample.targets)), seed=0
+    )
 
 
 def test_a_rate_that_learns_beats_one_that_stands_still_and_one_that_diverges():

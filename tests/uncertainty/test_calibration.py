@@ -63,7 +63,10 @@ def test_an_image_is_never_calibrated_on_its_own_labels(exclusive):
     targets = one_hot((logits + torch.randn(40, 2)).argmax(1)).to(torch.int8)
     changed = targets.clone()
     changed[7] = 1 - changed[7]
-    before, after = (cross_calibrate(logits, cells, exclusive)[0] for cells in (targets, changed))
+    before, after = (
+        cross_calibrate(logits, cells, torch.arange(len(logits)), exclusive)[0]
+        for cells in (targets, changed)
+    )
     assert torch.equal(before[7], after[7])
     assert not torch.equal(before, after)
 

@@ -177,11 +177,10 @@ def test_a_fine_tuned_run_is_judged_on_the_original_backbone(folder, tmp_path):
     assert "before fine-tuning" in note
 
 
-def cross_fitted(features, targets):
+def cross_fitted(features, targets, group_size=1):
     images, labels = (np.arange(size).astype(str).tolist() for size in targets.shape)
-    return cross_fit(
-        Manifest.of(".", images, labels, targets), FeatureTable(torch.from_numpy(features)), seed=0
-    )
+    manifest, table = Manifest.of(".", images, labels, targets), FeatureTable(torch.from_numpy(features))
+    return cross_fit(manifest, table, torch.arange(len(images)) // group_size, seed=0)
 
 
 def test_cross_fitted_heads_cannot_learn_their_own_labels_by_heart():

@@ -1,4 +1,4 @@
-"""B minus A, for each figure and each label, with a paired bootstrap over the images."""
+"""B minus A, for each figure and each label, with a paired bootstrap over the groups of images."""
 
 import math
 from typing import Any
@@ -19,7 +19,7 @@ def comparison(shared: Shared) -> dict[str, Any]:
     a, b = (figures_of(logits, shared.targets) for logits in (shared.a, shared.b))
     images, positives = len(shared.targets), (shared.targets == 1).sum(0).tolist()
     resamples = min(RESAMPLES, max(_FEWEST_RESAMPLES, _CELLS_TO_RESAMPLE // shared.targets.size))
-    intervals = paired_intervals(lambda weights: b(weights) - a(weights), images, resamples)
+    intervals = paired_intervals(lambda weights: b(weights) - a(weights), shared.units, resamples)
     of_a, of_b, count = a(np.ones(images)).tolist(), b(np.ones(images)).tolist(), len(NAMES)
     per_label = {
         label: _entry(interval, is_sound=seen >= FEWEST_POSITIVES) | {"a": old, "b": new, "positives": seen}

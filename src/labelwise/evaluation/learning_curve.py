@@ -28,8 +28,10 @@ class LearningCurve:
 
     @classmethod
     def measure(cls, train: Predictions, val: Predictions) -> Self:
-        """Each size's AP is the mean over refits on parts that share no image."""
-        rows = shuffled_rows(len(train), seed=0)[:MOST_IMAGES]
+        """Each size's AP is the mean over refits on parts that share no image, and hardly a group."""
+        units = train.outputs.units
+        place = shuffled_rows(len(units.bincount()), seed=0).argsort()[units]
+        rows = place.argsort(stable=True)[:MOST_IMAGES]  # A group's images stay side by side.
         shown = np.flatnonzero((val.targets == PRESENT).any(0))
         labels = shown[some_rows(len(shown), _MOST_LABELS, seed=0).numpy()]
         features, targets = torch.from_numpy(train.features), torch.from_numpy(train.targets[:, labels])

@@ -101,7 +101,7 @@ class _Scorer:
         """
         val = self.splits["val"].outputs
         dealt = ["val"] if "test" in self.splits else list(self.splits)
-        folds = {split: fold_masks(len(self.splits[split]), self.seed) for split in dealt}
+        folds = {split: fold_masks(self.splits[split].outputs.units, self.seed) for split in dealt}
         scores = {split: torch.empty(len(self.splits[split])) for split in dealt}
         for fold, held_out in enumerate(folds["val"]):
             fitted = deepcopy(detector)

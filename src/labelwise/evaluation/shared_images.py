@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from labelwise import console
+from labelwise.data.copies import joined
 from labelwise.data.leaks import augmented_from
 from labelwise.data.manifest import ABSENT, PRESENT, UNKNOWN
 from labelwise.data.table.matching import Matches, match_labels, match_names, unmatched
@@ -27,6 +28,7 @@ class HeldOut:
     digests: list[bytes]  # Blank for an image that is gone, if the run stored none
     logits: Floats
     targets: NDArray[np.int8]
+    groups: list[tuple[int, int]]  # The split, and the group's number in it
 
     @classmethod
     def of(cls, run: RunFolder, results: RunFolder, splits: Iterable[str]) -> "HeldOut":
@@ -46,6 +48,7 @@ class HeldOut:
             [digest for each in kept for digest in _digests(each)],
             np.concatenate([each.logits for each in kept]),
             np.concatenate([each.targets for each in kept]),
+            [(split, unit) for split, each in enumerate(kept) for unit in each.units.tolist()],
         )
 
 
@@ -55,6 +58,7 @@ class Shared:
     targets: NDArray[np.int8]
     a: Floats  # Logits
     b: Floats
+    units: NDArray[np.intp]  # Images are of one group if either run says so
     left_out: dict[str, int | list[str]]
 
 
@@ -74,7 +78,8 @@ def shared(a: HeldOut, b: HeldOut) -> Shared:
             "data=table data.val=TABLE`, and compare the two folders that it names."
         )
     # In an order that neither run decides, so that B against A draws the same resamples.
-    in_a, in_b = _cells(dict(sorted(rows.items(), key=lambda pair: _order(a, b, *pair))), columns)
+    rows = dict(sorted(rows.items(), key=lambda pair: _order(a, b, *pair)))
+    in_a, in_b = _cells(rows, columns)
     first, second = a.targets[in_a], b.targets[in_b]
     disputed = (np.minimum(first, second) == ABSENT) & (np.maximum(first, second) == PRESENT)
     targets = np.where(disputed, UNKNOWN, np.maximum(first, second))
@@ -90,7 +95,9 @@ def shared(a: HeldOut, b: HeldOut) -> Shared:
         "labels_only_in_b": unmatched(b.labels, columns.values()),
         "disputed_cells": int(disputed.sum()),
     }
-    return Shared(tuple(a.labels[k] for k in columns), targets, a.logits[in_a], b.logits[in_b], left_out)
+    units = joined([a.groups[row] for row in rows], [b.groups[row] for row in rows.values()])
+    labels = tuple(a.labels[k] for k in columns)
+    return Shared(labels, targets, a.logits[in_a], b.logits[in_b], units, left_out)
 
 
 def _digests(predictions: Predictions) -> list[bytes]:

@@ -95,4 +95,6 @@ def predictions_of(manifest: Manifest, labels: tuple[str, ...], arrays: dict[str
         )
     if not manifest.labels:
         manifest = Manifest.of(manifest.root, manifest.images, labels)
-    return Predictions(manifest.root, manifest.images, labels, manifest.targets, **arrays)
+    return Predictions(
+        manifest.root, manifest.images, labels, manifest.targets, groups=manifest.groups, **arrays
+    )

@@ -54,7 +54,7 @@ def progress(now: Array, before: Array, targets: Array) -> tuple[Estimate, Estim
     def figures(weights: Array) -> Array:
         return np.array([(value := of_now(weights)[0]), value - of_before(weights)[0]])
 
-    level, gain = paired_intervals(figures, len(targets), _RESAMPLES)
+    level, gain = paired_intervals(figures, np.arange(len(targets)), _RESAMPLES)
     # Were the model no better than chance, a flat curve would mean that it has yet to start.
     is_flat = gain.high < NEGLIGIBLE_GAIN and level.low > _map(np.zeros_like(now), targets)
     trend: Trend = "flat" if is_flat else "rising" if gain.low > 0 else "unclear"

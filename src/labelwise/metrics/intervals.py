@@ -25,36 +25,45 @@ class Interval:
     seeds: int  # With one seed, the interval covers the choice of images alone
 
 
-def paired_interval(statistic: Statistic, sizes: Sequence[int], resamples: int = RESAMPLES) -> Interval:
+def paired_interval(statistic: Statistic, units: Sequence[Array], resamples: int = RESAMPLES) -> Interval:
     """The mean of `statistic` over seeds, with an interval for other seeds and other images at once.
 
     The variance over seeds and the bootstrap variance over images are added, and Student's t takes
     Satterthwaite's degrees of freedom. Resampling three seeds would make the interval far too short.
+    For each set of images, `units` number their groups, from 0 with no gap. Groups are resampled whole.
     """
-    by_seed = np.asarray(statistic(*(np.arange(size) for size in sizes)), np.float64)
-    draws = [statistic(*rows).mean() for rows in _resampled(sizes, resamples)]
-    return _interval(by_seed, np.array(draws), min(sizes))
+    by_seed = np.asarray(statistic(*(np.arange(len(each)) for each in units)), np.float64)
+    draws = [statistic(*rows).mean() for rows in _resampled(units, resamples)]
+    return _interval(by_seed, np.array(draws), min(each.max() + 1 for each in units))
 
 
-def paired_intervals(figures: Callable[[Array], Array], size: int, resamples: int) -> list[Interval]:
+def paired_intervals(figures: Callable[[Array], Array], units: Array, resamples: int) -> list[Interval]:
     """Intervals for many figures of one seed, which `figures` gives from how often each image counts.
 
     A resample that leaves a figure undefined, as NaN, does not count for it.
     """
-    counts = (np.bincount(rows, minlength=size) for (rows,) in _resampled([size], resamples))
+    size = len(units)
+    counts = (np.bincount(rows, minlength=size) for (rows,) in _resampled([units], resamples))
     values, draws = figures(np.ones(size)), np.array([figures(each.astype(np.float64)) for each in counts])
     return [
-        _interval(value[None], drawn[~np.isnan(drawn)], size)
+        _interval(value[None], drawn[~np.isnan(drawn)], units.max() + 1)
         for value, drawn in zip(values, draws.T, strict=True)
     ]
 
 
-def _resampled(sizes: Sequence[int], resamples: int) -> Iterator[list[Array]]:
+def resampled_rows(units: Array, random: np.random.Generator) -> Array:
+    """The rows of as many groups as there are, drawn with replacement."""
+    groups = units.max() + 1
+    times = np.bincount(random.integers(groups, size=groups), minlength=groups)
+    return np.repeat(np.arange(len(units)), times[units])
+
+
+def _resampled(units: Sequence[Array], resamples: int) -> Iterator[list[Array]]:
     random = np.random.default_rng(0)
-    return ([random.integers(size, size=size) for size in sizes] for _ in range(resamples))
+    return ([resampled_rows(each, random) for each in units] for _ in range(resamples))
 
 
-def _interval(by_seed: Array, draws: Array, images: int) -> Interval:
+def _interval(by_seed: Array, draws: Array, groups: int) -> Interval:
     seeds, value = len(by_seed), float(by_seed.mean())
     over_seeds = float(by_seed.var(ddof=1)) / seeds if seeds > 1 else 0.0
     over_images = float(np.var(draws, ddof=1, dtype=np.float64)) if len(draws) > 1 else math.nan
@@ -62,7 +71,7 @@ def _interval(by_seed: Array, draws: Array, images: int) -> Interval:
     if variance == 0:
         return Interval(value, value, value, seeds)
     freedom = 1 / (
-        (over_seeds / variance) ** 2 / max(seeds - 1, 1) + (over_images / variance) ** 2 / max(images - 1, 1)
+        (over_seeds / variance) ** 2 / max(seeds - 1, 1) + (over_images / variance) ** 2 / max(groups - 1, 1)
     )
     reach = float(stats.t.ppf((1 + LEVEL) / 2, freedom)) * math.sqrt(variance)
     return Interval(value, value - reach, value + reach, seeds)

@@ -67,7 +67,7 @@ class PostHoc(nn.Module):
                 f"check, and there are {len(val):,}. is_ood rests on an extrapolated threshold."
             )
         decisions = _decisions(
-            *cross_calibrate(val.logits, targets, exclusive, seed), percentile, score, rate
+            *cross_calibrate(val.logits, targets, val.units, exclusive, seed), percentile, score, rate
         )
         return posthoc.eval(), join_batches(map(posthoc._belief, val.chunks()), len(val)) | decisions
 

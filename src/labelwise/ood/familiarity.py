@@ -44,7 +44,7 @@ class Familiarity(nn.Module):
         scale, stored = _summarise(train.features, seed)
         parts = in_chunks(lambda outputs: _parts(outputs, scale, stored), val)
         percentiles, scores = torch.empty(len(val)), torch.empty(len(val))
-        for fold in fold_masks(len(val), seed):
+        for fold in fold_masks(val.units, seed):
             summed = _sum(parts, *_moments(parts[~fold]))
             percentiles[fold], scores[fold] = Percentile.fit(summed[~fold])(summed[fold]), summed[fold]
         centre, deviation = _moments(parts)

@@ -16,7 +16,7 @@ from labelwise.report.classification import on_all_data
 from labelwise.report.data_curves import find_curves, fraction
 from labelwise.report.ood_results import Benchmark
 from labelwise.report.protocol import FIGURE_9, TABLE_1, TABLE_2, Protocol
-from labelwise.report.runs import IMAGE_IDS, Group, Run
+from labelwise.report.runs import IMAGE_IDS, UNITS, Group, Run
 from labelwise.report.section import Cell, Footnote, Number, Row, Section, Table
 from labelwise.report.settings import Settings, named, partition, without
 
@@ -74,10 +74,10 @@ def section(groups: Sequence[Group], benchmarks: Sequence[Benchmark]) -> Section
         f'Total uncertainty "settles" if its mean changes by less than ±{SETTLED_WITHIN} % between the two '
         "largest fractions of the data. That margin is fixed, whatever the runs show.",
         "Runs are paired by seed. Each interval adds the variance of the difference over seeds to its "
-        f"variance over {intervals.RESAMPLES:,} resamples of the images, and takes Student's t. A claim "
-        "holds if the whole interval lies where the claim puts it, does not hold if none of it does, and is "
-        "otherwise undecided. With one seed it is always undecided. Intervals are not corrected for the "
-        "number of comparisons, and a verdict speaks only of the runs it names.",
+        f"variance over {intervals.RESAMPLES:,} resamples of the images, in whole groups, and takes "
+        "Student's t. A claim holds if the whole interval lies where the claim puts it, does not hold if "
+        "none of it does, and is otherwise undecided. With one seed it is always undecided. Intervals are "
+        "not corrected for the number of comparisons, and a verdict speaks only of the runs it names.",
     ]
     caption = "The paper's claims, on the last epoch's models and their trained a and b. A point is 0.01."
     table = Table("claims", caption, rows, blocks=[row["Claim"] for row in rows])
@@ -123,16 +123,17 @@ def _stacked(pairs: Pairs, read: Callable[[Run], dict[str, Array]], keys: tuple[
 
 def _precision_gain(pairs: Pairs) -> Interval:
     ours, theirs = _stacked(pairs, lambda run: run.per_image, ("image_ap", "image_ap"))
-    gains = 100 * (ours - theirs)[:, ~np.isnan(ours + theirs).any(0)]
-    if not gains.size:
+    if not (counted := ~np.isnan(ours + theirs).any(0)).any():
         raise LabelwiseError("No validation image has a positive label.")
-    return paired_interval(mean_of(gains), [gains.shape[1]])
+    units = np.unique(pairs[0][0].per_image[UNITS][counted], return_inverse=True)[1]
+    return paired_interval(mean_of(100 * (ours - theirs)[:, counted]), [units])
 
 
 def _relative_change(key: str, pairs: Pairs) -> Interval:
-    values = _stacked(pairs, lambda run: run.per_image, (key, key))
-    after, before = map(mean_of, values)
-    return paired_interval(lambda rows: 100 * (after(rows) / before(rows) - 1), [values.shape[2]])
+    after, before = map(mean_of, _stacked(pairs, lambda run: run.per_image, (key, key)))
+    return paired_interval(
+        lambda rows: 100 * (after(rows) / before(rows) - 1), [pairs[0][0].per_image[UNITS]]
+    )
 
 
 def _beats(groups: Sequence[Group], rival: str) -> Iterator[Tested]:
@@ -180,8 +181,8 @@ def _evidence_beats_energy(benchmarks: Sequence[Benchmark]) -> Iterator[Tested]:
         if np.isnan(inside).any() or np.isnan(outside).any():
             raise LabelwiseError("Some of the scores are not numbers.")
         ours, theirs = map(metric, inside, outside)
-        sizes = [inside.shape[2], outside.shape[2]]
-        return paired_interval(lambda *rows: 100 * (ours(*rows) - theirs(*rows)), sizes)
+        units = [read(pairs[0][0], ood_set=name)[UNITS] for name in (None, ood_set)]
+        return paired_interval(lambda *rows: 100 * (ours(*rows) - theirs(*rows)), units)
 
     metrics = (("FPR95", intervals.fpr95_of, _BELOW), ("AUROC", intervals.auroc_of, _ABOVE))
     for benchmark in benchmarks:

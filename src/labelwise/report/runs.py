@@ -20,7 +20,7 @@ from labelwise.runs.updates import WEIGHTS
 from labelwise.uncertainty.beta import Beta
 
 DIVERGED = "diverged"
-IMAGE_IDS = "image ids"
+IMAGE_IDS, UNITS = "image ids", "units"
 UNCERTAINTIES = ("total", "epistemic", "epistemic_share")
 
 
@@ -83,7 +83,7 @@ class Run:
         if val.a is not None:
             beta = Beta(val.a, val.b)
             figures |= {name: getattr(beta, name).mean(1).numpy() for name in UNCERTAINTIES}
-        return figures | {IMAGE_IDS: _image_ids(val)}
+        return figures | _identities(val)
 
     def ood_scores(self, ood_set: str | None) -> dict[str, Array]:
         """The scores on an OOD set, or with None on the split that the sets are measured against."""
@@ -91,12 +91,13 @@ class Run:
             predictions = self.folder.predictions(self.folder.in_distribution_split, features=False)
         else:
             predictions = self.folder.predictions(f"ood/{ood_set}", features=False)
-        return predictions.scores | {IMAGE_IDS: _image_ids(predictions)}
+        return predictions.scores | _identities(predictions)
 
 
-def _image_ids(predictions: Predictions) -> Array:
-    """Enough to tell whether two runs saw the same images, in a fraction of their names' memory."""
-    return np.array([hash(name) for name in predictions.images.tolist()])
+def _identities(predictions: Predictions) -> dict[str, Array]:
+    """Their groups, and enough to tell whether two runs saw the same images, in less memory than names."""
+    ids = np.array([hash(name) for name in predictions.images.tolist()])
+    return {IMAGE_IDS: ids, UNITS: predictions.units}
 
 
 @dataclass(frozen=True, eq=False)

@@ -68,21 +68,23 @@ def unbiased_features(
     )
 
 
-def cross_fit(manifest: Manifest, table: FeatureTable, seed: int) -> Predictions:
-    """Each fold's predictions, by a head, an estimator and a familiarity fitted on the other folds."""
-    if len(manifest) < 2:
-        raise LabelwiseError("Reviewing training images takes at least two of them.")
-    count = 2 if len(manifest) >= _TWO_FOLDS_FROM else min(FOLDS, len(manifest))
+def cross_fit(manifest: Manifest, table: FeatureTable, units: Tensor, seed: int) -> Predictions:
+    """Each fold's predictions, by a head, an estimator and a familiarity fitted on the other groups."""
+    if (groups := len(units.bincount())) < 2:
+        raise LabelwiseError("Reviewing training images takes at least two that are of different groups.")
+    count = 2 if len(manifest) >= _TWO_FOLDS_FROM else min(FOLDS, groups)
     console.note(f"Fitting {count} heads, each to judge the training images that it leaves out.")
     spill.make_room_for(table.pooled.nbytes)
     targets = torch.from_numpy(manifest.targets)
     logits, a, b = (spilling_tensor(targets.shape, torch.float32) for _ in range(3))
     familiarity = torch.empty(len(manifest))
-    for rows in console.progress(fold_masks(len(manifest), seed, count), "Cross-fitting heads", count):
+    for rows in console.progress(fold_masks(units, seed, count), "Cross-fitting heads", count):
         sides = table.take(~rows), table.take(rows)
         head = _fit_head(sides[0], targets[~rows], seed)
         fitted, held_out = (table_outputs(head, side) for side in sides)
-        beta = fit_estimator(DEFAULT_ESTIMATOR, replace(fitted, targets=targets[~rows]), seed)(held_out)
+        fitted = replace(fitted, targets=targets[~rows], group_numbers=units[~rows])
+        held_out = replace(held_out, group_numbers=units[rows])
+        beta = fit_estimator(DEFAULT_ESTIMATOR, fitted, seed)(held_out)
         logits[rows], a[rows], b[rows] = held_out.logits, beta.a, beta.b
         _, familiarity[rows], _ = Familiarity.fit(fitted, held_out, seed)
     return Predictions(

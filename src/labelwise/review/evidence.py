@@ -36,7 +36,7 @@ class Evidence(Manifest):
         assert judged.familiarity is not None
         no_beta = np.broadcast_to(np.float32(np.nan), judged.logits.shape)
         return cls(
-            **vars(replace(judged.manifest, images=absolute_paths(judged.manifest))),
+            **vars(replace(judged.manifest, images=absolute_paths(judged.manifest), groups=None)),
             logits=judged.logits,
             estimated_a=no_beta if judged.estimated_a is None else judged.estimated_a,
             estimated_b=no_beta if judged.estimated_b is None else judged.estimated_b,

@@ -49,7 +49,8 @@ class Judge:
                 self.settings.backbone, self._classifier, self.train, self.runtime
             )
         self.notes.append(note)
-        judged = cross_fit(replace(self.train.manifest, targets=targets), features, self.settings.seed)
+        images = replace(self.train.manifest, targets=targets)
+        judged = cross_fit(images, features, self.train.outputs.units, self.settings.seed)
         return Evidence.from_predictions(judged, "train", self.false_alarm_rate, by_stand_in=not frozen)
 
     def stored_images(self, split: str) -> Evidence:

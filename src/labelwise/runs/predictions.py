@@ -11,12 +11,12 @@ from numpy.typing import NDArray
 
 from labelwise import atomic
 from labelwise.data import spill
-from labelwise.data.copies import contents
+from labelwise.data.copies import contents, group_numbers
 from labelwise.data.manifest import UNKNOWN, Manifest
 from labelwise.errors import require_format
 from labelwise.uncertainty.outputs import Columns, Outputs
 
-FORMAT_VERSION = 2  # 2 added `digests` and `raw`
+FORMAT_VERSION = 3  # 2 added `digests` and `raw`, and 3 `groups` and `group_numbers`
 OOD = "ood/"  # An OOD set is the split of this name and its own
 _SCORE_PREFIX = "score_"
 
@@ -40,6 +40,8 @@ class Predictions:
 
     # Of the training images' bytes, to know them under any name. The first release stored none.
     digests: NDArray[np.bytes_] | None = None
+    groups: NDArray[np.str_] | None = None  # As the manifest names them
+    group_numbers: NDArray[np.intp] | None = None  # Shared by the images of a group and their copies
 
     # Fitted after training, and cross-fitted on the validation split. The training split has none.
     estimated_a: Floats | None = None  # The run's estimator's; None if that gives no Beta
@@ -51,7 +53,7 @@ class Predictions:
 
     @property
     def manifest(self) -> Manifest:
-        return Manifest(self.root, self.images, self.labels, self.targets)
+        return Manifest(self.root, self.images, self.labels, self.targets, self.groups)
 
     @property
     def outputs(self) -> Outputs:
@@ -60,6 +62,11 @@ class Predictions:
         return Outputs(
             **{name: torch.from_numpy(array) for name, array in arrays.items() if array is not None}
         )
+
+    @property
+    def units(self) -> NDArray[np.intp]:
+        """As `Outputs.units`."""
+        return self.outputs.units.numpy()
 
     @property
     def is_labelled(self) -> bool:
@@ -85,7 +92,9 @@ class Predictions:
         return replace(self, **arrays, scores={name: score[rows] for name, score in self.scores.items()})
 
     def with_digests(self) -> Self:
-        return replace(self, digests=np.array(contents(self.manifest), np.bytes_))
+        """With all that only the files can tell, so that nothing later needs them."""
+        digests = np.array(contents(self.manifest), np.bytes_)
+        return replace(self, digests=digests, group_numbers=group_numbers(self.manifest))
 
     def save(self, path: Path) -> None:
         arrays: dict[str, Any] = {entry.name: getattr(self, entry.name) for entry in fields(self)}

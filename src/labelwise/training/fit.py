@@ -12,6 +12,7 @@ from torch import Tensor
 
 from labelwise import console, plugins
 from labelwise.config import BackboneSettings, HeadSettings, Recipe, Settings
+from labelwise.data.copies import group_numbers
 from labelwise.data.images import Decoding
 from labelwise.data.manifest import Manifest, Splits
 from labelwise.errors import LabelwiseError, require_choice
@@ -117,7 +118,8 @@ class Training:
         """Settle what `recipe.tuning` and `recipe.ridge=auto` leave open, and tell all that was chosen."""
         given = self.settings.recipe
         heads = replace(HeadTraining.like(self.settings), recipe=self.plan.recipe)
-        tuned = tuned_recipe(heads, table, targets, self.plan.seed)
+        units = torch.from_numpy(group_numbers(self.splits.train))
+        tuned = tuned_recipe(heads, table, targets, units, self.plan.seed)
         self.plan = replace(self.plan, recipe=tuned).with_ridge_for(table, targets)
         keys = [*(given.tuning or ()), *(key for key in ("ridge", "size") if getattr(given, key) == "auto")]
         if (chosen := {key: getattr(self.plan.recipe, key) for key in keys}) and ranks.rank() == 0:

@@ -16,14 +16,16 @@ from labelwise.training.refit import HeadTraining
 from labelwise.uncertainty.folds import fold_masks
 
 
-def tuned_recipe(heads: HeadTraining, table: FeatureTable, targets: Tensor, seed: int) -> Recipe:
-    """Train each combination on four fifths of the rows, and keep the best on the rest.
+def tuned_recipe(
+    heads: HeadTraining, table: FeatureTable, targets: Tensor, units: Tensor, seed: int
+) -> Recipe:
+    """Train each combination on four fifths of the groups, and keep the best on the rest.
 
     The best has the highest sum of mAP and per-image AP, since the tables report both.
     """
     if not (grid := heads.recipe.tuning):
         return heads.recipe
-    held_out = fold_masks(len(table), seed)[0]
+    held_out = fold_masks(units, seed)[0]
     if held_out.all() or not (targets[held_out] == 1).any():
         raise LabelwiseError(
             f"recipe.tuning holds out a fifth of the training images, and {len(table):,} are too few."

@@ -78,11 +78,16 @@ class Calibration(nn.Module):
 
 
 def cross_calibrate(
-    logits: Tensor, targets: Tensor, exclusive: bool = False, seed: int = 0, shrinkage: float = 1.0
+    logits: Tensor,
+    targets: Tensor,
+    units: Tensor,
+    exclusive: bool = False,
+    seed: int = 0,
+    shrinkage: float = 1.0,
 ) -> tuple[Tensor, Tensor]:
-    """Calibrated probabilities and decisions, each from a fit that never saw that image's labels."""
+    """Calibrated probabilities and decisions, each from a fit that never saw the labels of its group."""
     calibrated, predicted = torch.empty_like(logits), torch.empty_like(logits, dtype=torch.bool)
-    for held_out in fold_masks(len(logits), seed):
+    for held_out in fold_masks(units, seed):
         calibration = Calibration.fit(logits[~held_out], targets[~held_out], exclusive, shrinkage)
         calibrated[held_out], predicted[held_out] = calibration(logits[held_out])
     return calibrated, predicted

@@ -23,6 +23,15 @@ class Outputs:
     hidden: Tensor | None = None  # The last layer's input, where that differs from `features`
     targets: Tensor | None = None  # (N, K): 1 present, 0 absent, −1 unknown
     raw: Tensor | None = None  # (N, K, width), of a spatial head, where `last_input` alone does not give them
+    group_numbers: Tensor | None = None  # (N,), shared by images that are not independent, as a patient's are
+
+    @property
+    def units(self) -> Tensor:
+        """Each image's group, from 0 with no gap: what every bound, interval and fold counts."""
+        if self.group_numbers is None:
+            return torch.arange(len(self))
+        units: Tensor = self.group_numbers.unique(return_inverse=True)[1]
+        return units
 
     @property
     def last_input(self) -> Tensor:

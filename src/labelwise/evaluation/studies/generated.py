@@ -82,7 +82,7 @@ def _growth_by_place(before: Tensor, after: Tensor, in_gap: Tensor) -> dict[str,
 
 
 def _noise(logits: Tensor, measured: Sample, groups: dict[str, Tensor], seed: int) -> Findings:
-    calibrated, _ = cross_calibrate(logits, measured.targets, seed=seed)
+    calibrated, _ = cross_calibrate(logits, measured.targets, torch.arange(len(logits)), seed=seed)
     bound = torch.from_numpy(noise_bound(calibrated.numpy(), measured.targets.numpy()))
     noise = (measured.probability * (1 - measured.probability)).mean(0)
     return {

@@ -20,6 +20,7 @@ from labelwise.metrics.epistemic import (
     selective_risk,
     size_ratio,
 )
+from labelwise.metrics.intervals import resampled_rows
 from labelwise.metrics.probability import brier_score, negative_log_likelihood
 from labelwise.metrics.ranking import Array, average_precision
 from labelwise.runs.folder import Findings, RunFolder
@@ -57,11 +58,11 @@ def study(run: RunFolder, refits: int = 20) -> None:
     epistemic["control"] = (val.logits.sigmoid() * (-val.logits).sigmoid()).numpy()
     findings = {
         "labels": {group: int(labels.sum()) for group, labels in groups.items()},
-        "refits": _against_refits(probability, epistemic, _bootstrap(fresh, refits), groups),
+        "refits": _against_refits(probability, epistemic, _bootstrap(fresh, training.units, refits), groups),
         "epistemic_share": _by_fraction(fresh, own) | {"1.0": _shares(betas)},
         "errors": _error_detection(probability, epistemic, stored.targets, groups),
         "calibration": _calibration(stored, val, groups, seed),
-        "calibration_prior": _by_shrinkage(val.logits, stored.targets, seed),
+        "calibration_prior": _by_shrinkage(val, stored.targets, seed),
         # The generated images have several labels each, which a Dirichlet cannot learn.
         "generated": {} if settings.loss.name == "dirichlet" else generated_findings(heads, seed, own),
     }
@@ -74,13 +75,13 @@ def _frequency_groups(targets: Array) -> dict[str, Array]:
     return {"all": np.ones(len(share), bool)} | {name: mask for name, mask in groups.items() if mask.any()}
 
 
-def _bootstrap(refits: Refits, count: int) -> Array:
-    """The probabilities of heads trained on resampled images, (count, N, K)."""
+def _bootstrap(refits: Refits, units: Array, count: int) -> Array:
+    """The probabilities of heads trained on resampled groups, (count, N, K)."""
     # Another generator than the ensemble's, so that it is not measured against its own resamples.
-    random, images = np.random.default_rng(refits.seed), len(refits.inputs)
+    random = np.random.default_rng(refits.seed)
     probabilities = []
     for number in console.progress(range(count), "Refitting"):
-        head = refits.head(torch.from_numpy(random.integers(images, size=images)), number)
+        head = refits.head(torch.from_numpy(resampled_rows(units, random)), number)
         probabilities.append(head(refits.measured).logits.sigmoid().numpy())
     return np.stack(probabilities)
 
@@ -149,7 +150,7 @@ def _error_detection(
 def _calibration(stored: Predictions, val: Outputs, groups: dict[str, Array], seed: int) -> Findings:
     targets, calibrated = stored.targets, stored.calibrated
     if calibrated is None:
-        calibrated = cross_calibrate(val.logits, torch.from_numpy(targets), seed=seed)[0].numpy()
+        calibrated = cross_calibrate(val.logits, torch.from_numpy(targets), val.units, seed=seed)[0].numpy()
 
     def scores(p: Array, y: Array) -> dict[str, Any]:
         return {"ece": expected_calibration_error(p, y), "brier": brier_score(p, y)}
@@ -172,10 +173,11 @@ def _calibration(stored: Predictions, val: Outputs, groups: dict[str, Array], se
     }
 
 
-def _by_shrinkage(logits: torch.Tensor, targets: Array, seed: int) -> dict[str, float]:
+def _by_shrinkage(val: Outputs, targets: Array, seed: int) -> dict[str, float]:
     """The cross-fitted log loss under each prior, and with no calibration."""
+    logits, cells = val.logits, torch.from_numpy(targets)
     calibrated = {
-        f"{factor:g}": cross_calibrate(logits, torch.from_numpy(targets), seed=seed, shrinkage=factor)[0]
+        f"{factor:g}": cross_calibrate(logits, cells, val.units, seed=seed, shrinkage=factor)[0]
         for factor in SHRINKAGES
     }
     candidates = {"none": logits} | {name: each.double().logit(1e-15) for name, each in calibrated.items()}

@@ -10,6 +10,7 @@ from torch.nn.functional import logsigmoid
 from labelwise.errors import LabelwiseError
 from labelwise.uncertainty.beta import Beta
 from labelwise.uncertainty.estimators.base import Estimator
+from labelwise.uncertainty.folds import resampled_counts
 from labelwise.uncertainty.logistic import USUAL_RIDGE, fit_logistic
 from labelwise.uncertainty.outputs import Outputs
 
@@ -61,11 +62,9 @@ class Ensemble(Estimator):
 
     @classmethod
     def fit(cls, train: Outputs, targets: Tensor, random: torch.Generator) -> Self:
-        inputs, images = train.last_input, len(train)
-        resamples = torch.randint(images, (MEMBERS, images), generator=random).to(inputs.device)
-        heads = [
-            fit_logistic(inputs, targets, USUAL_RIDGE, rows.bincount(minlength=images)) for rows in resamples
-        ]
+        inputs = train.last_input
+        resamples = resampled_counts(train.units, MEMBERS, random).to(inputs.device)
+        heads = [fit_logistic(inputs, targets, USUAL_RIDGE, counts) for counts in resamples]
         weight = torch.stack([head.weight for head in heads])
         bias = torch.stack([head.bias for head in heads])
         return cls(weight=weight - weight.mean(0), bias=bias - bias.mean(0))
