@@ -1,6 +1,7 @@
 """A backbone's features place by place, from its feature map or its patch tokens."""
 
 import math
+from itertools import chain
 from typing import Any
 
 import torch
@@ -50,8 +51,11 @@ class WithPatches(nn.Module):
 
 
 def blank_batch(network: Any, size: int) -> Tensor:
-    """The least that shows the shapes of the network's outputs."""
-    return torch.zeros(0 if getattr(network, "takes_no_images", False) else 1, 3, size, size)
+    """The least that shows the shapes of the network's outputs, on its device."""
+    device = next(chain(network.parameters(), network.buffers()), torch.empty(0)).device
+    # On a GPU one image costs nothing, and not every kernel there takes an empty batch.
+    is_empty = device.type == "cpu" and getattr(network, "takes_no_images", False)
+    return torch.zeros(0 if is_empty else 1, 3, size, size, device=device)
 
 
 @torch.no_grad()
