@@ -19,7 +19,7 @@ def train(*overrides: str) -> RunFolder:
 
     Args:
         *overrides: The command's words, such as "recipe=probe", "+trainer.max_time=00:01:00:00" or
-            "--config-dir=mine". With several devices, call it under `if __name__ == "__main__":`.
+            "--config-dir=mine".
 
     Returns:
         The run. It stands for its folder's path, and has `path` and `metrics()`.

@@ -16,6 +16,7 @@ from labelwise import console
 from labelwise.data.images import BrokenImageError
 from labelwise.data.manifest import Manifest
 from labelwise.model.preprocessing import Picture, Preprocessing, stack_pixels
+from labelwise.runtime import script
 from labelwise.runtime.devices import Runtime
 from labelwise.runtime.host import usable_cores
 from labelwise.runtime.signals import obey_parent_alone
@@ -35,11 +36,17 @@ class PackedPaths:
         return self.root / os.fsdecode(self.text[start:stop].numpy().tobytes())
 
 
+class _Loader(DataLoader[Any]):
+    def __iter__(self) -> Any:
+        with script.not_run_again():  # This is where the workers start.
+            return super().__iter__()
+
+
 def batch_loader(
     batches: Dataset[Any], keys: Iterable[Any], runtime: Runtime, workers: int, *, repeated: bool = False
 ) -> DataLoader[Any]:
     """Load `batches[key]` for each key, in order. A `repeated` loader keeps its workers between epochs."""
-    return DataLoader(
+    return _Loader(
         batches,
         batch_size=None,
         sampler=keys,
@@ -93,7 +100,7 @@ def decode_batches(
     """The unaugmented pixels of `count` batches, read only a little ahead, under a progress bar."""
     with ThreadPoolExecutor(usable_cores()) as pool:  # It starts no thread until it is used.
         decoded: Iterable[Decoded]
-        # Spawned workers would run a user's script again, and a server's threads cannot safely fork.
+        # A spawned worker takes seconds to start, and a server's threads cannot safely fork.
         may_fork = sys.platform == "linux" and threading.current_thread() is threading.main_thread()
         if may_fork and (workers := min(runtime.workers, count // 2)):
             decoded = batch_loader(_Decoder(preprocessing), batches, runtime, workers)

@@ -9,6 +9,7 @@ import os
 import signal
 import sys
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import torch
@@ -17,17 +18,18 @@ from lightning_fabric.plugins.environments.lightning import LightningEnvironment
 from lightning_fabric.plugins.environments.slurm import SLURMEnvironment
 from torch.multiprocessing.spawn import ProcessException, ProcessRaisedException, spawn
 
-from labelwise.config import TrainerSettings
+from labelwise.config import Settings, flat
 from labelwise.errors import LabelwiseError
-from labelwise.runtime import ranks, signals
+from labelwise.runtime import ranks, script, signals
 from labelwise.runtime.devices import choose_device, count_devices
 from labelwise.runtime.host import keep_freed_memory
 
 Job = Callable[[], None]
 
 
-def run_on_devices(job: Job, trainer: TrainerSettings) -> None:
+def run_on_devices(job: Job, settings: Settings) -> None:
     """Run `job`, which must pickle, once on each device of this node. A failure on one ends them all."""
+    trainer = settings.trainer
     kind = choose_device(trainer.accelerator).type
     present = None if kind == "cpu" else count_devices()[kind]
     devices = (present or 2) if trainer.devices == "auto" else trainer.devices
@@ -40,7 +42,13 @@ def run_on_devices(job: Job, trainer: TrainerSettings) -> None:
     elif devices * trainer.num_nodes == 1:
         job()
     else:
-        _spawn(job, kind, devices, trainer.num_nodes)
+        definitions = script.packed_definitions(flat(settings.plain()).values())
+        _spawn(partial(_with_definitions, definitions, job), kind, devices, trainer.num_nodes)
+
+
+def _with_definitions(definitions: bytes, job: Job) -> None:
+    script.adopt_definitions(definitions)
+    job()
 
 
 def is_first_node() -> bool:
@@ -68,7 +76,8 @@ def _meeting_place(nodes: int) -> dict[str, str]:
 def _spawn(job: Job, kind: str, devices: int, nodes: int) -> None:
     node = _meeting_place(nodes) | {"WORLD_SIZE": str(devices * nodes), "LOCAL_WORLD_SIZE": str(devices)}
     errors, stop_signals = multiprocessing.get_context("spawn").SimpleQueue(), signals.stop_signals()
-    started = spawn(_start_rank, (job, kind, node, stop_signals, errors), devices, join=False)
+    with script.not_run_again():
+        started = spawn(_start_rank, (job, kind, node, stop_signals, errors), devices, join=False)
     received: list[int] = []
 
     def forward(number: int, frame: object) -> None:

@@ -68,7 +68,7 @@ def evaluate(settings: Settings, run: RunFolder, typed: Collection[str]) -> RunF
     if read["ood"]:
         sets = read_ood_sets(settings.ood, settings.data.missing, decoding)
         images |= {OOD + name: each for name, each in sets.items()}
-    run_on_devices(partial(_evaluate_on_rank, settings, run, folder, images, train_root), settings.trainer)
+    run_on_devices(partial(_evaluate_on_rank, settings, run, folder, images, train_root), settings)
     return folder
 
 

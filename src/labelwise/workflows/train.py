@@ -36,7 +36,7 @@ def train(settings: Settings, run: RunFolder, overrides: list[str]) -> None:
     if status != "finished":
         for note in sources.splits.notes:
             console.note(note)
-        run_on_devices(partial(_train_on_rank, settings, run, sources, overrides), settings.trainer)
+        run_on_devices(partial(_train_on_rank, settings, run, sources, overrides), settings)
     elif any(getattr(settings, key) != getattr(run.settings(), key) for key in compared):
         console.note(f"{run} is trained already; evaluating it again.")
         evaluate(settings, run, typed=compared)
