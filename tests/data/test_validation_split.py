@@ -10,6 +10,7 @@ from layouts import class_folders, jpeg, write
 
 from labelwise.data import cache, copies
 from labelwise.data.folder import read_folder
+from labelwise.data.label_files.groups import with_groups
 from labelwise.data.label_files.splits import Tables
 from labelwise.data.table import read_table_splits
 from labelwise.data.validation_split import lasting_names, validation_rows
@@ -99,7 +100,8 @@ def test_every_kind_of_tie_is_followed_through_the_others(tmp_path):
             rows.append(f"{image},{f'p{n}' if image[0] in 'bc' else ''}")
     tables = Tables.read(table(tmp_path, rows, "image,patient,cat,dog"), group="patient")
     together = np.array([row - (row % 5 == 4) for row in range(75)])
-    manifests = replace(tables, first=replace(tables.first, together=together)).held_out()
+    (first,) = with_groups([replace(tables.first, together=together)])
+    manifests = replace(tables, first=first).held_out()
     val = set(manifests["val"].images.tolist())
     assert {len(val & set(chain)) for chain in chains} == {0, 5}
     assert "15 groups" in tables.remarks.notes[0]

@@ -17,12 +17,11 @@ def patients(manifest):
 
 
 def test_about_a_fifth_is_held_out_with_each_label_on_both_sides(write):
-    splits, again = read_table_splits(write(VISITS)), read_table_splits(write(VISITS))
+    splits, again = (read_table_splits(write(VISITS), group="none") for _ in range(2))
     assert (len(splits.train), len(splits.val)) == (75, 25)
     assert splits.train.targets.any(0).all()
     assert splits.val.targets.any(0).all()
     assert splits.val.images.tolist() == again.val.images.tolist()
-    assert any("data.group='Patient ID'" in note for note in splits.notes)
 
 
 @pytest.mark.parametrize("group", ["Patient ID", "patient[0-9]+", "^([^/]+)/"])

@@ -31,8 +31,16 @@ def contents(manifest: Manifest) -> list[str]:
 
 def group_numbers(manifest: Manifest) -> NDArray[np.intp]:
     """A number for each image, from 0 with no gap, that it shares with its group and its copies."""
-    groups = [] if manifest.groups is None else manifest.groups.tolist()
-    return joined(groups, contents(manifest), originals(manifest.images.tolist()))
+    return joined(*ties_of(manifest).values())
+
+
+def ties_of(manifest: Manifest, *, files: bool = True) -> dict[str, Sequence[Hashable]]:
+    """Each reason why images are not independent, as `joined` takes it. Without `files`, none is opened."""
+    return {
+        "data.group": manifest.group_names(),
+        "exact copies": contents(manifest) if files else [],
+        "augmented copies": originals(manifest.images.tolist()),
+    }
 
 
 def folder_and_stem(image: str) -> tuple[str, str]:

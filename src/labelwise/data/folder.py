@@ -1,16 +1,20 @@
 """Images sorted into one subfolder a class, with or without train, val and test folders above them."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-from labelwise.data.copies import contents, joined, originals
+from labelwise.data.copies import contents, joined, originals, ties_of
 from labelwise.data.images import image_names, names_by_subfolder, visible_entries
+from labelwise.data.label_files.groups import id_in, with_groups_in_paths
 from labelwise.data.layout import folder_setting, not_found
+from labelwise.data.leaks import is_overrun, overrun
 from labelwise.data.manifest import ABSENT, PRESENT, Manifest, Splits
 from labelwise.data.sampling import VALIDATION_SEED, VALIDATION_SHARE, hold_out
-from labelwise.data.validation_split import FIRST_VERSION, VERSION, validation_rows
+from labelwise.data.table.messages import Remarks
+from labelwise.data.validation_split import FIRST_VERSION, SECOND_VERSION, VERSION, validation_rows
 from labelwise.errors import LabelwiseError, did_you_mean, listed
 
 SPLIT_OF_NAME = {
@@ -27,7 +31,7 @@ LAYOUT = """\
 """
 
 
-def read_folder(root: Path | str, split_version: int = VERSION) -> Splits:
+def read_folder(root: Path | str, split_version: int = VERSION, group: object = None) -> Splits:
     """With no validation folder, about a fifth of the training images is held out."""
     root = folder_setting("data.root", root)
     if not root.is_dir():
@@ -43,13 +47,13 @@ def read_folder(root: Path | str, split_version: int = VERSION) -> Splits:
         )
 
     train = _manifest(root, folders["train"], classes, labels)
-    notes = [f"{len(labels):,} classes, one a folder, from {folders['train']}: {listed(labels)}."]
-    if "val" in folders:
-        val = _manifest(root, folders["val"], names_by_subfolder(folders["val"]), labels)
-    else:
-        held = _held_out(train, split_version)
-        train, val = train.take(~held), train.take(held)
-        notes.append(f"There is no val folder, so {len(val):,} images are held out.")
+    remarks = Remarks([f"{len(labels):,} classes, one a folder, from {folders['train']}: {listed(labels)}."])
+    notes = remarks.notes
+    val = (
+        _manifest(root, folders["val"], names_by_subfolder(folders["val"]), labels)
+        if "val" in folders
+        else None
+    )
 
     test = None
     if "test" in folders:
@@ -61,24 +65,42 @@ def read_folder(root: Path | str, split_version: int = VERSION) -> Splits:
             notes.append("The test split has no class folders, and so no labels.")
 
     used = {name for split in (train, val, test) if split for name in split.images.tolist()}
-    if unused := [name for name in image_names(root) if name not in used]:
+    unused = [name for name in image_names(root) if name not in used]
+
+    given = {name: split for name, split in {"train": train, "val": val, "test": test}.items() if split}
+    given = with_groups_in_paths(given, None if group is None else str(group), remarks)
+    train, val, test = given["train"], given.get("val"), given.get("test")
+    if val and split_version > SECOND_VERSION and is_overrun(val, train):
+        notes.append(f"warning: {overrun(val, train, folders['val'])}")
+        val = None
+    is_held_out = val is None
+    if val is None:
+        held = _held_out(train, split_version)
+        train, val = train.take(~held), train.take(held)
+        reason = "The val folder is not used" if "val" in folders else "There is no val folder"
+        notes.append(f"{reason}, so {len(val):,} images are held out.")
+    if unused:
         notes.append(f"{len(unused):,} images are in no class folder and are left out: {listed(unused, 3)}.")
-    return Splits(train, val, test, tuple(notes), is_held_out="val" not in folders)
+    return Splits(train, val, test, tuple(notes), is_held_out=is_held_out)
 
 
 def _held_out(whole: Manifest, version: int) -> NDArray[np.bool_]:
     if version == FIRST_VERSION:
         return hold_out(whole.targets, VALIDATION_SHARE, VALIDATION_SEED)
-    images = whole.images.tolist()
-    digests, pictures = contents(whole), originals(images)
-    if not (group_of := joined(digests, pictures)).any():
+    if version == SECOND_VERSION:
+        whole = replace(whole, groups=None)
+    if not (group_of := joined(*ties_of(whole).values())).any():
+        what, cure = ("", "") if whole.groups is None else (" or of one group", ", or pass data.group=none")
         raise LabelwiseError(
-            f"All the images in {whole.root} are copies of one picture, so none can be held out for "
-            "validation. Add others."
+            f"All the images in {whole.root} are copies of one picture{what}, so none can be held out for "
+            f"validation. Add others{cure}."
         )
     # By content and not by path, since a label is corrected by moving its file, often under a new name.
-    names = [next(filter(None, each)) for each in zip(pictures, digests, images, strict=True)]
-    return validation_rows(whole.images, whole.targets, names, group_of)
+    images = whole.images.tolist()
+    choices = zip(map(id_in, whole.group_names()), originals(images), contents(whole), images, strict=True)
+    return validation_rows(
+        whole.images, whole.targets, [next(filter(None, each)) for each in choices], group_of
+    )
 
 
 def _subfolders(folder: Path) -> list[Path]:

@@ -1,51 +1,106 @@
-"""Keeping a model's training images, and their copies, out of all that calibrates or measures it."""
+"""Keeping a model's training images, and their copies and groups, out of what calibrates or measures it."""
 
-from collections.abc import Collection, Iterator
-from dataclasses import replace
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from labelwise.data.copies import contents, originals
 from labelwise.data.manifest import PRESENT, Manifest, Splits
+from labelwise.data.validation_split import SECOND_VERSION, VERSION
 from labelwise.errors import LabelwiseError, listed
 
+_MOST_IN_TRAINING_GROUPS = 0.75
 
-def without_leaks(splits: Splits) -> Splits:
-    """Validation and test lose the images that training has too. A note says which."""
+
+def without_leaks(splits: Splits, version: int = VERSION) -> Splits:
+    """Validation and test lose what training has seen, by the rules of a split version. A note says which."""
     kept, notes = {}, list(splits.notes)
-    for name, images, leaked in _leaks(splits):
-        if name == "val" and leaked.all():
-            raise LabelwiseError(nothing_to_measure(images))
-        kept[name] = None if leaked.all() else images.take(~leaked)
+    for name, images in _measured(splits):
+        if not (leaks := Leaks.of(images, splits.train, version)).rows.any():
+            continue
+        if name == "val" and leaks.rows.all():
+            raise LabelwiseError(nothing_to_measure(leaks))
+        kept[name] = None if leaks.rows.all() else images.take(~leaks.rows)
         notes.append(
-            f"warning: {leaked.sum():,} of the {len(images):,} {name} images are training images or copies "
-            f"of them, so they are not measured: {listed(images.images[leaked], 3)}."
+            f"warning: {leaks.rows.sum():,} of the {len(images):,} {name} images {leaks.cause}, "
+            f"so they are not measured: {leaks.examples}"
         )
     return replace(splits, **kept, notes=tuple(notes))  # type: ignore[arg-type]
 
 
 def with_leaks_named(splits: Splits) -> Splits:
+    """For a run of an earlier split version, which keeps the leaks that it did not know."""
     warnings = (
-        f"warning: {leaked.sum():,} of the run's {len(images):,} {name} images are training images or copies "
-        "of them, which flatters its results. A run that is trained anew is not measured on such images."
-        for name, images, leaked in _leaks(splits)
+        f"warning: {leaks.rows.sum():,} of the run's {len(images):,} {name} images {leaks.cause}, "
+        "which flatters its results. A run that is trained anew is not measured on such images."
+        for name, images in _measured(splits)
+        if (leaks := Leaks.of(images, splits.train)).rows.any()
     )
     return replace(splits, notes=(*splits.notes, *warnings))
 
 
-def _leaks(splits: Splits) -> Iterator[tuple[str, Manifest, NDArray[np.bool_]]]:
-    trained = contents(splits.train)
-    for name, images in {"val": splits.val, "test": splits.test}.items():
-        if images and (leaked := were_trained_on(images, splits.train, trained)).any():
-            yield name, images, leaked
+def _measured(splits: Splits) -> list[tuple[str, Manifest]]:
+    return [(name, images) for name, images in {"val": splits.val, "test": splits.test}.items() if images]
 
 
-def nothing_to_measure(val: Manifest) -> str:
+@dataclass(frozen=True, eq=False)
+class Leaks:
+    """Which of some images a model has as good as seen."""
+
+    images: Manifest
+    copies: NDArray[np.bool_]
+    in_groups: NDArray[np.bool_]
+
+    @classmethod
+    def of(cls, images: Manifest, train: Manifest, version: int = VERSION) -> Self:
+        copies = were_trained_on(images, train, contents(train))
+        return cls(images, copies, share_a_group(images, train) & (version > SECOND_VERSION))
+
+    @property
+    def rows(self) -> NDArray[np.bool_]:
+        return self.copies | self.in_groups
+
+    @property
+    def cause(self) -> str:
+        causes = ["are training images or copies of them"] if self.copies.any() else []
+        return ", or ".join(causes + ["share a group with a training image"] * self._has_groups)
+
+    @property
+    def examples(self) -> str:
+        cure = " If those ids mean something else in each split, pass data.group=none."
+        return f"{listed(self.images.images[self.rows], 3)}.{cure * self._has_groups}"
+
+    @property
+    def _has_groups(self) -> bool:
+        return bool((self.in_groups & ~self.copies).any())
+
+
+def nothing_to_measure(val: Leaks) -> str:
     return (
-        f"All {len(val):,} validation images are training images or copies of them, so they cannot measure "
-        f"the model: {listed(val.images, 3)}. Give other images, or no validation split at all, and a fifth "
-        "of the training images is held out."
+        f"All {len(val.images):,} validation images {val.cause}, so they cannot measure the model: "
+        f"{val.examples} Give other images, or no validation split at all, and a fifth of the training "
+        "images is held out."
+    )
+
+
+def share_a_group(images: Manifest, others: Manifest) -> NDArray[np.bool_]:
+    theirs = set(others.group_names()) - {""}
+    return np.array([group in theirs for group in images.group_names()], bool)
+
+
+def is_overrun(val: Manifest, train: Manifest) -> bool:
+    """Whether a given validation split ignores the groups so far that what is left of it is of no use."""
+    return bool(share_a_group(val, train).mean() > _MOST_IN_TRAINING_GROUPS)
+
+
+def overrun(val: Manifest, train: Manifest, source: object) -> str:
+    return (
+        f"{share_a_group(val, train).sum():,} of the {len(val):,} validation images in {source} share a "
+        "group with a training image, so that split is not used, and whole groups are held out instead. "
+        "data.group=none keeps it."
     )
 
 

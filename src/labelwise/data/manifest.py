@@ -75,6 +75,25 @@ class Manifest:
         groups = None if self.groups is None else self.groups[rows]
         return replace(self, images=self.images[rows], targets=self.targets[rows], groups=groups)
 
+    def followed_by(self, other: "Manifest") -> Self:
+        """The images of both, which have the same labels."""
+        names = other.images if other.root == self.root else np.array(other.paths(), np.str_)
+        has_groups = self.groups is not None or other.groups is not None
+        return replace(
+            self,
+            images=np.concatenate([self.images, names]),
+            targets=np.concatenate([self.targets, other.targets]),
+            groups=np.array(self.group_names() + other.group_names(), np.str_) if has_groups else None,
+        )
+
+    def group_names(self) -> list[str]:
+        return [""] * len(self) if self.groups is None else list(self.groups.tolist())
+
+    def positives(self) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+        """The rows and the columns of the cells that are present."""
+        rows, columns = np.divmod(np.flatnonzero(self.targets == PRESENT), max(1, len(self.labels)))
+        return rows, columns
+
     def __len__(self) -> int:
         return len(self.images)
 

@@ -72,8 +72,10 @@ def read_whole(data: DataSettings, split_version: int) -> tuple[Splits, str]:
 
 
 def as_trained(whole: Splits, split_version: int) -> Splits:
-    """A run of the first version keeps its split as it was, leaks and all. It is told of them."""
-    splits = with_leaks_named(whole) if split_version == FIRST_VERSION else without_leaks(whole)
+    """A run of an earlier version keeps its split as it was, leaks and all. It is told of them."""
+    splits = whole if split_version == FIRST_VERSION else without_leaks(whole, split_version)
+    if split_version < VERSION:
+        splits = with_leaks_named(splits)
     return splits.held_out() if isinstance(splits, NearSplits) else splits
 
 

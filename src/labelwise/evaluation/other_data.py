@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from labelwise import console
 from labelwise.data.copies import contents
-from labelwise.data.leaks import were_trained_on
+from labelwise.data.leaks import share_a_group, were_trained_on
 from labelwise.data.manifest import UNKNOWN, Manifest, Splits
 from labelwise.data.near_ood import NearSplits, parted
 from labelwise.errors import LabelwiseError, listed
@@ -25,8 +25,7 @@ def unseen_splits(splits: Splits, run: RunFolder, *, whole: bool) -> dict[str, M
     train, val = run.predictions("train", features=False), splits.val
     paths, digests = set(map(os.path.realpath, train.manifest.paths())), _digests(train)
     if whole:
-        images = np.concatenate([splits.train.images, val.images])
-        val = replace(val, images=images, targets=np.concatenate([splits.train.targets, val.targets]))
+        val = splits.train.followed_by(val)
     given = {"val": val} | ({"test": splits.test} if splits.test else {})
     near_ood = run.settings().data.near_ood
     if isinstance(splits, NearSplits) and splits.choice != near_ood:
@@ -44,7 +43,7 @@ def unseen_splits(splits: Splits, run: RunFolder, *, whole: bool) -> dict[str, M
     for name, manifest in given.items():
         aligned = _with_labels(manifest, train.labels)
         seen = np.array([os.path.realpath(path) in paths for path in aligned.paths()])
-        seen |= were_trained_on(aligned, train.manifest, digests)
+        seen |= were_trained_on(aligned, train.manifest, digests) | share_a_group(aligned, train.manifest)
         if _report(name, seen):
             kept[name] = aligned.take(~seen)
     return kept

@@ -45,6 +45,8 @@ _LATER_DEFAULTS = [
 def training_settings(config: Mapping[str, Any]) -> dict[str, Any]:
     """The settings that may decide the trained weights, flat. Devices, workers and loggers are left out."""
     settings = flat({group: config[group] for group in _DECIDING if group in config})
+    if settings.get("data.name") == "folder" and settings.get("data.group") is None:
+        settings.pop("data.group", None)  # A later key of class folders, though tables always had it
     # 1 and 1.0 are the same setting.
     return {
         key: int(value) if isinstance(value, float) and value.is_integer() else value

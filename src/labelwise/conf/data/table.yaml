@@ -11,7 +11,7 @@ uncertain: null # What -1 means: absent, present or unknown
 disagree: unknown # What a cell is when raters disagree on it: unknown, majority or any
 labels: null # The label columns or labels to use, or a file of names for codes, numbers or a vector's places
 ignore: null # Columns or labels to leave out
-group: null # A column, or a regular expression on the path, whose images stay on one side of the split
+group: null # Whose images stay on one side of the split: a column, a regular expression on the path, or none. By default a patient, video or the like
 image: null # The column of image names, or a list of several
 separator: null # Between the names in a cell: pipe, semicolon, comma, space, slash, plus or none
 encoding: null # Of the tables and the file of names, such as cp1250; by default it is detected

@@ -14,6 +14,7 @@ from labelwise.data.exports.addresses import file_names
 from labelwise.data.exports.source import Source
 from labelwise.data.exports.subsets import SPLIT_KEYS, splits_of
 from labelwise.data.manifest import ABSENT, MAX_LABELS, PRESENT, UNKNOWN, Manifest
+from labelwise.data.table import headings
 from labelwise.data.table.cells import MAX_TARGETS, numbered
 from labelwise.data.table.chosen_labels import choose_labels
 from labelwise.data.table.label_file import LabelFile
@@ -45,15 +46,11 @@ class Annotation(NamedTuple):
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Export(LabelFile):
     places: Sequence[str]  # For each image, where the file first speaks of it
-    groups: list[str] | None = None  # Each image's value under the key that `data.group` names
     unused: Sequence[str] = ()  # Keys that are not read as labels
     is_exhaustive: bool = True
 
     def at(self, image: int) -> str:
         return f"{self.path}, {self.places[image]}"
-
-    def values_of(self, key: str) -> list[str] | None:
-        return self.groups if key == self.settled.group else None
 
     @property
     def lists_every_positive(self) -> bool:
@@ -105,7 +102,7 @@ def export_of(
         remarks=source.remarks,
         splits=splits_of(source, [each.subset for each in firsts]),
         places=[each.place for each in firsts],
-        groups=_groups(source.options.group or "", firsts),
+        facts=_group_facts(source.options.group, firsts),
         unused=unused,
         is_exhaustive=is_exhaustive,
     )
@@ -181,8 +178,14 @@ def _agreed(
     return vote(yes, no, rule)
 
 
-def _groups(key: str, firsts: list[Annotation]) -> list[str] | None:
-    if not any(key in each.facts for each in firsts):
-        return None
-    values = (each.facts.get(key) for each in firsts)
-    return ["" if value is None else label_name(str(value)).casefold() for value in values]
+def _group_facts(asked: str | None, firsts: list[Annotation]) -> dict[str, list[str]]:
+    keys = dict.fromkeys(chain.from_iterable(each.facts for each in firsts))
+    return {
+        key: [_as_id(each.facts.get(key)) for each in firsts]
+        for key in keys
+        if key == asked or headings.group_kind(key)
+    }
+
+
+def _as_id(value: object) -> str:
+    return "" if value is None else label_name(str(value)).casefold()

@@ -16,6 +16,7 @@ from labelwise.data.exports.label_studio import is_flat_header
 from labelwise.data.exports.source import Source
 from labelwise.data.exports.subsets import split_named, splits_of
 from labelwise.data.images import visible_entries
+from labelwise.data.label_files.groups import group_keys
 from labelwise.data.manifest import Manifest
 from labelwise.data.table.label_file import LabelFile
 from labelwise.data.table.matching import match_labels, unmatched
@@ -73,7 +74,7 @@ def joined(source: Source, parts: Sequence[LabelFile], subsets: Sequence[str]) -
         own = part.manifest.labels
         labels += tuple(unmatched(own, match_labels(labels, own).values()))
     require_size(source, len(labels), sum(len(part.manifest) for part in parts))
-    images, places, splits, groups = [], [], [], []
+    images, places, splits = [], [], []
     for part, subset in zip(parts, subsets, strict=True):
         name, names = part.path.relative_to(source.path).as_posix(), part.manifest.images.tolist()
         source.remarks.note(f"{name}: {' '.join(part.remarks.notes)}")
@@ -84,7 +85,6 @@ def joined(source: Source, parts: Sequence[LabelFile], subsets: Sequence[str]) -
             splits += part.splits.tolist()
         else:
             splits += [subset] * len(names) if subset else folder_subsets(names)
-        groups += part.values_of(source.options.group or "") or [""] * len(names)
     targets = np.concatenate([part.targets_for(labels) for part in parts])
     return Export(
         path=source.path,
@@ -93,9 +93,18 @@ def joined(source: Source, parts: Sequence[LabelFile], subsets: Sequence[str]) -
         remarks=source.remarks,
         splits=splits_of(source, splits),
         places=places,
-        groups=groups if any(groups) else None,
+        facts=_group_facts(source, parts),
         is_exhaustive=all(part.lists_every_positive for part in parts if part.manifest.labels),
     )
+
+
+def _group_facts(source: Source, parts: Sequence[LabelFile]) -> dict[str, list[str]]:
+    keys = [source.options.group or "", *(key for part in parts for key in group_keys(part))]
+    facts = {
+        key: [value for part in parts for value in part.values_of(key) or [""] * len(part.manifest)]
+        for key in dict.fromkeys(keys)
+    }
+    return {key: values for key, values in facts.items() if any(values)}
 
 
 def _from_root(manifest: Manifest, root: Path) -> list[str]:

@@ -65,7 +65,7 @@ def read_metadata(source: Source, records: Sequence[Record]) -> Export:
         named = zip(*(_names(source, places, key, values[key]) for key in lists), strict=True)
         answers = [(_together(source, parts), []) for parts in named]
     if unused := [key for key in values if key not in (*lists, *flags)]:
-        source.remarks.note(f"Keys not used: {listed(unused, 12)}.")
+        source.remarks.note(f"Keys not read as labels: {listed(unused, 12)}.")
 
     images = [image_in(row, image) for row in rows]
     annotations = [

@@ -1,17 +1,20 @@
 """`data.answers`: the answers to `select --questions`. A model chose them, so they only ever train."""
 
 from dataclasses import replace
-from itertools import chain
+from functools import reduce
 from pathlib import Path
 
 import numpy as np
 
 from labelwise.data.copies import contents
 from labelwise.data.images import visible_entries
+from labelwise.data.label_files.groups import id_in
+from labelwise.data.leaks import Leaks
 from labelwise.data.manifest import UNKNOWN, Manifest
 from labelwise.data.table import RowPerLabel, read_label_table
 from labelwise.data.table.label_file import LabelFile
 from labelwise.data.table.messages import Remarks, counted
+from labelwise.data.validation_split import SECOND_VERSION
 from labelwise.errors import LabelwiseError, listed
 
 
@@ -32,32 +35,45 @@ def read_answers(source: Path | str, first: LabelFile, uncertain: str | None = N
     return tables
 
 
-def with_answers(splits: dict[str, Manifest], answers: list[Manifest], remarks: Remarks) -> Manifest:
+def with_answers(
+    splits: dict[str, Manifest], answers: list[Manifest], remarks: Remarks, version: int
+) -> Manifest:
     """The training split with its unknown cells filled in, and with the answers' new images."""
-    train = splits["train"]
-    measured = {picture for name in splits.keys() - {"train"} for picture in _pictures(splits[name])}
+    train, given = splits["train"], reduce(Manifest.followed_by, answers)
+    measured = [splits[name] for name in splits.keys() - {"train"}]
+    held = {picture for split in measured for picture in _pictures(split)}
+    # A new image that is tied to a measured one would push that out of its split.
+    is_tied = np.zeros(len(given), bool)
+    for split in measured if version > SECOND_VERSION else ():
+        is_tied |= Leaks.of(given, split).rows
     row_of = {picture: row for row, picture in enumerate(_pictures(train))}
-    images, targets, unused, disputed = train.images.tolist(), list(train.targets), [], []
-    rows = (zip(_pictures(each), each.images.tolist(), each.targets, strict=True) for each in answers)
-    for picture, image, cells in chain.from_iterable(rows):
-        if picture in measured:
+    targets, new, unused, disputed = list(train.targets), [], [], []
+    rows = zip(_pictures(given), given.images.tolist(), given.targets, strict=True)
+    for place, (picture, image, cells) in enumerate(rows):
+        if picture in held or (is_tied[place] and picture not in row_of):
             unused.append(image)
         elif (row := row_of.get(picture)) is not None:
             is_open = targets[row] == UNKNOWN
             disputed += [image] * bool((~is_open & (cells != UNKNOWN) & (cells != targets[row])).any())
             targets[row] = np.where(is_open, cells, targets[row])
         elif (cells != UNKNOWN).any():
-            row_of[picture] = len(images)
-            images.append(image)
+            row_of[picture] = len(targets)
+            new.append(place)
             targets.append(cells)
 
-    whole = replace(train, images=np.array(images), targets=np.array(targets))
+    extra = given.take(np.array(new, np.intp))
+    whole = replace(train.followed_by(extra), targets=np.array(targets))
     added = int((whole.targets != UNKNOWN).sum() - (train.targets != UNKNOWN).sum())
     remarks.note(
         f"data.answers adds {counted(added, 'cell')} and {counted(len(whole) - len(train), 'image')}."
     )
     if unused:
-        remarks.warn(f"Answers about validation or test images are not used: {listed(unused)}.")
+        remarks.warn(f"Answers about measured images, their copies or groups are not used: {listed(unused)}.")
+    if any(map(id_in, train.group_names())) and (count := extra.group_names().count("")):
+        remarks.warn(
+            f"data.answers does not say the group of {counted(count, 'new image')}, so validation may have "
+            "others of it. Give the answers the column that names the groups."
+        )
     if disputed:
         remarks.warn(f"Where an answer contradicts an earlier table, that table stands: {listed(disputed)}.")
     return whole

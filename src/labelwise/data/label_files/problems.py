@@ -10,12 +10,12 @@ import numpy as np
 
 from labelwise.data.copies import contents
 from labelwise.data.images import MISSING, UNREAD_FORMATS, Decoding, image_problems
-from labelwise.data.label_files.splits import Tables, lacks_negatives, pairs_of
-from labelwise.data.leaks import augmented_from, nothing_to_measure, were_trained_on
+from labelwise.data.label_files.splits import Tables, lacks_negatives, pairs_of, shared_between
+from labelwise.data.leaks import Leaks, augmented_from, nothing_to_measure
 from labelwise.data.manifest import ABSENT, PRESENT, UNKNOWN, Manifest
 from labelwise.data.table.label_table import LabelTable
 from labelwise.data.table.layout import RowPerLabel
-from labelwise.data.table.messages import counted
+from labelwise.data.table.messages import Remarks, counted
 from labelwise.data.table.text import suffix_of, words
 from labelwise.errors import LabelwiseError
 
@@ -53,7 +53,11 @@ class Checked:
 
 def check_tables(tables: Tables, images: bool, decoding: Decoding) -> Checked:
     """Without `images`, no image file is looked at."""
-    first, found = tables.first, []
+    found = [
+        Problem("leak", text) for text in shared_between(tables.given_splits(Remarks()), with_training=True)
+    ]
+    tables = tables.without_useless_val(images=False)
+    first = tables.first
     manifests = tables.given_splits()
     try:
         first.require_labels()
@@ -65,7 +69,6 @@ def check_tables(tables: Tables, images: bool, decoding: Decoding) -> Checked:
 
     found += bad_images(manifests, decoding) if images else unread_formats(manifests)
     found += [Problem("reading", warning) for warning in tables.warnings()]
-    found += [Problem("leak", warning) for warning in tables.leaks(manifests)]
     for table in tables.all():
         if isinstance(table, LabelTable):
             found += repeated_rows(table)
@@ -73,8 +76,8 @@ def check_tables(tables: Tables, images: bool, decoding: Decoding) -> Checked:
     if images:
         found += identical_files(manifests)
         train, val = manifests["train"], manifests.get("val")
-        if val and "val" not in tables.others and were_trained_on(val, train, contents(train)).all():
-            found.append(Problem("cannot_train", nothing_to_measure(val)))
+        if val and "val" not in tables.others and (leaks := Leaks.of(val, train)).rows.all():
+            found.append(Problem("cannot_train", nothing_to_measure(leaks)))
     found += rare_labels(manifests)
     found += similar_names([label for table in tables.all() for label in table.manifest.labels])
 

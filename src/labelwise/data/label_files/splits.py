@@ -1,8 +1,8 @@
 """`data=table`: from one to three label tables to training, validation and test splits."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import combinations
+from itertools import combinations, compress
 from os.path import join, normpath
 from pathlib import Path
 from typing import Any, Self
@@ -10,22 +10,29 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from labelwise.data.copies import contents, joined, originals, repeats
+from labelwise.data.copies import joined, originals, repeats, ties_of
 from labelwise.data.label_files.answers import read_answers, with_answers
-from labelwise.data.label_files.groups import groups_of, unused_groups
+from labelwise.data.label_files.groups import asked_groups, id_in, possible_groups, with_groups
 from labelwise.data.label_files.reading import read_label_file
-from labelwise.data.leaks import were_trained_on
+from labelwise.data.leaks import Leaks, is_overrun, overrun
 from labelwise.data.manifest import ABSENT, PRESENT, UNKNOWN, Manifest, Splits
 from labelwise.data.sampling import VALIDATION_SEED, VALIDATION_SHARE, hold_out
 from labelwise.data.table.label_file import LabelFile
 from labelwise.data.table.matching import match_labels, unmatched
 from labelwise.data.table.messages import Remarks, counted
-from labelwise.data.validation_split import FIRST_VERSION, VERSION, lasting_names, validation_rows
+from labelwise.data.validation_split import (
+    FIRST_VERSION,
+    SECOND_VERSION,
+    VERSION,
+    lasting_names,
+    validation_rows,
+)
 from labelwise.errors import LabelwiseError, listed
 
 Source = Path | str
 
 _FEW_WHOLE_IMAGES = 10
+_FLATTERS = "so the test is no fresh check of what is calibrated on val"
 
 
 def read_splits(
@@ -38,16 +45,13 @@ def read_splits(
     """`options` are `answers` and the fields of `Options`."""
     tables = Tables.read(train, val, test, **options)
     tables.first.require_labels()
+    tables = tables.without_useless_val(version=split_version)
     given = tables.given_splits()
-    is_own_table = "val" in tables.others and split_version != FIRST_VERSION
-    if is_own_table and were_trained_on(given["val"], given["train"], contents(given["train"])).all():
-        tables.remarks.warn(f"{tables.others.pop('val').path} has only training images, so it is not used.")
-        given = tables.given_splits()
-    manifests = tables.answered(given | tables.held_out(version=split_version))
+    manifests = tables.answered(given | tables.held_out(version=split_version), split_version)
     if problem := lacks_negatives(tables.first, manifests["train"]):
         raise LabelwiseError(problem)
     readings = [f"{table.path}: {' '.join(table.remarks.notes)}" for table in tables.all()]
-    warnings = [*tables.warnings(), *tables.leaks(manifests)]
+    warnings = [*tables.warnings(), *shared_between(manifests)]
     notes = (*readings, *tables.remarks.notes, *(f"warning: {warning}" for warning in warnings))
     return Splits(
         manifests["train"], manifests["val"], manifests.get("test"), notes, is_held_out="val" not in given
@@ -72,7 +76,8 @@ class Tables:
         others = {name: read_label_file(path, like=first, **given) for name, path in paths.items() if path}
         if "val" in others:
             others["val"].require_labels()
-        return cls(first, others, read_answers(answers, first) if answers else [], Remarks())
+        first, *rest = with_groups([first, *others.values()], read_answers(answers, first) if answers else [])
+        return cls(first, dict(zip(others, rest, strict=False)), rest[len(others) :], Remarks())
 
     def all(self) -> list[LabelFile]:
         return [self.first, *self.others.values(), *self.answers]
@@ -81,9 +86,26 @@ class Tables:
         own = [f"{table.path}: {text}" for table in self.all() for text in table.remarks.warnings]
         return own + self.remarks.warnings
 
-    def given_splits(self) -> dict[str, Manifest]:
+    def without_useless_val(self, *, images: bool = True, version: int = VERSION) -> Self:
+        """A validation split that training has as good as seen gives way to one that is held out."""
+        given = self.given_splits(Remarks())
+        if not (val := given.get("val")) or version == FIRST_VERSION:
+            return self
+        table, first = self.others.get("val"), self.first
+        if table and images and Leaks.of(val, given["train"], version).copies.all():
+            self.remarks.warn(f"{table.path} has only training images, so it is not used.")
+        elif version > SECOND_VERSION and is_overrun(val, given["train"]):
+            self.remarks.warn(overrun(val, given["train"], (table or first).path))
+        else:
+            return self
+        if table:
+            others = {name: each for name, each in self.others.items() if name != "val"}
+            return replace(self, others=others).without_useless_val(images=images, version=version)
+        return replace(self, first=replace(first, splits=np.where(self._rows("test"), "test", "train")))
+
+    def given_splits(self, remarks: Remarks | None = None) -> dict[str, Manifest]:
         """The splits that a split column and the further tables give. There may be no `val` among them."""
-        first, remarks = self.first, self.remarks
+        first, remarks = self.first, remarks or self.remarks
         if not self._rows("train").any():
             raise LabelwiseError(
                 f"The split column of {first.path} marks no row as train. "
@@ -98,7 +120,7 @@ class Tables:
             elif self._rows(name).any():
                 manifests[name] = first.manifest.take(self._rows(name))
         if (test := manifests.get("test")) is not None and not (test.targets == PRESENT).any():
-            manifests["test"] = Manifest.of(test.root, test.images, test.labels)
+            manifests["test"] = replace(test, targets=np.full_like(test.targets, UNKNOWN))
             remarks.note("The test images have no labels.")
         return manifests
 
@@ -110,19 +132,27 @@ class Tables:
         if self._rows("val").any():
             return {}
         whole = self.first.manifest.take(self._rows("train"))
-        groups = self._groups("train") or [""] * len(whole)
         if version == FIRST_VERSION:
             # An image with a blank for its group is a group of its own.
-            named = [name or f"\n{row}" for row, name in enumerate(groups)]
+            named = [name or f"\n{row}" for row, name in enumerate(self._asked_groups())]
             given = named if self.first.settled.group else None
             held = hold_out(whole.targets, VALIDATION_SHARE, VALIDATION_SEED, given)
+        elif version == SECOND_VERSION:
+            groups, together = self._asked_groups(), self.first.together
+            rows = [] if together is None else together[self._rows("train")].tolist()
+            ties = ties_of(whole) | {"data.group": groups, "a shared row": rows}
+            held = self._validation_rows(whole, groups, ties)
         else:
-            held = self._validation_rows(whole, groups, contents(whole) if images else [])
+            ids = list(map(id_in, whole.group_names()))
+            ties = ties_of(whole, files=images)
+            if not any(ids):
+                ties["a shared row"] = ties.pop("data.group")
+            held = self._validation_rows(whole, ids, ties)
         self.remarks.note(
             f"No validation split is given, so {int(held.sum()):,} of {len(whole):,} images are held out."
         )
-        if not self.first.settled.group:
-            self.remarks.warnings.extend(unused_groups(self.first))
+        if self.first.settled.group is None and not any(map(id_in, whole.group_names())):
+            self.remarks.warnings.extend(possible_groups(self.first))
         known = (whole.targets != UNKNOWN).mean(1)
         if (known == 1).sum() >= _FEW_WHOLE_IMAGES and (known[held] < 0.5).mean() > 0.5:
             self.remarks.warn(
@@ -131,47 +161,31 @@ class Tables:
             )
         return {"train": whole.take(~held), "val": whole.take(held)}
 
-    def answered(self, splits: dict[str, Manifest]) -> dict[str, Manifest]:
+    def answered(self, splits: dict[str, Manifest], version: int = VERSION) -> dict[str, Manifest]:
         """The splits with the answers, which come after the split so that they cannot move it."""
         if not self.answers:
             return splits
-        if self.first.settled.group:
-            self.remarks.warn("data.group does not cover data.answers: keep validation's groups out of them.")
         answers = [_with_labels_of(self.first, table, self.remarks, is_whole=False) for table in self.answers]
-        return splits | {"train": with_answers(splits, answers, self.remarks)}
+        return splits | {"train": with_answers(splits, answers, self.remarks, version)}
 
-    def _validation_rows(self, whole: Manifest, groups: list[str], digests: list[str]) -> NDArray[np.bool_]:
-        paths, together = whole.images.tolist(), self.first.together
-        pictures = originals(paths)
-        ties: dict[str, list[Any]] = {
-            "data.group": groups,
-            "a shared row": [] if together is None else together[self._rows("train")].tolist(),
-            "exact copies": digests,
-            "augmented copies": pictures,
-        }
+    def _validation_rows(
+        self, whole: Manifest, ids: list[str], ties: dict[str, Sequence[Hashable]]
+    ) -> NDArray[np.bool_]:
+        paths = whole.images.tolist()
         group_of = joined(*ties.values())
         count, causes = group_of.max() + 1, listed(cause for cause in ties if repeats(ties[cause]))
         if count < 2:
             what = f"group of images (tied by {causes})" if len(whole) > 1 else "image"
+            cure = " or data.group=none" if any(ids) else ""
             raise LabelwiseError(
                 f"{self.first.path} has only one {what} to train on, "
-                "so none can be held out for validation. Add more, or pass data.val=TABLE."
+                f"so none can be held out for validation. Add more, or pass data.val=TABLE{cure}."
             )
         if count < len(whole):
             self.remarks.note(f"The images form {count:,} groups (tied by {causes}), each kept on one side.")
-        choices = zip(groups, pictures, lasting_names(paths), strict=True)
+        choices = zip(ids, originals(paths), lasting_names(paths), strict=True)
         names = [group or picture or own for group, picture, own in choices]
         return validation_rows(whole.images, whole.targets, names, group_of)
-
-    def leaks(self, manifests: dict[str, Manifest]) -> Iterator[str]:
-        """A warning for each pair of splits that share a file or a group."""
-        files = {name: _files(manifest) for name, manifest in manifests.items()}
-        for one, other in pairs_of(manifests):
-            where = f"in both {one} and {other}"
-            if both := [image for path, image in files[one].items() if path in files[other]]:
-                yield f"{counted(len(both), 'image')} {where}: {listed(both)}."
-            if both := sorted(set(self._groups(one)) & set(self._groups(other)) - {""}):
-                yield f"{counted(len(both), 'group')} {where}, which flatters the results: {listed(both)}."
 
     def _rows(self, split: str) -> NDArray[np.bool_]:
         """The images of a split, in its own table if it has one, and otherwise in the first."""
@@ -180,11 +194,23 @@ class Tables:
             return np.asarray(table.splits == split)
         return np.full(len(table.manifest), split == "train" or table is not self.first)
 
-    def _groups(self, split: str) -> list[str]:
-        table, group = self.others.get(split, self.first), self.first.settled.group
-        if not group or (self.first.values_of(group) and not table.values_of(group)):
-            return []
-        return [name for name, kept in zip(groups_of(table, group), self._rows(split), strict=True) if kept]
+    def _asked_groups(self) -> list[str]:
+        """Of the training rows, as the earlier versions knew them."""
+        group, rows = self.first.settled.group, self._rows("train")
+        return list(compress(asked_groups(self.first, group), rows)) if group else [""] * int(rows.sum())
+
+
+def shared_between(manifests: dict[str, Manifest], with_training: bool = False) -> Iterator[str]:
+    """A warning for each pair of splits that share a file or a group. Training names its own groups."""
+    files = {name: _files(manifest) for name, manifest in manifests.items()}
+    groups = {name: set(filter(id_in, manifest.group_names())) for name, manifest in manifests.items()}
+    for one, other in pairs_of(manifests):
+        where = f"in both {one} and {other}"
+        if both := [image for path, image in files[one].items() if path in files[other]]:
+            yield f"{counted(len(both), 'image')} {where}: {listed(both)}."
+        if (both := sorted(groups[one] & groups[other])) and (with_training or one != "train"):
+            effect = f"so their {other} images are not measured" if one == "train" else _FLATTERS
+            yield f"{counted(len(both), 'group')} {where}, {effect}: {listed(both)}."
 
 
 def pairs_of(splits: dict[str, Manifest]) -> Iterator[tuple[str, str]]:

@@ -21,6 +21,24 @@ _OWNER = (
     "patient|subject|study|case|lesion|site|hospital|center|centre|user|author|video|session|slide|series"
 )
 
+# Each kind of group with its spellings, the widest first. Without `id` or the like, only some are plain.
+GROUP_KINDS = {
+    "patient": "patient|pat|pt",
+    "subject": "subject|subj|participant|person|individual",
+    "case": "case",
+    "study": "study|exam|encounter",
+    "session": "session",
+    "lesion": "lesion",
+    "specimen": "specimen",
+    "slide": "slide|wsi",
+    "series": "series",
+    "video": "video|vid",
+    "clip": "clip",
+    "sequence": "sequence|seq|burst",
+}
+_BARE_GROUP = "patient|subject|participant|lesion|slide|video|clip|sequence|seq|burst"
+_NUMBER = "no|nr|num|number|idx|index|name|code"
+
 names_image = _test(
     rf"({_PICTURE}|{_FILE}|dicom)s?( (name|id|index|uid|no|number|file|path))*"
     rf"|(({_PICTURE}|rel|relative|full) )?({_FILE})( (name|path))?s?"
@@ -59,6 +77,22 @@ names_either = _test(r"w|(group|grp|cluster|shard|bucket|part|subset|set|holdout
 names_prose = _test(
     r"year|date|time|timestamp|notes?|comments?|remarks?|description|caption|title|url|source|license"
 )
+names_bare_group = _test(rf"{_BARE_GROUP}|(lesion|subject|sequence|seq) (name|code)")
+_names_group = _test(
+    rf"(\w+\s)?({'|'.join(GROUP_KINDS.values())}) (id|uid|uuid|guid|identifier|instance uid)s?"
+    # A sequence's number, like that of a study or a series, mostly counts within something else.
+    rf"|(patient|subject|participant|case|lesion|slide|video|clip) ({_NUMBER})"
+    rf"|(video|clip) (file|path|filename)|id ({_BARE_GROUP})"
+)
+
+
+def group_kind(heading: str) -> str | None:
+    """`patient` for `PatientID` and `pat_id`. None if it does not plainly name a group."""
+    if not (_names_group(heading) or names_bare_group(heading)):
+        return None
+    ending = rf" ?(u?u?ids?|guid|identifier|instance ?uid|file|path|filename|{_NUMBER})?$"
+    patterns = {kind: rf"(\b|^id)({nouns}){ending}" for kind, nouns in GROUP_KINDS.items()}
+    return next((kind for kind in patterns if re.search(patterns[kind], words(heading))), None)
 
 
 def names_labels(name: str) -> bool:

@@ -1,6 +1,6 @@
 """What a file of labels says, be it a table or a tool's export."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +21,7 @@ class LabelFile:
     remarks: Remarks
     splits: NDArray[np.str_] | None = None  # For each image, train, val or test, if the file says so
     together: NDArray[np.intp] | None = None  # Images with one number show one subject, as two in a row do
+    facts: dict[str, list[str]] = field(default_factory=dict)  # Of an export: the keys that may name groups
 
     def at(self, image: int) -> str:
         """Where the file speaks of an image of the manifest."""
@@ -28,7 +29,7 @@ class LabelFile:
 
     def values_of(self, key: str) -> list[str] | None:
         """Each image's value under a column or key, such as its patient. None if the file has no such key."""
-        return None
+        return self.facts.get(key)
 
     @property
     def lists_every_positive(self) -> bool:
