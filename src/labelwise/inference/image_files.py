@@ -75,7 +75,7 @@ def _listed_in(
 ) -> Manifest:
     if not is_export(file) or file.name in ("metadata.csv", "metadata.parquet"):
         return read_image_list(file, root, image, encoding)
-    manifest = read_label_file(file, root=root, image=image, encoding=encoding).manifest
+    manifest = read_label_file(file, root=root, image=image, encoding=encoding, blank="unknown").manifest
     return Manifest.of(manifest.root, list(dict.fromkeys(manifest.images.tolist())))
 
 

@@ -74,7 +74,7 @@ def table_text(answers: Answers, style: Style) -> str:
 
 
 def read_own(path: Path, *, find_images: bool = True) -> LabelFile:
-    return read_label_file(path, blank="unknown", find_images=find_images)
+    return read_label_file(path, blank="unknown", blank_images=None, find_images=find_images)
 
 
 def edits_in(table: LabelFile, names: list[str], written: Answers, now: Answers) -> Entry:

@@ -4,6 +4,7 @@ from os.path import isfile, join
 from typing import Any
 
 from labelwise.data.exports.addresses import path_in
+from labelwise.data.exports.blanks import with_blanks_settled
 from labelwise.data.exports.coco_index import cause_of, index_of
 from labelwise.data.exports.documents import Fields
 from labelwise.data.exports.export import Annotation, Export, export_of, require_size
@@ -37,6 +38,8 @@ def read_coco_json(source: Source, dataset: Fields) -> Export:
         ) from error
     if folder := _image_folder(source, [each.image for each in annotations[:100]]):
         annotations = [each._replace(image=f"{folder}/{each.image}") for each in annotations]
+    blank = [each.present == set() and each.absent is None for each in annotations]
+    annotations = with_blanks_settled(source, annotations, blank, "no annotation")
     is_federated = any("neg_category_ids" in image for image in coco.imgs.values())
     if is_federated:
         source.remarks.note("As in LVIS, a label is absent only where neg_category_ids lists it.")

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 from xml.etree import ElementTree
 
+from labelwise.data.exports.blanks import with_blanks_settled
 from labelwise.data.exports.export import Annotation, Export, export_of, require_size
 from labelwise.data.exports.source import Source
-from labelwise.data.table.messages import counted
 from labelwise.errors import LabelwiseError, listed
 
 _DECLARED_ENCODING = re.compile(r"""<\?xml[^>]*encoding=["'](?!utf)([\w-]+)""", re.I)
@@ -41,8 +41,8 @@ def read_cvat(source: Source, head: str) -> Export:
         source.remarks.warn(f"Some labels are used and not listed in its meta: {listed(others)}.")
     if attributes:
         source.remarks.note(f"Attributes are not labels: {listed(sorted(attributes))}.")
-    if empty := sum(not each.present for each in annotations):
-        source.remarks.note(f"{counted(empty, 'image')} with no tag or shape: every label is absent.")
+    blank = [not each.present for each in annotations]
+    annotations = with_blanks_settled(source, annotations, blank, "no tag or shape")
     if len({each.subset for each in annotations}) > 1:  # A project has a folder of images for each subset
         annotations = [each._replace(image=_beneath(each.subset, each.image)) for each in annotations]
     return export_of(source, annotations, declared)

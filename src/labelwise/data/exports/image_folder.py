@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
+from labelwise.data.exports.blanks import with_blanks_settled
 from labelwise.data.exports.documents import Fields, Record
 from labelwise.data.exports.export import Annotation, Export, export_of, require_size
 from labelwise.data.exports.keys import (
@@ -53,11 +54,12 @@ def read_metadata(source: Source, records: Sequence[Record]) -> Export:
     values = {key: [_value(row, key) for row in rows] for key in free_keys(source, keys, image)}
     lists, flags = _label_keys(source, values)
     vectors = _vectors(lists[0], values[lists[0]]) if len(lists) == 1 else []
+    blank = [all(values[key][row] in (None, "") for key in (*lists, *flags)) for row in range(len(rows))]
     declared: Names = []
     answers: Sequence[Answer] = [(None, [])] * len(rows)
     if flags:
         codes = {_last(key): _codes(source, places, key, values[key]) for key in flags}
-        declared, answers = list(codes), flag_answers(source, codes)
+        declared, answers = list(codes), flag_answers(source, codes, any(blank))
     elif vectors:
         declared, answers = _vector_answers(source, places, lists[0], vectors)
     elif lists:
@@ -74,6 +76,8 @@ def read_metadata(source: Source, records: Sequence[Record]) -> Export:
             places, images, answers, rows, folder_subsets(images), strict=True
         )
     ]
+    blank = [is_blank and answer == ([], []) for is_blank, answer in zip(blank, answers, strict=True)]
+    annotations = with_blanks_settled(source, annotations, blank, "no label")
     if lists and not vectors and not any(isinstance(value, list) for key in lists for value in values[key]):
         annotations = _gathered(source, annotations, unused)
     options = {*keys, *(key.partition(".")[0] for key in keys)}

@@ -7,6 +7,7 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
+from labelwise.data.exports.blanks import with_blanks_settled
 from labelwise.data.exports.export import Annotation, Export, export_of, require_size
 from labelwise.data.exports.source import Source
 from labelwise.data.exports.yolo_config import class_names, config_near
@@ -38,8 +39,12 @@ def read_yolo(source: Source) -> Export:
         require_size(source, len(used), len(pairs))
         annotations.append(_annotation(source, pair, names, pair.split in labelled))
         used.update(annotations[-1].present or ())
-    if count := sum(each.present == set() for each in annotations):
-        source.remarks.note(f"{counted(count, 'image')} of background, with no label file or an empty one.")
+    if count := sum(
+        bool(pair.label_file) and not each.present for pair, each in zip(pairs, annotations, strict=True)
+    ):
+        source.remarks.note(f"{counted(count, 'image')} of background, with an empty label file.")
+    blank = [pair.split in labelled and not pair.label_file for pair in pairs]
+    annotations = with_blanks_settled(source, annotations, blank, "no label file", is_in_order_of_work=False)
     if not (names or source.options.names_file):
         source.remarks.warn("No file names the classes, so they keep their numbers. Pass data.labels=FILE.")
     rooted = replace(source, options=replace(source.options, root=root))

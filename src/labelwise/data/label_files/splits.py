@@ -43,7 +43,7 @@ def read_splits(
     **options: Any,
 ) -> Splits:
     """`options` are `answers` and the fields of `Options`."""
-    tables = Tables.read(train, val, test, **options)
+    tables = Tables.read(train, val, test, earlier_rules=split_version <= SECOND_VERSION, **options)
     tables.first.require_labels()
     tables = tables.without_useless_val(version=split_version)
     given = tables.given_splits()
@@ -74,6 +74,11 @@ class Tables:
         first = read_label_file(train, **given)
         paths = {"val": val, "test": test}
         others = {name: read_label_file(path, like=first, **given) for name, path in paths.items() if path}
+        if first.settled.blank == "unknown" and "absent" in (
+            table.settled.blank for table in others.values()
+        ):
+            # Tables of ticks, of which only a further one has blank rows for `data.blank=unknown` to mean.
+            first = read_label_file(train, **given | {"blank": "absent", "blank_images": "unknown"})
         if "val" in others:
             others["val"].require_labels()
         first, *rest = with_groups([first, *others.values()], read_answers(answers, first) if answers else [])

@@ -1,5 +1,6 @@
 """From the label columns to the matrix of targets, for each of the three layouts."""
 
+import mmap
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
@@ -10,8 +11,9 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from labelwise.data.manifest import ABSENT, MAX_LABELS, PRESENT
+from labelwise.data.manifest import ABSENT, MAX_LABELS, PRESENT, UNKNOWN
 from labelwise.data.table.answer_maps import holds_maps, key_columns
+from labelwise.data.table.blanks import BlankImages, Mask, blank_cell
 from labelwise.data.table.files import WHITESPACE
 from labelwise.data.table.label_columns import LabelColumns
 from labelwise.data.table.layout import (
@@ -23,7 +25,8 @@ from labelwise.data.table.layout import (
     Spelling,
     Vector,
 )
-from labelwise.data.table.lists import separator_name, settle_lists, split_names
+from labelwise.data.table.lists import gap_marks, separator_name, settle_lists, split_names
+from labelwise.data.table.masks import Masks
 from labelwise.data.table.messages import counted, override
 from labelwise.data.table.options import MEANINGS, Options
 from labelwise.data.table.sheet import Column, Columns, Sheet
@@ -60,6 +63,7 @@ class CellReader:
     image_of: Positions  # For each row of the body, its image
     opinion_of: Positions  # And its image as one rater saw it. With no raters, the same
     options: Options
+    splits: Sequence[str] | None  # For each row of the body
     known: Collection[str] = ()  # The training table's labels, for a table read like it
 
     @property
@@ -100,17 +104,18 @@ class CellReader:
     def _vectors(self, column: Column) -> Labelled:
         self.sheet.remarks.note(f"A vector in each cell of {column}, with its places as columns.")
         places = entry_columns(self.sheet, column)
-        read, length = self._flags(places), len(places)
+        read, length = self._flags(places, column), len(places)
         layout = Vector(tuple(range(length)), _spellings(places, read.settled), column.index, length)
         return replace(read, layout=layout)
 
     def _maps(self, column: Column) -> Labelled:
         self.sheet.remarks.note(f"A map in each cell of {column}, with its keys as columns.")
         keys = key_columns(self.sheet, column)
-        read = self._flags(keys)
+        read = self._flags(keys, column)
         return replace(read, layout=AnswerMap((column.index,) * len(keys), _spellings(keys, read.settled)))
 
-    def _flags(self, columns: Columns) -> Labelled:
+    def _flags(self, columns: Columns, within: Column | None = None) -> Labelled:
+        """The columns may have been spread out from the cells `within` one."""
         self._require_size(len(columns))
         labels = self.sheet.distinct_names(columns)
         codes = np.empty((len(self.image_of), len(columns)), np.int8)
@@ -122,7 +127,11 @@ class CellReader:
         if self.opinions < len(codes):
             rows, places = np.nonzero(codes != Code.BLANK)
             codes = self._merged(rows, places, codes[rows, places], len(labels))
-        targets, settled = self._settle(codes, "blank cell")
+        blank = (codes == Code.BLANK).all(axis=1) & bool(columns)
+        if blank.any():  # A tick in a column that is left out still shows that someone saw the image
+            others = set(self.sheet.columns).difference(columns)
+            blank &= self._blank_in([within] if within else list(filter(_holds_ticks, others)))
+        targets, settled = self._settle(codes, "blank cell", blank, columns)
         layout = ColumnPerLabel(tuple(column.index for column in columns), _spellings(columns, settled))
         return Labelled(labels, targets, layout, settled)
 
@@ -136,13 +145,31 @@ class CellReader:
             )
         return np.frombuffer(bytes(map(codes.__getitem__, column.cells)), np.int8)  # type: ignore[arg-type]
 
-    def _settle(self, codes: Codes, blank_noun: str) -> tuple[NDArray[np.int8], Options]:
+    def _blank_in(self, columns: Sequence[Column]) -> Mask:
+        """The opinions that have nothing in any of these columns."""
+        blank = np.ones(self.opinions, bool)
+        for column in columns:
+            filled = {cell for cell in column.distinct if code_of(cell) is not Code.BLANK}
+            blank[self.opinion_of[[cell in filled for cell in column.cells]]] = False
+        return blank
+
+    def _blank_images(self, blank: Mask, lack: str, is_one_column: bool = False) -> BlankImages:
+        first = np.unique(self.opinion_of, return_index=True)[1]
+        splits = self.splits and [self.splits[position] for position in first.tolist()]
+        return BlankImages(blank, splits, lambda row: self.sheet.at(first[row]), lack, is_one_column)
+
+    def _settle(
+        self, codes: Codes, blank_noun: str, blank_images: Mask, columns: Columns
+    ) -> tuple[NDArray[np.int8], Options]:
         """The targets that the codes stand for, and the options with what the table settled filled in."""
         options, remarks = self.options, self.sheet.remarks
         counts = {code: int(np.count_nonzero(codes == code.value)) for code in Code}
         unsure = options.uncertain or "unknown"
         minus_one = options.uncertain or ("unknown" if counts[Code.NO] else "absent")
-        blank = options.blank or ("unknown" if counts[Code.NO] or counts[Code.MINUS_ONE] else "absent")
+        has_negatives = bool(counts[Code.NO] or counts[Code.MINUS_ONE])
+        if any(isinstance(column, Masks) for column in columns):  # A blank is how masks say "absent"
+            blank_images = np.zeros_like(blank_images)
+        blank = blank_cell(options, has_negatives=has_negatives, has_blank_images=bool(blank_images.any()))
         if count := counts[Code.BLANK]:
             remarks.note(f"{counted(count, blank_noun)}: {blank} (data.blank).")
             options = replace(options, blank=blank)
@@ -157,17 +184,25 @@ class CellReader:
                 )
             options = replace(options, uncertain=minus_one)
         by_code = ("absent", "present", blank, minus_one, unsure, "unknown")  # In the order of `Code`
-        return np.array([MEANINGS[meaning] for meaning in by_code], np.int8)[codes], options
+        targets = np.array([MEANINGS[meaning] for meaning in by_code], np.int8)[codes]
+        if blank == "absent":
+            images = self._blank_images(blank_images, "no label marked", codes.shape[1] == 1)
+            targets[images.unlabelled(options, remarks)] = UNKNOWN
+        return targets, options
 
     def _lists(self, columns: Columns) -> Labelled:
         first, remarks = columns[0], self.sheet.remarks
         repeat = self.images < 0.9 * len(set(zip(self.image_of.tolist(), first.cells, strict=True)))
         lists = settle_lists(columns, self.options, remarks, repeat, self.known)
         names = {cell: split_names(cell, lists) for column in columns for cell in column.distinct}
+        if not self.options.earlier_rules:
+            gaps = gap_marks(columns, names, self.opinion_of.tolist(), {*self.known, *self.options.labels})
+            names |= {cell: [] for cell in gaps}
         by_cell = [names[cell] for column in columns for cell in column.cells]
         labels, places = self._vocabulary(list(chain.from_iterable(by_cell)))
-        targets = np.full((self.opinions, len(labels)), ABSENT, np.int8)
-        targets[np.repeat(np.tile(self.opinion_of, len(columns)), list(map(len, by_cell))), places] = PRESENT
+        rows = np.repeat(np.tile(self.opinion_of, len(columns)), list(map(len, by_cell)))
+        targets = _all_absent(self.opinions, len(labels))
+        targets[rows, places] = PRESENT
 
         layout: Layout = lists
         if repeat and lists == NameLists((first.index,), None):
@@ -178,11 +213,16 @@ class CellReader:
             how = "as lists in brackets" if lists.brackets else f"{how} (data.separator)"
             remarks.note(f"Label names in {listed(columns)}, {how}.")
         warn_of_counts(first.name, by_cell, remarks)
-        self._warn_of_strays(first, labels, targets.sum(axis=0))
-        if (empty := ~targets.any(axis=1)).any():
-            meaning = "unknown" if self.options.blank == "unknown" else "absent"
-            targets[empty] = MEANINGS[meaning]
-            remarks.note(f"{counted(empty.sum(), 'image')} with no label named: all {meaning} (data.blank).")
+        once = np.unique(rows * len(labels) + places, return_index=True)[1]
+        self._warn_of_strays(first, labels, np.bincount(places[once]))
+        blank = np.bincount(rows, minlength=self.opinions) == 0
+        if not self.options.earlier_rules:  # `[]` says that there is none
+            blank &= self._blank_in(columns)
+        # The training table may have settled that a blank is unknown.
+        options = (
+            replace(self.options, blank_images="unknown") if self.options.blank == "unknown" else self.options
+        )
+        targets[self._blank_images(blank, "no label named").unlabelled(options, remarks)] = UNKNOWN
         return Labelled(labels, targets, layout, self.options)
 
     def _warn_of_strays(self, column: Column, labels: tuple[str, ...], counts: NDArray[np.int_]) -> None:
@@ -205,7 +245,8 @@ class CellReader:
             f"One row for each image and label, with names in {label} and answers in {value}."
         )
         codes = self._merged(rows, places, self._codes(value)[rows], len(labels))
-        targets, settled = self._settle(codes, "unanswered pair")
+        blank = (codes == Code.BLANK).all(axis=1)
+        targets, settled = self._settle(codes, "unanswered pair", blank, (value,))
         spelling = _spellings([value], settled)[0]
         return Labelled(labels, targets, RowPerLabel(label.index, value.index, spelling, key), settled)
 
@@ -242,6 +283,16 @@ class CellReader:
                 f"{MAX_LABELS:,} labels, and {MAX_TARGETS:,} for labels × images. If the wrong column "
                 "was read, name the right one with data.labels=COLUMN."
             )
+
+
+def _holds_ticks(column: Column) -> bool:
+    return column.holds_codes and column.has(Code.BLANK) and not column.has(Code.NO)
+
+
+def _all_absent(images: int, labels: int) -> NDArray[np.int8]:
+    """Zeros that take memory only where they are written to. NumPy's own come in pages of 2 MB."""
+    memory = mmap.mmap(-1, images * labels + 1, access=mmap.ACCESS_COPY)
+    return np.frombuffer(memory, np.int8, images * labels).reshape(images, labels)
 
 
 def _require_whole_rows(sheet: Sheet, columns: Columns, codes: Codes) -> None:

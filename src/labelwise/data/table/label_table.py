@@ -81,7 +81,10 @@ def read_label_table(
     names = image_names(sheet, key.image if key else image)
     sheet.remarks.note(f"Image names in {image}.")
 
-    taken = [image, *map(sheet.find, (*options.ignore, options.group or ""))]
+    taken = [
+        image,
+        *map(sheet.find, (*options.ignore, "" if options.group == "none" else options.group or "")),
+    ]
     free = [column for column in sheet.columns if column not in taken]
     asked = set(map(sheet.find, options.labels))
     split_column, splits = find_split(sheet, [column for column in free if column not in asked])
@@ -99,11 +102,11 @@ def read_label_table(
     unused = [column for column in free if column not in {*columns.flags, *columns.names, columns.value}]
     rater = find_rater(unused, image_of)
     if unused := [column for column in unused if column is not rater]:
-        sheet.remarks.note(f"Columns not used: {listed(unused, 12)}.")
+        sheet.remarks.note(f"Columns not read as labels: {listed(unused, 12)}.")
     if columns.names and not (rater or columns.value) and options.disagree == "unknown":
         warn_of_raters(sheet, unused, columns.names[0], image_of)
     opinion_of = opinions(sheet, image_of, rater, columns, options)
-    read = CellReader(sheet, image_of, opinion_of, options, known).read(columns)
+    read = CellReader(sheet, image_of, opinion_of, options, splits, known).read(columns)
     keys = [*map(str, sheet.columns), *filter(sheet.find, (*options.labels, *options.ignore))]
     layout, is_vector = read.layout, isinstance(read.layout, Vector)
     kept, named = choose_labels(sheet.path, read.labels, options, sheet.remarks, keys, not like, is_vector)
@@ -113,12 +116,15 @@ def read_label_table(
         places, spellings = tuple(layout.columns[k] for k in kept), tuple(layout.spellings[k] for k in kept)
         layout = replace(layout, columns=places, spellings=spellings)
 
+    is_whole = list(kept) == list(range(len(read.labels)))  # A copy would fill the untouched memory
+    targets = read.targets if is_whole else read.targets.take(list(kept), axis=1)
+
     images = [names[position] for position in first.tolist()]
     if find_images:
         images = locate(images, root, lambda row: sheet.at(first[row]), sheet.remarks)
     return LabelTable(
         path=sheet.path,
-        manifest=Manifest.of(root, images, labels, read.targets.take(list(kept), axis=1)),
+        manifest=Manifest.of(root, images, labels, targets),
         sheet=sheet,
         layout=layout,
         image_of=image_of,

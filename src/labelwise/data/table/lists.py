@@ -19,6 +19,7 @@ _BRACKETED = re.compile(r"\[.*\]|\{.*\}|\(\s*(['\"\d].*)?\)|set\(\)", re.DOTALL)
 _ITEM = re.compile(r"""(?:u|np\.str_\()?(?:'((?:[^'\\]|\\.)*)'|"((?:[^"\\]|\\.)*)")\)?|([^,\s][^,]*)""")
 _NAMED_ITEM = re.compile(rf"""['"](?:name|label)['"]\s*:\s*(?:{_ITEM.pattern})""")
 _QUOTED_LIST = re.compile(r"""[\[{]\s*['"{].*[\]}]""", re.DOTALL)
+_WORDS_FOR_NONE = ("none", "n/a")  # A person's answer, and not a program's mark for a gap
 _JOINING_WORDS = frozenset(
     {"no", "not", "non", "of", "and", "or", "with", "without", "the", "in", "on", "&", "-"}
 )
@@ -38,6 +39,24 @@ def split_names(cell: str, layout: NameLists) -> list[str]:
         parts = [text]
     names = (label_name(re.sub(r"""^\s*(['"])(.+)\1\s*$""", r"\2", part)) for part in parts)
     return [name for name in names if name]
+
+
+def gap_marks(
+    columns: Sequence[Column], names: dict[str, list[str]], image_of: list[int], labels: Collection[str]
+) -> set[str]:
+    """The cells, such as `NA` and `nan`, that stand for a blank. None do where such words are names."""
+    words = {name for found in names.values() for name in found if code_of(name) is Code.BLANK}
+    marks = {cell for cell, found in names.items() if len(found) == 1 and found[0] == clean(cell) in words}
+    if not marks or any(words.intersection(names[cell]) for cell in names.keys() - marks):
+        return set()
+    if len(columns) == 1:  # R fills the unused ones of `tag1, tag2, tag3` with NA
+        rows = list(zip(image_of, columns[0].cells, strict=True))
+        named = {image for image, cell in rows if names[cell] and cell not in marks}
+        if any(image in named for image, cell in rows if cell in marks):
+            return set()
+    return {
+        cell for cell in marks if clean(cell) not in labels and folded(clean(cell)) not in _WORDS_FOR_NONE
+    }
 
 
 def bracketed_names(text: str) -> list[str]:

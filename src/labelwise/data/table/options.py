@@ -22,7 +22,7 @@ SEPARATORS = {
 
 @dataclass(frozen=True)
 class Options:
-    """The keys of `data=table`. What is left empty is worked out from the table."""
+    """The keys of `data=table`, and two that code sets. What is left empty is worked out from the table."""
 
     root: Path | None = None
     blank: str | None = None
@@ -34,6 +34,10 @@ class Options:
     image: tuple[str, ...] = ()
     separator: str | None = None
     encoding: str | None = None
+    # What an image with no mark at all has. It is `blank` as the user gave it: no table settles it.
+    blank_images: str | None = None
+    # For a stored run that took any blanks and any namesakes as they came, and must find its data again.
+    earlier_rules: bool = False
 
     @property
     def names_file(self) -> Path | None:
@@ -54,6 +58,7 @@ class Options:
         return replace(
             raw,
             root=None if raw.root is None else Path(str(raw.root)).expanduser(),
+            blank_images=None if raw.earlier_rules else given.get("blank_images", raw.blank),
             labels=_names(raw.labels),
             ignore=_names(raw.ignore),
             group=None if raw.group is None else str(raw.group),
