@@ -108,11 +108,11 @@ def contents(folder):
 
 def test_a_new_report_replaces_the_earlier_one_and_nothing_else(tmp_path):
     first = {"index.html": b"1", "figures/stale.png": b"1", "tables/edited.tex": b"1"}
-    write_report(tmp_path, first, overwrite=False)
+    write_report(tmp_path, first, [], overwrite=False)
     mine = {"figures/mine.png": b"mine", "tables/edited.tex": b"mine"}
     for name, content in mine.items():
         (tmp_path / name).write_bytes(content)
-    write_report(tmp_path, {"index.html": b"2"}, overwrite=False)
+    write_report(tmp_path, {"index.html": b"2"}, [], overwrite=False)
     assert contents(tmp_path) == {"index.html": b"2"} | mine
 
 
@@ -120,21 +120,21 @@ def test_a_new_report_replaces_the_earlier_one_and_nothing_else(tmp_path):
 def test_a_users_file_is_replaced_only_on_request(tmp_path, after_a_report):
     files = {"report.md": b"new", "index.html": b"new"}
     if after_a_report:
-        write_report(tmp_path, {"index.html": b"old"}, overwrite=False)
+        write_report(tmp_path, {"index.html": b"old"}, [], overwrite=False)
     (tmp_path / "index.html").write_bytes(b"mine")
     with pytest.raises(LabelwiseError, match=r"index\.html.*--overwrite"):
-        write_report(tmp_path, files, overwrite=False)
+        write_report(tmp_path, files, [], overwrite=False)
     assert contents(tmp_path) == {"index.html": b"mine"}
-    write_report(tmp_path, files, overwrite=True)
+    write_report(tmp_path, files, [], overwrite=True)
     assert contents(tmp_path) == files
 
 
 def test_a_report_that_failed_halfway_can_be_written_again(tmp_path):
-    write_report(tmp_path, {"a": b"1", "b": b"1"}, overwrite=False)
+    write_report(tmp_path, {"a": b"1", "b": b"1"}, [], overwrite=False)
     (tmp_path / "figures").write_bytes(b"in the way")
     files = {"a": b"2", "figures/c": b"2", "b": b"2"}
     with pytest.raises(LabelwiseError, match="Cannot write"):
-        write_report(tmp_path, files, overwrite=False)
+        write_report(tmp_path, files, [], overwrite=False)
     (tmp_path / "figures").unlink()
-    write_report(tmp_path, files, overwrite=False)
+    write_report(tmp_path, files, [], overwrite=False)
     assert contents(tmp_path) == files

@@ -206,7 +206,7 @@ def test_corrected_pre_annotations_come_back_as_labels(digits_run, images, tmp_p
         task["annotations"] = [{"result": [region | {"value": {"choices": corrected}}]}]
         chosen = corrected[0] if len(corrected) == 1 else {"choices": corrected}
         flat.append(task["data"] | {"annotation_id": row, "annotator": 1, "lead_time": 2, "labels": chosen})
-        expected[str(tmp_path / result.images[row])] = set(corrected)
+        expected[result.images[row]] = set(corrected)
 
     away = tmp_path / "downloads"
     for path in (
@@ -214,7 +214,7 @@ def test_corrected_pre_annotations_come_back_as_labels(digits_run, images, tmp_p
         write(away / "min.json", flat),
         write_csv(away / "p.csv", flat),
     ):
-        export = read_label_file(path)
+        export = read_label_file(path, root=tmp_path)
         assert (said(export.manifest), export.remarks.warnings) == (expected, [])
 
     Path("tasks.json").unlink()

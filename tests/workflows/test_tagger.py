@@ -126,9 +126,9 @@ def test_predict_writes_an_overlay_for_each_predicted_label(run, tmp_path, capsy
         picture(places).resize((96, 192)).save(tmp_path / "new" / folder / "x.png")
     command = ["predict", run, tmp_path / "new", "--heatmaps", tmp_path / "maps", "--out"]
     assert main([*map(str, command), str(tmp_path / "tags.csv")]) == 0
-    names = ["x.blue.png", "x.gr_een.2.png", "x.gr_een.png"]
-    assert sorted(path.name for path in (tmp_path / "maps").iterdir()) == names
-    overlay = np.asarray(Image.open(tmp_path / "maps/x.gr_een.2.png").convert("L"))
+    names = ["a_x.blue.png", "a_x.gr_een.png", "b_x.gr_een.png"]
+    assert sorted(path.name for path in (tmp_path / "maps").glob("*.png")) == names
+    overlay = np.asarray(Image.open(tmp_path / "maps/b_x.gr_een.png").convert("L"))
     assert overlay.shape == (192, 96)
     assert overlay[128:, :48].mean() > 1.3 * overlay[:64, 48:].mean()
     assert "is not empty" in refusal(capsys, *command, tmp_path / "more.csv")

@@ -22,14 +22,16 @@ def main(parser: ArgumentParser, arguments: list[str]) -> int:
     parser.add_argument("--false-alarm-rate", metavar="RATE", type=float, help=rate)
     parser.add_argument("--device", default="auto", help="auto (default), cpu, mps, cuda or cuda:N")
     parser.add_argument("--float32", action="store_true", help="do not predict in float16 or bfloat16")
-    where = "also write a picture of where each predicted label is, into this folder"
+    where = (
+        "also write a picture of where each predicted label is (with a promise, each yes), into this folder"
+    )
     few_or_many = parser.add_mutually_exclusive_group()
     few_or_many.add_argument("--heatmaps", metavar="DIR", type=Path, help=where)
     shards = (
         "make FILE a folder of files with N images each, which torchrun or srun share and a restart keeps"
     )
     few_or_many.add_argument("--shard-size", metavar="N", type=int, help=shards)
-    parser.add_argument("--overwrite", action="store_true", help="replace FILE, and pictures in DIR")
+    parser.add_argument("--overwrite", action="store_true", help="replace FILE, and the heat maps in DIR")
     with _without_wandb():
         return run_workflow(parser, arguments)
 
@@ -42,5 +44,5 @@ def _without_wandb() -> Iterator[None]:
     try:
         yield
     finally:
-        if modules["wandb"] is None:
-            del modules["wandb"]
+        if modules.get("wandb") is None:
+            modules.pop("wandb", None)

@@ -92,7 +92,7 @@ def unpack(archive: Path, folder: Path, strip: int = 0, overwrite: bool = False)
     Links and devices are left out. A file that is already there stays as it is, unless `overwrite`.
     The standard library's `extractall` would replace it, and leave half a file after a kill.
     """
-    names = []
+    names, tidied = [], set()
     try:
         for member, content in _files(archive):
             parts = PurePosixPath(member.replace("\\", "/")).parts
@@ -101,7 +101,10 @@ def unpack(archive: Path, folder: Path, strip: int = 0, overwrite: bool = False)
             if name := "/".join(parts[strip:]):
                 names.append(name)
                 if overwrite or not os.path.lexists(folder / name):
-                    with atomic.replacing(folder / name) as partial, partial.open("wb") as file:
+                    path = folder / name
+                    replacing = atomic.replacing(path, is_one_of_many=path.parent in tidied)
+                    tidied.add(path.parent)
+                    with replacing as partial, partial.open("wb") as file:
                         shutil.copyfileobj(content, file)
     except (tarfile.TarError, zipfile.BadZipFile, zlib.error, EOFError) as error:
         raise LabelwiseError(f"{archive} is damaged or incomplete. Fetch it again.") from error

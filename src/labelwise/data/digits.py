@@ -147,5 +147,8 @@ def _write(folder: Path, files: dict[str, bytes], users_option: str | None) -> N
             f"{folder / others[0]} exists and is not the file that the demo would write there. "
             f"Name a new folder with {users_option}=DIR."
         )
+    for parent in {(folder / name).parent for name in stale}:
+        atomic.remove_abandoned(parent)
     for name in stale:
-        atomic.write_bytes(folder / name, files[name])
+        with atomic.replacing(folder / name, is_one_of_many=True) as partial:
+            partial.write_bytes(files[name])

@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 from matplotlib.figure import Figure
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from PIL.Image import Image
 
-from labelwise.drawing.panels import BARS, DENSITIES, Panels
+from labelwise.drawing.panels import BARS, DENSITIES, WORDS, Panels
 from labelwise.drawing.style import BLUE, GREEN, styled
 from labelwise.errors import LabelwiseError
 from labelwise.uncertainty.beta import Beta
@@ -20,13 +21,24 @@ def gallery_figure(
     a: ArrayLike | None,
     b: ArrayLike | None,
     targets: ArrayLike | None = None,
+    decision: NDArray[np.str_] | None = None,
 ) -> Figure:
-    """Each image beside its likeliest labels. The arrays are N×K; with no `a` and `b`, only blue bars."""
+    """Each image beside its likeliest labels. The arrays are N×K; with no `a` and `b`, only blue bars.
+
+    With a `decision`, the labels that are yes lead and are black, and those that are ask come next.
+    """
     if not len(images):
         raise LabelwiseError("A gallery needs at least one image.")
     bias_width = BARS + 0.1  # A model bias has more digits.
     width = BARS if a is None or b is None else BARS + bias_width + DENSITIES
-    panels = Panels(images, labels, probability, targets, width=width, across=min(len(images), 2))
+    interest = np.asarray(probability)
+    if decision is not None:
+        targets = decision == "yes"
+        interest = interest + 2 * targets + (decision == "ask")
+    room = width if decision is None else width + WORDS
+    panels = Panels(images, labels, interest, targets, width=room, across=min(len(images), 2))
+    if decision is not None:
+        panels.words(width + 0.1, "Decision", decision)
     panels.bars(0, "Probability", panels.shown(probability), BLUE, scale=1)
     if a is not None and b is not None:
         a, b = panels.shown(a), panels.shown(b)

@@ -17,7 +17,7 @@ from labelwise.data.manifest import PRESENT
 from labelwise.drawing.style import BLACK, GREY, PALE, PURPLE, plain, shortened
 from labelwise.metrics.ranking import Array
 
-BARS, DENSITIES = 0.8, 0.55  # The widths of the columns. Every length here is in inches.
+BARS, DENSITIES, WORDS = 0.8, 0.55, 0.55  # The widths of the columns. Every length here is in inches.
 PICTURE_PIXELS = 400
 
 _LABELS_SHOWN, _NAME_LENGTH, _FONT_SIZE = 5, 32, 6.5
@@ -87,6 +87,12 @@ class Panels:
             self._axes.hlines(self._y, starts, starts + lengths, fill, linewidth=_BAR_POINTS)
         for x, y, value in zip(starts, self._y, values.flat, strict=True):
             self._text(x + track + 0.025, y, f"{value:.{digits}f}", fontsize=5.5, color=BLACK)
+
+    def words(self, left: float, name: str, words: Array) -> None:
+        """From N×K short words, those of the labels that are shown."""
+        self.heading(left, name, BLACK)
+        for x, y, word in zip(self._x, self._y, np.take_along_axis(words, self._labels, 1).flat, strict=True):
+            self._text(x + left, y, str(word), color=BLACK)
 
     def densities(self, left: float, a: Array, b: Array) -> None:
         """Each Beta's density over [0, 1], scaled to its row."""

@@ -56,6 +56,18 @@ class ImageFiles:
     def __len__(self) -> int:
         return self._count
 
+    def common_folder(self) -> Path | None:
+        """The nearest that holds every folder that was named and every other image. None across drives."""
+        folders: set[Path] = set()
+        for source in self._sources:
+            if isinstance(source, Path) and source.is_dir():
+                folders.add(source)
+            else:
+                folders.update(file.path.parent for file in _files_of(source))
+        with suppress(ValueError):
+            return Path(os.path.commonpath([os.path.abspath(each) for each in folders]))  # noqa: PTH100
+        return None
+
 
 def read_listed_images(table: Path, run: RunFolder | None) -> Manifest:
     """A table's images, beside it or in the run's `data.root`, from the run's `data.image` if it has that."""

@@ -16,7 +16,6 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import interpolate
 
-from labelwise import atomic
 from labelwise.data.manifest import Manifest
 from labelwise.errors import LabelwiseError
 from labelwise.inference.promises import Terms
@@ -28,6 +27,7 @@ from labelwise.uncertainty.decisions import ANSWERS
 
 FORMAT_VERSION = 1
 
+_CODES = {answer: code for code, answer in ANSWERS.items()}
 _OPSET = 18
 _CHECKED_IMAGES = 5
 # Float32 sums taken in another order differ by far less.
@@ -46,6 +46,7 @@ class _Graph(nn.Module):
         outputs = {name: value for name, value in columns.items() if name in COLUMNS}
         if self.terms:
             outputs[DECISION] = self.terms.thresholds.decide(columns["calibrated"], columns["is_ood"])
+            outputs["predicted"] = outputs[DECISION] == _CODES["yes"]
         return outputs
 
 
@@ -68,9 +69,8 @@ def write_onnx(
     """Return the file's outputs, and how far its probabilities for `pixels` are from PyTorch's."""
     graph = _Graph(classifier, posthoc, terms).eval().requires_grad_(False)
     expected = {name: value.numpy() for name, value in graph(pixels).items()}
-    with atomic.replacing(out) as partial:
-        _write(graph, pixels[:2], list(expected), partial)
-        return list(expected), _largest_difference(partial, pixels, expected)
+    _write(graph, pixels[:2], list(expected), out)
+    return list(expected), _largest_difference(out, pixels, expected)
 
 
 def _write(graph: _Graph, example: Tensor, names: list[str], path: Path) -> None:
@@ -136,7 +136,7 @@ def _metadata(graph: _Graph) -> dict[str, str]:
         entries[DECISION] = terms.promised | {
             "yes_from": [None if math.isinf(each) else each for each in terms.thresholds.yes.tolist()],
             "no_below": terms.thresholds.no.tolist(),
-            "codes": {answer: code for code, answer in ANSWERS.items()},
+            "codes": _CODES,
         }
     return {name: json.dumps(value) for name, value in entries.items()}
 

@@ -44,7 +44,7 @@ class Result:
 
     probability: Floats  # (N, K): a / (a + b)
     calibrated: Floats  # (N, K): the probability, recalibrated on validation images
-    predicted: NDArray[np.bool_]  # (N, K)
+    predicted: NDArray[np.bool_]  # (N, K): by the threshold of the best F1; with a promise, what is yes
     a: Floats | None
     b: Floats | None
     aleatoric: Floats | None
@@ -59,6 +59,10 @@ class Result:
     decision: NDArray[np.str_] | None = None  # (N, K): yes, no or ask
     # For precision and for recall: None, or its `level` and the labels it holds for, `each` or `together`.
     promised: dict[str, Any] | None = None
+
+    def __post_init__(self) -> None:
+        if self.decision is not None:  # A cell has one answer.
+            object.__setattr__(self, "predicted", self.decision == "yes")
 
     @classmethod
     def of(
@@ -111,7 +115,7 @@ class Result:
         return open_image(source, at_least, self._decoding) if isinstance(source, Path | str) else source
 
     def plot(self, rows: int | Sequence[int] | None = None) -> Figure:
-        """Each image beside its probabilities and Beta curves.
+        """Each image beside its probabilities and Beta curves, and with a promise its decisions.
 
         Args:
             rows: The images to show; by default the first eight.
@@ -121,7 +125,8 @@ class Result:
         chosen = np.atleast_1d(range(min(len(self), _PLOTTED_BY_DEFAULT)) if rows is None else rows)
         pictures = [self.picture(row, 256) for row in chosen]
         a, b = (None if value is None else value[chosen] for value in (self.a, self.b))
-        return gallery_figure(pictures, self.labels, self.probability[chosen], a, b)
+        decision = None if self.decision is None else self.decision[chosen]
+        return gallery_figure(pictures, self.labels, self.probability[chosen], a, b, decision=decision)
 
     def __len__(self) -> int:
         return len(self.images)

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import pyarrow as pa
@@ -10,7 +11,8 @@ from pyarrow import csv, parquet
 
 from labelwise.data.table.spreadsheet import as_text
 from labelwise.errors import LabelwiseError
-from labelwise.inference.label_studio_tasks import TASKS_SUFFIX, write_tasks
+from labelwise.inference.image_files import ImageFiles
+from labelwise.inference.label_studio_tasks import TASKS_SUFFIX, served_folder, write_tasks
 from labelwise.inference.result import COLUMNS, DECISION, Result
 
 FORMAT_VERSION = 1
@@ -27,11 +29,13 @@ _ROW_GROUP = 32_768
 Writer = Callable[[Path, Iterable[Result]], None]
 
 
-def writer_for(path: Path) -> Writer:
+def writer_for(path: Path, files: ImageFiles) -> Writer:
     writers = {".csv": _write_csv, ".parquet": _write_parquet, ".jsonl": _write_json_lines}
-    writers[TASKS_SUFFIX] = write_tasks
+    if path.suffix.lower() == TASKS_SUFFIX:
+        return partial(write_tasks, served_folder(files))
     if path.suffix.lower() not in writers:
-        raise LabelwiseError(f"Cannot tell the format of {path}. End its name in {', '.join(writers)}.")
+        suffixes = ", ".join([*writers, TASKS_SUFFIX])
+        raise LabelwiseError(f"Cannot tell the format of {path}. End its name in {suffixes}.")
     return writers[path.suffix.lower()]
 
 

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 
 from filelock import FileLock
 
-from labelwise import atomic
+from labelwise import atomic, claims
 from labelwise.data.cache import file_identities, key_of
 from labelwise.errors import LabelwiseError, listed
 from labelwise.inference.image_files import ImageFile
@@ -54,8 +54,7 @@ class Shard:
         return Receipt(Counter(stored["counts"]), [file for file in self.files if file.name in skipped])
 
     def clear(self) -> None:
-        unfinished = self.path.parent.glob(f"{atomic.PARTIAL_PREFIX}*{self.path.stem}.*")
-        _remove([self._receipt_path, self.path, *unfinished])
+        atomic.remove([self._receipt_path, self.path])
 
     def finish(self, receipt: Receipt) -> None:
         stored = {"counts": dict(receipt.counts), "skipped": [file.name for file in receipt.skipped]}
@@ -65,24 +64,35 @@ class Shard:
 
 
 class Shards:
-    """`settings` are all that shapes a result, under names that a message can use."""
+    """`settings` are the job as the user asked for it, under names that a message can use.
 
-    def __init__(self, folder: Path, files: Iterable[ImageFile], size: int, settings: dict[str, Any]) -> None:
+    `derived` is all else that shapes a result, such as thresholds. Shards that differ in it are done again.
+    """
+
+    def __init__(
+        self,
+        folder: Path,
+        files: Iterable[ImageFile],
+        size: int,
+        settings: dict[str, Any],
+        derived: list[Any],
+    ) -> None:
         if size < 1:
             raise LabelwiseError(f"--shard-size is at least 1; got {size}.")
-        self.folder, self._files, self._size = folder, files, size
+        self.folder, self._files, self._size, self._derived = folder, files, size, derived
         self._rank, self._processes = _place()
         self._digests = [digest for digest, _ in self._stretches()]
         self._job = {"format_version": FORMAT_VERSION, "image list": self._digests[-1], "shard size": size}
         self._job |= settings
 
-    def claim(self, overwrite: bool) -> None:
+    def claim(self, inputs: claims.Paths, overwrite: bool) -> None:
         """Make the folder this job's. The shards of the same job stay, so that every process may call it."""
         folder = self.folder
         if folder.is_file():
             raise LabelwiseError(f"{folder} is a file, and shards need a folder. Choose another name.")
         if any(folder.glob("[!.]*")) and not (folder / _JOB).exists():
             raise LabelwiseError(f"{folder} holds other files. Choose another name.")
+        claims.refuse_inputs(folder.glob("*"), inputs)
         with atomic.named_failure(folder):
             folder.mkdir(parents=True, exist_ok=True)
             with FileLock(folder / _LOCK):
@@ -93,7 +103,7 @@ class Shards:
                             "Choose another name, or pass --overwrite to start again."
                         )
                     ours = re.compile(rf"_part-\d{{6,}}\.json|part-\d{{6,}}{re.escape(folder.suffix)}")
-                    _remove(path for path in folder.iterdir() if ours.fullmatch(path.name))
+                    atomic.remove(path for path in folder.iterdir() if ours.fullmatch(path.name))
                 atomic.write_json(folder / _JOB, self._job)
 
     def own(self) -> Iterator[Shard]:
@@ -122,7 +132,8 @@ class Shards:
                     "Images were added or removed during the job. Name a table, or a folder that stays put."
                 )
             if number % stride == first:
-                stamp = key_of(self._job, file_identities(str(file.path) for file in stretch[1]).tolist())
+                identities = file_identities(str(file.path) for file in stretch[1]).tolist()
+                stamp = key_of(self._job, identities, *self._derived)
                 yield Shard(self.folder / f"part-{number:06}{self.folder.suffix}", stretch[1], stamp)
 
     def _stretches(self) -> Iterator[tuple[str, list[ImageFile]]]:
@@ -143,9 +154,3 @@ def _place() -> tuple[int, int]:
         if rank in os.environ and processes in os.environ:
             return int(os.environ[rank]), int(os.environ[processes])
     return 0, 1
-
-
-def _remove(paths: Iterable[Path]) -> None:
-    for path in list(paths):
-        with atomic.named_failure(path):
-            path.unlink(missing_ok=True)

@@ -4,6 +4,7 @@ import platform
 from contextlib import suppress
 from dataclasses import asdict
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
 from labelwise.config import Settings
@@ -24,6 +25,14 @@ _TRAINING = (
     "uncertainty.json", "active.json", "questions.json", "logs/version_*/metrics.csv",
     "logs/version_*/hparams.yaml", "logs/version_*/events.out.*",
 )  # fmt: skip
+
+
+def own_files(folder: Path) -> list[Path]:
+    """What training and evaluating have written there. Any other file is the user's."""
+    results = ("run.json", *_TRAINING, *_RESULTS, "predictions/ood/*.npz")
+    return [
+        file for name in results for place in ("", "evaluations/*/") for file in folder.glob(place + name)
+    ]
 
 
 def split_version(run: RunFolder) -> int:

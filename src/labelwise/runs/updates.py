@@ -18,6 +18,8 @@ from labelwise.errors import LabelwiseError
 WEIGHTS = "model.safetensors"
 _UPDATED = ("config.yaml", "metrics.json", "model.json", "predictions/*.npz", "predictions/ood/*.npz")
 _PENDING, _SCRATCH = ".update", f"{atomic.PARTIAL_PREFIX}update"
+# Only the lock's holder writes these. Any other file may be a running command's output, such as a table.
+_ONLY_A_JOBS = (".ckpt", ".npz", ".pt", ".safetensors", ".yaml")
 
 
 @contextmanager
@@ -32,7 +34,8 @@ def locked(folder: Path, timeout: float = 2) -> Iterator[None]:
     with lock:
         _settle(folder)
         for partial in list(folder.rglob(f"{atomic.PARTIAL_PREFIX}*")):
-            _remove(partial)
+            if partial.suffix in _ONLY_A_JOBS or atomic.is_abandoned(partial):
+                _remove(partial)
         yield
 
 
@@ -46,7 +49,7 @@ def updating(folder: Path) -> Iterator[Path]:
         with atomic.named_failure(folder / WEIGHTS):
             pending = (folder / _SCRATCH).replace(folder / _PENDING)
             if (pending / WEIGHTS).exists():
-                (pending / WEIGHTS).replace(folder / WEIGHTS)
+                atomic.move(pending / WEIGHTS, folder / WEIGHTS)
         with suppress(LabelwiseError):  # The update counts already, and is tried once more below.
             _settle(folder)
     finally:
@@ -90,7 +93,7 @@ def _settle(folder: Path) -> None:
     for file, target in _moves(pending, folder).items() if _counts(folder) else ():
         with atomic.named_failure(target):
             target.parent.mkdir(parents=True, exist_ok=True)
-            file.replace(target)
+            atomic.move(file, target)
     with atomic.named_failure(folder):
         _remove(folder / _SCRATCH)
         if pending.exists():  # Renamed first, or a half-deleted update would seem to count.

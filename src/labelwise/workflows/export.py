@@ -4,7 +4,7 @@ from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
 
-from labelwise import atomic, console
+from labelwise import claims, console
 from labelwise.errors import LabelwiseError
 from labelwise.inference.onnx_file import trial_pixels, write_onnx
 from labelwise.inference.promises import Decider, HeldOut, Promise
@@ -12,6 +12,7 @@ from labelwise.inference.result import NO_BETA
 from labelwise.runs.folder import RunFolder
 from labelwise.runs.models import load_model
 from labelwise.workflows import Outcome
+from labelwise.workflows.inputs import Inputs
 
 
 def export(
@@ -28,14 +29,14 @@ def export(
         raise LabelwiseError(f"Export needs {', '.join(missing)}. In a clone, run: pip install '.[onnx]'")
     if out.suffix.lower() != ".onnx":
         raise LabelwiseError(f"{out} does not end in .onnx. Choose a name that does.")
-    atomic.refuse_overwrite(out, overwrite)
-    promise = Promise.of(precision, recall, per_label)
-    (classifier, posthoc), val = load_model(run_path), None
-    terms = Decider(classifier.labels, posthoc, HeldOut.in_run(run_path)).terms(promise)
-    with suppress(LabelwiseError):
-        val = RunFolder(run_path).predictions("val", features=False).manifest
-    pixels = trial_pixels(classifier.preprocessing, val)
-    outputs, difference = write_onnx(classifier, posthoc, pixels, out, terms)
+    promise, run = Promise.of(precision, recall, per_label), RunFolder(run_path)
+    with claims.claimed_file(out, Inputs([run]), overwrite=overwrite) as partial:
+        (classifier, posthoc), val = load_model(run_path), None
+        terms = Decider(classifier.labels, posthoc, HeldOut.in_run(run_path)).terms(promise)
+        with suppress(LabelwiseError):
+            val = run.predictions("val", features=False).manifest
+        pixels = trial_pixels(classifier.preprocessing, val)
+        outputs, difference = write_onnx(classifier, posthoc, pixels, partial, terms)
     if "epistemic" not in outputs:
         console.note(NO_BETA)
     side = classifier.preprocessing.resize

@@ -2,14 +2,15 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 
-from labelwise import atomic, console
+from labelwise import atomic, claims, console
 from labelwise.errors import LabelwiseError
+from labelwise.inference import label_studio_tasks as label_studio
 from labelwise.inference.image_files import ImageFile, ImageFiles
-from labelwise.inference.label_studio_tasks import TASKS_SUFFIX, config_path, labelling_config
 from labelwise.inference.passes import number_format
 from labelwise.inference.predictor import Predictor
 from labelwise.inference.promises import Decider, HeldOut, Promise, Terms
@@ -22,6 +23,7 @@ from labelwise.runs.predictions import Floats
 from labelwise.runtime.devices import Runtime
 from labelwise.uncertainty.decisions import ANSWERS
 from labelwise.workflows import Outcome
+from labelwise.workflows.inputs import Inputs
 
 
 def predict(
@@ -39,46 +41,59 @@ def predict(
     shard_size: int | None = None,
     overwrite: bool = False,
 ) -> Outcome:
-    write, promise = writer_for(out), Promise.of(precision, recall, per_label)
-    config = config_path(out) if out.suffix.lower() == TASKS_SUFFIX else None
-    for path in filter(None, (out, config) if shard_size is None else ()):
-        atomic.refuse_overwrite(path, overwrite)
-    if heatmaps:
-        from labelwise.inference import overlay_files  # It imports matplotlib.
+    promise, run = Promise.of(precision, recall, per_label), RunFolder(run_path)
+    inputs, files = Inputs([run], images), ImageFiles(images, run)
+    write, is_for_label_studio = writer_for(out, files), out.suffix.lower() == label_studio.TASKS_SUFFIX
+    config = label_studio.config_path(out)
+    with ExitStack() as claimed:
+        if shard_size is None:
+            table = claimed.enter_context(claims.claimed_file(out, inputs, overwrite=overwrite))
+        classifier, posthoc = load_model(run_path)
+        runtime = Runtime.choose(device, "32-true" if float32 else "auto")
+        predictor, overlays = Predictor(classifier, posthoc, runtime), None
+        decider = Decider(predictor.labels, posthoc, HeldOut.in_run(run_path) if promise else None)
+        terms = decider.terms(promise, false_alarm_rate)
+        interface = label_studio.labelling_config(predictor.labels).encode() if is_for_label_studio else None
+        if interface and shard_size is None:
+            claimed.enter_context(claims.claimed_file(config, inputs, overwrite=overwrite)).write_bytes(
+                interface
+            )
+        if heatmaps:
+            from labelwise.inference.overlay_files import claimed_overlays  # It imports matplotlib.
 
-        overlay_files.refuse_taken(heatmaps, overwrite)
-    classifier, posthoc = load_model(run_path)
-    runtime = Runtime.choose(device, "32-true" if float32 else "auto")
-    predictor, files = Predictor(classifier, posthoc, runtime), ImageFiles(images, RunFolder(run_path))
-    decider = Decider(predictor.labels, posthoc, HeldOut.in_run(run_path) if promise else None)
-    terms = decider.terms(promise, false_alarm_rate)
-    overlays = overlay_files.OverlayFiles(heatmaps) if heatmaps else None
-    job = _Job(predictor, write, terms, false_alarm_rate, None if overlays is None else overlays.write)
+            overlays = claimed.enter_context(
+                claimed_overlays(heatmaps, files, predictor.labels, inputs, overwrite=overwrite)
+            )
+        job = _Job(predictor, write, terms, false_alarm_rate, None if overlays is None else overlays.write)
 
-    if shard_size is None:
-        counts: Counter[str] | None = job.written(job.results(files), out)
-    else:
-        settings = {
-            "model": model_digest(run_path),
-            "promise": [precision, recall, per_label],
-            "false-alarm rate": false_alarm_rate,
-            "number format": str(number_format(classifier, runtime)),
-        }
-        shards = Shards(out, files, shard_size, settings)
-        shards.claim(overwrite)
-        counts = job.written_in_shards(shards)
-        config = config and out / f"_{config.name}"
-    if counts is None:
-        return Outcome(f"This process's shards of {out} are written. Others are still to come.")
-    if not counts:
-        raise LabelwiseError(f"No image could be read, so {out} was not written.")
+        if shard_size is None:
+            counts: Counter[str] | None = job.written(job.results(files), nullcontext(table))
+        else:
+            settings = {
+                "model": model_digest(run_path),
+                "promise": [precision, recall, per_label],
+                "false-alarm rate": false_alarm_rate,
+                "number format": str(number_format(classifier, runtime)),
+            }
+            derived: list[object] = (
+                [terms.thresholds.yes.tolist(), terms.thresholds.no.tolist()] if terms else []
+            )
+            derived += [label_studio.served_folder(files).name] if is_for_label_studio else []
+            shards = Shards(out, files, shard_size, settings, derived)
+            shards.claim(inputs, overwrite)
+            if interface:
+                atomic.write_bytes(config := out / f"_{config.name}", interface)
+            counts = job.written_in_shards(shards)
+        if counts is None:
+            return Outcome(f"This process's shards of {out} are written. Others are still to come.")
+        if not counts:
+            raise LabelwiseError(f"No image could be read, so {out} was not written.")
 
     lines = [f"Wrote {out}. Images: {counts['images']:,}. Unfamiliar: {counts['unfamiliar']:,}."]
     if overlays is not None:
         lines[0] += f" Heat maps in {heatmaps}: {len(overlays):,}."
-    if config:
-        atomic.write_text(config, labelling_config(predictor.labels))
-        lines.append(f"In Label Studio, make {config} the labeling interface, and then import {out}.")
+    if is_for_label_studio:
+        lines.append(label_studio.steps(out, config, label_studio.served_folder(files)))
     elif counts["without a Beta"]:
         console.note(NO_BETA)
     if terms:
@@ -96,10 +111,17 @@ class _Job:
     take_maps: Callable[[Result, Floats], None] | None
 
     def results(self, files: ImageFiles | list[ImageFile]) -> Iterator[Result]:
-        results = self.predictor.results(files, self.false_alarm_rate, self.take_maps)
-        return map(self.terms.applied, results) if self.terms else results
+        results = self.predictor.results(files, self.false_alarm_rate, self._draw if self.take_maps else None)
+        return map(self._decided, results)
 
-    def written(self, results: Iterator[Result], path: Path) -> Counter[str]:
+    def _decided(self, result: Result) -> Result:
+        return self.terms.applied(result) if self.terms else result
+
+    def _draw(self, result: Result, maps: Floats) -> None:
+        assert self.take_maps
+        self.take_maps(self._decided(result), maps)
+
+    def written(self, results: Iterator[Result], file: AbstractContextManager[Path]) -> Counter[str]:
         """The counts of what went into the file. With no result, there is neither."""
         counts: Counter[str] = Counter()
 
@@ -108,7 +130,7 @@ class _Job:
             return result
 
         if first := next(results, None):
-            with atomic.replacing(path) as partial:
+            with file as partial:
                 self.write(partial, map(counted, chain([first], results)))
         return counts
 
@@ -128,7 +150,7 @@ class _Job:
             read.update(result.images)
             return result
 
-        counts = self.written(map(noted, self.results(shard.files)), shard.path)
+        counts = self.written(map(noted, self.results(shard.files)), atomic.replacing(shard.path))
         return Receipt(counts, [file for file in shard.files if file.name not in read])
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from labelwise import atomic, console
+from labelwise import claims, console
 from labelwise.data.cache import key_of
 from labelwise.data.table.label_file import LabelFile
 from labelwise.errors import LabelwiseError
@@ -21,6 +21,7 @@ from labelwise.review.lists import CardList, card_lists, with_reasons
 from labelwise.review.ranking import likely_errors
 from labelwise.runs.folder import RunFolder
 from labelwise.workflows import Outcome
+from labelwise.workflows.inputs import Inputs
 
 MOST_CARDS = 5_000
 
@@ -37,11 +38,9 @@ def review(
         raise LabelwiseError(
             f"For a page, --top lies between 1 and {MOST_CARDS:,}; got {top}. --out errors.csv has no limit."
         )
-    atomic.refuse_overwrite(out, overwrite)
-    judge = Judge(RunFolder.finished(run_path))
-    # Opened first, so that a place that cannot be written is known before the work is done.
-    with atomic.replacing(out) as partial:
-        partial.touch()
+    run = RunFolder.finished(run_path)
+    with claims.claimed_file(out, Inputs([run], images), overwrite=overwrite) as partial:
+        judge = Judge(run)
         console.note("Judging the images.")
         evidence, tables, skipped = given_images(judge, images) if images else (*own_images(judge), 0)
         if is_table:

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from labelwise import atomic
+from labelwise import atomic, claims
 from labelwise.errors import LabelwiseError, listed
 from labelwise.runs.folder import read_json
 
@@ -16,8 +16,6 @@ RECORD = ".labelwise-report.json"
 
 def refuse_taken(folder: Path, names: Iterable[str], *, overwrite: bool) -> dict[str, str]:
     """Refuse a folder in which one of these files is the user's. Returns an earlier report's own files."""
-    if folder.exists() and not folder.is_dir():
-        raise LabelwiseError(f"{folder} is a file. Name a folder for the report.")
     earlier = _earlier_files(folder, overwrite)
     taken = [name for name in names if (folder / name).exists() and name not in earlier]
     if taken and not overwrite:
@@ -28,18 +26,17 @@ def refuse_taken(folder: Path, names: Iterable[str], *, overwrite: bool) -> dict
     return earlier
 
 
-def write_report(folder: Path, files: Mapping[str, bytes], *, overwrite: bool) -> None:
+def write_report(folder: Path, files: Mapping[str, bytes], inputs: claims.Paths, *, overwrite: bool) -> None:
+    # Only these can be another's. A table of an earlier report is no label table.
+    others = files.keys() - _earlier_files(folder, overwrite).keys()
+    claims.refuse_inputs([folder / name for name in others], inputs)
     earlier = refuse_taken(folder, files, overwrite=overwrite)
     digests = {name: [_digest(content)] for name, content in files.items()}
     # Both versions are on record until the end, so that an interrupted report can be written again.
     _record(folder, digests | {name: [digest, *digests.get(name, ())] for name, digest in earlier.items()})
     for name, content in files.items():
         atomic.write_bytes(folder / name, content)
-    for name in earlier.keys() - files.keys():
-        try:
-            (folder / name).unlink(missing_ok=True)
-        except OSError as error:
-            raise LabelwiseError(f"Cannot remove the stale {folder / name}: {error.strerror}.") from error
+    atomic.remove(folder / name for name in earlier.keys() - files.keys())
     _record(folder, digests)
 
 
