@@ -63,5 +63,7 @@ def test_a_mask_is_never_taken_for_its_scan_in_silence(tmp_path):
     (tmp_path / "paths.csv").write_text("image,cat\nscans/a.dcm,1\nb.dcm,0\n")
     assert read_label_table(tmp_path / "paths.csv").manifest.images.tolist() == ["scans/a.dcm", "scans/b.dcm"]
     (tmp_path / "ids.csv").write_text("image,cat\na,1\nb,0\n")
-    (warning,) = read_label_table(tmp_path / "ids.csv").remarks.warnings
-    assert "masks/a.png is read in place of scans/a.dcm" in warning
+    with pytest.raises(LabelwiseError, match=r"a could be scans/a\.dcm, masks/a\.png .*data\.root"):
+        read_label_table(tmp_path / "ids.csv")
+    for root, first in (("scans", "a.dcm"), ("masks", "a.png")):
+        assert read_label_table(tmp_path / "ids.csv", root=tmp_path / root).manifest.images[0] == first

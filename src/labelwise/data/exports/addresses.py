@@ -24,6 +24,10 @@ def has_addresses(head: str) -> bool:
     return re.search(r"/data/(local-files/\?d=|upload/\d+/[0-9a-f]{8}-)", head) is not None
 
 
+def is_address(name: str) -> bool:
+    return bool(_BUCKET.match(name) or _SERVED.match(name))
+
+
 def path_in(address: str) -> str:
     """The path that an address holds. A plain name is its own path."""
     if bucket := _BUCKET.match(address):

@@ -3,7 +3,6 @@
 from os.path import isfile, join
 from typing import Any
 
-from labelwise.data.exports.addresses import path_in
 from labelwise.data.exports.blanks import with_blanks_settled
 from labelwise.data.exports.coco_index import cause_of, index_of
 from labelwise.data.exports.documents import Fields
@@ -85,7 +84,7 @@ def _annotation(coco: Any, names: dict[str, str], image: Fields, is_annotated: b
     if is_annotated and "neg_category_ids" in image:
         absent = [names[key] for key in map(_id, image["neg_category_ids"]) if key in names]
     if "file_name" not in image and "coco_url" in image:
-        name = path_in(image["coco_url"]).lstrip("/")
+        name = str(image["coco_url"])
     else:
         name = str(image["file_name"] or "").strip()
     said = present if is_annotated else None

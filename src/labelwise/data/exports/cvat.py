@@ -9,6 +9,7 @@ from xml.etree import ElementTree
 from labelwise.data.exports.blanks import with_blanks_settled
 from labelwise.data.exports.export import Annotation, Export, export_of, require_size
 from labelwise.data.exports.source import Source
+from labelwise.data.images import image_names
 from labelwise.errors import LabelwiseError, listed
 
 _DECLARED_ENCODING = re.compile(r"""<\?xml[^>]*encoding=["'](?!utf)([\w-]+)""", re.I)
@@ -43,7 +44,7 @@ def read_cvat(source: Source, head: str) -> Export:
         source.remarks.note(f"Attributes are not labels: {listed(sorted(attributes))}.")
     blank = [not each.present for each in annotations]
     annotations = with_blanks_settled(source, annotations, blank, "no tag or shape")
-    if len({each.subset for each in annotations}) > 1:  # A project has a folder of images for each subset
+    if _has_subset_folders(source, annotations):
         annotations = [each._replace(image=_beneath(each.subset, each.image)) for each in annotations]
     return export_of(source, annotations, declared)
 
@@ -53,6 +54,17 @@ def _annotation(image: ElementTree.Element, position: int) -> Annotation:
     present = {label for shape in shown if (label := shape.get("label"))}
     place, name = f"image {image.get('id', position)}", image.get("name", "").strip()
     return Annotation(place, name, present, subset=image.get("subset", ""), facts=dict(image.attrib))
+
+
+def _has_subset_folders(source: Source, annotations: list[Annotation]) -> bool:
+    """A project has a folder of images for each subset, unless its user keeps them all together."""
+    if len(subsets := {each.subset.casefold() for each in annotations}) < 2:
+        return False
+    if len({each.image for each in annotations}) < len(annotations):
+        return True
+    if not (source.find_images and source.root.is_dir()):
+        return True
+    return any(subsets.intersection(file.casefold().split("/")) for file in image_names(source.root))
 
 
 def _beneath(folder: str, name: str) -> str:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from labelwise.data.exports.addresses import file_names
+from labelwise.data.exports.addresses import file_names, is_address
 from labelwise.data.exports.source import Source
 from labelwise.data.exports.subsets import SPLIT_KEYS, splits_of
 from labelwise.data.manifest import ABSENT, MAX_LABELS, PRESENT, UNKNOWN, Manifest
@@ -91,10 +91,13 @@ def export_of(
         source.remarks.note(f"{counted(count, 'image')} with no annotation: every label is unknown.")
 
     images = file_names(source, [each.image for each in firsts])
+    has_addresses = any(is_address(each.image) for each in firsts)
+
+    def at(image: int) -> str:
+        return f"{source.path}, {firsts[image].place}"
+
     if source.find_images:
-        images = locate(
-            images, source.root, lambda row: f"{source.path}, {firsts[row].place}", source.remarks
-        )
+        images = locate(images, source.root, at, source.remarks, source.options, from_addresses=has_addresses)
     return Export(
         path=source.path,
         manifest=Manifest.of(source.root, images, list(kept.values()), targets),
@@ -103,6 +106,7 @@ def export_of(
         splits=splits_of(source, [each.subset for each in firsts]),
         places=[each.place for each in firsts],
         facts=_group_facts(source.options.group, firsts),
+        has_addresses=has_addresses,
         unused=unused,
         is_exhaustive=is_exhaustive,
     )

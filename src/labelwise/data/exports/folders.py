@@ -93,6 +93,7 @@ def joined(source: Source, parts: Sequence[LabelFile], subsets: Sequence[str]) -
         remarks=source.remarks,
         splits=splits_of(source, splits),
         places=places,
+        has_addresses=any(part.has_addresses for part in parts),
         facts=_group_facts(source, parts),
         is_exhaustive=all(part.lists_every_positive for part in parts if part.manifest.labels),
     )

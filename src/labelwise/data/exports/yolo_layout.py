@@ -3,12 +3,13 @@
 import os
 from collections.abc import Iterator
 from itertools import islice
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import NamedTuple
 
 from labelwise.data.exports.source import Source
 from labelwise.data.exports.subsets import split_named
 from labelwise.data.exports.yolo_config import Config, has_config, is_names_file
+from labelwise.data.exports.yolo_paths import NOTHING, DataSetRoot, mirrored
 from labelwise.data.images import image_names, is_hidden
 from labelwise.data.table.locate import locate
 from labelwise.data.table.messages import counted
@@ -30,7 +31,7 @@ def is_yolo(folder: Path) -> bool:
     """Whether it has a `data.yaml`, or images with label files, or a `labels` folder of them."""
     if has_config(folder):
         return True
-    images = _mirrored(folder.absolute(), "labels", "images")
+    images = mirrored(folder.absolute(), "labels", "images")
     if any(_label_files(images)):
         return True
     return any(_label_file(folder.absolute(), name) for name in islice(image_names(folder), 1000))
@@ -41,62 +42,64 @@ def pairs_of(source: Source, config: Config | None) -> tuple[Path, list[Pair]]:
     folder = source.path.absolute()
     if config and config.keys.get("train") and config.path in (folder, folder / config.path.name):
         return config.path.parent, _configured(source, config)
-    folder = _mirrored(folder if folder.is_dir() else folder.parent, "labels", "images")
+    folder = mirrored(folder if folder.is_dir() else folder.parent, "labels", "images")
     return folder if folder.is_dir() else source.root, _in_folder(source, folder, "")
 
 
 def _configured(source: Source, config: Config) -> list[Pair]:
+    entries = _entries(config)
+    train = next((entry for key, entry in entries if key == "train"), "")
+    if not (root := DataSetRoot.of(source, config, train) if train else None):
+        raise _no_training_images(config)
     pairs: list[Pair] = []
     used: set[Path] = set()
-    for key, entries in config.keys.items():
-        for entry in entries if isinstance(entries, list) else [entries]:
-            if key not in ("train", "val", "valid", "validation", "test") or entry in ("", "null", "~"):
-                continue
-            place = _place(source, config, entry) if isinstance(entry, str) else None
-            if place is None and key == "train":
-                raise LabelwiseError(
-                    f"{config.path}: the training images are not where it says. "
-                    "Correct its train, or name the data set's folder with data.root."
-                )
-            if place is None:
-                source.remarks.warn(f"Its {key} images are not where it says, so they are left out.")
-            elif place in used:
-                source.remarks.warn(f"Its {key} images, {entry}, are named twice and are read once.")
-            else:
-                used.add(place)
-                pairs += _at(source, config.path.parent, place, split_named(key))
+    for key, entry in entries:
+        place = root.place(entry) if entry else None
+        if place is None and key == "train":
+            raise _no_training_images(config)
+        if place is None:
+            source.remarks.warn(f"Its {key} images are not where it says, so they are left out.")
+        elif place in used:
+            source.remarks.warn(f"Its {key} images, {entry}, are named twice and are read once.")
+        else:
+            used.add(place)
+            pairs += _at(source, root, place, split_named(key))
     return pairs
 
 
-def _place(source: Source, config: Config, entry: str) -> Path | None:
-    """The longest end of the path that is here: Roboflow writes `../train`, and `path` is often elsewhere."""
-    home, base = config.path.parent, config.keys.get("path")
-    own = PurePosixPath(entry.replace("\\", "/"))
-    whole = PurePosixPath(base.replace("\\", "/") if isinstance(base, str) else "", own)
-    parts = [part for part in whole.parts if part not in ("/", "..")]
-    # `images` alone is not `valid/images`: it would be another split's.
-    shortest = next((size for size, part in enumerate(own.parts[::-1], 1) if split_named(part)), 1)
-    ends = [PurePosixPath(*parts[-size:]) for size in range(len(parts), shortest - 1, -1)]
-    roots = [root.absolute() for root in (home, source.options.root) if root]
-    for place in (home / whole, *(root / end for root in roots for end in ends)):
-        if os.path.exists(place) or os.path.isdir(_mirrored(place, "images", "labels")):  # noqa: PTH110, PTH112
-            return Path(os.path.normpath(place))
-    return None
+def _entries(config: Config) -> list[tuple[str, str]]:
+    """Each split's key with each of its paths, which is empty if it is no text."""
+    val = next(
+        (key for key in ("val", "validation", "valid") if config.keys.get(key, "") not in NOTHING), "val"
+    )
+    return [
+        (key, entry if isinstance(entry, str) else "")
+        for key, entries in config.keys.items()
+        for entry in (entries if isinstance(entries, list) else [entries])
+        if key in ("train", val, "test") and entry not in NOTHING
+    ]
 
 
-def _at(source: Source, home: Path, place: Path, split: str) -> list[Pair]:
-    """The images of a folder, or of a file that lists them, with names from `home`."""
+def _no_training_images(config: Config) -> LabelwiseError:
+    return LabelwiseError(
+        f"{config.path}: the training images are not where it says. "
+        "Correct its train, or name the data set's folder with data.root."
+    )
+
+
+def _at(source: Source, root: DataSetRoot, place: Path, split: str) -> list[Pair]:
+    """The images of a folder, or of a file that lists them, with names from the folder of `data.yaml`."""
     if place.is_file():
-        lines = (
-            line.strip().replace("\\", "/").removeprefix("./") for line in source.text(place).splitlines()
-        )
-        folder = source.options.root.absolute() if source.options.root else home
-        names = locate(list(filter(None, lines)), folder, lambda _: str(place), source.remarks)
-        pairs = [Pair(name, _label_file(folder, name), split) for name in names]
+        found = [
+            (folder, Pair(name, _label_file(folder, name), split)) for folder, name in root.listed_in(place)
+        ]
     else:
-        folder, pairs = place, _in_folder(source, place, split)
-    prefix = "" if folder == home else folder.relative_to(home) if folder.is_relative_to(home) else folder
-    return [pair._replace(image=os.path.join(prefix, pair.image).replace(os.sep, "/")) for pair in pairs]
+        found = [(place, pair) for pair in _in_folder(source, place, split)]
+    home = os.path.join(os.path.normpath(root.home), "")
+    paths = (os.path.normpath(os.path.join(folder, pair.image)).removeprefix(home) for folder, pair in found)
+    return [
+        pair._replace(image=path.replace(os.sep, "/")) for path, (_, pair) in zip(paths, found, strict=True)
+    ]
 
 
 def _in_folder(source: Source, folder: Path, split: str) -> list[Pair]:
@@ -124,7 +127,11 @@ def _beneath_root(source: Source, folder: Path, pairs: list[Pair], split: str) -
     own = [top.joinpath(*ends), *(top / end for end in ends if split_named(end))]
     root = next(filter(Path.is_dir, own), top)
     names = locate(
-        [pair.image for pair in pairs], root, lambda row: f"{pairs[row].label_file}", source.remarks
+        [pair.image for pair in pairs],
+        root,
+        lambda row: f"{pairs[row].label_file}",
+        source.remarks,
+        source.options,
     )
     pairs = [pair._replace(image=name) for pair, name in zip(pairs, names, strict=True)]
     # Where all the splits' images lie together, nothing says whose the background images are.
@@ -138,31 +145,23 @@ def _label_file(folder: Path, image: str) -> str | None:
     stem = without_suffix(os.path.join(folder, image).replace(os.sep, "/"))
     parent, _, name = stem.rpartition("/")
     parts = (stem.rpartition(f"/{images}/") for images in _IMAGE_FOLDERS)
-    mirrored = [f"{before}/labels/{after}" for before, found, after in parts if found]
-    files = (f"{each}.txt" for each in (*mirrored, stem, f"{parent}/labels/{name}"))
+    beneath = [f"{before}/labels/{after}" for before, found, after in parts if found]
+    files = (f"{each}.txt" for each in (*beneath, stem, f"{parent}/labels/{name}"))
     return next(filter(os.path.isfile, files), None)
 
 
 def _label_files(folder: Path) -> Iterator[tuple[str, str]]:
     """The files in the `labels` folders that go with this one, each with its image's name less suffix."""
-    top = _mirrored(folder, "images", "labels")
+    top = mirrored(folder, "images", "labels")
     top = top if top.is_dir() else folder
     for parent, inner, files in os.walk(top):
         inner[:] = sorted(name for name in inner if not is_hidden(name) and name not in _IMAGE_FOLDERS)
         below = Path(parent).relative_to(top)
         if top != folder or "labels" in below.parts:
-            prefix = "".join(f"{part}/" for part in _mirrored(below, "labels", "images").parts)
+            prefix = "".join(f"{part}/" for part in mirrored(below, "labels", "images").parts)
             for name in sorted(files):
                 if name.endswith(".txt") and not (is_hidden(name) or is_names_file(name)):
                     yield os.path.join(parent, name).replace(os.sep, "/"), prefix + name.removesuffix(".txt")
-
-
-def _mirrored(folder: Path, old: str, new: str) -> Path:
-    """`labels/val` for `images/val`, and `val/labels` for `val/images`. Any other folder stays as it is."""
-    if folder.name == old:
-        return folder.with_name(new)
-    is_split = folder.parent.name == old and split_named(folder.name)
-    return folder.parent.with_name(new) / folder.name if is_split else folder
 
 
 def _is_beneath_images(image: str) -> bool:

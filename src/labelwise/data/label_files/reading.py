@@ -122,5 +122,6 @@ def _with_files(source: Source, table: LabelTable) -> LabelTable:
     source, manifest = replace(source, remarks=table.remarks), table.manifest
     names = file_names(source, manifest.images.tolist())
     if source.find_images:
-        names = locate(names, manifest.root, table.at, table.remarks)
-    return replace(table, manifest=Manifest.of(manifest.root, names, manifest.labels, manifest.targets))
+        names = locate(names, manifest.root, table.at, table.remarks, source.options, from_addresses=True)
+    manifest = Manifest.of(manifest.root, names, manifest.labels, manifest.targets)
+    return replace(table, manifest=manifest, has_addresses=True)

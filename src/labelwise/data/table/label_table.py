@@ -121,7 +121,7 @@ def read_label_table(
 
     images = [names[position] for position in first.tolist()]
     if find_images:
-        images = locate(images, root, lambda row: sheet.at(first[row]), sheet.remarks)
+        images = locate(images, root, lambda row: sheet.at(first[row]), sheet.remarks, options)
     return LabelTable(
         path=sheet.path,
         manifest=Manifest.of(root, images, labels, targets),
@@ -148,7 +148,7 @@ def read_image_list(
     folder = (options.root or sheet.path.parent).absolute()
     sheet, column, key = _images_in(sheet, options, folder)
     names = image_names(sheet, key.image if key else column)
-    images = list(dict.fromkeys(locate(names, folder, sheet.at, sheet.remarks)))
+    images = list(dict.fromkeys(locate(names, folder, sheet.at, sheet.remarks, options)))
     for warning in sheet.remarks.warnings:
         console.warn(f"{path}: {warning}")
     return Manifest.of(folder, images)

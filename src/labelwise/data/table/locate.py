@@ -7,6 +7,8 @@ from pathlib import Path
 from labelwise.data.images import DICOM_SUFFIXES, IMAGE_SUFFIXES, image_names
 from labelwise.data.table.matching import match_names
 from labelwise.data.table.messages import Remarks, counted
+from labelwise.data.table.namesakes import folder_of, strangers
+from labelwise.data.table.options import Options
 from labelwise.data.table.text import is_picture, stem, suffix_of, without_suffix
 from labelwise.errors import LabelwiseError
 
@@ -15,8 +17,19 @@ from labelwise.errors import LabelwiseError
 _CONVERTED = (".png", ".jpg", ".jpeg", ".tif", ".tiff")
 
 
-def locate(names: list[str], root: Path, where: Callable[[int], str], remarks: Remarks) -> list[str]:
-    """Each name as a path from `root`. One that is not found stays as it is, to be reported as missing."""
+def locate(
+    names: list[str],
+    root: Path,
+    where: Callable[[int], str],
+    remarks: Remarks,
+    options: Options,
+    *,
+    from_addresses: bool = False,
+) -> list[str]:
+    """Each name as a path from `root`. One that is not found stays as it is, to be reported as missing.
+
+    The folders in names that were taken `from_addresses` are a server's, and say little of those here.
+    """
     if not root.is_dir():
         raise LabelwiseError(f"data.root={root} is not a folder. Name the folder that holds the images.")
     folder = str(root)
@@ -44,16 +57,30 @@ def locate(names: list[str], root: Path, where: Callable[[int], str], remarks: R
     ending = f"in {root}. Set data.root to the folder of this table's images, or write more of each path."
     matches = match_names(asked, files, lambda position: where(names.index(distinct[position])), ending)
     pairs = ((distinct[position], files[match]) for position, match in matches.items())
-    found = {name: file for name, file in pairs if name != file and not _is_another(folder, name, file)}
+    found = {name: file for name, file in pairs if name != file}
+    others = {name: found.pop(name) for name in strangers(found, names, here, root)}
+    homeless = {name: file for name, file in others.items() if not isdir(join(folder, folder_of(name)))}
+    if from_addresses or options.earlier_rules:
+        found |= homeless
+    elif homeless:
+        name, file = next(iter(homeless.items()))
+        problem = (
+            f"{root} has no folder {folder_of(name)}, and {file} may be another picture than {name}. "
+            f"Set data.root to the folder that holds {folder_of(name)}. If it was renamed, give it its "
+            "name back, or correct the paths."
+        )
+        if not (here or found):
+            raise LabelwiseError(f"{where(names.index(name))}: {problem}")
+        remarks.warn(problem)
+    for name, file in () if options.earlier_rules else found.items():
+        # A picture in another folder than the scan may well be its mask.
+        if not folder_of(name) and folder_of(scan := scans.get(stem(file), file)) != folder_of(file):
+            problem = f"the image name is ambiguous. {name} could be {scan}, {file} {ending}"
+            raise LabelwiseError(f"{where(names.index(name))}: {problem}")
     if found:
         name, file = next(iter(found.items()))
         remarks.note(
             f"Found {counted(len(found), 'image')} by name beneath {root}, such as {name} at {file}."
-        )
-    if twins := [file for file in found.values() if scans.get(stem(file), file) != file]:
-        remarks.warn(
-            f"{twins[0]} is read in place of {scans[stem(twins[0])]} ({counted(len(twins), 'such image')}). "
-            "If it is a mask and no copy, set data.root to the folder of the originals."
         )
     return [found.get(name, name) for name in names]
 
@@ -67,10 +94,3 @@ def _is_here(path: str) -> bool:
 
 def _is_often_converted(name: str) -> bool:
     return is_picture(name) and suffix_of(name).lower() not in IMAGE_SUFFIXES - DICOM_SUFFIXES
-
-
-def _is_another(root: str, name: str, file: str) -> bool:
-    """If `train/` is here and lacks `train/1.jpg`, that image is missing: `val/1.jpg` is another one."""
-    folder, file = name.rpartition("/")[0], file.replace("\\", "/")
-    is_relative = bool(folder) and not folder.startswith(("/", "../"))
-    return is_relative and f"/{folder}/".casefold() not in f"/{file}".casefold() and isdir(join(root, folder))

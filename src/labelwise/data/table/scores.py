@@ -13,8 +13,9 @@ from labelwise.data.table import headings
 from labelwise.data.table.cells import numbered
 from labelwise.data.table.image_column import find_image_column, image_names
 from labelwise.data.table.label_file import LabelFile
-from labelwise.data.table.matching import match_labels, match_names, unmatched
+from labelwise.data.table.matching import Matches, match_labels, match_names, unmatched
 from labelwise.data.table.messages import counted
+from labelwise.data.table.namesakes import could_be_one
 from labelwise.data.table.options import Options
 from labelwise.data.table.sheet import Column, Sheet, read_sheet
 from labelwise.data.table.text import clean, label_name, number
@@ -34,6 +35,8 @@ class ScoreTable:
         images, labels = table.manifest.images.tolist(), list(table.manifest.labels)
         ending = f"in {scores_path}. Write enough of each path, in both tables, to tell the images apart."
         rows = match_names(images, self.images, table.at, ending)
+        if not table.has_addresses:
+            rows = self._in_the_same_folders(table, rows)
         columns = match_labels(labels, self.labels)
         if not (rows and columns):
             what, own, theirs = ("labels", labels, self.labels) if rows else ("images", images, self.images)
@@ -61,6 +64,16 @@ class ScoreTable:
                 f"{labels_path} has no label present in the images that {scores_path} scores."
             )
         return self.scores[np.ix_([*rows.values()], [*columns.values()])], truth, left_out
+
+    def _in_the_same_folders(self, table: LabelFile, rows: Matches) -> Matches:
+        pairs = {row: (str(table.manifest.images[row]), self.images[match]) for row, match in rows.items()}
+        kept = {row: rows[row] for row, pair in pairs.items() if could_be_one(*pair)}
+        for row, (own, theirs) in () if kept else pairs.items():
+            raise LabelwiseError(
+                f"{table.at(row)}: {own} may be another picture than {theirs} in {self.sheet.path}, which is "
+                "in another folder. If they are the same, name the folder the same way in both tables."
+            )
+        return kept
 
 
 def _lone(noun: str, names: list[str], path: Path) -> list[str]:
