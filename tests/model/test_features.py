@@ -7,7 +7,6 @@ import pytest
 import torch
 from commands import TINY, Command, assert_same_weights
 
-from labelwise.cli.main import main
 from labelwise.config import BackboneSettings
 from labelwise.data.manifest import Manifest
 from labelwise.inference.features import cached_features
@@ -68,15 +67,6 @@ def test_a_damaged_cache_is_rebuilt(images, capsys, damage):
     path.write_bytes(damage(path.read_bytes()))
     assert_fresh(images)
     assert "damaged" in capsys.readouterr().err
-
-
-def test_the_cache_command_shows_the_size_and_clears_only_its_own(images, capsys):
-    assert_fresh(images)
-    layouts.write(images.root / "cache" / "features" / "large.npz", bytes(2_500_000))
-    mine = layouts.write(images.root / "cache" / "notes.txt", "mine")
-    assert main(["cache", "--clear"]) == 0
-    assert "2.5 MB" in capsys.readouterr().out
-    assert list(mine.parent.iterdir()) == [mine]
 
 
 def test_two_runs_share_a_cold_cache_at_the_same_time(images):

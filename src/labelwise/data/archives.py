@@ -6,7 +6,7 @@ import sys
 import tarfile
 import zipfile
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath, PureWindowsPath
@@ -86,8 +86,10 @@ def alone_in(folder: Path) -> Iterator[None]:
         raise LabelwiseError(f"Cannot write into {folder}: {error.strerror or error}.") from error
 
 
-def unpack(archive: Path, folder: Path, strip: int = 0, overwrite: bool = False) -> list[str]:
-    """Unpack the files, less their first `strip` folder levels, and return their names.
+def unpack(
+    archive: Path, folder: Path, strip: int = 0, overwrite: bool = False, only: Callable[[str], bool] = bool
+) -> list[str]:
+    """Unpack the files, or `only` some, less their first `strip` folder levels, and return their names.
 
     Links and devices are left out. A file that is already there stays as it is, unless `overwrite`.
     The standard library's `extractall` would replace it, and leave half a file after a kill.
@@ -98,7 +100,7 @@ def unpack(archive: Path, folder: Path, strip: int = 0, overwrite: bool = False)
             parts = PurePosixPath(member.replace("\\", "/")).parts
             if ".." in parts or any(PureWindowsPath(part).anchor for part in parts):
                 raise LabelwiseError(f"{archive} holds {member}, which would land outside {folder}.")
-            if name := "/".join(parts[strip:]):
+            if only(name := "/".join(parts[strip:])):
                 names.append(name)
                 if overwrite or not os.path.lexists(folder / name):
                     path = folder / name

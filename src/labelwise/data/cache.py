@@ -3,13 +3,12 @@
 import hashlib
 import json
 import os
-import shutil
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from stat import S_ISREG
 from typing import Any
-from zipfile import BadZipFile
+from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,11 +16,16 @@ from numpy.typing import NDArray
 from labelwise import atomic, console
 from labelwise.errors import LabelwiseError
 
-# Part of every key: raise it when cached results would change, as after a change in decoding.
+# Part of every key: raise it when cached results would change.
 FORMAT_VERSION = 1
 
-# `labelwise cache --clear` removes these folders and nothing else.
-KINDS = ("annotations", "checked", "features", "digits", "extracted")
+# The comment of each archive that is written here, by which `cache --clear` knows it from a user's.
+SIGNATURE = b"labelwise cache"
+
+# Part of the identity of any file that may be a TIFF: raise it when their decoding is mended. That
+# leaves all that was computed from photos in use.
+_TIFF_REVISION = b"2"
+_NO_TIFF = (".avif", ".bmp", ".dcm", ".gif", ".jpeg", ".jpg", ".png", ".webp")
 
 Arrays = dict[str, NDArray[Any]]
 
@@ -57,6 +61,7 @@ def _identity(path: str) -> int:
         return 0
     except OSError:
         return 1  # Decoding fails too, and names the cause
+    stamp += b"" if path.lower().endswith(_NO_TIFF) else b"\0" + _TIFF_REVISION
     return int.from_bytes(hashlib.blake2b(stamp, digest_size=8).digest()) if is_file else 0
 
 
@@ -135,6 +140,8 @@ def write(kind: str, key: str, arrays: Arrays) -> None:
     try:
         with atomic.replacing(cache_root() / kind / f"{key}.npz") as partial:
             np.savez(partial, allow_pickle=False, **arrays)
+            with ZipFile(partial, "a") as archive:
+                archive.comment = SIGNATURE
     except LabelwiseError as error:
         console.warn(f"{error} Going on without this cache.")
 
@@ -145,18 +152,3 @@ def cached(kind: str, key: str, compute: Callable[[], Arrays]) -> Arrays:
         arrays = compute()
         write(kind, key, arrays)
     return arrays
-
-
-def sizes() -> dict[str, int]:
-    """The bytes that each kind of cache takes."""
-    files = {kind: filter(Path.is_file, (cache_root() / kind).rglob("*")) for kind in KINDS}
-    return {kind: sum(path.lstat().st_size for path in paths) for kind, paths in files.items()}
-
-
-def clear() -> None:
-    for folder in (cache_root() / kind for kind in KINDS):
-        try:
-            if folder.exists():
-                shutil.rmtree(folder)
-        except OSError as error:
-            raise LabelwiseError(f"Cannot clear {folder}: {error.strerror or error}.") from error

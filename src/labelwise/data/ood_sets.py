@@ -92,9 +92,12 @@ def _unpacked(archive: Path) -> list[str]:
             with suppress(OSError):
                 if cache.files_identity(paths) == stored["identity"]:
                     return paths
-        members = sorted(set(unpack(archive, folder, overwrite=True)))
-        names = [name for name in members if is_image_name(name) and not any(map(is_hidden, name.split("/")))]
+        names = sorted(set(unpack(archive, folder, overwrite=True, only=_is_visible_image)))
         paths = [f"{folder}/{name}" for name in names]
         identity = cache.files_identity(paths)
         cache.write("extracted", key, {"names": np.array(names, str), "identity": np.array(identity)})
         return paths
+
+
+def _is_visible_image(name: str) -> bool:
+    return is_image_name(name) and not any(map(is_hidden, name.split("/")))
