@@ -182,11 +182,26 @@ def test_many_bands_need_a_choice_and_a_stack_gives_its_first_page(tmp_path):
     assert_shows(tiff(tmp_path / "b", PLANES), GREY)
 
 
-def test_a_compression_that_is_not_installed_names_its_package(tmp_path, monkeypatch):
-    path = lzw_tiff(tmp_path / "a", BANDS, planarconfig="contig")
-    monkeypatch.setattr(tifffile.TIFF, "DECOMPRESSORS", {})
-    with pytest.raises(BrokenImageError, match="pip install imagecodecs"):
-        open_image(path, decoding=Decoding((1,)))
+@pytest.mark.parametrize("compression", ["lzw", "zlib", "zstd", "packbits"])
+@pytest.mark.parametrize("kind", ["int16", "int32", "float32"])
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_big_endian_tiff_shows_its_values(tmp_path, compression, kind, version):
+    values, options = GREY.astype(kind) * 3 - 500, {"byteorder": ">", "compression": compression}
+    for predictor in {False, compression != "packbits"}:
+        assert_shows(tiff(tmp_path / "a", values, predictor=predictor, **options), GREY, version=version)
+
+
+@pytest.mark.parametrize("compression", ["zstd", "lerc", "jpeg2000", "png", "jpegxl"])
+@pytest.mark.parametrize("picture", [GREY, COLOUR], ids=["grey", "colour"])
+def test_every_compression_is_read_as_installed(tmp_path, compression, picture):
+    for values in (picture, deep(picture, 12)):
+        assert_shows(tiff(tmp_path / "a", values, compression=compression), picture)
+
+
+def test_a_compression_that_is_not_read_is_named(tmp_path):
+    path = tiff(tmp_path / "a", GREY, colormap=np.zeros((3, 256), np.uint16), compression="lerc")
+    with pytest.raises(BrokenImageError, match="compression LERC; save it with LZW"):
+        open_image(path)
 
 
 def test_the_pixel_limit_is_read_from_a_tiffs_header(tmp_path):

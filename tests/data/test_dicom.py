@@ -1,11 +1,14 @@
 import io
+from functools import partial
 
+import imagecodecs
 import numpy as np
 import pytest
 from PIL import Image
 from pydicom import Dataset, FileMetaDataset, uid
+from pydicom.data import get_testdata_file
 from pydicom.encaps import encapsulate
-from pydicom.pixels import convert_color_space, get_decoder, pack_bits
+from pydicom.pixels import convert_color_space, pack_bits
 
 from labelwise.data.images import FIRST_DECODING, BrokenImageError, open_image
 
@@ -104,11 +107,30 @@ def test_compressed_and_headless_files(shown):
     np.testing.assert_array_equal(shown(headless, whole=False)[..., 0], RAMP)
 
 
-@pytest.mark.skipif(get_decoder(uid.JPEGLosslessSV1).is_available, reason="its decoder is installed")
-@pytest.mark.parametrize("syntax", [uid.JPEGLosslessSV1, uid.JPEGExtended12Bit])
-def test_another_compression_names_its_package(shown, syntax):
-    with pytest.raises(BrokenImageError, match="pip install pylibjpeg pylibjpeg-libjpeg"):
-        shown(compressed(TWELVE, syntax, "JPEG2000"))
+@pytest.mark.parametrize(
+    ("syntax", "encode"),
+    [
+        (uid.JPEGExtended12Bit, partial(imagecodecs.jpeg8_encode, level=100, bitspersample=12)),
+        (uid.JPEGLosslessSV1, partial(imagecodecs.jpeg8_encode, lossless=True, bitspersample=12)),
+        (uid.JPEGLSLossless, imagecodecs.jpegls_encode),
+        (uid.HTJ2KLossless, imagecodecs.htj2k_encode),
+    ],
+    ids=["12-bit", "lossless", "LS", "high throughput"],
+)
+def test_every_kind_of_jpeg_is_read_as_installed(shown, syntax, encode):
+    dataset = scan(TWELVE, bits=12)
+    dataset.file_meta.TransferSyntaxUID, dataset.PixelData = syntax, encapsulate([encode(TWELVE)])
+    np.testing.assert_allclose(shown(dataset)[..., 0], RAMP, atol=1)
+
+
+@pytest.mark.parametrize(
+    "twins",
+    [("MR_small_jpeg_ls_lossless", "MR_small"), ("SC_rgb_jpeg_gdcm", "SC_rgb_rle")],
+    ids=["LS", "colour"],
+)
+def test_another_writers_lossless_jpeg_shows_its_original(twins):
+    paths = (get_testdata_file(f"{name}.dcm", download=False) for name in twins)
+    np.testing.assert_array_equal(*map(open_image, paths))
 
 
 def test_refusals(shown):

@@ -6,11 +6,11 @@ import numpy as np
 import pydicom
 from numpy.typing import NDArray
 from pydicom import uid
-from pydicom.pixels.decoders.base import get_decoder
 from pydicom.pixels.processing import apply_color_lut, apply_modality_lut, apply_voi, apply_windowing
-from pydicom.pixels.utils import pixel_array
+from pydicom.pixels.utils import as_pixel_options
 
 from labelwise.data.images.depth import Span
+from labelwise.data.images.dicom_codecs import decoder_for
 from labelwise.data.images.raster import Raster
 from labelwise.data.images.refusals import RefusedError, require_within_limit
 
@@ -49,17 +49,10 @@ def _first_frame(scan: pydicom.Dataset) -> NDArray[Any]:
         scan.file_meta.TransferSyntaxUID = _PLAIN_SYNTAXES[scan.original_encoding]
     syntax = scan.file_meta.TransferSyntaxUID
     try:
-        decoder = get_decoder(syntax)
+        decoder = decoder_for(syntax, scan.get("BitsStored", 8))
     except NotImplementedError as error:
         raise RefusedError(f"DICOM in {syntax.name} is not read; convert it to PNG or JPEG") from error
-    # Pillow is listed for this syntax, but decodes only its 8-bit kind.
-    is_deep_jpeg = syntax == uid.JPEGExtended12Bit and scan.BitsStored > 8
-    if not decoder.is_available or (is_deep_jpeg and decoder.available_plugins == ("pillow",)):
-        codec = "openjpeg" if syntax in uid.JPEG2000TransferSyntaxes else "libjpeg"
-        raise RefusedError(
-            f"DICOM in {syntax.name} needs another package; run: pip install pylibjpeg pylibjpeg-{codec}"
-        )
-    return pixel_array(scan, index=0)
+    return decoder.as_array(scan, index=0, **as_pixel_options(scan))[0]
 
 
 def _adopt_first_frames_settings(scan: pydicom.Dataset) -> None:

@@ -23,6 +23,7 @@ from labelwise.runtime.host import RaisedLimit
 _LARGE_IMAGES = RaisedLimit(
     lambda: Image.MAX_IMAGE_PIXELS, functools.partial(setattr, Image, "MAX_IMAGE_PIXELS"), MAX_PIXELS
 )
+_SWAPPED_BY_PILLOW = ("int16", "int32", "float32")
 
 
 def open_image(
@@ -80,7 +81,20 @@ def _read(source: Path | str | bytes, at_least: int | None, decoding: Decoding) 
 
             if raster := read_tiff(file, decoding.bands):
                 return raster
+        elif is_tiff(head) and head.startswith(b"MM") and (grey := _big_endian_grey(file, decoding)):
+            return grey
         return read_with_pillow(file, at_least, decoding)
+
+
+def _big_endian_grey(file: BinaryIO, decoding: Decoding) -> Image.Image | None:
+    """Version 1 has Pillow alone, which swaps these types' bytes twice if they are compressed."""
+    from labelwise.data.images.tiff import read_tiff
+
+    raster = read_tiff(file, None)
+    if raster is None or raster.values.dtype.name not in _SWAPPED_BY_PILLOW or raster.values.shape[2] > 1:
+        return None
+    values = raster.values[..., 0].astype(np.float32 if raster.values.dtype.kind == "f" else np.int32)
+    return upright_rgb(as_rgb(Image.fromarray(values), decoding), raster.orientation)
 
 
 def _opened(source: Path | str | bytes) -> BinaryIO:

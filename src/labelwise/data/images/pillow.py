@@ -2,10 +2,9 @@
 
 import functools
 import io
-import sys
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,8 +18,6 @@ from labelwise.data.images.refusals import require_within_limit
 # Pillow goes by content, not by suffix, and left to itself would hand a disguised EPS file to Ghostscript.
 _DECODERS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "PPM", "AVIF", "JPEG2000")
 
-# Pillow keeps the high byte of 16-bit colour. Told the other byte order, it keeps the low one.
-_OTHER_ORDER = {"16B": "16L", "16L": "16B", "16N": "16B" if sys.byteorder == "little" else "16L"}
 _GDAL_NO_DATA = 42113
 
 
@@ -98,19 +95,16 @@ def _raster(image: Image.Image) -> Raster:
 
 
 def _low_bytes(image: ImageFile.ImageFile, file: BinaryIO) -> NDArray[np.uint8] | None:
-    """Of a 16-bit colour picture. Without them, twelve bits would leave sixteen levels."""
-    if image.format not in ("PNG", "TIFF") or len(image.tile) != 1 or "transparency" in image.info:
+    """Of a 16-bit colour PNG. Without them, twelve bits would leave sixteen levels."""
+    if image.format != "PNG" or len(image.tile) != 1 or "transparency" in image.info:
         return None
-    arguments: Any = image.tile[0].args
-    layout, _, order = (arguments if image.format == "PNG" else arguments[0]).partition(";")
-    if layout not in ("RGB", "RGBA", "RGBX", "LA") or order not in _OTHER_ORDER:
+    layout, _, order = str(image.tile[0].args).partition(";")
+    if layout not in ("RGB", "RGBA", "LA") or order != "16B":
         return None
-    # Grey with alpha has no other order, but its four bytes pass for RGBA.
-    swapped = "RGBA" if layout == "LA" else f"{layout};{_OTHER_ORDER[order]}"
+    # Pillow keeps the high byte. Told the other byte order, it keeps the low one. Grey with alpha has no
+    # other order, but its four bytes pass for RGBA.
     again = _opened(file)
-    again.tile = [
-        again.tile[0]._replace(args=swapped if image.format == "PNG" else (swapped, *arguments[1:]))
-    ]
+    again.tile = [again.tile[0]._replace(args="RGBA" if layout == "LA" else f"{layout};16L")]
     return np.asarray(again)[..., [1, 1, 1, 3] if layout == "LA" else slice(None)]
 
 

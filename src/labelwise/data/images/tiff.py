@@ -1,11 +1,12 @@
-"""Scientific TIFF, by tifffile: any number of bands, in any layout and of any type."""
+"""TIFF, by tifffile and imagecodecs: any number of bands, in any layout, type and compression."""
 
 import math
 from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
-from tifffile import EXTRASAMPLE, PHOTOMETRIC, PLANARCONFIG, TIFF, TiffFile, TiffPage
+from PIL.TiffImagePlugin import COMPRESSION_INFO
+from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, TIFF, TiffFile, TiffPage
 
 from labelwise.data.images.raster import Raster
 from labelwise.data.images.refusals import RefusedError, require_within_limit
@@ -19,39 +20,18 @@ def read_tiff(file: BinaryIO, bands: tuple[int, ...] | None) -> Raster | None:
     with TiffFile(file) as tiff:
         page = tiff.pages.first
         require_within_limit(page.imagelength * page.imagedepth, page.imagewidth, page.samplesperpixel)
-        if page.photometric not in _GREY_OR_RGB or page.bitspersample not in (8, 16, 32, 64):
-            return None  # Palettes, inks, YCbCr and packed bits
-        pages = _pages_of_bands(tiff, chosen=bool(bands))
-        has_trailing_bands = _has_trailing_bands(tiff)
-        is_one_page = len(pages) == 1 and not has_trailing_bands
-        if is_one_page and _is_ordinary(page):
-            return None
-        if page.compression not in TIFF.DECOMPRESSORS or page.predictor not in TIFF.UNPREDICTORS:
-            if is_one_page and _pillow_reads_whole(page, bands):
-                return None
-            raise RefusedError("its compression needs another package; run: pip install imagecodecs")
-        if has_trailing_bands:
+        is_plain = page.photometric in _GREY_OR_RGB and page.bitspersample in (8, 16, 32, 64)
+        if page.compression not in (TIFF.DECOMPRESSORS if is_plain else COMPRESSION_INFO):
+            name = getattr(page.compression, "name", page.compression)
+            raise RefusedError(f"TIFF of its kind is not read in the compression {name}; save it with LZW")
+        if not is_plain or page.compression == COMPRESSION.OJPEG:
+            return None  # Palettes, inks, YCbCr, packed bits, and the JPEG of 1992
+        if _has_trailing_bands(tiff):
             require_within_limit(*tiff.series[0].shape)
             return Raster(tiff.asarray(), measured=True)
+        pages = _pages_of_bands(tiff, chosen=bool(bands))
         require_within_limit(page.imagelength, page.imagewidth, len(pages) * page.samplesperpixel)
         return _described(np.dstack([_bands_of(each) for each in pages]), page)
-
-
-def _is_ordinary(page: TiffPage) -> bool:
-    colours = 3 if page.photometric == PHOTOMETRIC.RGB else 1
-    return page.dtype == np.uint8 and page.samplesperpixel == colours
-
-
-def _pillow_reads_whole(page: TiffPage, bands: tuple[int, ...] | None) -> bool:
-    """Pillow has LZW, JPEG and Zstandard built in, but for few layouts, and it drops unmarked bands."""
-    if page.samplesperpixel == 1:
-        return page.dtype in (np.uint16, np.int16, np.uint32, np.int32, np.float32)
-    has_alpha = page.extrasamples[:1] in ((EXTRASAMPLE.ASSOCALPHA,), (EXTRASAMPLE.UNASSALPHA,))
-    if page.photometric != PHOTOMETRIC.RGB:
-        return page.dtype == np.uint8 and page.samplesperpixel == 2 and has_alpha
-    is_interleaved = page.planarconfig == PLANARCONFIG.CONTIG
-    is_known = page.dtype == np.uint8 or (page.dtype == np.uint16 and is_interleaved)
-    return is_known and page.samplesperpixel <= 4 and max(bands or [1]) <= 3 + has_alpha
 
 
 def _pages_of_bands(tiff: TiffFile, *, chosen: bool) -> list[Any]:
