@@ -218,3 +218,15 @@ def test_a_mark_for_a_gap_is_a_label_where_it_is_used_as_one(read):
     assert read("image,tags\na.jpg,NA\nb.jpg,NA|EU\n").manifest.labels == ("EU", "NA")
     assert read("image,tags\na.jpg,NA\nb.jpg,EU\nc.jpg,none\n").manifest.labels == ("EU", "none")
     assert read("image,tags\na.jpg,NA\nb.jpg,EU\n", labels=["NA", "EU"]).manifest.labels == ("NA", "EU")
+
+
+def test_a_rater_who_stopped_early_does_not_vote_no(capsys):
+    both = zip(named(truth()), named(truth(UNCLEAR["tail"])), strict=True)
+    rows = (
+        f"{image},{rater},{'|'.join(names)}"
+        for pair in both
+        for rater, (image, names) in zip("AB", pair, strict=True)
+    )
+    path = table(Path(), "image,rater,tags", rows)
+    assert "60 of the 100 images of B" in refusal(capsys, "check", path, "--no-images")
+    assert np.array_equal(cells(read_table_splits(path, blank="unknown")), truth().targets)

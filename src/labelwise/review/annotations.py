@@ -12,13 +12,16 @@ from numpy.typing import NDArray
 from labelwise import console
 from labelwise.data.label_files.reading import is_export, read_label_file
 from labelwise.data.manifest import PRESENT, UNKNOWN, Manifest
+from labelwise.data.table.blanks import UnclearBlanksError
 from labelwise.data.table.label_file import LabelFile
 from labelwise.data.table.options import Options
+from labelwise.data.validation_split import SECOND_VERSION
 from labelwise.errors import LabelwiseError, listed
 from labelwise.inference.image_files import ImageFiles, is_table, read_listed_images
 from labelwise.review.corrections import TableEditor
 from labelwise.review.evidence import Evidence, rows_among
 from labelwise.review.judge import Judge
+from labelwise.runs.ownership import split_version
 
 # A table as it is now, and what it says of the run's labels.
 _Annotated = tuple[LabelFile, Manifest]
@@ -91,6 +94,7 @@ def _run_tables(judge: Judge) -> dict[str, _Annotated]:
     if not judge.settings.data.is_table:
         return {}
     options: dict[str, Any] = {each.name: data[each.name] for each in fields(Options) if each.name in data}
+    options["earlier_rules"] = split_version(judge.run) <= SECOND_VERSION
     tables = {"train": read_label_file(data["train"], **options)}
     for split in filter(data.get, ("val", "test")):
         if _has_positives(table := read_label_file(data[split], like=tables["train"])):
@@ -103,9 +107,9 @@ def _given_table(judge: Judge, path: Path, root: Path | None) -> _Annotated | No
     like = None
     with suppress(LabelwiseError, KeyError):
         trained_on, _ = _run_tables(judge)["train"]
-        like = replace(trained_on, settled=replace(trained_on.settled, root=root))
+        like = replace(trained_on, settled=replace(trained_on.settled, root=root, earlier_rules=False))
     try:
-        table = read_label_file(path, like=like, root=root)
+        table = _labelled_part(path, like, root)
         if not _has_positives(table):
             return None
         manifest = _annotations(table, judge.labels)
@@ -119,6 +123,15 @@ def _given_table(judge: Judge, path: Path, root: Path | None) -> _Annotated | No
     if others := [name for name in table.manifest.labels if name.casefold() not in known]:
         console.warn(f"{path} has labels that the run lacks, which are kept unreviewed: {listed(others)}.")
     return table, manifest
+
+
+def _labelled_part(path: Path, like: LabelFile | None, root: Path | None) -> LabelFile:
+    """Blanks that may be work still to do are no annotations to doubt."""
+    try:
+        return read_label_file(path, like=like, root=root)
+    except UnclearBlanksError:
+        like = like and replace(like, settled=replace(like.settled, blank_images="unknown"))
+        return read_label_file(path, like=like, root=root, blank_images="unknown")
 
 
 def _annotations(table: LabelFile, labels: tuple[str, ...]) -> Manifest:

@@ -59,6 +59,8 @@ def _in_tables_now(run: RunFolder, labels: tuple[str, ...]) -> Iterator[tuple[Ma
         return
     arguments = dict(data.arguments)
     answers = arguments.pop("answers", None)
+    # Rows that are still blank have no answer yet.
+    arguments |= {"blank_images": arguments.get("blank") or "unknown"}
     tables = Tables.read(**arguments)
     for table in tables.all() + (read_answers(answers, tables.first, uncertain="absent") if answers else []):
         yield table.manifest, table.targets_for(labels) != UNKNOWN

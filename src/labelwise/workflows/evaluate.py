@@ -12,6 +12,7 @@ from labelwise.data.cache import key_of
 from labelwise.data.manifest import Manifest
 from labelwise.data.prepare import prepare
 from labelwise.data.sources import as_trained, read_ood_sets, read_whole
+from labelwise.data.validation_split import VERSION
 from labelwise.errors import LabelwiseError
 from labelwise.evaluation.moved_images import for_images_at_hand
 from labelwise.evaluation.other_data import unseen_splits, without_lookalikes
@@ -52,6 +53,8 @@ def evaluate(settings: Settings, run: RunFolder, typed: Collection[str]) -> RunF
         data, version = settings.data, ownership.split_version(run)
         whole, fingerprint = read_whole(data, version)
         is_own = fingerprint == run.record()["data_fingerprint"]
+        if not is_own and version != VERSION:  # Only its own data are read by an earlier release's rules.
+            whole, fingerprint = read_whole(data, VERSION)
         splits = prepare(
             as_trained(whole, version) if is_own else whole, 1.0, data.missing, settings.seed, decoding
         )

@@ -19,6 +19,7 @@ from labelwise.data.table.cells import MAX_TARGETS, numbered
 from labelwise.data.table.chosen_labels import choose_labels
 from labelwise.data.table.label_file import LabelFile
 from labelwise.data.table.locate import locate
+from labelwise.data.table.matrix import all_absent, only_columns
 from labelwise.data.table.messages import counted
 from labelwise.data.table.text import folded, label_name, natural_order
 from labelwise.data.table.votes import vote
@@ -86,8 +87,8 @@ def export_of(
     kept, _ = choose_labels(source.path, labels, source.options, source.remarks, keys, strict, is_vector)
     image_of = numbered([(each.image, each.subset) for each in annotations])[1]
     firsts = [annotations[first] for first in np.unique(image_of, return_index=True)[1].tolist()]
-    targets = _agreed(source, ratings[:, list(kept)], image_of, firsts)
-    if kept and (count := int((targets == UNKNOWN).all(axis=1).sum())):
+    targets = _agreed(source, only_columns(ratings, kept), image_of, firsts)
+    if kept and (count := int((targets.max(axis=1) == UNKNOWN).sum())):
         source.remarks.note(f"{counted(count, 'image')} with no annotation: every label is unknown.")
 
     images = file_names(source, [each.image for each in firsts])
@@ -129,7 +130,7 @@ def _ratings(
     require_size(source, len({*declared, *mentions}), len(annotations))
     labels, label_of = _vocabulary(source, declared, mentions)
     place = {label: column for column, label in enumerate(labels)}
-    ratings = np.full((len(annotations), len(labels)), ABSENT, np.int8)
+    ratings = all_absent(len(annotations), len(labels))
     ratings[[each.present is None or each.absent is not None for each in annotations]] = UNKNOWN
     absent = [each.absent or () for each in annotations]
     for value, names in ((ABSENT, absent), (UNKNOWN, unknown), (PRESENT, present)):

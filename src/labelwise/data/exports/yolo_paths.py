@@ -18,7 +18,7 @@ from labelwise.data.table.locate import locate
 from labelwise.data.table.namesakes import is_absolute
 from labelwise.errors import LabelwiseError
 
-# ruff: noqa: PTH110, PTH112, PTH113, PTH118 - pathlib takes seconds over a large list, and raises on long names
+# ruff: noqa: PTH110, PTH112 - pathlib takes seconds over a large list, and raises on long names
 
 NOTHING = ("", "null", "~")
 

@@ -1,5 +1,6 @@
 """Images of which a file says nothing. A few show none of the labels; many may not be labelled yet."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -16,6 +17,7 @@ _FEWEST = 8  # So few say nothing of how a file was filled in
 _TAIL_SHARE, _LONG_TAIL = 0.05, 50
 _STRETCH_SHARE = 0.2
 _CHANCE = 0.01
+_MAIN_RATERS_SHARE = 0.1
 
 
 class UnclearBlanksError(LabelwiseError):
@@ -41,6 +43,7 @@ class BlankImages:
     lack: str  # "no tag"
     is_one_column: bool = False  # Of ticks, which are rightly few
     is_in_order_of_work: bool = True  # Unlike a folder's files
+    raters: Sequence[str] = ()  # If there are several, an image is there once for each
 
     def unlabelled(self, options: Options, remarks: Remarks) -> Mask:
         """The images whose labels are unknown. Refuses a file that leaves that open."""
@@ -55,10 +58,19 @@ class BlankImages:
                     unknown[rows] = len(rows) >= _FEWEST
                 else:
                     self._require_few(rows, f"{split} images" if len(rows) < len(splits) else "images")
+            self._require_few_by_each_rater(~unknown)
         for meaning, images in (("unknown", unknown), ("absent", self.mask & ~unknown)):
             if count := int(images.sum()):
                 remarks.note(f"{counted(count, 'image')} with {self.lack}: all {meaning} (data.blank).")
         return unknown
+
+    def _require_few_by_each_rater(self, is_labelled: Mask) -> None:
+        """One may have stopped early, between the rows of another who went on."""
+        for rater, count in Counter(self.raters).items():
+            if count >= _MAIN_RATERS_SHARE * len(self.raters):
+                self._require_few(
+                    np.flatnonzero((np.array(self.raters) == rater) & is_labelled), f"images of {rater}"
+                )
 
     def _require_few(self, rows: NDArray[np.intp], noun: str) -> None:
         blank = self.mask[rows]

@@ -1,6 +1,5 @@
 """From the label columns to the matrix of targets, for each of the three layouts."""
 
-import mmap
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
@@ -13,7 +12,7 @@ from numpy.typing import NDArray
 
 from labelwise.data.manifest import ABSENT, MAX_LABELS, PRESENT, UNKNOWN
 from labelwise.data.table.answer_maps import holds_maps, key_columns
-from labelwise.data.table.blanks import BlankImages, Mask, blank_cell
+from labelwise.data.table.blanks import BlankImages, Mask
 from labelwise.data.table.files import WHITESPACE
 from labelwise.data.table.label_columns import LabelColumns
 from labelwise.data.table.layout import (
@@ -22,15 +21,16 @@ from labelwise.data.table.layout import (
     Layout,
     NameLists,
     RowPerLabel,
-    Spelling,
     Vector,
 )
 from labelwise.data.table.lists import gap_marks, separator_name, settle_lists, split_names
 from labelwise.data.table.masks import Masks
+from labelwise.data.table.matrix import all_absent
+from labelwise.data.table.meanings import meanings_of, spellings_of
 from labelwise.data.table.messages import counted, override
-from labelwise.data.table.options import MEANINGS, Options
+from labelwise.data.table.options import Options
 from labelwise.data.table.sheet import Column, Columns, Sheet
-from labelwise.data.table.text import OPPOSITES, Code, clean, code_of, folded, label_name, natural_order
+from labelwise.data.table.text import Code, clean, code_of, folded, label_name, natural_order
 from labelwise.data.table.vectors import entry_columns, holds_vectors, warn_of_counts
 from labelwise.data.table.votes import vote
 from labelwise.errors import LabelwiseError, listed
@@ -64,6 +64,7 @@ class CellReader:
     opinion_of: Positions  # And its image as one rater saw it. With no raters, the same
     options: Options
     splits: Sequence[str] | None  # For each row of the body
+    rater: Column | None
     known: Collection[str] = ()  # The training table's labels, for a table read like it
 
     @property
@@ -105,14 +106,14 @@ class CellReader:
         self.sheet.remarks.note(f"A vector in each cell of {column}, with its places as columns.")
         places = entry_columns(self.sheet, column)
         read, length = self._flags(places, column), len(places)
-        layout = Vector(tuple(range(length)), _spellings(places, read.settled), column.index, length)
+        layout = Vector(tuple(range(length)), spellings_of(places, read.settled), column.index, length)
         return replace(read, layout=layout)
 
     def _maps(self, column: Column) -> Labelled:
         self.sheet.remarks.note(f"A map in each cell of {column}, with its keys as columns.")
         keys = key_columns(self.sheet, column)
         read = self._flags(keys, column)
-        return replace(read, layout=AnswerMap((column.index,) * len(keys), _spellings(keys, read.settled)))
+        return replace(read, layout=AnswerMap((column.index,) * len(keys), spellings_of(keys, read.settled)))
 
     def _flags(self, columns: Columns, within: Column | None = None) -> Labelled:
         """The columns may have been spread out from the cells `within` one."""
@@ -126,13 +127,21 @@ class CellReader:
             self.sheet.remarks.note(f"One column a label: {listed(labels, 8)}.")
         if self.opinions < len(codes):
             rows, places = np.nonzero(codes != Code.BLANK)
-            codes = self._merged(rows, places, codes[rows, places], len(labels))
-        blank = (codes == Code.BLANK).all(axis=1) & bool(columns)
+            cells, merged = self._merged(rows, places, codes[rows, places], len(labels))
+            codes = np.full((self.opinions, len(labels)), Code.BLANK, np.int8)
+            codes.flat[cells] = merged
+        blank = (codes == Code.BLANK).all(axis=1) & _are_marks(columns)
         if blank.any():  # A tick in a column that is left out still shows that someone saw the image
             others = set(self.sheet.columns).difference(columns)
             blank &= self._blank_in([within] if within else list(filter(_holds_ticks, others)))
-        targets, settled = self._settle(codes, "blank cell", blank, columns)
-        layout = ColumnPerLabel(tuple(column.index for column in columns), _spellings(columns, settled))
+        counts = {code: int(np.count_nonzero(codes == code.value)) for code in Code}
+        meanings, settled = meanings_of(
+            counts, self.options, self.sheet.remarks, "blank cell", bool(blank.any())
+        )
+        targets = meanings[codes]
+        if settled.blank == "absent":
+            targets[self._unlabelled(blank, settled, "no label marked", len(labels) == 1)] = UNKNOWN
+        layout = ColumnPerLabel(tuple(column.index for column in columns), spellings_of(columns, settled))
         return Labelled(labels, targets, layout, settled)
 
     def _codes(self, column: Column) -> Codes:
@@ -153,42 +162,14 @@ class CellReader:
             blank[self.opinion_of[[cell in filled for cell in column.cells]]] = False
         return blank
 
-    def _blank_images(self, blank: Mask, lack: str, is_one_column: bool = False) -> BlankImages:
+    def _unlabelled(self, blank: Mask, options: Options, lack: str, is_one_column: bool = False) -> Mask:
         first = np.unique(self.opinion_of, return_index=True)[1]
         splits = self.splits and [self.splits[position] for position in first.tolist()]
-        return BlankImages(blank, splits, lambda row: self.sheet.at(first[row]), lack, is_one_column)
-
-    def _settle(
-        self, codes: Codes, blank_noun: str, blank_images: Mask, columns: Columns
-    ) -> tuple[NDArray[np.int8], Options]:
-        """The targets that the codes stand for, and the options with what the table settled filled in."""
-        options, remarks = self.options, self.sheet.remarks
-        counts = {code: int(np.count_nonzero(codes == code.value)) for code in Code}
-        unsure = options.uncertain or "unknown"
-        minus_one = options.uncertain or ("unknown" if counts[Code.NO] else "absent")
-        has_negatives = bool(counts[Code.NO] or counts[Code.MINUS_ONE])
-        if any(isinstance(column, Masks) for column in columns):  # A blank is how masks say "absent"
-            blank_images = np.zeros_like(blank_images)
-        blank = blank_cell(options, has_negatives=has_negatives, has_blank_images=bool(blank_images.any()))
-        if count := counts[Code.BLANK]:
-            remarks.note(f"{counted(count, blank_noun)}: {blank} (data.blank).")
-            options = replace(options, blank=blank)
-        if count := counts[Code.UNSURE]:
-            remarks.note(f"{counted(count, 'cell')} marked unsure: {unsure} (data.uncertain).")
-        if count := counts[Code.MINUS_ONE]:
-            remarks.note(f"{counted(count, 'cell')} of -1: {minus_one} (data.uncertain).")
-            if not options.uncertain and counts[Code.NO] and count > 2 * (counts[Code.NO] + counts[Code.YES]):
-                remarks.warn(
-                    "Most cells are -1, which beside 0 and 1 is read as unknown. "
-                    "If it means absent, pass data.uncertain=absent."
-                )
-            options = replace(options, uncertain=minus_one)
-        by_code = ("absent", "present", blank, minus_one, unsure, "unknown")  # In the order of `Code`
-        targets = np.array([MEANINGS[meaning] for meaning in by_code], np.int8)[codes]
-        if blank == "absent":
-            images = self._blank_images(blank_images, "no label marked", codes.shape[1] == 1)
-            targets[images.unlabelled(options, remarks)] = UNKNOWN
-        return targets, options
+        raters = [clean(self.rater.cells[position]) for position in first.tolist()] if self.rater else []
+        images = BlankImages(
+            blank, splits, lambda row: self.sheet.at(first[row]), lack, is_one_column, raters=raters
+        )
+        return images.unlabelled(options, self.sheet.remarks)
 
     def _lists(self, columns: Columns) -> Labelled:
         first, remarks = columns[0], self.sheet.remarks
@@ -201,7 +182,7 @@ class CellReader:
         by_cell = [names[cell] for column in columns for cell in column.cells]
         labels, places = self._vocabulary(list(chain.from_iterable(by_cell)))
         rows = np.repeat(np.tile(self.opinion_of, len(columns)), list(map(len, by_cell)))
-        targets = _all_absent(self.opinions, len(labels))
+        targets = all_absent(self.opinions, len(labels))
         targets[rows, places] = PRESENT
 
         layout: Layout = lists
@@ -218,11 +199,10 @@ class CellReader:
         blank = np.bincount(rows, minlength=self.opinions) == 0
         if not self.options.earlier_rules:  # `[]` says that there is none
             blank &= self._blank_in(columns)
-        # The training table may have settled that a blank is unknown.
-        options = (
-            replace(self.options, blank_images="unknown") if self.options.blank == "unknown" else self.options
-        )
-        targets[self._blank_images(blank, "no label named").unlabelled(options, remarks)] = UNKNOWN
+        options = self.options
+        if options.blank == "unknown":  # As the training table may have settled it
+            options = replace(options, blank_images="unknown")
+        targets[self._unlabelled(blank, options, "no label named")] = UNKNOWN
         return Labelled(labels, targets, layout, self.options)
 
     def _warn_of_strays(self, column: Column, labels: tuple[str, ...], counts: NDArray[np.int_]) -> None:
@@ -244,26 +224,42 @@ class CellReader:
         self.sheet.remarks.note(
             f"One row for each image and label, with names in {label} and answers in {value}."
         )
-        codes = self._merged(rows, places, self._codes(value)[rows], len(labels))
-        blank = (codes == Code.BLANK).all(axis=1)
-        targets, settled = self._settle(codes, "unanswered pair", blank, (value,))
-        spelling = _spellings([value], settled)[0]
+        cells, codes = self._merged(rows, places, self._codes(value)[rows], len(labels))
+        blank = np.full(self.opinions, _are_marks([value]))
+        blank[cells // len(labels)] = False
+        counts = {code: int(np.count_nonzero(codes == code.value)) for code in Code}
+        counts[Code.BLANK] = self.opinions * len(labels) - len(cells)
+        meanings, settled = meanings_of(
+            counts, self.options, self.sheet.remarks, "unanswered pair", bool(blank.any())
+        )
+        targets = all_absent(self.opinions, len(labels))
+        if meanings[Code.BLANK] == ABSENT:
+            targets[self._unlabelled(blank, settled, "no label marked", len(labels) == 1)] = UNKNOWN
+        else:
+            targets.fill(meanings[Code.BLANK])
+        targets.flat[cells] = meanings[codes]
+        spelling = spellings_of([value], settled)[0]
         return Labelled(labels, targets, RowPerLabel(label.index, value.index, spelling, key), settled)
 
-    def _merged(self, rows: Positions, places: Positions, codes: Codes, labels: int) -> Codes:
-        """Codes for each opinion and label. Where its rows say both yes and no, each row has a vote."""
-        merged = np.full(self.opinions * labels, Code.BLANK, np.int8)
-        cells = self.opinion_of[rows] * labels + places
+    def _merged(
+        self, rows: Positions, places: Positions, codes: Codes, labels: int
+    ) -> tuple[Positions, Codes]:
+        """The cells of opinions × labels that are not blank, and their codes.
+
+        Where an opinion's rows say both yes and no, each row has a vote.
+        """
+        cells, cell_of = np.unique(self.opinion_of[rows] * labels + places, return_inverse=True)
+        merged = np.full(len(cells), Code.BLANK, np.int8)
         for code in (Code.UNSURE, Code.MINUS_ONE, Code.NO, Code.YES):
-            merged[cells[codes == code]] = code
+            merged[cell_of[codes == code]] = code
         no = Code.NO if (codes == Code.NO).any() else Code.MINUS_ONE
-        if (clashes := (codes == no) & (merged[cells] == Code.YES)).any():
-            disputed, against = np.unique(cells[clashes], return_counts=True)
-            in_favour = cells[(codes == Code.YES) & np.isin(cells, disputed)]
-            voted = vote(np.unique(in_favour, return_counts=True)[1], against, self.options.disagree)
+        if (clashes := (codes == no) & (merged[cell_of] == Code.YES)).any():
+            disputed, against = np.unique(cell_of[clashes], return_counts=True)
+            in_favour = np.bincount(cell_of[codes == Code.YES])[disputed]
+            voted = vote(in_favour, against, self.options.disagree)
             merged[disputed] = np.select([voted == PRESENT, voted == ABSENT], [Code.YES, no], Code.DISPUTED)
             self._remark_on_dispute(len(disputed), rows[clashes][0])
-        return merged.reshape(self.opinions, labels)
+        return cells[merged != Code.BLANK], merged[merged != Code.BLANK]
 
     def _vocabulary(self, mentions: list[str]) -> tuple[tuple[str, ...], Positions]:
         """The labels in order, and each mention's label. The commonest spelling stands for the others."""
@@ -285,14 +281,13 @@ class CellReader:
             )
 
 
+def _are_marks(columns: Sequence[Column]) -> bool:
+    """Whether a person fills them in. Among masks, a blank is how a program says that there is none."""
+    return bool(columns) and not any(isinstance(column, Masks) for column in columns)
+
+
 def _holds_ticks(column: Column) -> bool:
     return column.holds_codes and column.has(Code.BLANK) and not column.has(Code.NO)
-
-
-def _all_absent(images: int, labels: int) -> NDArray[np.int8]:
-    """Zeros that take memory only where they are written to. NumPy's own come in pages of 2 MB."""
-    memory = mmap.mmap(-1, images * labels + 1, access=mmap.ACCESS_COPY)
-    return np.frombuffer(memory, np.int8, images * labels).reshape(images, labels)
 
 
 def _require_whole_rows(sheet: Sheet, columns: Columns, codes: Codes) -> None:
@@ -318,19 +313,3 @@ def _require_whole_rows(sheet: Sheet, columns: Columns, codes: Codes) -> None:
         raise LabelwiseError(
             f"{sheet.at(position)} has {counted(lengths[position], 'cell')}, not {expected}. Correct the row."
         )
-
-
-def _spellings(columns: Sequence[Column], settled: Options) -> tuple[Spelling, ...]:
-    """How to write present and absent in each column, so that the table's other cells keep their meaning."""
-    own = [{code_of(cell): cell for cell in sorted(column.distinct)} for column in columns]
-    commonest = Counter(pair for cells in own for pair in cells.items()).most_common()
-    usual = {code: cell for (code, cell), _ in reversed(commonest)}
-    # A first 0 in a table of ±1, or of ticks and blanks, would turn all its other negatives unknown.
-    meanings = {Code.NO: "absent", Code.MINUS_ONE: settled.uncertain, Code.BLANK: settled.blank}
-    negative = next((code for code in meanings if code in usual and meanings[code] == "absent"), Code.NO)
-    found = []
-    for cells in (usual | cells for cells in own):
-        present = cells.get(Code.YES, "1")
-        absent = cells.get(negative, OPPOSITES.get(present.casefold(), "0"))
-        found.append(Spelling(present, absent))
-    return tuple(found)

@@ -1,7 +1,7 @@
 """Which column names the images, and the names in it."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import replace
 from enum import IntEnum, auto
 
@@ -57,8 +57,8 @@ def one_image_a_row(sheet: Sheet, options: Options) -> tuple[Sheet, Column]:
     return replace(sheet, body=body, columns=[image, *rest]), image
 
 
-def find_image_column(sheet: Sheet, options: Options, besides: Sequence[Column] = ()) -> Column:
-    taken = [*besides, *map(sheet.find, options.ignore)]
+def find_image_column(sheet: Sheet, options: Options, besides: Iterable[Column] = ()) -> Column:
+    taken = {*besides, *map(sheet.find, options.ignore)}
     signs = {column: _sign(column) for column in sheet.columns if column.sample and column not in taken}
     best = max(signs.values(), default=_Sign.SOMETHING_ELSE)
     tied = [column for column, sign in signs.items() if sign == best]

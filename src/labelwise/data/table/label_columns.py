@@ -44,7 +44,7 @@ def find_label_columns(
 ) -> LabelColumns:
     """`asked` is `data.labels`. `known` holds the training table's labels, for a table read like it."""
     named = dict.fromkeys(filter(None, map(sheet.find, asked)))
-    if chosen := tuple(column for column in named if column in free):
+    if chosen := tuple(filter(set(free).__contains__, named)):
         coded = [column for column in chosen if column.sample and column.nearly_codes]
         if coded and not (len(chosen) == 1 and headings.names_many(chosen[0].heading)):
             return LabelColumns(flags=chosen)
@@ -53,9 +53,9 @@ def find_label_columns(
     if [folded(column.heading) for column in free] == ["label", "value"] and _is_flag(free[1]):
         return LabelColumns(names=(free[0],), value=free[1])
     spellings = set(map(folded, known))
-    if same := [column for column in free if folded(column.name) in spellings and column.nearly_codes]:
-        others = _flag_columns(free, Remarks())
-        return LabelColumns(flags=tuple(column for column in free if column in same or column in others))
+    if same := {column for column in free if folded(column.name) in spellings and column.nearly_codes}:
+        same.update(_flag_columns(free, Remarks()))
+        return LabelColumns(flags=tuple(column for column in free if column in same))
     for column in free if known else ():
         # Labels that are numbered may happen to be only 0 and 1 here.
         is_numbered = headings.names_one(column.heading) and column.holds_codes
@@ -112,7 +112,7 @@ def _is_fact(column: Column) -> bool:
 
 def _flag_columns(free: list[Column], remarks: Remarks) -> Columns:
     """The columns of 1s and 0s, with those among them that have a slip or are empty."""
-    candidates = [column for column in free if not _is_fact(column)]
+    candidates = dict.fromkeys(column for column in free if not _is_fact(column))
     sure = [column for column in candidates if _is_flag(column)]
     if not sure:
         nearly = tuple(column for column in candidates if column.nearly_codes and not _is_blank(column))

@@ -21,6 +21,7 @@ from labelwise.data.table.layout import ColumnPerLabel, Layout, RowPerLabel, Vec
 from labelwise.data.table.lists import odd_names
 from labelwise.data.table.locate import locate
 from labelwise.data.table.masks import as_masks
+from labelwise.data.table.matrix import only_columns
 from labelwise.data.table.options import Options
 from labelwise.data.table.raters import find_rater, opinions, warn_of_raters
 from labelwise.data.table.sheet import Column, Sheet, read_sheet
@@ -81,10 +82,8 @@ def read_label_table(
     names = image_names(sheet, key.image if key else image)
     sheet.remarks.note(f"Image names in {image}.")
 
-    taken = [
-        image,
-        *map(sheet.find, (*options.ignore, "" if options.group == "none" else options.group or "")),
-    ]
+    group = options.group if options.group and options.group.casefold() != "none" else ""
+    taken = {image, *map(sheet.find, (*options.ignore, group))}
     free = [column for column in sheet.columns if column not in taken]
     asked = set(map(sheet.find, options.labels))
     split_column, splits = find_split(sheet, [column for column in free if column not in asked])
@@ -99,15 +98,16 @@ def read_label_table(
         columns = LabelColumns(names=(key.label,), value=key.value, key=key.pattern)
     else:
         columns = find_label_columns(sheet, free, options.labels, len(first) < 0.9 * len(image_of), known)
-    unused = [column for column in free if column not in {*columns.flags, *columns.names, columns.value}]
+    used = {*columns.flags, *columns.names, columns.value}
+    unused = [column for column in free if column not in used]
     rater = find_rater(unused, image_of)
     if unused := [column for column in unused if column is not rater]:
         sheet.remarks.note(f"Columns not read as labels: {listed(unused, 12)}.")
     if columns.names and not (rater or columns.value) and options.disagree == "unknown":
         warn_of_raters(sheet, unused, columns.names[0], image_of)
     opinion_of = opinions(sheet, image_of, rater, columns, options)
-    read = CellReader(sheet, image_of, opinion_of, options, splits, known).read(columns)
-    keys = [*map(str, sheet.columns), *filter(sheet.find, (*options.labels, *options.ignore))]
+    read = CellReader(sheet, image_of, opinion_of, options, splits, rater, known).read(columns)
+    keys = dict.fromkeys([*map(str, sheet.columns), *filter(sheet.find, (*options.labels, *options.ignore))])
     layout, is_vector = read.layout, isinstance(read.layout, Vector)
     kept, named = choose_labels(sheet.path, read.labels, options, sheet.remarks, keys, not like, is_vector)
     labels = tuple(kept.values())
@@ -116,15 +116,12 @@ def read_label_table(
         places, spellings = tuple(layout.columns[k] for k in kept), tuple(layout.spellings[k] for k in kept)
         layout = replace(layout, columns=places, spellings=spellings)
 
-    is_whole = list(kept) == list(range(len(read.labels)))  # A copy would fill the untouched memory
-    targets = read.targets if is_whole else read.targets.take(list(kept), axis=1)
-
     images = [names[position] for position in first.tolist()]
     if find_images:
         images = locate(images, root, lambda row: sheet.at(first[row]), sheet.remarks, options)
     return LabelTable(
         path=sheet.path,
-        manifest=Manifest.of(root, images, labels, targets),
+        manifest=Manifest.of(root, images, labels, only_columns(read.targets, kept)),
         sheet=sheet,
         layout=layout,
         image_of=image_of,

@@ -86,7 +86,7 @@ def read_scores(path: Path, labels: tuple[str, ...]) -> ScoreTable:
     """`labels` are those expected. A column of that name is read as scores, whatever it looks like."""
     sheet = read_sheet(path)
     named = filter(None, map(sheet.find, labels))
-    expected = [column for column in named if column.share(_is_number) > 0.5 or not column.sample]
+    expected = {column for column in named if column.share(_is_number) > 0.5 or not column.sample}
     image = find_image_column(sheet, Options(), besides=expected if sheet.header_row is not None else ())
     names = image_names(sheet, image)
     others = [column for column in sheet.columns if column is not image]

@@ -1,0 +1,56 @@
+"""What a table's blanks, -1s and question marks stand for, and so how it says present and absent."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from labelwise.data.table.blanks import blank_cell
+from labelwise.data.table.layout import Spelling
+from labelwise.data.table.messages import Remarks, counted
+from labelwise.data.table.options import MEANINGS, Options
+from labelwise.data.table.sheet import Column
+from labelwise.data.table.text import OPPOSITES, Code, code_of
+
+
+def meanings_of(
+    counts: Mapping[Code, int], options: Options, remarks: Remarks, blank_noun: str, has_blank_images: bool
+) -> tuple[NDArray[np.int8], Options]:
+    """The target for each `Code`, and the options with what the table settled filled in."""
+    unsure = options.uncertain or "unknown"
+    minus_one = options.uncertain or ("unknown" if counts[Code.NO] else "absent")
+    has_negatives = bool(counts[Code.NO] or counts[Code.MINUS_ONE])
+    blank = blank_cell(options, has_negatives=has_negatives, has_blank_images=has_blank_images)
+    if count := counts[Code.BLANK]:
+        remarks.note(f"{counted(count, blank_noun)}: {blank} (data.blank).")
+        options = replace(options, blank=blank)
+    if count := counts[Code.UNSURE]:
+        remarks.note(f"{counted(count, 'cell')} marked unsure: {unsure} (data.uncertain).")
+    if count := counts[Code.MINUS_ONE]:
+        remarks.note(f"{counted(count, 'cell')} of -1: {minus_one} (data.uncertain).")
+        if not options.uncertain and counts[Code.NO] and count > 2 * (counts[Code.NO] + counts[Code.YES]):
+            remarks.warn(
+                "Most cells are -1, which beside 0 and 1 is read as unknown. "
+                "If it means absent, pass data.uncertain=absent."
+            )
+        options = replace(options, uncertain=minus_one)
+    by_code = ("absent", "present", blank, minus_one, unsure, "unknown")  # In the order of `Code`
+    return np.array([MEANINGS[meaning] for meaning in by_code], np.int8), options
+
+
+def spellings_of(columns: Sequence[Column], settled: Options) -> tuple[Spelling, ...]:
+    """How to write present and absent in each column, so that the table's other cells keep their meaning."""
+    own = [{code_of(cell): cell for cell in sorted(column.distinct)} for column in columns]
+    commonest = Counter(pair for cells in own for pair in cells.items()).most_common()
+    usual = {code: cell for (code, cell), _ in reversed(commonest)}
+    # A first 0 in a table of ±1, or of ticks and blanks, would turn all its other negatives unknown.
+    meanings = {Code.NO: "absent", Code.MINUS_ONE: settled.uncertain, Code.BLANK: settled.blank}
+    negative = next((code for code in meanings if code in usual and meanings[code] == "absent"), Code.NO)
+    found = []
+    for cells in (usual | cells for cells in own):
+        present = cells.get(Code.YES, "1")
+        absent = cells.get(negative, OPPOSITES.get(present.casefold(), "0"))
+        found.append(Spelling(present, absent))
+    return tuple(found)
