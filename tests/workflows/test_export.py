@@ -55,6 +55,7 @@ def test_the_file_alone_gives_what_predict_gives(digits_run, confident, exported
     answers = np.select([*cases, found["calibrated"] < terms["no_below"]], ["ask", "yes", "no"], "ask")
     assert count == 1 or set(answers.flat) == {"yes", "no", "ask"}
     np.testing.assert_array_equal(answers, expected.decision)
+    np.testing.assert_array_equal(found["predicted"], answers == "yes")
     np.testing.assert_array_equal(np.vectorize(terms["codes"].get)(answers), codes)
 
 

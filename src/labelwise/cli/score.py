@@ -33,8 +33,11 @@ def main(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
     print(f"micro AP      {metrics['micro_ap']:.4f}")
     print(f"images        {metrics['images']:,}")
     print(f"labels        {len(metrics['per_label']):,}")
-    if metrics["threshold"] is not None:
-        print("at 0.5      ", *(f"{name.upper():>7}" for name in FIGURES))
+    if metrics["threshold"] is not None or metrics["by_decision"]:
+        print(
+            "of yes      " if metrics["by_decision"] else "at 0.5      ",
+            *(f"{name.upper():>7}" for name in FIGURES),
+        )
         for title, suffix in {"all labels": "", "top 3": "_top3"}.items():
             print(f"{title:12}", *(f"{metrics[name + suffix]:7.4f}" for name in FIGURES))
     if count := metrics["images_without_positive"]:

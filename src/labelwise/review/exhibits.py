@@ -78,7 +78,7 @@ def _as_stored(judge: Judge, paths: Mapping[int, str]) -> tuple[dict[int, Floats
     spelt: dict[int, str] = {}
     for split in ("train", "val", "test"):
         if len(features) < len(paths) and judge.run.split_path(split).is_file():
-            stored = judge.train if split == "train" else judge.run.predictions(split)
+            stored = judge.split(split)
             places = rows_among(stored.manifest, _manifest(paths))
             rows = [row for row, place in zip(paths, places, strict=True) if place >= 0]
             own = stored.take(places[places >= 0])

@@ -9,9 +9,11 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from labelwise.data.images import image_problems
 from labelwise.data.manifest import UNKNOWN, Manifest
-from labelwise.errors import LabelwiseError
+from labelwise.errors import LabelwiseError, listed
 from labelwise.evaluation.other_data import SAME_PICTURE
+from labelwise.inference.features import predict_splits
 from labelwise.inference.image_files import ImageFile, ImageFiles
 from labelwise.inference.predictor import Predictor
 from labelwise.review.cross_fit import cross_fit, frozen_run_features, unbiased_features
@@ -19,6 +21,7 @@ from labelwise.review.evidence import Evidence, absolute_paths, rows_among
 from labelwise.runs.folder import RunFolder
 from labelwise.runs.models import load_model
 from labelwise.runs.predictions import Predictions
+from labelwise.runs.replaced_images import replaced_rows
 from labelwise.runtime.devices import Runtime
 from labelwise.uncertainty.outputs import ROWS_AT_ONCE
 
@@ -35,11 +38,43 @@ class Judge:
         self.runtime = Runtime.in_precision_of(self.settings.trainer)
         self._classifier, self._posthoc = load_model(run.path)
         self.labels, self.false_alarm_rate = self._classifier.labels, self._posthoc.false_alarm_rate
+        self._reach = _SAME_PICTURE_ROUNDED if self._classifier.source.takes_bfloat16 else SAME_PICTURE
         self.notes: list[str] = []
+        self._splits: dict[str, Predictions] = {}
 
     @cached_property
     def train(self) -> Predictions:
-        return self.run.predictions("train")
+        return self.split("train")
+
+    def split(self, name: str) -> Predictions:
+        """What the run stored, with the model's present word on each image that was replaced since."""
+        if name not in self._splits:
+            self._splits[name] = stored = self.run.predictions(name)
+            if replaced := self._renew(stored):
+                names = listed(stored.images[replaced])
+                self.notes.append(f"Replaced since training, and so judged anew: {names} ({name}).")
+        return self._splits[name]
+
+    def _renew(self, stored: Predictions) -> list[int]:
+        """Overwrite the replaced images' rows, and return them. With no digests, features tell which."""
+        rows = np.array(range(len(stored)) if stored.digests is None else replaced_rows(stored), np.intp)
+        unreadable = image_problems(stored.manifest.take(rows), self._classifier.preprocessing.decoding)
+        if not len(rows := np.delete(rows, list(unreadable))):
+            return []
+        images = {"replaced": stored.manifest.take(rows)}
+        (fresh,) = predict_splits(
+            self._classifier, images, self.runtime, frozen=self.settings.recipe.frozen
+        ).values()
+        if stored.digests is None:
+            spread = np.sqrt(stored.features.var(0).sum())
+            has_moved = np.linalg.norm(fresh.features - stored.features[rows], axis=1) >= self._reach * spread
+            rows, fresh = rows[has_moved], fresh.take(has_moved)
+        if len(rows):
+            fresh = fresh.assessed(self._posthoc.assess(fresh.outputs))
+            for name, values in vars(fresh).items():
+                if isinstance(values, np.ndarray) and (old := getattr(stored, name)) is not None:
+                    old[rows] = values
+        return list(rows.tolist())
 
     def training_images(self, targets: NDArray[np.int8]) -> Evidence:
         if frozen := self.settings.recipe.frozen:
@@ -54,7 +89,7 @@ class Judge:
         return Evidence.from_predictions(judged, "train", self.false_alarm_rate, by_stand_in=not frozen)
 
     def stored_images(self, split: str) -> Evidence:
-        stored = self.run.predictions(split, features=False)
+        stored = self.split(split)
         if stored.calibrated is None or stored.familiarity is None:
             raise LabelwiseError(
                 f"{self.run.split_path(split)} is incomplete. Run labelwise evaluate on the run."
@@ -104,8 +139,7 @@ class Judge:
         # A constant of each row is left out of its distances, so that the stored features need no centring.
         nearest = (norms - 2 * (features - centre) @ stored.T).argmin(1)
         distance = (features - stored[nearest]).norm(dim=1)
-        reach = _SAME_PICTURE_ROUNDED if self._classifier.source.takes_bfloat16 else SAME_PICTURE
-        return torch.where(distance < reach * norms.mean().sqrt(), nearest, -1).numpy()
+        return torch.where(distance < self._reach * norms.mean().sqrt(), nearest, -1).numpy()
 
     @cached_property
     def _predictor(self) -> Predictor:

@@ -16,6 +16,7 @@ from labelwise.inference.image_files import ImageFile, ImageFiles
 from labelwise.inference.predictor import Predictor
 from labelwise.runs.folder import RunFolder
 from labelwise.runs.models import load_model
+from labelwise.runs.replaced_images import replaced_rows
 from labelwise.runtime.devices import Runtime
 from labelwise.uncertainty.beta import Beta
 from labelwise.uncertainty.estimators import DEFAULT_ESTIMATOR
@@ -83,12 +84,17 @@ class Pool:
         return beta
 
 
-def labelled_files(run: RunFolder) -> set[Path]:
-    """The run's own images that have no unknown label."""
+def labelled_files(run: RunFolder, among: set[Path]) -> set[Path]:
+    """Those of these resolved paths that are the run's own images, unchanged and with no unknown label."""
     files: set[Path] = set()
     for split in ("train", "val", "test"):
         if run.split_path(split).is_file():
-            manifest = run.predictions(split, features=False).manifest
-            complete = manifest.take((manifest.targets != UNKNOWN).all(1))
-            files.update(Path(path).resolve() for path in complete.paths())
+            stored = run.predictions(split, features=False)
+            paths = [Path(path).resolve() for path in stored.manifest.paths()]
+            rows = {
+                row
+                for row in np.flatnonzero((stored.targets != UNKNOWN).all(1)).tolist()
+                if paths[row] in among
+            }
+            files.update(paths[row] for row in rows.difference(replaced_rows(stored, rows)))
     return files

@@ -5,6 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from labelwise import console
 from labelwise.data.exports.addresses import as_listed
 from labelwise.data.exports.export import Export
@@ -27,11 +29,17 @@ def score(labels_path: Path, scores_path: Path, **options: Any) -> dict[str, Any
         console.note(f"{file.path}: {' '.join(file.remarks.notes)}")
         for warning in file.remarks.warnings:
             console.warn(f"{file.path}: {warning}")
-    scores, truth, left_out = scored.lined_up_with(table)
+    cells, truth, left_out = scored.lined_up_with(table)
+    scores, threshold = scored.scores[cells], None
     metrics = ranking_metrics(scores, truth.targets, truth.labels) | dict.fromkeys(ALL_FIGURES, math.nan)
-    if (threshold := _even_odds(scored)) is not None:
+    if scored.is_yes is not None:
+        console.note(f"{scores_path}: In CP to OF1, a label is predicted where its decision is yes.")
+        metrics |= precision_recall(
+            np.where(scored.is_yes[cells], scores, -np.inf), truth.targets, scores.min()
+        )
+    elif (threshold := _even_odds(scored)) is not None:
         metrics |= precision_recall(scores, truth.targets, threshold)
-    return metrics | {"threshold": threshold, "left_out": left_out}
+    return metrics | {"threshold": threshold, "by_decision": scored.is_yes is not None, "left_out": left_out}
 
 
 def _even_odds(scored: ScoreTable) -> float | None:

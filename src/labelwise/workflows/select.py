@@ -35,8 +35,9 @@ def _questions(pool: Pool, count: int) -> Outcome:
 def _whole_images(pool: Pool, count: int) -> Outcome:
     """Rank by epistemic uncertainty. Images that are labelled already, then near-duplicates, come last."""
     read, priorities, sketches = pool.priorities()
-    known = labelled_files(pool.run)
-    is_labelled = torch.tensor([file.path.resolve() in known for file in read])
+    paths = [file.path.resolve() for file in read]
+    known = labelled_files(pool.run, set(paths))
+    is_labelled = torch.tensor([path in known for path in paths])
     ranking = priorities.argsort(descending=True, stable=True)
     chosen, duplicates = distinct_first(ranking[is_labelled[ranking].argsort(stable=True)], sketches, count)
     rows = (chosen + duplicates)[:count]

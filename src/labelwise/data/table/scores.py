@@ -28,9 +28,12 @@ class ScoreTable:
     images: list[str]
     labels: Sequence[str]
     scores: NDArray[np.float64]
+    is_yes: NDArray[np.bool_] | None = None  # Where `predict` has decided under a promise
 
-    def lined_up_with(self, table: LabelFile) -> tuple[NDArray[np.float64], Manifest, dict[str, list[str]]]:
-        """The scores and the truth for what both tables have, and the names that only one has."""
+    def lined_up_with(
+        self, table: LabelFile
+    ) -> tuple[tuple[NDArray[np.intp], ...], Manifest, dict[str, list[str]]]:
+        """The cells and the truth for what both tables have, and the names that only one has."""
         labels_path, scores_path = table.path, self.sheet.path
         images, labels = table.manifest.images.tolist(), list(table.manifest.labels)
         ending = f"in {scores_path}. Write enough of each path, in both tables, to tell the images apart."
@@ -63,7 +66,7 @@ class ScoreTable:
             raise LabelwiseError(
                 f"{labels_path} has no label present in the images that {scores_path} scores."
             )
-        return self.scores[np.ix_([*rows.values()], [*columns.values()])], truth, left_out
+        return np.ix_([*rows.values()], [*columns.values()]), truth, left_out
 
     def _in_the_same_folders(self, table: LabelFile, rows: Matches) -> Matches:
         pairs = {row: (str(table.manifest.images[row]), self.images[match]) for row, match in rows.items()}
@@ -134,7 +137,11 @@ def _by_rows(sheet: Sheet, names: list[str], label: Column, value: Column) -> Sc
             "Average precision needs a score for every image and label, not only the highest."
         )
     scores = _placed(sheet, names, cells, _numbers(sheet, value)[:, None], len(given))
-    return ScoreTable(sheet, images, labels, scores.reshape(len(images), len(labels)))
+    shape, is_yes = (len(images), len(labels)), None
+    if (decision := sheet.find("decision")) and set(decision.distinct) <= {"yes", "no", "ask"}:
+        is_yes = np.zeros(shape, bool)
+        is_yes.flat[cells] = np.array(decision.cells) == "yes"
+    return ScoreTable(sheet, images, labels, scores.reshape(shape), is_yes)
 
 
 def _placed(

@@ -1,0 +1,79 @@
+"""A file that holds another picture than when the run was trained is never judged as the old one."""
+
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image
+
+from labelwise.cli.main import main
+from labelwise.runs.folder import RunFolder
+
+LABELS = ["red", "green", "blue"]
+TRUTH = np.array([[row >> bit & 1 for bit in range(3)] for row in range(80)])
+
+
+def paint(name, colour, seed):
+    noise = np.random.default_rng(seed).integers(0, 40, (16, 16, 3))
+    Image.fromarray((40 + 160 * colour.astype(int) + noise).astype(np.uint8)).save(name)
+
+
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory):
+    home = tmp_path_factory.mktemp("colours")
+    names = [f"{row}.png" for row in range(len(TRUTH))]
+    for row, name in enumerate(names):
+        paint(home / name, TRUTH[row], row)
+    pd.DataFrame(TRUTH, pd.Index(names, name="image"), LABELS).to_csv(home / "labels.csv")
+    settings = [
+        "data=table",
+        f"data.train={home}/labels.csv",
+        "backbone=tiny",
+        "recipe=probe",
+        "recipe.size=16",
+    ]
+    assert main(["train", *settings, "trainer.max_epochs=60", f"hydra.run.dir={home}/run"]) == 0
+    return home
+
+
+@pytest.fixture
+def swap(trained, tmp_path, monkeypatch):
+    """Gives the first image of a split the opposite colour, until the test ends."""
+    monkeypatch.chdir(tmp_path)
+    run, kept = RunFolder(shutil.copytree(trained / "run", Path("run"))), {}
+
+    def swap(split):
+        stored = run.predictions(split)
+        kept[path] = (path := stored.manifest.path(0)).read_bytes()
+        paint(path, 1 - stored.targets[0], 1000)
+        return path
+
+    yield swap
+    for path, content in kept.items():
+        path.write_bytes(content)
+
+
+@pytest.mark.parametrize("split", ["train", "val"])
+@pytest.mark.parametrize("how", ["own images", "named table", "no digests"])
+def test_review_judges_the_picture_that_is_there_now(trained, swap, capsys, split, how):
+    if how == "no digests":  # As the first release stored them
+        run = RunFolder(Path("run"))
+        replace(run.predictions(split), digests=None).save(run.split_path(split))
+    path, table = swap(split), [str(trained / "labels.csv")] * (how == "named table")
+    assert main(["review", "run", *table, "--out", "errors.csv", "--top", "3"]) == 0
+    errors = pd.read_csv("errors.csv")
+    assert {(Path(row.image).name, row.label) for row in errors.itertuples()} == {
+        (path.name, k) for k in LABELS
+    }
+    assert table or f"judged anew: {path.name} ({split})." in capsys.readouterr().err
+
+
+def test_select_does_not_take_it_for_labelled(trained, swap, capsys):
+    path = swap("train")
+    assert main(["select", "run", str(trained), "--count", "1"]) == 0
+    printed = capsys.readouterr()
+    assert printed.out.split() == [str(path)]
+    assert f"labels already: {len(TRUTH) - 1} images" in printed.err
