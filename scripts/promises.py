@@ -3,7 +3,7 @@
     python scripts/promises.py RUN...
 
 Each split fits the calibration, the threshold of familiarity and those of the promises on half of a run's
-validation images, as training and `predict` do on all of them, and answers the other half as new images.
+validation groups, as training and `predict` do on all of them, and answers the other half as new images.
 A promise is kept "within noise" if that half falls short by at most one of its own standard errors, taken
 by image. Only splits that made a promise count towards keeping it. Brackets hold 90 % of the splits.
 
@@ -26,12 +26,13 @@ from labelwise.inference.promises import HeldOut, Promise, terms_of
 from labelwise.metrics.ranking import average_precisions
 from labelwise.ood.percentile import Percentile
 from labelwise.runs.folder import RunFolder
-from labelwise.runs.models import load_model, read_tensors
+from labelwise.runs.models import load_model
 from labelwise.runs.predictions import Predictions
 from labelwise.runtime.devices import Runtime
 from labelwise.uncertainty.calibration import Calibration, cross_calibrate
-from labelwise.uncertainty.decisions import ASK, NO, YES, Promises, most_by_chance
+from labelwise.uncertainty.decisions import ASK, NO, YES, Cells, Promises, most_by_chance
 from labelwise.uncertainty.folds import shuffled_rows
+from labelwise.uncertainty.untaught import Untaught
 
 NAMES = ("precision", "recall")
 
@@ -62,19 +63,29 @@ def predicted_anew(run: Path, val: Predictions) -> Predictions:
 
 
 def one_split(
-    val: Predictions, answered: Predictions, rate: float, exclusive: bool, level: float, seed: int
+    val: Predictions,
+    answered: Predictions,
+    untaught: Untaught,
+    rate: float,
+    exclusive: bool,
+    level: float,
+    seed: int,
 ) -> Figures:
     logits, targets, scores = map(torch.from_numpy, (val.logits, val.targets, val.scores["familiarity"]))
-    own, new = shuffled_rows(len(val), seed).chunk(2)
-    fitted_on, percentile = (logits[own], targets[own], exclusive), Percentile.fit(scores[own])
-    held_out = HeldOut(cross_calibrate(*fitted_on)[0], targets[own], percentile(scores[own]))
-    calibrated, truth = Calibration.fit(*fitted_on)(torch.from_numpy(answered.logits)[new])[0], targets[new]
+    units = val.outputs.units
+    own, new = (torch.isin(units, half) for half in shuffled_rows(len(units.bincount()), seed).chunk(2))
+    fitted_on, percentile = (logits[own], untaught.hidden_in(targets[own])), Percentile.fit(scores[own])
+    cross_fitted, _ = cross_calibrate(*fitted_on, own_units := val.outputs[own].units, exclusive)
+    held_out = HeldOut(cross_fitted, targets[own], percentile(scores[own]), own_units)
+    calibration, truth = Calibration.fit(*fitted_on, exclusive), targets[new]
+    calibrated, _ = calibration(torch.from_numpy(answered.logits)[new])
     is_ood = percentile(torch.from_numpy(answered.scores["familiarity"])[new]) < rate
 
-    terms = terms_of(Promise(level, level), held_out, val.labels, rate)
+    terms = terms_of(Promise(level, level), held_out, val.labels, untaught, rate)
     answers = terms.thresholds.decide(calibrated, is_ood)
     # With each cell as an image of its own, the bound is plain Clopper-Pearson.
-    by_cell = Promises.fit(*(cells.reshape(-1, 1) for cells in held_out.familiar(rate)))
+    cells = [each.reshape(-1, 1) for each in held_out.familiar(rate, untaught)[:2]]
+    by_cell = Promises.fit(Cells(*cells, torch.arange(len(cells[0]))))
     for name in NAMES:
         yield f"{name} promised, % of splits", terms.promised[name] is not None
         share, error = achieved(name, answers, truth)
@@ -86,9 +97,9 @@ def one_split(
         if getattr(by_cell, name).best >= level and share.isfinite():
             yield f"{name} kept within noise by a bound on cells, % of splits", bool(share + error >= level)
     yield from work("", answers, truth, is_ood)
-    yield "false verdicts, % of splits", int(is_ood.sum()) > most_by_chance(len(new), rate, len(own))
+    yield "false verdicts, % of splits", int(is_ood.sum()) > most_by_chance(len(is_ood), rate, len(own_units))
 
-    terms = terms_of(Promise(level, level, per_label=True), held_out, val.labels, rate)
+    terms = terms_of(Promise(level, level, per_label=True), held_out, val.labels, untaught, rate)
     answers = terms.thresholds.decide(calibrated, is_ood)
     for name, promised in terms.promised.items():
         columns = [val.labels.index(label) for label in promised["each"]] if promised else []
@@ -101,14 +112,20 @@ def one_split(
 
 
 def measure(run: Path, level: float, splits: int, anew: bool) -> dict[str, str]:
-    val, settings = RunFolder.finished(run).predictions("val", features=False), read_tensors(run)[1]
-    rate, whole, figures = settings["false_alarm_rate"], HeldOut.of(val), defaultdict(list)
+    val, posthoc = RunFolder.finished(run).predictions("val", features=False), load_model(run)[1]
+    rate, untaught = posthoc.false_alarm_rate, posthoc.untaught
+    whole, figures = HeldOut.in_run(run), defaultdict(list)
     answered = predicted_anew(run, val) if anew else val
     for seed in range(splits):
-        for name, value in one_split(val, answered, rate, settings["exclusive"], level, seed):
+        for name, value in one_split(
+            val, answered, untaught, rate, posthoc.calibration.exclusive, level, seed
+        ):
             figures[name].append(value)
     # The thresholds that a user of this run gets. They saw these images, so only the work is telling.
-    is_ood, terms = whole.familiarity < rate, terms_of(Promise(level, level), whole, val.labels, rate)
+    is_ood, terms = (
+        whole.familiarity < rate,
+        terms_of(Promise(level, level), whole, val.labels, untaught, rate),
+    )
     answers = terms.thresholds.decide(whole.calibrated, is_ood)
     for name, value in work("fitted on all: ", answers, whole.targets, is_ood):
         figures[name].append(value)

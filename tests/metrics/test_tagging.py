@@ -21,25 +21,24 @@ def test_one_labels_interval_is_scipys(hits, misses):
 def test_precision_and_recall_are_scikit_learns_over_the_known_cells():
     random = np.random.default_rng(0)
     targets, predicted = random.integers(-1, 2, (80, 5)), random.random((80, 5)) < 0.4
-    masks, known = Tagging.of(predicted, targets), targets >= 0
-    for cells, score in ((masks.tagged, precision_score), (masks.present, recall_score)):
-        assert share_of_cells(masks.right, cells)[0] == pytest.approx(score(targets[known], predicted[known]))
+    masks, known = Tagging.of(predicted, targets, np.arange(80)), targets >= 0
+    for estimate, score in ((masks.precision, precision_score), (masks.recall, recall_score)):
+        assert estimate[0] == pytest.approx(score(targets[known], predicted[known]))
 
 
 def test_chance_is_what_shuffled_tags_get_right():
     random = np.random.default_rng(0)
     targets = (random.random((200, 3)) < [0.05, 0.3, 0.8]).astype(np.int8)
     shuffled = [(random.permuted(targets, axis=0) & targets).sum() for _ in range(500)]
-    by_chance = Tagging.of(targets == 1, targets).right_by_chance.sum()
+    by_chance = Tagging.of(targets == 1, targets, np.arange(200)).right_by_chance.sum()
     assert by_chance == pytest.approx(np.mean(shuffled), rel=0.01)
 
 
-def test_mistakes_that_gather_in_images_count_once_an_image():
-    hits = np.repeat(np.arange(100)[:, None] < 70, 20, axis=1)
-    _, *interval = share_of_cells(hits, np.ones_like(hits))
-    assert interval == pytest.approx(binomtest(70, 100).proportion_ci(), abs=0.02)
-
-
-def test_no_mistakes_still_leave_a_doubt():
-    cells = np.ones((10, 2), bool)
-    assert share_of_cells(cells, cells) == pytest.approx((1, binomtest(20, 20).proportion_ci().low, 1))
+@pytest.mark.parametrize("right", [0, 70, 100])
+@pytest.mark.parametrize(("images", "labels"), [(1, 1), (1, 20), (5, 4)])
+def test_mistakes_that_gather_in_a_group_count_once(right, images, labels):
+    units = np.arange(100).repeat(images)
+    hits = np.repeat(units[:, None] < right, labels, axis=1)
+    expected = binomtest(right, 100)
+    found = share_of_cells(hits, np.ones_like(hits), units)
+    assert found == pytest.approx((expected.statistic, *expected.proportion_ci()), abs=1e-6)

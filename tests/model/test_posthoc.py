@@ -11,6 +11,7 @@ from labelwise.model.posthoc import PostHoc
 from labelwise.ood import familiarity
 from labelwise.ood.familiarity import Familiarity
 from labelwise.uncertainty.outputs import ROWS_AT_ONCE, Outputs
+from labelwise.uncertainty.untaught import Untaught
 
 
 def drawn(images, seed):
@@ -22,7 +23,8 @@ def drawn(images, seed):
 
 def fitted(val=200, **settings):
     settings = {"estimator": "blend", "false_alarm_rate": 0.05, "exclusive": False, "seed": 0} | settings
-    return PostHoc.fit(drawn(300, seed=0), drawn(val, seed=1), **settings)
+    train = drawn(300, seed=0)
+    return PostHoc.fit(train, drawn(val, seed=1), **settings, untaught=Untaught.among(train.targets))
 
 
 def tensors(columns):

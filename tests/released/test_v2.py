@@ -80,3 +80,29 @@ def test_a_shard_folder_is_still_its_jobs():
     Path("shards.parquet/part-000001.parquet").unlink()
     assert main(["predict", "runs/tagger", "new", "--out=shards.parquet", "--shard-size=3", "--float32"]) == 0
     pd.testing.assert_frame_equal(pd.read_parquet("shards.parquet"), released, rtol=2e-3, atol=1e-4)
+
+
+def test_a_run_finds_its_groups_again_and_promises_by_them(capsys):
+    assert np.bincount(RunFolder(Path("runs/probe")).predictions("val").units).tolist() == [3] * 4
+    assert labelwise.load("runs/probe").predict("new", recall=0.3).promised["recall"]
+    assert labelwise.load("runs/probe").predict("new", recall=0.6).promised["recall"] is None
+    assert "12 labelled held-out images in 4 groups" in capsys.readouterr().err
+
+    Path("labels.csv").rename("moved.csv")
+    with pytest.raises(labelwise.LabelwiseError, match=r"labelwise evaluate RUN data\.train=TABLE"):
+        labelwise.load("runs/probe").predict("new", recall=0.3)
+    assert main(["evaluate", "runs/probe", "data.train=moved.csv"]) == 0
+    Path("moved.csv").unlink()
+    assert labelwise.load("runs/probe").predict("new", recall=0.3).promised["recall"]
+
+
+def test_a_run_promises_nothing_from_patients_that_it_trained_on():
+    assert set(labelwise.load("runs/tagger").predict("new", recall=0.5).decision.flat) == {"ask"}
+
+
+def test_a_fitted_model_promises_only_if_its_rows_are_known_to_be_unseen():
+    features, logits = np.load("expected/inputs.npz").values()
+    result = labelwise.load("runs/fitted").predict(features, precision=0.8, recall=0.8)
+    assert result.decision.tolist() == np.load("expected/fitted.npz")["decision"].tolist()
+    with pytest.raises(labelwise.LabelwiseError, match="held_out=MASK"):
+        labelwise.load("runs/fitted_on_logits").predict(features, logits, recall=0.8)

@@ -1,12 +1,15 @@
 import numpy as np
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy import stats
 
 from labelwise.uncertainty.decisions import (
     ASK,
     NO,
     YES,
+    Cells,
     Promises,
     label_walks,
     most_by_chance,
@@ -19,7 +22,15 @@ def uniform(images, labels=1, seed=0):
     """Above a threshold t, precision is (1 + t) / 2 and recall is 1 − t²."""
     draw = torch.Generator().manual_seed(seed)
     calibrated = torch.rand(images, labels, generator=draw)
-    return calibrated, torch.bernoulli(calibrated, generator=draw)
+    return apart(calibrated, torch.bernoulli(calibrated, generator=draw))
+
+
+def apart(calibrated, targets):
+    return Cells(calibrated, targets, torch.arange(len(targets)))
+
+
+def copied(cells, times):
+    return apart(cells.calibrated.repeat(1, times), cells.targets.repeat(1, times))
 
 
 def exact_bound(hits, trials):
@@ -28,9 +39,9 @@ def exact_bound(hits, trials):
 
 @pytest.mark.parametrize("digits", [7, 1])  # With one digit, nearly every cell ties.
 def test_with_one_cell_an_image_the_bounds_are_clopper_and_pearsons(digits):
-    calibrated, targets = uniform(120)
+    calibrated, targets, _ = uniform(120)
     calibrated = calibrated.round(decimals=digits)
-    of_yes, of_no = precision_walk(calibrated, targets), recall_walk(calibrated, targets)
+    of_yes, of_no = (walk(apart(calibrated, targets)) for walk in (precision_walk, recall_walk))
     accepted = [targets[calibrated >= threshold] for threshold in of_yes.thresholds]
     caught = [calibrated[targets == 1] >= threshold for threshold in of_no.thresholds]
     for walk, trials in ((of_yes, accepted), (of_no, caught)):
@@ -43,8 +54,8 @@ def test_the_promises_are_true_nine_times_in_ten_though_an_images_cells_are_copi
     def true_shares(shape):
         kept = []
         for seed in range(200):
-            cells = (each.repeat(1, 6).reshape(shape) for each in uniform(300, seed=seed))
-            found = Promises.fit(*cells).thresholds(0.8, 0.9)
+            cells = (each.reshape(shape) for each in copied(uniform(300, seed=seed), 6)[:2])
+            found = Promises.fit(apart(*cells)).thresholds(0.8, 0.9)
             kept.append([(1 + found.yes) / 2 >= 0.8, 1 - found.no**2 >= 0.9])
         return np.mean(kept, 0)
 
@@ -56,7 +67,7 @@ def test_a_label_that_passes_by_luck_among_many_gets_no_promise():
     def promised(precision, seed):
         chance = torch.full((100, 40), precision)
         targets = torch.bernoulli(chance, generator=torch.Generator().manual_seed(seed))
-        return len(label_walks(precision_walk, chance, targets, 0.9))
+        return len(label_walks(precision_walk, apart(chance, targets), 0.9))
 
     # Tested one by one, about half of these tables would have a label that passes.
     assert sum(promised(0.88, seed) > 0 for seed in range(20)) <= 2
@@ -64,38 +75,85 @@ def test_a_label_that_passes_by_luck_among_many_gets_no_promise():
 
 
 @pytest.mark.parametrize("walk", [precision_walk, recall_walk])
-def test_copies_of_a_cell_in_one_image_are_worth_that_one_cell(walk):
-    once, copied = walk(*uniform(600)), walk(*(each.repeat(1, 6) for each in uniform(600)))
+def test_copies_of_a_cell_in_one_image_or_group_are_worth_that_one_cell(walk):
+    once = walk(uniform(600))
     assert once.best > 0.8
-    np.testing.assert_array_equal(copied.thresholds, once.thresholds)
-    np.testing.assert_allclose(copied.promises, once.promises, atol=1e-9)
+    in_one_group = Cells(*(each.repeat_interleave(6, 0) for each in uniform(600)))
+    for copies in (walk(copied(uniform(600), 6)), walk(in_one_group)):
+        np.testing.assert_array_equal(copies.thresholds, once.thresholds)
+        np.testing.assert_allclose(copies.promises, once.promises, atol=1e-9)
 
 
-def test_the_bound_by_image_rests_on_the_variance_between_images():
-    calibrated, targets = uniform(400, 5)
-    calibrated[::2] = calibrated[::2] ** 4  # Every second image is hard throughout.
-    walk = recall_walk(calibrated, targets)
-    present, caught = targets.sum(1), (targets * (calibrated >= walk.thresholds[300])).sum(1)
-    recall = caught.sum() / present.sum()
-    error = (caught - recall * present).square().sum().sqrt() / present.sum()
-    assert error > 1.1 * (recall * (1 - recall) / present.sum()).sqrt()
-    assert walk.promises[300] == pytest.approx(float(recall - stats.norm.ppf(0.9) * error), abs=1.5e-3)
+def test_the_bound_is_a_quantile_of_reweighted_groups_with_one_more_that_is_all_wrong():
+    calibrated, targets, _ = uniform(400, 5)
+    random = np.random.default_rng(0)
+    units = torch.from_numpy(random.integers(60, size=400))
+    calibrated[units % 2 == 0] **= 4  # Every second group is hard throughout.
+    walk = recall_walk(Cells(calibrated, targets, units))
+    for step in (0, 30, 300):
+        found = targets * (calibrated >= walk.thresholds[step])
+        present, caught = (np.bincount(units, each.sum(1)) for each in (targets, found))
+        weights, usual = random.dirichlet(np.ones(61), 20_000), present @ present / present.sum()
+        shares = weights @ [*caught, 0] / (weights @ [*present, usual])
+        assert walk.promises[step] == pytest.approx(np.quantile(shares, 0.1), abs=2e-3)
+
+
+def patients(kind, groups, size, draw):
+    """Images in groups that are near copies, share a bias, or are now and then wrong throughout."""
+    units = torch.arange(groups).repeat_interleave(size)
+    shared, own = torch.randn(groups, 4, generator=draw)[units], torch.randn(len(units), 4, generator=draw)
+    if kind == "copies":
+        chance = torch.rand(groups, 4, generator=draw)[units]
+        return Cells((6 * shared + own / 3).sigmoid(), (chance < (6 * shared).sigmoid()).float(), units)
+    targets = torch.bernoulli((8 * own).sigmoid(), generator=draw)
+    if kind == "biased":
+        return Cells((8 * own + 2 * shared).sigmoid(), targets, units)
+    return Cells((8 * own).sigmoid(), torch.where(shared[:, :1] > 1.6, 1 - targets, targets), units)
+
+
+@pytest.mark.parametrize("kind", ["copies", "biased", "wrong throughout"])
+@pytest.mark.parametrize(("groups", "size"), [(25, 20), (100, 5)])
+def test_the_promises_are_true_nine_times_in_ten_for_images_in_groups(kind, groups, size):
+    draw, level = torch.Generator().manual_seed(0), 0.85
+    calibrated, targets, _ = patients(kind, 10_000, 1, draw)
+
+    def trial(cells):
+        promises = Promises.fit(cells)
+        yes, no = promises.precision.threshold(level), promises.recall.threshold(level)
+        precision = yes and targets[calibrated >= yes].mean()
+        recall = no and (calibrated[targets == 1] >= no).float().mean()
+        return [np.nan if share is None else bool(share < level) for share in (precision, recall)]
+
+    broken = np.array([trial(patients(kind, groups, size, draw)) for _ in range(100)])
+    assert (~np.isnan(broken)).mean() > 0.6  # They are not kept by never being made.
+    assert np.nansum(broken, 0).max() <= 10
+
+
+@given(seed=st.integers(0, 10**6), errors=st.sampled_from([0, 0.002, 0.02, 0.05]), groups=st.integers(1, 21))
+def test_under_22_groups_never_promise_nine_in_ten(seed, errors, groups):
+    draw = torch.Generator().manual_seed(seed)
+    units = torch.arange(groups).repeat_interleave(torch.randint(90, 100, (groups,), generator=draw))
+    targets = (torch.rand(len(units), 3, generator=draw) >= errors).float()
+    cells = Cells(1 - torch.rand(targets.shape, generator=draw) / 100, targets, units)
+    for walk in (precision_walk, recall_walk):
+        assert walk(cells).best < 0.9
+        assert not label_walks(walk, cells, 0.9)
 
 
 def test_one_error_at_the_very_top_does_not_end_the_walk():
-    calibrated, targets = uniform(5000)
+    calibrated, targets, _ = uniform(5000)
     targets[calibrated.argmax()] = 0
-    assert 0.8 < Promises.fit(calibrated, targets).thresholds(0.9, None).yes < 0.85
+    assert 0.8 < Promises.fit(apart(calibrated, targets)).thresholds(0.9, None).yes < 0.85
 
 
 def test_unknown_cells_count_for_nothing():
-    calibrated, targets = uniform(500, 3)
+    calibrated, targets, _ = cells = uniform(500, 3)
     wider = torch.cat([calibrated, torch.rand(500, 2)], 1), torch.cat([targets, -torch.ones(500, 2)], 1)
-    assert Promises.fit(*wider).thresholds(0.8, 0.8) == Promises.fit(calibrated, targets).thresholds(0.8, 0.8)
+    assert Promises.fit(apart(*wider)).thresholds(0.8, 0.8) == Promises.fit(cells).thresholds(0.8, 0.8)
 
 
 def test_thresholds_that_would_cross_meet_at_the_likelier_answer():
-    promises = Promises.fit(*uniform(3000))
+    promises = Promises.fit(uniform(3000))
     for precision, recall, cut in [(0.6, 0.5, 0.5), (0.8, 0.3, 0.62), (0.52, 0.9, 0.3)]:
         found = promises.thresholds(precision, recall)
         assert found.yes == found.no == pytest.approx(cut, abs=0.04)
@@ -113,14 +171,14 @@ def test_thresholds_that_would_cross_meet_at_the_likelier_answer():
     ],
 )
 def test_an_answer_is_given_only_with_its_promise_and_to_a_familiar_image(precision, recall, answers):
-    found = Promises.fit(*uniform(1000)).thresholds(precision, recall)
+    found = Promises.fit(uniform(1000)).thresholds(precision, recall)
     cells = torch.tensor([[0.0, 0.5, 1.0]] * 2)
     assert found.decide(cells, torch.tensor([False, True])).tolist() == [answers, [ASK] * 3]
 
 
 @pytest.mark.parametrize("images", [0, 1, 21, 22])
 def test_a_promise_of_nine_in_ten_takes_22_cells_with_no_error(images):
-    promises = Promises.fit(torch.ones(images, 1), torch.ones(images, 1))
+    promises = Promises.fit(apart(torch.ones(images, 1), torch.ones(images, 1)))
     for walk in (promises.precision, promises.recall):
         assert (walk.threshold(0.9) is not None) == (images == 22)
         if 0 < images < 22:
@@ -131,3 +189,7 @@ def test_a_promise_of_nine_in_ten_takes_22_cells_with_no_error(images):
 def test_what_chance_allows_is_a_beta_binomial_quantile(images, rate, held_out):
     count = stats.betabinom(images, rate * (held_out + 1), (1 - rate) * (held_out + 1))
     assert most_by_chance(images, rate, held_out) == count.ppf(0.999)
+
+
+def test_a_batch_is_taken_to_come_in_groups_as_the_held_out_images_did():
+    assert most_by_chance(1000, 0.05, 500, group_size=10) == 10 * stats.betabinom(100, 2.55, 48.45).ppf(0.999)

@@ -68,7 +68,7 @@ def test_a_saved_model_predicts_the_same(tmp_path, with_logits):
     model.save(tmp_path / "model")
     assert_same(labelwise.load(tmp_path / "model").predict(features, logits), model.predict(features, logits))
     description = json.loads((tmp_path / "model/model.json").read_text())
-    assert (description["format_version"], description["kind"]) == (2, "features")
+    assert (description["format_version"], description["kind"]) == (3, "features")
     with pytest.raises(LabelwiseError, match="overwrite=True"):
         model.save(tmp_path / "model")
     model.save(tmp_path / "model", overwrite=True)
@@ -194,6 +194,8 @@ def changed(array, value):
         ({"targets": np.full((40, 3), np.nan)}, "Every target is unknown"),
         ({"logits": changed(LOGITS, np.inf)}, r"logits\[4, 2\] is inf.*clip"),
         ({"logits": LOGITS[:, :2]}, r"here \(40, 3\)"),
+        ({"logits": expit(LOGITS)}, "as probabilities do"),
+        ({"targets": 2 * TARGETS - 1}, "−1 means unknown"),
         ({"labels": ["a", "b"]}, "2 names"),
         ({"labels": ["a", "b", "a"]}, "a is repeated"),
         ({"held_out": np.arange(40)}, "boolean mask"),
@@ -219,14 +221,6 @@ def test_predict_refuses_what_the_model_was_not_fitted_on():
         given.predict(FEATURES)
 
 
-@pytest.mark.parametrize(
-    ("arguments", "warning"),
-    [
-        ((FEATURES, TARGETS, expit(LOGITS)), "If these are probabilities"),
-        ((FEATURES, 2 * TARGETS - 1), "−1 means unknown"),
-        ((FEATURES, TARGETS), "takes 19 held-out images to check, and there are 8"),
-    ],
-)
-def test_a_likely_mistake_gets_a_warning(capsys, arguments, warning):
-    labelwise.fit(*arguments)
-    assert warning in capsys.readouterr().err
+def test_too_few_held_out_images_for_the_false_alarm_rate_get_a_warning(capsys):
+    labelwise.fit(FEATURES, TARGETS)
+    assert "takes 19 held-out images to check, and there are 8" in capsys.readouterr().err

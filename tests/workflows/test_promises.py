@@ -15,9 +15,9 @@ from PIL import Image
 import labelwise
 from labelwise.cli.main import main
 from labelwise.data.label_files.reading import read_label_file
-from labelwise.inference.promises import promises_of
 from labelwise.model.classifier import Classifier
 from labelwise.runs.folder import RunFolder
+from labelwise.uncertainty.decisions import Cells, Promises
 
 RELEASED = REPOSITORY / "tests/released/v1"
 PROMISE = ["--precision", "0.8", "--recall", "0.9"]
@@ -55,7 +55,10 @@ def test_the_column_follows_the_runs_thresholds(digits_run, images, capsys, suff
         "jsonl": lambda path: pd.read_json(path, lines=True),
     }
     rows = read[suffix](f"out.{suffix}")
-    found = promises_of(RunFolder(digits_run).predictions("val"), 0.2).thresholds(0.8, 0.9)
+    val = RunFolder(digits_run).predictions("val")
+    familiar = val.take(val.familiarity >= 0.2)
+    held_out = Cells(*map(torch.from_numpy, (familiar.calibrated, familiar.targets, familiar.units)))
+    found = Promises.fit(held_out).thresholds(0.8, 0.9)
     cases = [rows.is_ood, rows.calibrated >= float(found.yes), rows.calibrated < float(found.no)]
     assert all(case.any() for case in cases)
     assert rows.decision.tolist() == np.select(cases, ["ask", "yes", "no"], "ask").tolist()
@@ -103,7 +106,8 @@ def test_a_promise_that_cannot_be_made_names_one_that_can_and_the_images_it_take
 
 def test_a_weak_model_is_not_told_that_more_held_out_images_would_do(capsys):
     features, targets, logits = (each[:, 2:3] for each in cells(1000))
-    labelwise.fit(features, targets, logits).predict(features, logits, precision=0.95)
+    model = labelwise.fit(features, targets, logits, held_out=np.arange(1000) < 200)
+    model.predict(features, logits, precision=0.95)
     assert "It takes a better model" in capsys.readouterr().err
 
 
@@ -140,6 +144,13 @@ def test_unknown_held_out_cells_are_named_and_a_label_with_no_known_one_is_alway
     assert set(result.decision[:, 1]) == {"ask"} < set(result.decision[:, 0])
     assert result.promised["precision"]["together"] == ["0"]
     assert "No held-out image is labelled for 1." in capsys.readouterr().err
+
+    targets[500:750, 1] = 1
+    result = labelwise.fit(features, targets, logits, held_out=held_out).predict(
+        features, logits, precision=0.9
+    )
+    assert set(result.decision[:, 1]) == {"ask"}
+    assert "No held-out image is known to lack 1." in capsys.readouterr().err
 
     targets[500:750, 1] = 0
     labelwise.fit(features, targets, logits, held_out=held_out).predict(features, logits, recall=0.9)

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
+import torch
+
 from labelwise.config import EvaluationSettings
 from labelwise.data import spill
 from labelwise.data.manifest import PRESENT
@@ -14,6 +16,7 @@ from labelwise.model.estimators import estimator_kind
 from labelwise.model.posthoc import PostHoc
 from labelwise.runs.predictions import OOD, Predictions
 from labelwise.runtime.devices import Runtime
+from labelwise.uncertainty.untaught import Untaught
 
 
 @dataclass(frozen=True)
@@ -62,6 +65,7 @@ def _fit_posthoc(
         false_alarm_rate=settings.false_alarm_rate,
         exclusive=link == "dirichlet" and one_each,
         seed=settings.seed,
+        untaught=Untaught.among(torch.from_numpy(train.targets)),
     )
     return posthoc, val.assessed(columns)
 

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from hashlib import blake2b
 from numbers import Real
 from typing import Any
 
@@ -11,11 +12,13 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from labelwise import console
+from labelwise.data.copies import joined
 from labelwise.data.manifest import ABSENT, PRESENT, UNKNOWN
 from labelwise.data.sampling import hold_out
 from labelwise.errors import LabelwiseError, listed
 
 _LEAST_TRAINING_IMAGES = 2
+_TELLING_VALUES = 4
 _LARGEST = np.finfo(np.float32).max
 
 
@@ -76,12 +79,31 @@ def require_usable(targets: Tensor, exclusive: bool) -> None:
     if exclusive and targets.shape[1] == 1:
         raise LabelwiseError("exclusive=True needs a column of targets for each class, so at least two.")
     if (targets == UNKNOWN).any() and (targets != 0).all():
-        console.warn("No target is 0. −1 means unknown here: if yours means absent, replace it with 0.")
+        raise LabelwiseError(
+            "No target is 0. −1 means unknown here: if yours means absent, replace it with 0."
+        )
 
 
-def read_held_out(held_out: Any, targets: Tensor, seed: int) -> Tensor:
+def read_groups(groups: Any, features: Tensor) -> Tensor:
+    """Each image's group as a number. Images with the same features are copies, and of one group."""
+    import pandas as pd
+
+    names = (
+        [] if groups is None else np.array(groups.tolist() if isinstance(groups, Tensor) else groups, object)
+    )
+    if groups is not None and np.shape(names) != (len(features),):
+        raise LabelwiseError(f"groups needs a name or number for each of the {len(features):,} images.")
+    rows = features.numpy()
+    # A few values, such as some flags, may be the same by chance.
+    copies = [blake2b(row).digest() if len(np.unique(row)) >= _TELLING_VALUES else "" for row in rows]
+    return torch.from_numpy(joined(["" if pd.isna(name) else name for name in names], copies))
+
+
+def read_held_out(held_out: Any, targets: Tensor, units: Tensor, seed: int) -> tuple[Tensor, Tensor]:
+    """The rows to fit on, and the held-out ones. A marked row whose group is fitted on is neither."""
     if isinstance(held_out, Real):
-        mask = hold_out(targets.numpy(), float(held_out), seed)
+        groups = units.numpy() if len(units.bincount()) < len(units) else None
+        mask = hold_out(targets.numpy(), float(held_out), seed, groups)
     else:
         mask = np.array(held_out.tolist() if isinstance(held_out, Tensor) else held_out)
     if mask.dtype != bool or mask.shape != (len(targets),):
@@ -93,7 +115,19 @@ def read_held_out(held_out: Any, targets: Tensor, seed: int) -> Tensor:
             f"held_out takes {mask.sum():,} of {len(mask):,} images. "
             f"It must take at least 1 and leave at least {_LEAST_TRAINING_IMAGES}."
         )
-    return torch.from_numpy(mask)
+    marked = torch.from_numpy(mask)
+    held = marked & ~torch.isin(units, units[~marked])
+    if not held.any():
+        raise LabelwiseError(
+            "Every row that held_out marks has a copy, or another row of its group, among the others. "
+            "Mark whole groups."
+        )
+    if (leaked := int((marked & ~held).sum())) > 0:
+        console.warn(
+            f"{leaked:,} of the {mask.sum():,} held-out rows have a copy, or another row of their group, "
+            "among the others, so they are not used."
+        )
+    return ~marked, held
 
 
 def _numbers(name: str, value: Any, dtype: type[np.floating] = np.float32) -> NDArray[np.floating]:

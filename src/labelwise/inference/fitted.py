@@ -20,8 +20,11 @@ from labelwise.uncertainty.outputs import Outputs
 Layer = tuple[Tensor, Tensor]  # Weight and bias
 _LAYER = ("head.weight", "head.bias")
 _UNITS = ("units.offset", "units.origin", "units.factor")
-_HELD_OUT = ("held_out.calibrated", "held_out.targets", "held_out.familiarity")
-_NOT_KEPT = "An earlier labelwise saved this model without them. Call labelwise.fit again."
+_HELD_OUT = tuple(f"held_out.{name}" for name in HeldOut._fields)
+_NOT_KEPT = (
+    "This model has none that are known to be unseen. Call labelwise.fit again; with logits, pass "
+    "held_out=MASK, true on the rows that your model was not trained on."
+)
 
 
 class FittedModel:

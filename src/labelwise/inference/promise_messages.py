@@ -1,12 +1,31 @@
 """What the user is told of a promise: what it covers, why it cannot be made, and whether it applies."""
 
 import math
+from typing import NamedTuple
 
 from labelwise.data.table.messages import counted
 from labelwise.errors import listed
 from labelwise.uncertainty.decisions import Walk
 
 _WITHHELD = {"precision": "yes", "recall": "no"}
+
+
+class Sample(NamedTuple):
+    """The labelled held-out images."""
+
+    images: int
+    groups: int
+
+    def __str__(self) -> str:
+        grouped = f" in {counted(self.groups, 'group')}" if self.groups < self.images else ""
+        return f"{counted(self.images, 'labelled held-out image')}{grouped}"
+
+    def more(self, growth: float) -> str:
+        """What it lacks of so many times itself, rounded up to two figures."""
+        more = math.ceil(self.groups * (growth - 1))
+        unit = 10 ** max(len(str(more)) - 2, 0)
+        what = "groups of labelled images" if self.groups < self.images else "labelled images"
+        return f"about {math.ceil(more / unit) * unit:,} more {what} in the held-out set"
 
 
 def scope(name: str, level: float, each: list[str], together: list[str], per_label: bool) -> str:
@@ -20,7 +39,7 @@ def scope(name: str, level: float, each: list[str], together: list[str], per_lab
     return f"{said} not promised."
 
 
-def shortfall(name: str, level: float, others: list[str], walk: Walk, flawless: Walk, images: int) -> str:
+def shortfall(name: str, level: float, others: list[str], walk: Walk, flawless: Walk, sample: Sample) -> str:
     """`others` are the labels with no promise of their own, where some have one.
 
     `flawless` begins with every present cell and no error, as the best of models would.
@@ -31,12 +50,12 @@ def shortfall(name: str, level: float, others: list[str], walk: Walk, flawless: 
         return f"{said}No familiar held-out image has such a label. Label some that do, and train again."
     digits = 3 if walk.best > 0.99 else 2
     best = math.floor(walk.best * 10**digits) / 10**digits
-    said += f"The best that {counted(images, 'labelled held-out image')} can promise is {best:g}. "
+    said += f"The best that {sample} can promise is {best:g}. "
     if growth := walk.growth(level):
-        return f"{said}It takes about {_more(images, growth)} more labelled images in the held-out set."
+        return f"{said}It takes {sample.more(growth)}."
     said += "It takes a better model, as from more training images: this one's surest answers err too often."
     if flawless.best < level and (growth := flawless.growth(level)):
-        said += f" Even one with no errors would take about {_more(images, growth)} more held-out images."
+        said += f" Even one with no errors would take {sample.more(growth)}."
     return said
 
 
@@ -54,10 +73,3 @@ def verdict(images: int, unfamiliar: int, most_by_chance: int) -> str:
 
 def _others(labels: list[str]) -> str:
     return labels[0] if len(labels) == 1 else f"the other {len(labels):,} labels together"
-
-
-def _more(images: int, growth: float) -> str:
-    """Rounded up to two figures."""
-    more = math.ceil(images * (growth - 1))
-    unit = 10 ** max(len(str(more)) - 2, 0)
-    return f"{math.ceil(more / unit) * unit:,}"

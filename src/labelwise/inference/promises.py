@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from numbers import Real
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -11,6 +12,7 @@ import torch
 from torch import Tensor
 
 from labelwise import console
+from labelwise.data.manifest import ABSENT, PRESENT, UNKNOWN
 from labelwise.errors import LabelwiseError, listed
 from labelwise.inference import promise_messages as messages
 from labelwise.inference.result import Result
@@ -18,11 +20,16 @@ from labelwise.model.posthoc import PostHoc, checked_rate
 from labelwise.runs.folder import RunFolder
 from labelwise.runs.predictions import Predictions
 from labelwise.uncertainty import decisions
-from labelwise.uncertainty.decisions import ANSWERS, Promises, Thresholds
+from labelwise.uncertainty.decisions import ANSWERS, Cells, Promises, Thresholds
+from labelwise.uncertainty.untaught import Untaught
 
 _WALKS = {"precision": decisions.precision_walk, "recall": decisions.recall_walk}
 _MANY_UNKNOWN = 0.05
-_NOT_IN_FOLDER = "This model's predictions/val.npz is missing or damaged. Use the whole run folder."
+_NOT_IN_FOLDER = (
+    "This model's predictions/val.npz is missing or damaged. Use the whole run folder. If an earlier "
+    "labelwise trained it with data.group, its table must be in place too, or be named: labelwise evaluate "
+    "RUN data.train=TABLE."
+)
 
 
 @dataclass(frozen=True)
@@ -63,51 +70,70 @@ class HeldOut(NamedTuple):
     calibrated: Tensor
     targets: Tensor
     familiarity: Tensor
+    units: Tensor  # Each image's group
 
     @classmethod
-    def of(cls, val: Predictions) -> Self:
-        return cls(*(torch.from_numpy(getattr(val, name)) for name in cls._fields))
+    def of(cls, val: Predictions, train: Predictions) -> Self:
+        """A run of an earlier release may have trained on a group of these, or not know their groups."""
+        val = val.take(~np.isin(val.manifest.group_names(), [*filter(None, train.manifest.group_names())]))
+        units = np.zeros(len(val), np.intp) if val.group_numbers is None else val.units
+        return cls(*map(torch.from_numpy, (val.calibrated, val.targets, val.familiarity, units)))
 
     @classmethod
     def in_run(cls, path: Path) -> Self | None:
         """None for a model's two files alone, which still predict."""
         try:
-            return cls.of(RunFolder(path).predictions("val", features=False))
+            val, train = (RunFolder(path).predictions(split, features=False) for split in ("val", "train"))
         except LabelwiseError:
             return None
+        return None if val.group_numbers is None else cls.of(val, train)
 
-    def familiar(self, false_alarm_rate: float, columns: list[int] | None = None) -> tuple[Tensor, Tensor]:
+    def left_out(self, untaught: Untaught) -> dict[str, Tensor]:
+        """The labels that no promise can cover, as masks (K,) by their cause."""
+        present, absent, unknown = ((self.targets == cell).any(0) for cell in (PRESENT, ABSENT, UNKNOWN))
+        return {
+            "Training could not teach": untaught.mask,
+            "No held-out image is labelled for": ~untaught.mask & ~present & ~absent,
+            # Its wrong tags would all lie among the unknown cells.
+            "No held-out image is known to lack": ~untaught.mask & present & ~absent & unknown,
+        }
+
+    def covered(self, untaught: Untaught) -> Tensor:
+        return ~torch.stack([*self.left_out(untaught).values()]).any(0)
+
+    def familiar(self, false_alarm_rate: float, untaught: Untaught) -> Cells:
         """The cells that get answers. The others are all asked, which can only raise recall."""
-        rows, kept = self.familiarity >= false_alarm_rate, slice(None) if columns is None else columns
-        return self.calibrated[:, kept][rows], self.targets[:, kept][rows]
+        rows = self.familiarity >= false_alarm_rate
+        targets = self.targets[rows].masked_fill(~self.covered(untaught), UNKNOWN)
+        return Cells(self.calibrated[rows], targets, self.units[rows])
 
 
-def promises_of(val: Predictions, false_alarm_rate: float) -> Promises:
-    """From a run's stored validation split. Its `thresholds` are those that `predict` uses."""
-    return Promises.fit(*HeldOut.of(val).familiar(false_alarm_rate))
-
-
-def terms_of(promise: Promise, held_out: HeldOut, labels: Sequence[str], false_alarm_rate: float) -> Terms:
-    known = held_out.targets >= 0
-    images, checked = int(known.any(1).sum()), known.any(0).nonzero()[:, 0].tolist()
-    warnings, phrases, walks = _of_unknown_cells(known, labels), [], []
+def terms_of(
+    promise: Promise, held_out: HeldOut, labels: Sequence[str], untaught: Untaught, false_alarm_rate: float
+) -> Terms:
+    known, familiar = (
+        (held_out.targets != UNKNOWN) & held_out.covered(untaught),
+        held_out.familiar(false_alarm_rate, untaught),
+    )
+    sample = messages.Sample(int(known.any(1).sum()), len(held_out.units[known.any(1)].unique()))
+    checked = known.any(0).nonzero()[:, 0].tolist()
+    warnings, phrases, walks = _of_unknown_cells(known, labels, held_out.left_out(untaught)), [], []
     promised: dict[str, Any] = dict.fromkeys(_WALKS)
     for name, walk in _WALKS.items():
-        of_label = dict.fromkeys(range(len(labels)), walk(*held_out.familiar(false_alarm_rate, [])))
+        of_label = dict.fromkeys(range(len(labels)), walk(familiar.of_labels([])))
         walks.append(of_label)
         if not (level := getattr(promise, name)):
             continue
-        cells = held_out.familiar(false_alarm_rate)
-        own = decisions.label_walks(walk, *cells, level) if promise.per_label else {}
+        own = decisions.label_walks(walk, familiar, level) if promise.per_label else {}
         others = [column for column in checked if column not in own]
-        cells = held_out.familiar(false_alarm_rate, others)
-        shared = walk(*cells)
+        cells = familiar.of_labels(others)
+        shared = walk(cells)
         of_label |= dict.fromkeys(others, shared) | own
         each, together = [labels[column] for column in own], [labels[column] for column in others]
         if together and shared.best < level:
-            flawless = decisions.recall_walk(*cells)
+            flawless = decisions.recall_walk(cells)
             warnings.append(
-                messages.shortfall(name, level, together if own else [], shared, flawless, images)
+                messages.shortfall(name, level, together if own else [], shared, flawless, sample)
             )
             together = []
         if each or together:
@@ -137,7 +163,9 @@ class Decider:
             raise LabelwiseError(f"A promise rests on the held-out images. {self._cure}")
         rate = self._rate(false_alarm_rate)
         if (promise, rate) not in self._terms:
-            self._terms[promise, rate] = terms_of(promise, self.held_out, self._labels, rate)
+            self._terms[promise, rate] = terms_of(
+                promise, self.held_out, self._labels, self._posthoc.untaught, rate
+            )
             for warning in self._terms[promise, rate].warnings:
                 console.warn(warning)
         return self._terms[promise, rate]
@@ -149,7 +177,7 @@ class Decider:
             return "Verdict: none, since a false-alarm rate of 0 flags no image.", False
         # The lowest of n held-out scores stands at the percentile 1 / (n + 1).
         held_out = round(1 / float(self._posthoc.familiarity.percentile.levels[0])) - 1
-        most = decisions.most_by_chance(images, rate, held_out)
+        most = decisions.most_by_chance(images, rate, held_out, self._posthoc.group_size)
         return messages.verdict(images, unfamiliar, most), unfamiliar > most
 
     def decided(self, result: Result, terms: Terms | None, false_alarm_rate: float | None) -> Result:
@@ -173,13 +201,13 @@ def _checked_share(name: str, share: object) -> float | None:
     return float(share)
 
 
-def _of_unknown_cells(known: Tensor, labels: Sequence[str]) -> list[str]:
-    warnings = []
-    if unchecked := [label for label, cells in zip(labels, known.T, strict=True) if not cells.any()]:
-        warnings.append(
-            f"No held-out image is labelled for {listed(unchecked)}. A promise cannot cover such a label, "
-            "so it is always asked."
-        )
+def _of_unknown_cells(known: Tensor, labels: Sequence[str], causes: dict[str, Tensor]) -> list[str]:
+    warnings = [
+        f"{cause} {listed(compress(labels, mask.tolist()))}. A promise cannot cover such a label, so it is "
+        "always asked."
+        for cause, mask in causes.items()
+        if mask.any()
+    ]
     if (unknown := 1 - float(known[known.any(1)][:, known.any(0)].float().mean())) > _MANY_UNKNOWN:
         warnings.append(
             f"{unknown:.0%} of the held-out cells are unknown. The promises rest on the others, and may not "

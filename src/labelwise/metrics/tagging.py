@@ -5,10 +5,12 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+import torch
 from scipy import stats
 
-from labelwise.metrics.intervals import LEVEL, RESAMPLES
+from labelwise.metrics.intervals import LEVEL
 from labelwise.metrics.ranking import Array
+from labelwise.uncertainty.bounds import Tally
 
 Estimate = tuple[float, float, float]  # A share, and the ends of its interval. NaN for a share of nothing
 
@@ -22,10 +24,24 @@ class Tagging:
     known: Array
     present: Array
     tagged: Array
+    units: Array  # (N,): each image's group
 
     @classmethod
-    def of(cls, predicted: Array, targets: Array) -> Self:
-        return cls(targets >= 0, targets == 1, predicted & (targets >= 0))
+    def of(cls, predicted: Array, targets: Array, units: Array) -> Self:
+        return cls(targets >= 0, targets == 1, predicted & (targets >= 0), units)
+
+    def of_labels(self, columns: Array | list[int]) -> Self:
+        return type(self)(
+            self.known[:, columns], self.present[:, columns], self.tagged[:, columns], self.units
+        )
+
+    @property
+    def precision(self) -> Estimate:
+        return share_of_cells(self.right, self.tagged, self.units)
+
+    @property
+    def recall(self) -> Estimate:
+        return share_of_cells(self.right, self.present, self.units)
 
     @property
     def right(self) -> Array:
@@ -38,8 +54,8 @@ class Tagging:
         return np.asarray(self.tagged * rate.astype(np.float32))
 
 
-def share_of_images(hits: float, count: int) -> Estimate:
-    """With Clopper and Pearson's interval: for one label, each cell is another image."""
+def share_of_images(hits: float, count: float) -> Estimate:
+    """With Clopper and Pearson's interval, for independent images."""
     if not count:
         return math.nan, math.nan, math.nan
     low = stats.beta.ppf(_TAILS[0], hits, count - hits + 1) if hits else 0.0
@@ -47,19 +63,11 @@ def share_of_images(hits: float, count: int) -> Estimate:
     return hits / count, float(low), float(high)
 
 
-def share_of_cells(hits: Array, cells: Array) -> Estimate:
-    """Of two N × K masks. The interval resamples whole images, since an image's mistakes come together.
-
-    Resamples of few or no mistakes all look alike, so it is never narrower than that of independent cells.
-    """
-    counts = np.stack([hits.sum(1), cells.sum(1)])
-    share, low, high = share_of_images(*counts.sum(1).tolist())
-    if math.isnan(share):
-        return share, low, high
-    random = np.random.default_rng(0)
-    sums = np.array(
-        [counts.take(random.integers(len(cells), size=len(cells)), 1).sum(1) for _ in range(RESAMPLES)]
-    )
-    sums = sums[sums[:, 1] > 0]
-    resampled = np.quantile(sums[:, 0] / sums[:, 1], _TAILS).tolist()
-    return share, min(low, resampled[0]), max(high, resampled[1])
+def share_of_cells(hits: Array, cells: Array, units: Array) -> Estimate:
+    """Of two N × K masks. Mistakes come together in an image and its group, so the interval counts groups."""
+    right, counted = (torch.from_numpy(np.bincount(units, mask.sum(1))) for mask in (hits, cells))
+    if not counted.any():
+        return math.nan, math.nan, math.nan
+    of_right, of_wrong = Tally.of_groups(counted, counted - right), Tally.of_groups(counted, right)
+    low, high = float(of_right.lower_bound(_TAILS[1])), 1 - float(of_wrong.lower_bound(_TAILS[1]))
+    return float(of_right.share), low, high

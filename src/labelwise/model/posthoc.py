@@ -1,7 +1,7 @@
 """Everything that is fitted after training: the Beta's estimator, the calibration and familiarity."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from numbers import Real
 from typing import Any, Self
 
@@ -10,12 +10,14 @@ from torch import Tensor, nn
 
 from labelwise import console
 from labelwise.config import EstimatorChoice, OwnEstimator
-from labelwise.errors import LabelwiseError
+from labelwise.errors import LabelwiseError, listed
 from labelwise.model.estimators import estimator_kind, fit_chosen
 from labelwise.ood.familiarity import Familiarity
 from labelwise.uncertainty.calibration import Calibration, cross_calibrate
 from labelwise.uncertainty.estimators import Estimator, load_estimator
+from labelwise.uncertainty.folds import group_size
 from labelwise.uncertainty.outputs import Columns, Outputs, join_batches
+from labelwise.uncertainty.untaught import Untaught
 
 BETA_COLUMNS = ("aleatoric", "epistemic", "a", "b")
 
@@ -33,10 +35,13 @@ class PostHoc(nn.Module):
         estimator: Estimator,
         calibration: Calibration,
         familiarity: Familiarity,
+        untaught: Untaught,
         false_alarm_rate: float,
+        group_size: float,
     ) -> None:
         super().__init__()
         self.choice, self.false_alarm_rate = choice, checked_rate(false_alarm_rate)
+        self.untaught, self.group_size = untaught, group_size  # The latter is of the validation images
         self.estimator, self.calibration, self.familiarity = estimator, calibration, familiarity
 
     @property
@@ -54,29 +59,34 @@ class PostHoc(nn.Module):
         false_alarm_rate: float,
         exclusive: bool,
         seed: int,
+        untaught: Untaught,
+        is_unseen: bool = True,
     ) -> tuple[Self, Columns]:
-        """Fit every part, and assess the validation images, each by parts that were fitted without it."""
-        rate = checked_rate(false_alarm_rate)
-        targets = torch.full_like(val.logits, -1) if val.targets is None else val.targets
-        fitted = fit_chosen(estimator, train, seed)
-        familiarity, percentile, score = Familiarity.fit(train, val, seed)
-        posthoc = cls(estimator, fitted, Calibration.fit(val.logits, targets, exclusive), familiarity, rate)
+        """Fit every part, and assess the validation images, each by parts that were fitted without its group.
+
+        Unless `val` `is_unseen` by the model, its logits flatter, and nothing is fitted on them.
+        """
+        rate, known = checked_rate(false_alarm_rate), val.targets if is_unseen else None
+        targets = torch.full_like(val.logits, -1) if known is None else untaught.hidden_in(known)
+        logits, fitted = untaught.ruled_out(val.logits), fit_chosen(estimator, train, seed)
+        familiarity, percentile, score = Familiarity.fit(train, val, seed, by_logits=is_unseen)
+        calibration, size = Calibration.fit(logits, targets, exclusive), group_size(val.units)
+        posthoc = cls(estimator, fitted, calibration, familiarity, untaught, rate, size)
         if 0 < rate < 1 / (len(val) + 1):
             console.warn(
                 f"A false-alarm rate of {rate:g} takes {math.ceil(1 / rate) - 1:,} held-out images to "
                 f"check, and there are {len(val):,}. is_ood rests on an extrapolated threshold."
             )
-        decisions = _decisions(
-            *cross_calibrate(val.logits, targets, val.units, exclusive, seed), percentile, score, rate
-        )
-        return posthoc.eval(), join_batches(map(posthoc._belief, val.chunks()), len(val)) | decisions
+        tags = posthoc._tags(*cross_calibrate(logits, targets, val.units, exclusive, seed))
+        beliefs = join_batches(map(posthoc._belief, val.chunks()), len(val))
+        return posthoc.eval(), beliefs | tags | _of_image(percentile, score, rate)
 
     def forward(self, outputs: Outputs, false_alarm_rate: float | None = None) -> Columns:
         """Assess one batch. `false_alarm_rate` replaces the one that was given to `fit`."""
         rate = self.false_alarm_rate if false_alarm_rate is None else checked_rate(false_alarm_rate)
-        calibrated, predicted = self.calibration(outputs.logits)
+        tags = self._tags(*self.calibration(self.untaught.ruled_out(outputs.logits)))
         percentile, score = self.familiarity(outputs)
-        return self._belief(outputs) | _decisions(calibrated, predicted, percentile, score, rate)
+        return self._belief(outputs) | tags | _of_image(percentile, score, rate)
 
     @torch.no_grad()
     def assess(self, outputs: Outputs, false_alarm_rate: float | None = None) -> Columns:
@@ -85,8 +95,14 @@ class PostHoc(nn.Module):
 
     def _belief(self, outputs: Outputs) -> Columns:
         beta = self.estimator(outputs)
+        beta = beta and self.untaught.widened(beta)
         of_beta = {} if beta is None else {name: getattr(beta, name) for name in BETA_COLUMNS}
-        return {"probability": outputs.logits.sigmoid()} | of_beta
+        return {"probability": self.untaught.probability(outputs.logits)} | of_beta
+
+    def _tags(self, calibrated: Tensor, predicted: Tensor) -> Columns:
+        if not self.calibration.exclusive:  # Or they would no longer add up to 1
+            calibrated = self.untaught.calibrated(calibrated)
+        return {"calibrated": calibrated, "predicted": predicted & ~self.untaught.mask}
 
     def settings(self) -> dict[str, Any]:
         """What `from_state` needs beside the tensors, as plain values."""
@@ -94,6 +110,7 @@ class PostHoc(nn.Module):
             "estimator": self.choice if isinstance(self.choice, str) else self.choice.plain(),
             "false_alarm_rate": self.false_alarm_rate,
             "exclusive": self.calibration.exclusive,
+            "group_size": self.group_size,
         }
 
     @classmethod
@@ -104,7 +121,17 @@ class PostHoc(nn.Module):
         choice = stored if isinstance(stored, str) else OwnEstimator.parse(stored)
         estimator = load_estimator(estimator_kind(choice), _part(state, "estimator."))
         familiarity = Familiarity.from_state(_part(state, "familiarity."))
-        return cls(choice, estimator, calibration, familiarity, settings["false_alarm_rate"]).eval()
+        parts = estimator, calibration, familiarity, Untaught(**_part(state, "untaught."))
+        return cls(choice, *parts, settings["false_alarm_rate"], settings["group_size"]).eval()
+
+
+def name_untaught(labels: Sequence[str], untaught: Untaught) -> None:
+    if names := [label for label, is_one in zip(labels, untaught.mask.tolist(), strict=True) if is_one]:
+        console.warn(
+            f"Training cannot teach {listed(names, 20)}: no training image is known to have such a label, or "
+            "none to lack it. It is never predicted, and under a promise it is always ask. Label some images "
+            "for it, and train again."
+        )
 
 
 def checked_rate(false_alarm_rate: object) -> float:
@@ -115,12 +142,8 @@ def checked_rate(false_alarm_rate: object) -> float:
     return float(false_alarm_rate)
 
 
-def _decisions(
-    calibrated: Tensor, predicted: Tensor, percentile: Tensor, score: Tensor, rate: float
-) -> Columns:
-    """The columns that rest on the validation images, and so are cross-fitted for those."""
-    of_image = {"familiarity": percentile, "is_ood": percentile < rate, "familiarity_score": score}
-    return {"calibrated": calibrated, "predicted": predicted} | of_image
+def _of_image(percentile: Tensor, score: Tensor, rate: float) -> Columns:
+    return {"familiarity": percentile, "is_ood": percentile < rate, "familiarity_score": score}
 
 
 def _part(state: Mapping[str, Tensor], prefix: str) -> dict[str, Tensor]:

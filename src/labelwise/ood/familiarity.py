@@ -6,6 +6,7 @@ The first is low when the model sees none of its labels, the second when the fea
 that it was trained on. Both are standardised on held-out images, and no OOD image is ever used.
 """
 
+import math
 from collections.abc import Mapping
 from typing import Self
 
@@ -39,15 +40,20 @@ class Familiarity(nn.Module):
         self.percentile = percentile
 
     @classmethod
-    def fit(cls, train: Outputs, val: Outputs, seed: int) -> tuple[Self, Tensor, Tensor]:
-        """The fitted score, and the validation images' cross-fitted percentiles and raw scores."""
+    def fit(
+        cls, train: Outputs, val: Outputs, seed: int, by_logits: bool = True
+    ) -> tuple[Self, Tensor, Tensor]:
+        """The fitted score, and the validation images' cross-fitted percentiles and raw scores.
+
+        Unless it goes `by_logits`, the score is the similarity alone.
+        """
         scale, stored = _summarise(train.features, seed)
         parts = in_chunks(lambda outputs: _parts(outputs, scale, stored), val)
         percentiles, scores = torch.empty(len(val)), torch.empty(len(val))
         for fold in fold_masks(val.units, seed):
-            summed = _sum(parts, *_moments(parts[~fold]))
+            summed = _sum(parts, *_moments(parts[~fold], by_logits))
             percentiles[fold], scores[fold] = Percentile.fit(summed[~fold])(summed[fold]), summed[fold]
-        centre, deviation = _moments(parts)
+        centre, deviation = _moments(parts, by_logits)
         percentile = Percentile.fit(_sum(parts, centre, deviation))
         return cls(scale, stored, centre, deviation, percentile), percentiles, scores
 
@@ -81,11 +87,12 @@ def _parts(outputs: Outputs, scale: Tensor, stored: Tensor) -> Tensor:
     return torch.stack([log_softplus(outputs.logits).logsumexp(1), nearness], 1)
 
 
-def _moments(parts: Tensor) -> tuple[Tensor, Tensor]:
+def _moments(parts: Tensor, by_logits: bool) -> tuple[Tensor, Tensor]:
+    widening = torch.tensor([1.0 if by_logits else math.inf, 1.0])
     if len(parts) < 2:
-        return torch.zeros(parts.shape[1]), torch.ones(parts.shape[1])
+        return torch.zeros(parts.shape[1]), widening
     deviation = parts.std(0)
-    return parts.mean(0), torch.where(deviation > _LEAST_DEVIATION, deviation, 1.0)
+    return parts.mean(0), torch.where(deviation > _LEAST_DEVIATION, deviation, 1.0) * widening
 
 
 def _sum(parts: Tensor, centre: Tensor, deviation: Tensor) -> Tensor:

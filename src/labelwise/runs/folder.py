@@ -15,7 +15,7 @@ from labelwise import atomic, plugins
 from labelwise.config import Component, Settings
 from labelwise.data.images import Decoding
 from labelwise.errors import LabelwiseError, require_format
-from labelwise.runs import updates
+from labelwise.runs import migrations, updates
 from labelwise.runs.predictions import OOD, Predictions
 
 FORMAT_VERSION = 1
@@ -167,7 +167,10 @@ class RunFolder:
         return own + [OOD + name for name in self.metrics().get("ood", ())]
 
     def predictions(self, split: str, *, features: bool = True) -> Predictions:
-        return Predictions.load(self.split_path(split), features=features)
+        stored = Predictions.load(self.split_path(split), features=features)
+        if stored.group_numbers is None and not split.startswith(OOD):
+            return migrations.with_groups(stored, self.settings().data)
+        return stored
 
     def write_results(self, splits: dict[str, Predictions], metrics: dict[str, Any]) -> None:
         for split, predictions in splits.items():

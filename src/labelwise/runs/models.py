@@ -23,11 +23,13 @@ from labelwise.model import backbones
 from labelwise.model.classifier import Classifier
 from labelwise.model.posthoc import PostHoc
 from labelwise.model.preprocessing import Preprocessing
-from labelwise.runs import stored_names
+from labelwise.runs import migrations, stored_names
 from labelwise.runs.folder import RunFolder, read_json
 from labelwise.runs.updates import WEIGHTS
 
-FORMAT_VERSION = 2  # It adds the decoding, the head, a user's estimator and a fitted model's units.
+# 2 added the decoding, the head, a user's estimator and a fitted model's units. 3 added the untaught labels
+# and the held-out images' groups.
+FORMAT_VERSION = 3
 IMAGES, FEATURES = "images", "features"  # What a model of each kind takes
 _POSTHOC = "posthoc."
 _DAMAGE = (KeyError, TypeError, AttributeError, RuntimeError, ValidationError)
@@ -104,8 +106,12 @@ def write_model(
 def reading_model(folder: Path) -> Iterator[tuple[dict[str, Any], dict[str, Tensor], PostHoc]]:
     """What `write_model` took. If the block cannot put the parts together, the files are named as damaged."""
     description, (tensors, settings) = read_description(folder), read_tensors(folder)
-    fitted = {key.removeprefix(_POSTHOC): tensors.pop(key) for key in [*tensors] if key.startswith(_POSTHOC)}
     with atomic.named_damage(folder / "model.json", *_DAMAGE):
+        if description["format_version"] < 3:
+            migrations.model_to_version_3(folder, tensors, settings)
+        fitted = {
+            key.removeprefix(_POSTHOC): tensors.pop(key) for key in [*tensors] if key.startswith(_POSTHOC)
+        }
         with plugins.importing_from():
             if not isinstance(settings["estimator"], str):
                 stored_names.require_class(

@@ -22,6 +22,7 @@ from labelwise.model import backbones
 from labelwise.model.classifier import Classifier
 from labelwise.model.features import FeatureTable
 from labelwise.model.heads import new_head
+from labelwise.model.posthoc import name_untaught
 from labelwise.model.preprocessing import Preprocessing
 from labelwise.model.probe import Probe
 from labelwise.runs.checkpoints import read_checkpoint
@@ -42,6 +43,7 @@ from labelwise.training.tuning import tuned_recipe
 from labelwise.uncertainty.heads import Head
 from labelwise.uncertainty.losses import Loss
 from labelwise.uncertainty.spatial import SpatialHead
+from labelwise.uncertainty.untaught import Untaught
 
 
 def check_training(settings: Settings) -> None:
@@ -85,6 +87,7 @@ class Training:
     def fit(self, run: RunFolder, logger: Logger) -> History:
         recipe, classifier, splits = self.plan.recipe, self.classifier, self.splits
         targets, val_targets = (torch.from_numpy(split.targets) for split in (splits.train, splits.val))
+        name_untaught(classifier.labels, Untaught.among(targets))
         if recipe.frozen:
             self._tables = tables = feature_tables(classifier, splits.named(), self.runtime)
             probe = Probe(tables["train"], len(classifier.labels), self.loss.link, self.settings.head)

@@ -1,20 +1,27 @@
 """`labelwise.fit`: Betas, calibration and familiarity for a model that was trained elsewhere."""
 
 from collections.abc import Iterable
+from numbers import Real
 from typing import Any
 
 from torch.nn.functional import linear
 
 from labelwise import console
-from labelwise.errors import require_choice
+from labelwise.errors import LabelwiseError, require_choice
 from labelwise.inference import arrays
 from labelwise.inference.fitted import FittedModel
 from labelwise.inference.promises import HeldOut
 from labelwise.inference.units import Units
-from labelwise.model.posthoc import PostHoc, checked_rate
+from labelwise.model.posthoc import PostHoc, checked_rate, name_untaught
 from labelwise.uncertainty.estimators import DEFAULT_ESTIMATOR, ESTIMATORS
 from labelwise.uncertainty.logistic import fit_logistic
 from labelwise.uncertainty.outputs import Outputs
+from labelwise.uncertainty.untaught import Untaught
+
+_NOT_UNSEEN = (
+    "Your model may have been trained on these rows, so the result is not calibrated and can promise "
+    "nothing. Pass held_out=MASK, true on the rows that it never saw."
+)
 
 
 def fit(
@@ -24,6 +31,7 @@ def fit(
     *,
     labels: Iterable[str] | None = None,
     held_out: Any = 0.2,
+    groups: Any = None,
     exclusive: bool = False,
     estimator: str = DEFAULT_ESTIMATOR,
     false_alarm_rate: float = 0.05,
@@ -38,7 +46,9 @@ def fit(
         logits: (N, K), the model's own, before the sigmoid. Without them a logistic head is trained.
         labels: K names; by default a data frame's columns, or numbers.
         held_out: The share of the images, or a mask (N,) of them, that is kept for calibration, familiarity
-            and promises. With `logits`, mark images that the model was not trained on.
+            and promises. With `logits`, only a mask of images that the model was not trained on will do for
+            calibration and promises.
+        groups: (N,), a name or number that images share if they are not independent, such as a patient's.
         exclusive: Every image has exactly one label.
         estimator: Where a + b comes from: blend, delta, laplace, sandwich or ensemble.
         false_alarm_rate: The share of ordinary images that `is_ood` flags.
@@ -61,23 +71,31 @@ def fit(
     names = arrays.read_label_names(labels, cells.shape[1])
     arrays.require_usable(cells, exclusive)
     scores = None if logits is None else arrays.read_logits(logits, (len(inputs), len(names)))
-    held = arrays.read_held_out(held_out, cells, seed)
-    if scores is not None and scores.min() >= 0 and scores.max() <= 1:
-        console.warn("Every logit lies between 0 and 1. If these are probabilities, pass log(p / (1 − p)).")
+    units = arrays.read_groups(groups, inputs)
+    fitted, held = arrays.read_held_out(held_out, cells, units, seed)
+    if scores is not None and 0 <= scores.min() < scores.max() <= 1:
+        raise LabelwiseError("Every logit lies between 0 and 1, as probabilities do. Pass log(p / (1 − p)).")
+    if not (is_unseen := scores is None or not isinstance(held_out, Real)):
+        console.warn(_NOT_UNSEEN)
+    untaught = Untaught.among(cells[fitted] if is_unseen else cells)
+    name_untaught(names, untaught)
 
-    units = Units.fit(inputs[~held])
-    train_inputs, val_inputs = units(inputs[~held]), units(inputs[held])
-    head = None
+    scaling, head = Units.fit(inputs[fitted]), None
+    inputs = scaling(inputs)
     if scores is None:
-        layer = fit_logistic(train_inputs, cells[~held])
+        layer = fit_logistic(inputs[fitted], cells[fitted])
         head = (layer.weight.detach(), layer.bias.detach())
-        train_scores, val_scores = linear(train_inputs, *head), linear(val_inputs, *head)
-    else:
-        train_scores, val_scores = scores[~held], scores[held]
-    train = Outputs(train_scores, train_inputs, targets=cells[~held])
-    val = Outputs(val_scores, val_inputs, targets=cells[held])
+        scores = linear(inputs, *head)
+    every = Outputs(scores, inputs, targets=cells, group_numbers=units)
     posthoc, columns = PostHoc.fit(
-        train, val, estimator=estimator, false_alarm_rate=false_alarm_rate, exclusive=exclusive, seed=seed
+        every[fitted],
+        every[held],
+        estimator=estimator,
+        false_alarm_rate=false_alarm_rate,
+        exclusive=exclusive,
+        seed=seed,
+        untaught=untaught,
+        is_unseen=is_unseen,
     )
-    kept = HeldOut(columns["calibrated"], cells[held], columns["familiarity"])
-    return FittedModel(names, inputs.shape[1], head, posthoc, units, kept)
+    kept = HeldOut(columns["calibrated"], cells[held], columns["familiarity"], units[held])
+    return FittedModel(names, inputs.shape[1], head, posthoc, scaling, kept if is_unseen else None)

@@ -2,7 +2,6 @@
 
 from labelwise.data.table.messages import counted
 from labelwise.errors import listed
-from labelwise.metrics.tagging import share_of_images
 from labelwise.report.card.subject import WEAK_F1, Subject, share
 from labelwise.report.section import Number, Row, Section, Share, Table
 
@@ -44,8 +43,8 @@ def _rows(subject: Subject) -> list[Row]:
         {
             "Label": subject.val.labels[k],
             "F1": Number(subject.f1[k], 2),
-            "Precision": share(share_of_images(right[k], tagged[k])),
-            "Recall": share(share_of_images(right[k], present[k])),
+            "Precision": share(masks.of_labels([k]).precision),
+            "Recall": share(masks.of_labels([k]).recall),
             "Chance": Share(present[k] / known[k] if known[k] else None),
             "Examples: Training": int(subject.training_positives[k]),
             "Examples: Validation": present[k],

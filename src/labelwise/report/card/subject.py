@@ -8,13 +8,14 @@ import torch
 
 from labelwise.data.manifest import PRESENT
 from labelwise.errors import LabelwiseError
-from labelwise.inference.promises import promises_of
+from labelwise.inference.promises import HeldOut
 from labelwise.metrics.ranking import Array
 from labelwise.metrics.tagging import Estimate, Tagging
 from labelwise.report.runs import Run
 from labelwise.report.section import Share
 from labelwise.runs.predictions import Predictions
-from labelwise.uncertainty.decisions import Promises
+from labelwise.uncertainty.decisions import ASK, Promises
+from labelwise.uncertainty.untaught import Untaught
 
 WEAK_F1 = 0.5
 
@@ -41,8 +42,16 @@ class Subject:
         return tagging_of(self.val)
 
     @cached_property
+    def _train(self) -> Predictions:
+        return self.run.folder.predictions("train", features=False)
+
+    @cached_property
     def training_positives(self) -> Array:
-        return np.asarray((self.run.folder.predictions("train", features=False).targets == PRESENT).sum(0))
+        return np.asarray((self._train.targets == PRESENT).sum(0))
+
+    @cached_property
+    def untaught(self) -> Untaught:
+        return Untaught.among(torch.from_numpy(self._train.targets))
 
     @cached_property
     def never_predicted(self) -> Array:
@@ -67,8 +76,16 @@ class Subject:
         return [self.val.labels[k] for k in self.worst_first if self.f1[k] < WEAK_F1]
 
     @cached_property
+    def _held_out(self) -> HeldOut:
+        return HeldOut.of(self.val, self._train)
+
+    @cached_property
+    def _covered(self) -> Array:
+        return self._held_out.covered(self.untaught).numpy()
+
+    @cached_property
     def promises(self) -> Promises:
-        return promises_of(self.val, self.run.config["false_alarm_rate"])
+        return Promises.fit(self._held_out.familiar(self.run.config["false_alarm_rate"], self.untaught))
 
     @cached_property
     def unfamiliar(self) -> Array:
@@ -78,12 +95,14 @@ class Subject:
     def decisions(self, precision: float | None, recall: float | None) -> Array:
         """What `predict` would answer for the validation images."""
         arrays = map(torch.from_numpy, (self.calibrated, self.unfamiliar))
-        return self.promises.thresholds(precision, recall).decide(*arrays).numpy()
+        return np.where(
+            self._covered, self.promises.thresholds(precision, recall).decide(*arrays).numpy(), ASK
+        )
 
 
 def tagging_of(split: Predictions) -> Tagging:
     assert split.predicted is not None
-    return Tagging.of(split.predicted, split.targets)
+    return Tagging.of(split.predicted, split.targets, split.units)
 
 
 def share(estimate: Estimate) -> Share:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from labelwise.data.table.messages import counted
-from labelwise.metrics.tagging import Tagging, share_of_cells
+from labelwise.metrics.tagging import Tagging
 from labelwise.report.card.subject import Subject, share, tagging_of
 from labelwise.report.card.work import USUAL, Work, shortfalls
 from labelwise.report.names import short_names
@@ -29,8 +29,9 @@ _WORTHWHILE = 0.5  # Of the true tags accepted, and of the questions answered
 _LEAST_EXAMPLES = math.ceil(math.log(1 - CONFIDENCE, USUAL))
 
 _NOTES = (
-    "The smaller figures are 95 % intervals, from resampling whole images. Chance gives each label as "
-    "often as the model does, but to images drawn at random.",
+    "The smaller figures are 95 % intervals, in which an image counts as one observation together with its "
+    "group and its copies. Chance gives each label as often as the model does, but to images drawn at "
+    "random.",
     "Tags are those of the column predicted, and count against your labels: where a label is missing from "
     "your table, a right tag counts as wrong.",
 )
@@ -46,7 +47,7 @@ class Quality:
     @classmethod
     def of(cls, tagging: Tagging) -> Self:
         totals, lucky = (tagging.tagged, tagging.present), float(tagging.right_by_chance.sum())
-        precision, recall = (share(share_of_cells(tagging.right, cells)) for cells in totals)
+        precision, recall = share(tagging.precision), share(tagging.recall)
         return cls(
             precision, recall, *(Share(lucky / cells.sum() if cells.any() else None) for cells in totals)
         )
@@ -119,8 +120,7 @@ def section(subject: Subject, seeds: int) -> Section:
 def _rows(subject: Subject, quality: Quality) -> list[Row]:
     masks = {"Validation": subject.tagging}
     if len(rarer := subject.training_positives.argsort(kind="stable")[: len(subject.val.labels) // 2]):
-        columns = (mask[:, rarer] for mask in vars(subject.tagging).values())
-        masks["Validation, the rarer half of the labels"] = Tagging(*columns)
+        masks["Validation, the rarer half of the labels"] = subject.tagging.of_labels(rarer)
     for name, run, split in evaluated_splits(subject.run)[1:]:
         masks[name] = tagging_of(run.folder.predictions(split, features=False))
     return [

@@ -3,6 +3,9 @@
 For inputs φ and one label, H = λI + Σ p(1 − p) φφᵀ is the Hessian of the loss with a Gaussian prior,
 and G = Σ (y − p)² φφᵀ is the scatter of its gradients. Both are kept in full on the leading principal
 components of φ and the bias, and as a multiple of the identity on all other directions.
+
+The gradients of a group's images may agree, as those of copies do. Every v is multiplied by the design
+effect: how many times larger tr H⁻¹G is when the gradients are first summed within each group.
 """
 
 from collections.abc import Callable
@@ -54,16 +57,18 @@ class Laplace(Estimator):
         basis = _principal_axes(inputs, random)
         full, rest = _weighted_moments(inputs, basis, train, targets, cls.squared_slope)
         ridge = _prior_ridge(implied_ridge(inputs, train.logits, targets))
-        whitening, scatter = zip(*map(partial(_diagonalise, ridge), *full), strict=True)
+        whitening, scatter = map(torch.stack, zip(*map(partial(_diagonalise, ridge), *full), strict=True))
         rest_hessian, rest_scatter = rest / max(1, inputs.width - basis.shape[1])
         rest_variance = 1 / (ridge + rest_hessian)
+        excess = _scatter_within_groups(inputs, basis, whitening, train, targets, cls.squared_slope)
+        design_effect = (1 + excess / scatter.sum(1).clamp(min=1e-12)).clamp(min=1)
         return cls(
             mean=inputs.mean,
             scale=inputs.scale,
             basis=basis,
-            whitening=torch.stack(whitening),
-            scatter=torch.stack(scatter),
-            rest_variance=rest_variance,
+            whitening=whitening * design_effect.sqrt()[:, None, None],
+            scatter=scatter,
+            rest_variance=rest_variance * design_effect,
             rest_scatter=rest_scatter * rest_variance,
             # The bias's coordinate is 1. A plain copy of one label's value would keep its stride.
             information=full[0, :, -1, -1].clone(memory_format=torch.contiguous_format),
@@ -195,6 +200,30 @@ def _weighted_moments(
     full = sums.new_empty(2, logits.shape[1], size, size)
     full[..., row, column] = full[..., column, row] = sums[..., :-1]
     return full, sums[..., -1]
+
+
+def _scatter_within_groups(
+    inputs: Standardised,
+    basis: Tensor,
+    whitening: Tensor,
+    train: Outputs,
+    targets: Tensor,
+    squared_slope: Callable[[Outputs], Tensor | float],
+) -> Tensor:
+    """For each label, what the pairs of different images of one group add to tr H⁻¹G."""
+    units, excess = train.units, basis.new_zeros(len(whitening))
+    rows = (units.bincount()[units] > 1).nonzero()[:, 0]
+    if not len(rows):
+        return excess
+    coordinates = torch.cat([_project(inputs[some], basis)[0] for some in rows.split(_ROWS_AT_ONCE)])
+    groups, y = units[rows].unique(return_inverse=True)[1].to(basis.device), targets[rows].to(basis.device)
+    slope = torch.as_tensor(squared_slope(train)).sqrt().expand_as(train.logits)[rows]
+    residuals = torch.where(y >= 0, y - train.logits[rows].float().sigmoid(), 0.0) * slope
+    for label, transform in enumerate(whitening):
+        gradients = residuals[:, label, None] * (coordinates @ transform.T)
+        summed = torch.zeros_like(gradients).index_add_(0, groups, gradients)
+        excess[label] = summed.square().sum() - gradients.square().sum()
+    return excess
 
 
 def _diagonalise(ridge: float, curvature: Tensor, scatter: Tensor) -> tuple[Tensor, Tensor]:
