@@ -88,15 +88,14 @@ def read_groups(groups: Any, features: Tensor) -> Tensor:
     """Each image's group as a number. Images with the same features are copies, and of one group."""
     import pandas as pd
 
-    names = (
-        [] if groups is None else np.array(groups.tolist() if isinstance(groups, Tensor) else groups, object)
-    )
-    if groups is not None and np.shape(names) != (len(features),):
+    given = [None] * len(features) if groups is None else groups
+    names = np.array(given.tolist() if isinstance(given, Tensor) else given, object)
+    if names.shape != (len(features),):
         raise LabelwiseError(f"groups needs a name or number for each of the {len(features):,} images.")
     rows = features.numpy()
     # A few values, such as some flags, may be the same by chance.
     copies = [blake2b(row).digest() if len(np.unique(row)) >= _TELLING_VALUES else "" for row in rows]
-    return torch.from_numpy(joined(["" if pd.isna(name) else name for name in names], copies))
+    return torch.from_numpy(joined(np.where(pd.isna(names), "", names).tolist(), copies))
 
 
 def read_held_out(held_out: Any, targets: Tensor, units: Tensor, seed: int) -> tuple[Tensor, Tensor]:
