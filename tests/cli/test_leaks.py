@@ -5,6 +5,7 @@ import shutil
 import pytest
 from commands import TINY, refusal
 from layouts import class_folders, jpeg, write
+from PIL import Image
 
 from labelwise.cli.main import main
 from labelwise.data.table import read_table_splits
@@ -85,3 +86,24 @@ def test_training_images_are_known_after_they_were_moved_renamed_and_corrected(t
     shutil.rmtree(root)
     expected = {renamed[image] for image in run.predictions("val").images}
     assert set(measured(run, f"data.root={tmp_path / 'elsewhere'}")) == expected
+
+
+def test_a_run_knows_near_copies_and_groups_of_its_images_after_they_are_gone(tmp_path):
+    def with_patients(path, patients):
+        table(path, dict.fromkeys(patients, ""))
+        rows = (
+            f"{image},{('cat', 'dog')[row % 2]},{patients[image]}\n" for row, image in enumerate(patients)
+        )
+        return write(path, "image,labels,patient_id\n" + "".join(rows))
+
+    run = RunFolder(tmp_path / "run")
+    train = with_patients(tmp_path / "old/t.csv", {f"t{row}.jpg": row // 2 for row in range(24)})
+    assert main([*TRAIN, "data=table", f"data.train={train}", f"hydra.run.dir={run}"]) == 0
+    trained = run.predictions("train").images[0]
+    (tmp_path / "new").mkdir()
+    Image.open(tmp_path / "old" / trained).resize((60, 48)).save(tmp_path / "new/larger.jpg")
+    shutil.rmtree(tmp_path / "old")
+    fresh = {f"v{row}.jpg": 100 + row for row in range(6)}
+    leaks = {"larger.jpg": 99, "again.jpg": int(trained[1:-4]) // 2}
+    other = with_patients(tmp_path / "new/t.csv", fresh | leaks)
+    assert set(measured(run, f"data.train={other}")) == set(fresh)

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from layouts import class_folders, jpeg, write
 
-from labelwise.data import cache, copies
+from labelwise.data import cache, copies, ties
 from labelwise.data.folder import read_folder
 from labelwise.data.label_files.groups import with_groups
 from labelwise.data.label_files.splits import Tables
@@ -182,4 +182,4 @@ def test_a_file_is_read_again_only_when_it_changes(tmp_path, monkeypatch):
 
 
 def test_the_example_holds():
-    assert doctest.testmod(copies) == (0, 1)
+    assert doctest.testmod(ties) == (0, 1)

@@ -1,16 +1,21 @@
-"""Which images are one picture: exact copies by their bytes, augmented ones by their maker's mark."""
+"""Which images are one picture: exact copies by bytes, near ones by looks, augmented ones by name."""
 
 import hashlib
 import re
 from collections import Counter
 from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from labelwise.data.cache import file_digests
-from labelwise.data.images import is_image_name
-from labelwise.data.manifest import Manifest
+from labelwise.data.images import image_sketches, is_image_name
+from labelwise.data.images.sketch import Sketches
+from labelwise.data.manifest import PRESENT, Manifest
+from labelwise.data.near_copies import picture_numbers
+from labelwise.data.ties import joined, most_copies
 
 # Only marks that nobody types by chance. Each finds the name of the picture that the copy was made from.
 _MARKS = (
@@ -19,7 +24,6 @@ _MARKS = (
     # Augmentor: FOLDER_original_NAME.jpg_UUID.jpg
     re.compile(r".*?_original_(.+)\.\w+_[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}$"),
 )
-_USUAL_COPIES, _MOST_COPIES = 10, 50
 _EMPTY_FILE = hashlib.sha256().hexdigest()
 
 
@@ -34,13 +38,44 @@ def group_numbers(manifest: Manifest) -> NDArray[np.intp]:
     return joined(*ties_of(manifest).values())
 
 
-def ties_of(manifest: Manifest, *, files: bool = True) -> dict[str, Sequence[Hashable]]:
+def ties_of(manifest: Manifest, *, files: bool = True, near: bool = True) -> dict[str, Sequence[Hashable]]:
     """Each reason why images are not independent, as `joined` takes it. Without `files`, none is opened."""
+    digests = contents(manifest) if files else []
     return {
         "data.group": manifest.group_names(),
-        "exact copies": contents(manifest) if files else [],
+        "exact copies": digests,
+        "near copies": _near_copies(manifest, digests) if files and near else [],
         "augmented copies": originals(manifest.images.tolist()),
     }
+
+
+def _near_copies(manifest: Manifest, digests: list[str]) -> list[Hashable]:
+    """Blank for a picture that has only exact copies."""
+    numbers = picture_numbers(image_sketches(manifest)).tolist()
+    files = Counter(number for number, _ in set(zip(numbers, digests, strict=True)))
+    return [number if files[number] > 1 else "" for number in numbers]
+
+
+@dataclass(frozen=True, eq=False)
+class Pictures:
+    """All that some images are known again by. A run stores it, so their files may be gone."""
+
+    manifest: Manifest
+    digests: Sequence[str]
+    sketches: Sketches | None  # None leaves near copies unseen
+
+    @classmethod
+    def of(cls, manifest: Manifest, *, near: bool = True) -> Self:
+        return cls(manifest, contents(manifest), image_sketches(manifest) if near else None)
+
+    def copies_of(self, others: "Pictures") -> NDArray[np.bool_]:
+        """Which of these are exact, near or augmented copies of `others`. Both have the same labels."""
+        known = set(others.digests) - {""}
+        found = np.array([digest in known for digest in self.digests], bool)
+        if self.sketches is not None and others.sketches is not None:
+            numbers = picture_numbers(np.concatenate([self.sketches, others.sketches]))
+            found |= np.isin(numbers[: len(found)], numbers[len(found) :])
+        return found | (augmented_from(self.manifest, others.manifest) >= 0)
 
 
 def folder_and_stem(image: str) -> tuple[str, str]:
@@ -61,7 +96,7 @@ def originals(images: Sequence[str]) -> list[str]:
         return [""] * len(images)
     names = [stem if name is None else name for name, (_, stem) in zip(marked, places, strict=True)]
     local = [f"{folder.rpartition('/')[2]}/{name}" for name, (folder, _) in zip(names, places, strict=True)]
-    most = min(_MOST_COPIES, max(_USUAL_COPIES, len(images) // 5), len(images) - 1)
+    most = min(most_copies(len(images)), len(images) - 1)
     counts = Counter(names) + Counter(local)
     return [
         next((each or "0" for each in (name, in_folder) if counts[each] <= most), "") if name in known else ""
@@ -73,30 +108,19 @@ def _marked_name(stem: str) -> str | None:
     return next((match[1].lstrip("0") for mark in _MARKS if (match := mark.match(stem))), None)
 
 
-def repeats(tie: Sequence[Hashable]) -> bool:
-    """Whether it ties any two images, in the sense of `joined`."""
-    return len(set(tie) - {""}) < len(tie) - tie.count("")
+def augmented_from(images: Manifest, others: Manifest) -> NDArray[np.intp]:
+    """For each image, one of `others` that was made from the same picture, or −1. Both have the same labels.
 
-
-def joined(*ties: Sequence[Hashable]) -> NDArray[np.intp]:
-    """Number the groups of images that are tied, directly or through others.
-
-    Each of `ties` is empty or has a value for every image. Equal values tie their images, unless blank.
-
-    >>> joined(["a", "a", "", "", ""], ["", "x", "x", "", "y"]).tolist()
-    [0, 0, 0, 1, 2]
+    The name must be borne out by the labels, since `1.jpg` among the cats is not `1.jpg` among the dogs.
     """
-    count, pairs = max(map(len, ties)), []
-    for values in ties:
-        first: dict[Hashable, int] = {}
-        pairs += [
-            (row, first[value])
-            for row, value in enumerate(values)
-            if value != "" and first.setdefault(value, row) != row
-        ]
-    if not pairs:  # Spares most tables SciPy's import, which takes longer than the rest of `check`.
-        return np.arange(count)
-    from scipy.sparse import coo_array, csgraph
-
-    links = coo_array((np.ones(len(pairs), bool), tuple(np.transpose(pairs))), shape=(count, count))
-    return np.asarray(csgraph.connected_components(links, directed=False)[1], np.intp)
+    names = originals([*images.images.tolist(), *others.images.tolist()])
+    rows_of: dict[str, list[int]] = {}
+    for row, name in enumerate(names[len(images) :]):
+        rows_of.setdefault(name, []).append(row)
+    found = np.full(len(images), -1, np.intp)
+    for row, name in enumerate(names[: len(images)]):
+        if name and (candidates := rows_of.get(name)):
+            own, theirs = images.targets[row] == PRESENT, others.targets[candidates] == PRESENT
+            agrees = (own & theirs).any(1) | ~theirs.any(1) | ~own.any()
+            found[row] = candidates[agrees.argmax()] if agrees.any() else -1
+    return found

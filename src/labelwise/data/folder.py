@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from labelwise.data.copies import contents, joined, originals, ties_of
+from labelwise.data.copies import contents, originals, ties_of
 from labelwise.data.images import image_names, names_by_subfolder, visible_entries
 from labelwise.data.label_files.groups import id_in, with_groups_in_paths
 from labelwise.data.layout import folder_setting, not_found
@@ -14,6 +14,7 @@ from labelwise.data.leaks import is_overrun, overrun
 from labelwise.data.manifest import ABSENT, PRESENT, Manifest, Splits
 from labelwise.data.sampling import VALIDATION_SEED, VALIDATION_SHARE, hold_out
 from labelwise.data.table.messages import Remarks
+from labelwise.data.ties import joined
 from labelwise.data.validation_split import FIRST_VERSION, SECOND_VERSION, VERSION, validation_rows
 from labelwise.errors import LabelwiseError, did_you_mean, listed
 
@@ -89,7 +90,7 @@ def _held_out(whole: Manifest, version: int) -> NDArray[np.bool_]:
         return hold_out(whole.targets, VALIDATION_SHARE, VALIDATION_SEED)
     if version == SECOND_VERSION:
         whole = replace(whole, groups=None)
-    if not (group_of := joined(*ties_of(whole).values())).any():
+    if not (group_of := joined(*ties_of(whole, near=version > SECOND_VERSION).values())).any():
         what, cure = ("", "") if whole.groups is None else (" or of one group", ", or pass data.group=none")
         raise LabelwiseError(
             f"All the images in {whole.root} are copies of one picture{what}, so none can be held out for "

@@ -1,14 +1,13 @@
 """Keeping a model's training images, and their copies and groups, out of what calibrates or measures it."""
 
-from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from labelwise.data.copies import contents, originals
-from labelwise.data.manifest import PRESENT, Manifest, Splits
+from labelwise.data.copies import Pictures
+from labelwise.data.manifest import Manifest, Splits
 from labelwise.data.validation_split import SECOND_VERSION, VERSION
 from labelwise.errors import LabelwiseError, listed
 
@@ -56,8 +55,9 @@ class Leaks:
 
     @classmethod
     def of(cls, images: Manifest, train: Manifest, version: int = VERSION) -> Self:
-        copies = were_trained_on(images, train, contents(train))
-        return cls(images, copies, share_a_group(images, train) & (version > SECOND_VERSION))
+        is_current = version > SECOND_VERSION
+        copies = Pictures.of(images, near=is_current).copies_of(Pictures.of(train, near=is_current))
+        return cls(images, copies, share_a_group(images, train) & is_current)
 
     @property
     def rows(self) -> NDArray[np.bool_]:
@@ -102,30 +102,3 @@ def overrun(val: Manifest, train: Manifest, source: object) -> str:
         "group with a training image, so that split is not used, and whole groups are held out instead. "
         "data.group=none keeps it."
     )
-
-
-def were_trained_on(
-    images: Manifest, train: Manifest, trained_contents: Collection[str]
-) -> NDArray[np.bool_]:
-    """Which images have the bytes of a training image, or were augmented from the same picture."""
-    trained = set(trained_contents) - {""}
-    is_exact = np.array([content in trained for content in contents(images)], bool)
-    return np.asarray(is_exact | (augmented_from(images, train) >= 0))
-
-
-def augmented_from(images: Manifest, others: Manifest) -> NDArray[np.intp]:
-    """For each image, one of `others` that was made from the same picture, or −1. Both have the same labels.
-
-    The name must be borne out by the labels, since `1.jpg` among the cats is not `1.jpg` among the dogs.
-    """
-    names = originals([*images.images.tolist(), *others.images.tolist()])
-    rows_of: dict[str, list[int]] = {}
-    for row, name in enumerate(names[len(images) :]):
-        rows_of.setdefault(name, []).append(row)
-    found = np.full(len(images), -1, np.intp)
-    for row, name in enumerate(names[: len(images)]):
-        if name and (candidates := rows_of.get(name)):
-            own, theirs = images.targets[row] == PRESENT, others.targets[candidates] == PRESENT
-            agrees = (own & theirs).any(1) | ~theirs.any(1) | ~own.any()
-            found[row] = candidates[agrees.argmax()] if agrees.any() else -1
-    return found

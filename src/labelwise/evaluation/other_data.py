@@ -8,8 +8,8 @@ import torch
 from numpy.typing import NDArray
 
 from labelwise import console
-from labelwise.data.copies import contents
-from labelwise.data.leaks import share_a_group, were_trained_on
+from labelwise.data.copies import Pictures, contents
+from labelwise.data.leaks import share_a_group
 from labelwise.data.manifest import UNKNOWN, Manifest, Splits
 from labelwise.data.near_ood import NearSplits, parted
 from labelwise.errors import LabelwiseError, listed
@@ -23,7 +23,7 @@ SAME_PICTURE = 0.01
 def unseen_splits(splits: Splits, run: RunFolder, *, whole: bool) -> dict[str, Manifest]:
     """A corrected table holds many of the training images. With `whole`, its training rows count too."""
     train, val = run.predictions("train", features=False), splits.val
-    paths, digests = set(map(os.path.realpath, train.manifest.paths())), _digests(train)
+    paths, trained = set(map(os.path.realpath, train.manifest.paths())), train.pictures
     if whole:
         val = splits.train.followed_by(val)
     given = {"val": val} | ({"test": splits.test} if splits.test else {})
@@ -39,11 +39,21 @@ def unseen_splits(splits: Splits, run: RunFolder, *, whole: bool) -> dict[str, M
                 f"None of these images is known to lack {listed(strange)}, which the run held out or never "
                 "had, so none is in distribution. Give it other images."
             )
+    # The run may have stored no groups, or other names for them. These data may say those of its images.
+    listed_now = splits.train.followed_by(splits.val)
+    learnt = listed_now.take(np.isin(contents(listed_now), list(set(trained.digests) - {""})))
     kept = {}
     for name, manifest in given.items():
         aligned = _with_labels(manifest, train.labels)
         seen = np.array([os.path.realpath(path) in paths for path in aligned.paths()])
-        seen |= were_trained_on(aligned, train.manifest, digests) | share_a_group(aligned, train.manifest)
+        seen |= Pictures.of(aligned).copies_of(trained)
+        kin = share_a_group(aligned, train.manifest) | share_a_group(aligned, learnt)
+        if (kin & ~seen).any():
+            console.note(
+                f"{(kin & ~seen).sum():,} images share a group with a training image, so they are not "
+                "measured. If those ids mean something else in these data, pass data.group=none."
+            )
+        seen |= kin
         if _report(name, seen):
             kept[name] = aligned.take(~seen)
     return kept
@@ -69,16 +79,12 @@ def without_lookalikes(splits: dict[str, Predictions], run: RunFolder) -> dict[s
     return kept
 
 
-def _digests(train: Predictions) -> list[str]:
-    return contents(train.manifest) if train.digests is None else train.digests.astype(str).tolist()
-
-
 def _report(split: str, seen: NDArray[np.bool_]) -> bool:
     """Say how much of a split is measured, and return whether any is."""
     if split == "val" and seen.all():
         raise LabelwiseError(
-            f"The run trained on all {len(seen):,} of these images or on copies of them, so they cannot "
-            "measure it. Give it other images."
+            f"The run trained on all {len(seen):,} of these images, or on their copies or groups, so they "
+            "cannot measure it. Give it other images."
         )
     if split == "val" or seen.any():
         kind = {"val": "images", "test": "test images"}.get(split, "near-OOD images")

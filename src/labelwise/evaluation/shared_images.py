@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from labelwise import console
-from labelwise.data.copies import joined
-from labelwise.data.leaks import augmented_from
+from labelwise.data.leaks import share_a_group
 from labelwise.data.manifest import ABSENT, PRESENT, UNKNOWN
 from labelwise.data.table.matching import Matches, match_labels, match_names, unmatched
+from labelwise.data.ties import joined
 from labelwise.errors import LabelwiseError, listed
 from labelwise.evaluation.other_data import without_lookalikes
 from labelwise.runs.folder import RunFolder
@@ -37,11 +37,12 @@ class HeldOut:
         stored = {split: results.predictions(split, features=train.digests is None) for split in splits}
         if train.digests is None:
             stored = without_lookalikes(stored, run)
-        trained, kept = set(_digests(train)) - {b""}, []
+        trained, kept = train.pictures, []
         for each in stored.values():
-            each = replace(each, digests=np.array(digests := _digests(each), np.bytes_))
-            is_copy = np.array([digest in trained for digest in digests])
-            kept.append(each.take(~is_copy & (augmented_from(each.manifest, train.manifest) < 0)))
+            each = replace(each, digests=np.array(_digests(each), np.bytes_))
+            kept.append(
+                each.take(~each.pictures.copies_of(trained) & ~share_a_group(each.manifest, train.manifest))
+            )
         return cls(
             train.labels,
             [os.path.normpath(path) for each in kept for path in each.manifest.paths()],

@@ -11,12 +11,14 @@ from numpy.typing import NDArray
 
 from labelwise import atomic
 from labelwise.data import spill
-from labelwise.data.copies import contents, group_numbers
+from labelwise.data.copies import Pictures, contents, group_numbers
+from labelwise.data.images import image_sketches
+from labelwise.data.images.sketch import Sketches
 from labelwise.data.manifest import UNKNOWN, Manifest
 from labelwise.errors import require_format
 from labelwise.uncertainty.outputs import Columns, Outputs
 
-FORMAT_VERSION = 3  # 2 added `digests` and `raw`, and 3 `groups` and `group_numbers`
+FORMAT_VERSION = 3  # 2 added `digests` and `raw`, and 3 `groups`, `group_numbers` and `sketches`
 OOD = "ood/"  # An OOD set is the split of this name and its own
 _SCORE_PREFIX = "score_"
 
@@ -40,6 +42,7 @@ class Predictions:
 
     # Of the training images' bytes, to know them under any name. The first release stored none.
     digests: NDArray[np.bytes_] | None = None
+    sketches: Sketches | None = None  # To know their near copies
     groups: NDArray[np.str_] | None = None  # As the manifest names them
     group_numbers: NDArray[np.intp] | None = None  # Shared by the images of a group and their copies
 
@@ -54,6 +57,15 @@ class Predictions:
     @property
     def manifest(self) -> Manifest:
         return Manifest(self.root, self.images, self.labels, self.targets, self.groups)
+
+    @property
+    def pictures(self) -> Pictures:
+        """What an earlier release did not store is read from the files, where they are still there."""
+        manifest = self.manifest
+        digests = contents(manifest) if self.digests is None else self.digests.astype(str).tolist()
+        return Pictures(
+            manifest, digests, image_sketches(manifest) if self.sketches is None else self.sketches
+        )
 
     @property
     def outputs(self) -> Outputs:
@@ -94,7 +106,12 @@ class Predictions:
     def with_digests(self) -> Self:
         """With all that only the files can tell, so that nothing later needs them."""
         digests = np.array(contents(self.manifest), np.bytes_)
-        return replace(self, digests=digests, group_numbers=group_numbers(self.manifest))
+        return replace(
+            self,
+            digests=digests,
+            sketches=image_sketches(self.manifest),
+            group_numbers=group_numbers(self.manifest),
+        )
 
     def save(self, path: Path) -> None:
         arrays: dict[str, Any] = {entry.name: getattr(self, entry.name) for entry in fields(self)}

@@ -52,6 +52,10 @@ def evaluate(settings: Settings, run: RunFolder, typed: Collection[str]) -> RunF
     if read["data"]:
         data, version = settings.data, ownership.split_version(run)
         whole, fingerprint = read_whole(data, version)
+        if whole.is_held_out and "data.val" in typed and data.arguments.get("val"):
+            # Training would set this table aside for its leaks, but here it is what was asked for.
+            data = data.changed(train=data.arguments["val"], val=None)
+            whole, fingerprint = read_whole(data, version)
         is_own = fingerprint == run.record()["data_fingerprint"]
         if not is_own and version != VERSION:  # Only its own data are read by an earlier release's rules.
             whole, fingerprint = read_whole(data, VERSION)

@@ -8,7 +8,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from labelwise.data.images.checking import image_problems, learnt_from
+from labelwise.data.images.checking import image_problems, image_sketches, learnt_from
 from labelwise.data.images.decoding import DEFAULT_DECODING, FIRST_DECODING, Decoding
 from labelwise.data.images.formats import DICOM_SUFFIXES, IMAGE_SUFFIXES, UNREAD_FORMATS, is_image_name
 from labelwise.data.images.listing import (
@@ -38,6 +38,7 @@ __all__ = [
     "bytes_as_rgb",
     "image_names",
     "image_problems",
+    "image_sketches",
     "is_hidden",
     "is_image_name",
     "learnt_from",

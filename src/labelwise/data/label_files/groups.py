@@ -9,13 +9,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from labelwise.data.copies import joined, repeats
 from labelwise.data.manifest import Manifest
 from labelwise.data.table import headings
 from labelwise.data.table.label_file import LabelFile
 from labelwise.data.table.label_table import LabelTable
 from labelwise.data.table.messages import Remarks, override
 from labelwise.data.table.text import Code, clean, code_of, folded
+from labelwise.data.ties import joined, repeats
 from labelwise.errors import LabelwiseError, did_you_mean, listed
 
 NO_GROUP = "none"

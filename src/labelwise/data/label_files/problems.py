@@ -3,20 +3,22 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import reduce
 from itertools import combinations
 from os.path import normpath
 
 import numpy as np
 
-from labelwise.data.copies import contents
+from labelwise.data.copies import augmented_from, ties_of
 from labelwise.data.images import MISSING, UNREAD_FORMATS, Decoding, image_problems
 from labelwise.data.label_files.splits import Tables, lacks_negatives, pairs_of, shared_between
-from labelwise.data.leaks import Leaks, augmented_from, nothing_to_measure
+from labelwise.data.leaks import Leaks, nothing_to_measure
 from labelwise.data.manifest import ABSENT, PRESENT, UNKNOWN, Manifest
 from labelwise.data.table.label_table import LabelTable
 from labelwise.data.table.layout import RowPerLabel
 from labelwise.data.table.messages import Remarks, counted
 from labelwise.data.table.text import suffix_of, words
+from labelwise.data.ties import joined
 from labelwise.errors import LabelwiseError
 
 FORMAT = 1
@@ -74,7 +76,7 @@ def check_tables(tables: Tables, images: bool, decoding: Decoding) -> Checked:
             found += repeated_rows(table)
     found += augmented_copies(manifests)
     if images:
-        found += identical_files(manifests)
+        found += copied_files(manifests)
         train, val = manifests["train"], manifests.get("val")
         if val and "val" not in tables.others and (leaks := Leaks.of(val, train)).rows.all():
             found.append(Problem("cannot_train", nothing_to_measure(leaks)))
@@ -158,20 +160,26 @@ def augmented_copies(manifests: dict[str, Manifest]) -> Iterator[Problem]:
         yield Problem("leak", message, items)
 
 
-def identical_files(manifests: dict[str, Manifest]) -> Iterator[Problem]:
-    """Copies of one picture under other names."""
-    by_content: dict[str, dict[str, tuple[str, str]]] = defaultdict(dict)
-    for split, manifest in manifests.items():
-        for content, path, image in zip(
-            contents(manifest), manifest.paths(), manifest.images.tolist(), strict=True
-        ):
-            by_content[content][normpath(path)] = split, image
+def copied_files(manifests: dict[str, Manifest]) -> Iterator[Problem]:
+    """Copies of one picture under other names: `a = b` for the same bytes, and `a ≈ b` for near copies."""
+    unlabelled = (Manifest.of(manifest.root, manifest.images) for manifest in manifests.values())
+    whole = reduce(Manifest.followed_by, unlabelled)
+    ties = ties_of(whole)
+    digests, paths = ties["exact copies"], whole.paths()
+    named = [(split, image) for split, manifest in manifests.items() for image in manifest.images.tolist()]
+    rows_of: dict[int, dict[str, int]] = defaultdict(dict)
+    for row, picture in enumerate(joined(digests, ties["near copies"]).tolist()):
+        rows_of[picture][normpath(paths[row])] = row
     within, across = [], []
-    for copies in (files.values() for content, files in by_content.items() if content):
+    for rows in (files.values() for files in rows_of.values() if len(files) > 1):
+        copies, sign = (
+            [named[row] for row in rows],
+            " ≈ " if len({digests[row] for row in rows}) > 1 else " = ",
+        )
         if len({split for split, _ in copies}) > 1:
-            across.append(" = ".join(f"{image} ({split})" for split, image in copies))
-        elif len(copies) > 1:
-            within.append(" = ".join(image for _, image in copies))
+            across.append(sign.join(f"{image} ({split})" for split, image in copies))
+        else:
+            within.append(sign.join(image for _, image in copies))
     if across:
         message = f"Two splits hold copies of {counted(len(across), 'image')}. {_NOT_MEASURED}"
         yield Problem("leak", message, across)

@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from labelwise.data.copies import joined, originals, repeats, ties_of
+from labelwise.data.copies import originals, ties_of
 from labelwise.data.label_files.answers import read_answers, with_answers
 from labelwise.data.label_files.groups import asked_groups, id_in, possible_groups, with_groups
 from labelwise.data.label_files.reading import read_label_file
@@ -20,6 +20,7 @@ from labelwise.data.sampling import VALIDATION_SEED, VALIDATION_SHARE, hold_out
 from labelwise.data.table.label_file import LabelFile
 from labelwise.data.table.matching import match_labels, unmatched
 from labelwise.data.table.messages import Remarks, counted
+from labelwise.data.ties import joined, repeats
 from labelwise.data.validation_split import (
     FIRST_VERSION,
     SECOND_VERSION,
@@ -132,7 +133,7 @@ class Tables:
     def held_out(self, *, images: bool = True, version: int = VERSION) -> dict[str, Manifest]:
         """`train` and `val` made from the training rows; nothing if a validation split is given.
 
-        Without `images`, no file is opened, so exact copies go unseen.
+        Without `images`, no file is opened, so exact and near copies go unseen.
         """
         if self._rows("val").any():
             return {}
@@ -145,7 +146,7 @@ class Tables:
         elif version == SECOND_VERSION:
             groups, together = self._asked_groups(), self.first.together
             rows = [] if together is None else together[self._rows("train")].tolist()
-            ties = ties_of(whole) | {"data.group": groups, "a shared row": rows}
+            ties = ties_of(whole, near=False) | {"data.group": groups, "a shared row": rows}
             held = self._validation_rows(whole, groups, ties)
         else:
             ids = list(map(id_in, whole.group_names()))

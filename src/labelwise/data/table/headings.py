@@ -70,7 +70,7 @@ names_record = _test(
     r"|follow up|count|total|sum|num\s\w+|n\s\w+s|\w+\scount|verified|reviewed|checked"
     rf"|{_RATER}|[xy] (min|max)|((sample|loss|class|row|label|pos|inst|instance|{_PICTURE}) )?(weights?|wt)"
     r"|((k|cv|train|val|test|group|strat\w*) )*folds?( (\d+|no|num|number|idx|index|group))?|cv|skf"
-    r"|is (train|training|val|valid|validation|test)"
+    r"|is (train|training|val|valid|validation|test)|.*\snot a label"
 )
 # With 1s and 0s these are read as labels, and may as well be folds or weights.
 names_either = _test(r"w|(group|grp|cluster|shard|bucket|part|subset|set|holdout)( (no|num|number|idx))?")
