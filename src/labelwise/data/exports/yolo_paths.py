@@ -9,7 +9,6 @@ import os
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
-from typing import Self
 
 from labelwise.data.exports.source import Source
 from labelwise.data.exports.subsets import split_named
@@ -43,7 +42,7 @@ class DataSetRoot:
     moved_from: PurePosixPath  # The start of the splits' paths that `folder` stands for
 
     @classmethod
-    def of(cls, source: Source, config: Config, train: str) -> Self | None:
+    def of(cls, source: Source, config: Config, train: str) -> "DataSetRoot | None":
         home, given, path = config.path.parent, _given_root(source), config.keys.get("path")
         stated = _posix(path if isinstance(path, str) and path not in NOTHING else "")
         # `datasets` is where Ultralytics keeps them unless it is told otherwise.
@@ -52,7 +51,7 @@ class DataSetRoot:
         if given:
             folders = [given] if given in folders else folders[:1]
 
-        def at(folder: Path, moved_from: str | PurePosixPath = "") -> Self:
+        def at(folder: Path, moved_from: str | PurePosixPath = "") -> DataSetRoot:
             return cls(source, home, _normal(folder), PurePosixPath(moved_from))
 
         def train_in(folder: Path) -> Path | None:
@@ -85,7 +84,7 @@ class DataSetRoot:
         source = self.source
         lines = [line.strip().replace("\\", "/") for line in source.text(file).splitlines()]
         lines = [line for line in lines if line and not line.startswith("#")]
-        found = {}
+        found: dict[str, tuple[Path, str]] = {}
         for is_beside in (True, False):
             if alike := [line for line in lines if line.startswith("./") == is_beside]:
                 names = [line.removeprefix("./") for line in alike]

@@ -26,8 +26,14 @@ def read_answers(source: Path | str, first: LabelFile, uncertain: str | None = N
     # A shell makes the file for the next questions before they are chosen.
     for file in (file for file in files if file == path or (file.is_file() and file.stat().st_size)):
         # A question that is answered says nothing of its image's other labels.
-        blanks = {"blank": "unknown", "blank_images": None, "earlier_rules": first.settled.earlier_rules}
-        table = read_label_table(file, root=first.manifest.root, uncertain=uncertain, **blanks)
+        table = read_label_table(
+            file,
+            root=first.manifest.root,
+            blank="unknown",
+            blank_images=None,
+            uncertain=uncertain,
+            earlier_rules=first.settled.earlier_rules,
+        )
         if not isinstance(table.layout, RowPerLabel) or table.layout.value_column is None:
             raise LabelwiseError(
                 f"{file} holds no answers. Beside image and label it needs a column headed value, "

@@ -78,7 +78,10 @@ class BlankImages:
         if count < _FEWEST:
             return
         if stretch := self._long_stretch(blank):
-            first, found = stretch.start, f"from here on, {len(stretch):,} {whole} in a row have {self.lack}"
+            first, found = (
+                stretch.start,
+                f"{len(stretch):,} {whole} have {self.lack}, one after another from here on",
+            )
         elif count > len(rows) / 2 and not self.is_one_column:
             first, found = int(blank.argmax()), f"{count:,} {whole} have {self.lack}, and this is the first"
         else:
