@@ -53,6 +53,10 @@ def tags_from_r(folder, manifest):
     return tags(folder, manifest, "NA")
 
 
+def spaced_tags(folder, manifest):
+    return table(folder, "", (" ".join([image, *names]) for image, names in named(manifest)))
+
+
 def tag_columns(folder, manifest):
     rows = (",".join([image, *names, "", "", ""][:4]) for image, names in named(manifest))
     return table(folder, "image,tag1,tag2,tag3", rows)
@@ -96,7 +100,7 @@ def yolo(folder, manifest):
 
 
 SOURCES = [
-    *(tags, tags_from_r, tag_columns, python_lists, row_a_label, ticks, ticked_pairs),
+    *(tags, tags_from_r, spaced_tags, tag_columns, python_lists, row_a_label, ticks, ticked_pairs),
     *(metadata_text, metadata_ticks, written.cvat, written.coco, yolo),
 ]
 
@@ -230,3 +234,12 @@ def test_a_rater_who_stopped_early_does_not_vote_no(capsys):
     path = table(Path(), "image,rater,tags", rows)
     assert "60 of the 100 images of B" in refusal(capsys, "check", path, "--no-images")
     assert np.array_equal(cells(read_table_splits(path, blank="unknown")), truth().targets)
+
+
+def test_a_lone_column_of_ticks_is_labelled_up_to_its_tail(capsys):
+    path = table(
+        Path(), "image,crack", (f"{row}.jpg,{'1' * (row < 40 and row % 3 == 0)}" for row in range(IMAGES))
+    )
+    assert "row 42: 60 of the 100" in refusal(capsys, "check", path, "--no-images")
+    targets = read_label_file(path, blank="unknown").manifest.targets[:, 0].tolist()
+    assert targets == [int(row % 3 == 0) for row in range(40)] + [UNKNOWN] * 60

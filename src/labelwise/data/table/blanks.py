@@ -49,7 +49,9 @@ class BlankImages:
         """The images whose labels are unknown. Refuses a file that leaves that open."""
         unknown = np.zeros_like(self.mask)
         if options.blank_images == "unknown":
-            unknown = self.mask
+            # In a lone column, the blanks between its ticks are all the negatives that there are.
+            stretch = self._long_stretch(self.mask) if self.is_one_column else None
+            unknown[stretch or self.mask] = True
         elif not (options.blank_images or options.earlier_rules):
             splits = np.array(self.splits or [""] * len(self.mask))
             for split in dict.fromkeys(splits[self.mask].tolist()):

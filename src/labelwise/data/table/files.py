@@ -34,6 +34,7 @@ _NOT_TABLES = {
     b"%PDF": "a PDF file",
 }
 _LEADING_PATH = re.compile(rf"\s*([^\"]*?{PICTURE_SUFFIX})(?:\s|$)")
+_SPACED_NAMES = re.compile(rf"[^\t;,|]*{PICTURE_SUFFIX} +\w[^\t]*$")
 _CODES = re.compile(r"\s*-?[01](\s+-?[01])+\s*")
 _TOKEN = re.compile(r'"((?:[^"]|"")*)"(?!\S)|(\[.*?\](?!\S)|\S+)')
 
@@ -144,7 +145,10 @@ def _fit(sample: list[str], delimiter: str) -> tuple[bool, int, int, bool]:
     widths = Counter(len(row) for row in rows if len(row) > 1)
     # Spaces are also in titles and names, so they are taken only if they split the rows and no mark does.
     spaced_codes = delimiter == "\t" and sum(bool(_CODES.fullmatch(row[-1])) for row in rows) >= len(rows) / 2
-    if widths.total() >= len(rows) / 2 and not spaced_codes:
+    # Most lines may be an image's name alone, if it has no labels.
+    fuller = [line for line in sample if not is_picture(clean(line))] if delimiter == WHITESPACE else []
+    spaced_names = sum(bool(_SPACED_NAMES.match(line)) for line in fuller) > len(fuller) / 2
+    if (widths.total() >= len(rows) / 2 or spaced_names) and not spaced_codes:
         strength = 2 if delimiter == WHITESPACE else 3
     else:
         strength = 0 if delimiter == WHITESPACE else 1
