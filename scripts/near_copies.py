@@ -24,7 +24,7 @@ from labelwise.data.near_copies import picture_numbers
 from labelwise.data.table import read_label_table
 
 SETS = ("coco", "aerial", "corel5k")
-COPIES, LOOK_ALIKES = 200, 500
+COPIES, AMONG, LOOK_ALIKES = 200, 1500, 500
 
 
 def saved(picture, quality=90):
@@ -138,7 +138,7 @@ def measure_set(folder, shown):
         [whole.images[list(pair)].tolist() for pair in pairs],
     )
     rows = np.random.default_rng(0).permutation(len(tables["val"]))[:COPIES]  # Validation comes first
-    return found(sketches, rows, [open_image(whole.path(row)) for row in rows])
+    return found(sketches[:AMONG], rows, [open_image(whole.path(row)) for row in rows])
 
 
 def measure_look_alikes(kind, pictures):
@@ -159,7 +159,7 @@ def measure_digits():
 
 def measure_time(scene):
     random = np.random.default_rng(1)
-    for count in (5_000, 50_000):
+    for count in (3_000, 30_000):
         noisy = sketch_of(scene) + random.normal(0, 4, (count, SKETCH_BYTES))
         start = time.process_time()
         picture_numbers(noisy.clip(0, 255).astype(np.uint8))

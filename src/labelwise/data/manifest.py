@@ -8,6 +8,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from labelwise.data.matrix import only_rows
+
 PRESENT, ABSENT, UNKNOWN = 1, 0, -1
 MAX_LABELS = 30_000
 
@@ -73,7 +75,7 @@ class Manifest:
 
     def take(self, rows: NDArray[Any] | slice) -> Self:
         groups = None if self.groups is None else self.groups[rows]
-        return replace(self, images=self.images[rows], targets=self.targets[rows], groups=groups)
+        return replace(self, images=self.images[rows], targets=only_rows(self.targets, rows), groups=groups)
 
     def followed_by(self, other: "Manifest") -> Self:
         """The images of both, which have the same labels."""
@@ -88,11 +90,6 @@ class Manifest:
 
     def group_names(self) -> list[str]:
         return [""] * len(self) if self.groups is None else list(self.groups.tolist())
-
-    def positives(self) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-        """The rows and the columns of the cells that are present."""
-        rows, columns = np.divmod(np.flatnonzero(self.targets == PRESENT), max(1, len(self.labels)))
-        return rows, columns
 
     def __len__(self) -> int:
         return len(self.images)

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from labelwise.data.copies import folder_and_stem
-from labelwise.data.manifest import PRESENT
+from labelwise.data.matrix import Rows, present_cells
 from labelwise.data.sampling import VALIDATION_SHARE
 
 # A run records its version, and keeps its split. The first was `hold_out`'s, and left leaks in.
@@ -52,10 +52,12 @@ def validation_rows(
         group_of: N numbers, from 0 with no gap.
     """
     place_of, draws = _line_up(images, names, group_of)
-    rows, labels = np.nonzero(targets == PRESENT)
-    present = np.zeros((len(draws), targets.shape[1]), bool)
-    present[place_of[rows], labels] = True
-    choice = _Choice(present, np.bincount(place_of))
+    rows, labels = present_cells(targets)
+    once = np.unique(place_of[rows] * targets.shape[1] + labels, return_index=True)[1]
+    groups, labels = place_of[rows[once]], labels[once]
+    choice = _Choice(
+        _parted(labels, groups, len(draws)), _parted(groups, labels, targets.shape[1]), np.bincount(place_of)
+    )
     choice.cover_labels()
     choice.fill(draws)
     return choice.held[place_of]
@@ -72,6 +74,12 @@ def _line_up(
     return np.argsort(order)[group_of], draws[order]
 
 
+def _parted(values: Rows, keys: Rows, count: int) -> list[Rows]:
+    """For each of `count` keys, its values in their order."""
+    ends = np.cumsum(np.bincount(keys, minlength=count))
+    return np.split(values[np.argsort(keys, kind="stable")], ends)[:-1]
+
+
 def _draw(name: str) -> float:
     digest = hashlib.blake2b(name.encode(errors="surrogatepass"), digest_size=6).digest()
     return int.from_bytes(digest) / 2**48
@@ -80,17 +88,19 @@ def _draw(name: str) -> float:
 class _Choice:
     """The groups held out so far. They are numbered by their draws, and the lowest that will do is taken."""
 
-    def __init__(self, present: NDArray[np.bool_], sizes: NDArray[np.intp]) -> None:
-        self.present, self.sizes, self.total = present, sizes, int(sizes.sum())
+    def __init__(self, labels_of: list[Rows], groups_with: list[Rows], sizes: NDArray[np.intp]) -> None:
+        self.labels_of, self.groups_with = labels_of, groups_with
+        self.sizes, self.total = sizes, int(sizes.sum())
         self.held, self.count = np.zeros(len(sizes), bool), 0
-        self.positives = present.sum(0)  # For each label, the groups that have it
+        self.positives = np.array(list(map(len, groups_with)), np.intp)
         self.in_training = self.positives.copy()
 
     def cover_labels(self) -> None:
         """Hold out a positive of each label that can spare one. The rarest go without if room runs out."""
-        for label in np.lexsort([self.present.argmax(0), -self.positives]):
+        lowest = [groups[0] if len(groups) else 0 for groups in self.groups_with]
+        for label in np.lexsort([lowest, -self.positives]):
             if 1 < self.positives[label] == self.in_training[label]:
-                for group in np.flatnonzero(self.present[:, label]).tolist():
+                for group in self.groups_with[label].tolist():
                     if self._fits(group, _MOST_FOR_RARE_LABELS * self.total) and self._is_spare(group):
                         self._hold(group)
                         break
@@ -115,9 +125,9 @@ class _Choice:
 
     def _is_spare(self, group: int) -> bool:
         """Whether training keeps a positive of each of the group's labels without it."""
-        return bool((self.in_training[self.present[group]] > 1).all())
+        return bool((self.in_training[self.labels_of[group]] > 1).all())
 
     def _hold(self, group: int) -> None:
         self.held[group] = True
         self.count += int(self.sizes[group])
-        self.in_training -= self.present[group]
+        self.in_training[self.labels_of[group]] -= 1

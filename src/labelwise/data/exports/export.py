@@ -14,12 +14,12 @@ from labelwise.data.exports.addresses import file_names, is_address
 from labelwise.data.exports.source import Source
 from labelwise.data.exports.subsets import SPLIT_KEYS, splits_of
 from labelwise.data.manifest import ABSENT, MAX_LABELS, PRESENT, UNKNOWN, Manifest
+from labelwise.data.matrix import all_absent, only_columns
 from labelwise.data.table import headings
 from labelwise.data.table.cells import MAX_TARGETS, numbered
 from labelwise.data.table.chosen_labels import choose_labels
 from labelwise.data.table.label_file import LabelFile
 from labelwise.data.table.locate import locate
-from labelwise.data.table.matrix import all_absent, only_columns
 from labelwise.data.table.messages import counted
 from labelwise.data.table.text import folded, label_name, natural_order
 from labelwise.data.table.votes import vote

@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from labelwise.data.manifest import Manifest
+from labelwise.data.matrix import present_cells
 from labelwise.data.table import headings
 from labelwise.data.table.label_file import LabelFile
 from labelwise.data.table.label_table import LabelTable
@@ -205,7 +206,7 @@ def _plain(found: list[_Tie], first: Manifest, remarks: Remarks) -> list[_Tie]:
 def _is_the_class(ids: list[str], manifest: Manifest) -> bool:
     """Whether each group has labels of its own, as when the task is to tell the subjects apart."""
     group_of = joined(ids)
-    rows, labels = manifest.positives()
+    rows, labels = present_cells(manifest.targets)
     pairs = np.unique(np.column_stack([group_of[rows], labels]), axis=0)
     is_labelled = 2 * len(np.unique(pairs[:, 0])) > group_of.max() + 1
     return bool(repeats(ids) and is_labelled and len(np.unique(pairs[:, 1])) == len(pairs))

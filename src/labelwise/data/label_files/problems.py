@@ -13,7 +13,8 @@ from labelwise.data.copies import augmented_from, ties_of
 from labelwise.data.images import MISSING, UNREAD_FORMATS, Decoding, image_problems
 from labelwise.data.label_files.splits import Tables, lacks_negatives, pairs_of, shared_between
 from labelwise.data.leaks import Leaks, nothing_to_measure
-from labelwise.data.manifest import ABSENT, PRESENT, UNKNOWN, Manifest
+from labelwise.data.manifest import Manifest
+from labelwise.data.matrix import Tally
 from labelwise.data.table.label_table import LabelTable
 from labelwise.data.table.layout import RowPerLabel
 from labelwise.data.table.messages import Remarks, counted
@@ -80,20 +81,21 @@ def check_tables(tables: Tables, images: bool, decoding: Decoding) -> Checked:
         train, val = manifests["train"], manifests.get("val")
         if val and "val" not in tables.others and (leaks := Leaks.of(val, train)).rows.all():
             found.append(Problem("cannot_train", nothing_to_measure(leaks)))
-    found += rare_labels(manifests)
+    tallies = {name: Tally.of(manifest.targets) for name, manifest in manifests.items()}
+    found += rare_labels(manifests["train"], tallies)
     found += similar_names([label for table in tables.all() for label in table.manifest.labels])
 
     labels = first.manifest.labels
-    targets = np.concatenate([manifest.targets for manifest in manifests.values()])
+    present, absent, unknown = np.sum(list(tallies.values()), axis=0)
     reading = {str(table.path): table.remarks.notes for table in tables.all()}
     reading[str(first.path)] = [*first.remarks.notes, *tables.remarks.notes]
     return Checked(
         format=FORMAT,
-        images=len(targets),
+        images=sum(map(len, manifests.values())),
         labels=list(labels),
-        positives=dict(zip(labels, (targets == PRESENT).sum(axis=0).tolist(), strict=True)),
-        negatives=dict(zip(labels, (targets == ABSENT).sum(axis=0).tolist(), strict=True)),
-        unknown=int(np.count_nonzero(targets == UNKNOWN)),
+        positives=dict(zip(labels, present.tolist(), strict=True)),
+        negatives=dict(zip(labels, absent.tolist(), strict=True)),
+        unknown=int(unknown.sum()),
         splits={name: len(manifest) for name, manifest in manifests.items()},
         reading=reading,
         problems=found,
@@ -188,15 +190,15 @@ def copied_files(manifests: dict[str, Manifest]) -> Iterator[Problem]:
         yield Problem("duplicate_files", message, within)
 
 
-def rare_labels(manifests: dict[str, Manifest]) -> Iterator[Problem]:
-    labels, present = np.array(manifests["train"].labels), manifests["train"].targets == PRESENT
-    never, always = ~present.any(axis=0), present.all(axis=0)
+def rare_labels(train: Manifest, tallies: dict[str, Tally]) -> Iterator[Problem]:
+    labels, present = np.array(train.labels), tallies["train"].present
+    never, always = present == 0, present == len(train)
     for kind, which, where in (("no_positives", never, "no"), ("no_negatives", always, "every")):
         if count := int(which.sum()):
             message = f"{counted(count, 'label')} in {where} training image, so nothing is learnt of them."
             yield Problem(kind, message, labels[which].tolist())
-    if "val" in manifests:
-        counts = (manifests["val"].targets == PRESENT).sum(axis=0)
+    if "val" in tallies:
+        counts = tallies["val"].present
         if len(rare := np.flatnonzero((counts < FEWEST_TO_EVALUATE) & ~never)):
             yield Problem(
                 "rare_labels",

@@ -15,7 +15,8 @@ from labelwise.data.label_files.answers import read_answers, with_answers
 from labelwise.data.label_files.groups import asked_groups, id_in, possible_groups, with_groups
 from labelwise.data.label_files.reading import read_label_file
 from labelwise.data.leaks import Leaks, is_overrun, overrun
-from labelwise.data.manifest import ABSENT, PRESENT, UNKNOWN, Manifest, Splits
+from labelwise.data.manifest import UNKNOWN, Manifest, Splits
+from labelwise.data.matrix import Tally, unknown_by_image
 from labelwise.data.sampling import VALIDATION_SEED, VALIDATION_SHARE, hold_out
 from labelwise.data.table.label_file import LabelFile
 from labelwise.data.table.matching import match_labels, unmatched
@@ -94,10 +95,10 @@ class Tables:
 
     def without_useless_val(self, *, images: bool = True, version: int = VERSION) -> Self:
         """A validation split that training has as good as seen gives way to one that is held out."""
-        given = self.given_splits(Remarks())
-        if not (val := given.get("val")) or version == FIRST_VERSION:
+        if not self._rows("val").any() or version == FIRST_VERSION:
             return self
-        table, first = self.others.get("val"), self.first
+        given, table, first = self.given_splits(Remarks()), self.others.get("val"), self.first
+        val = given["val"]
         if table and images and Leaks.of(val, given["train"], version).copies.all():
             self.remarks.warn(f"{table.path} has only training images, so it is not used.")
         elif version > SECOND_VERSION and is_overrun(val, given["train"]):
@@ -125,7 +126,7 @@ class Tables:
                     remarks.warn(f"data.{name} is given, so the {name} rows of {first.path} are not used.")
             elif self._rows(name).any():
                 manifests[name] = first.manifest.take(self._rows(name))
-        if (test := manifests.get("test")) is not None and not (test.targets == PRESENT).any():
+        if (test := manifests.get("test")) is not None and not Tally.of(test.targets).present.any():
             manifests["test"] = replace(test, targets=np.full_like(test.targets, UNKNOWN))
             remarks.note("The test images have no labels.")
         return manifests
@@ -159,7 +160,7 @@ class Tables:
         )
         if self.first.settled.group is None and not any(map(id_in, whole.group_names())):
             self.remarks.warnings.extend(possible_groups(self.first))
-        known = (whole.targets != UNKNOWN).mean(1)
+        known = 1 - unknown_by_image(whole.targets) / len(whole.labels)
         if (known == 1).sum() >= _FEW_WHOLE_IMAGES and (known[held] < 0.5).mean() > 0.5:
             self.remarks.warn(
                 "Most held-out images have most of their labels unknown. If select chose their cells, they "
@@ -245,7 +246,7 @@ def _with_labels_of(first: LabelFile, table: LabelFile, remarks: Remarks, is_who
 
 def lacks_negatives(table: LabelFile, train: Manifest) -> str | None:
     """Why training cannot start, if reading cells as unknown left a label with nothing but positives."""
-    unknown, present, absent = ((train.targets == value).any(axis=0) for value in (UNKNOWN, PRESENT, ABSENT))
+    present, absent, unknown = (counts > 0 for counts in Tally.of(train.targets))
     if not (lacking := unknown & present & ~absent).any():
         return None
     options = [name for name in ("blank", "uncertain") if getattr(table.settled, name) == "unknown"]

@@ -1,5 +1,7 @@
 """The few images that each one looks most like, in time that grows with their number and not its square."""
 
+import hashlib
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -21,8 +23,7 @@ def likely_pairs(sketches: Sketches) -> NDArray[np.intp]:
     count = len(sketches)
     outlines = np.concatenate([_outlines(sketches[at : at + _BATCH]) for at in range(0, count, _BATCH)])
     partners, likeness = np.full((count, _NEIGHBOURS), -1), np.zeros((count, _NEIGHBOURS), np.float32)
-    # The legacy generator's numbers never change, and a run's split depends on them.
-    planes = np.random.RandomState(0).standard_normal((_ORDERS, outlines.shape[1], _BITS)).astype(np.float32)
+    planes = _random_planes(outlines.shape[1])
     centred = outlines - outlines.mean(0)  # Or look-alikes would all have one hash
     for turn in planes if count > _BLOCK else planes[:1]:
         order = np.argsort((centred @ turn > 0) @ (1 << np.arange(_BITS)), kind="stable")
@@ -30,6 +31,12 @@ def likely_pairs(sketches: Sketches) -> NDArray[np.intp]:
             _keep_best(rows, outlines[rows] @ outlines[rows].T, partners, likeness)
     rows, places = np.nonzero(likeness > _LEAST_LIKENESS)
     return np.unique(np.sort(np.column_stack([rows, partners[rows, places]])), axis=0)
+
+
+def _random_planes(size: int) -> NDArray[np.float32]:
+    """From a hash, since NumPy's generators may change between releases and a run's split may not."""
+    noise = np.frombuffer(hashlib.shake_128().digest(_ORDERS * size * _BITS), np.uint8)
+    return noise.reshape(_ORDERS, size, _BITS).astype(np.float32) - np.float32(127.5)
 
 
 def _outlines(sketches: Sketches) -> NDArray[np.float32]:

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from labelwise.data.manifest import ABSENT, MAX_LABELS, PRESENT, UNKNOWN
+from labelwise.data.matrix import all_absent
 from labelwise.data.table.answer_maps import holds_maps, key_columns
 from labelwise.data.table.blanks import BlankImages, Mask
 from labelwise.data.table.files import WHITESPACE
@@ -25,7 +26,6 @@ from labelwise.data.table.layout import (
 )
 from labelwise.data.table.lists import gap_marks, separator_name, settle_lists, split_names
 from labelwise.data.table.masks import Masks
-from labelwise.data.table.matrix import all_absent
 from labelwise.data.table.meanings import meanings_of, spellings_of
 from labelwise.data.table.messages import counted, override
 from labelwise.data.table.options import Options

@@ -6,7 +6,8 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from labelwise.data.manifest import ABSENT, UNKNOWN, Manifest
+from labelwise.data.manifest import UNKNOWN, Manifest
+from labelwise.data.matrix import all_absent, copy_cells, unknown_by_image
 from labelwise.data.table.matching import match_labels
 from labelwise.data.table.messages import Remarks
 from labelwise.data.table.options import Options
@@ -40,10 +41,13 @@ class LabelFile:
     def targets_for(self, labels: tuple[str, ...]) -> NDArray[np.int8]:
         """The targets for these labels, such as a model's, in their order."""
         own = self.manifest.targets
-        targets = np.full((len(own), len(labels)), ABSENT if self.lists_every_positive else UNKNOWN, np.int8)
-        targets[(own == UNKNOWN).all(axis=1)] = UNKNOWN
-        matches = match_labels(labels, self.manifest.labels)
-        targets[:, list(matches)] = own[:, list(matches.values())]
+        targets, matches = all_absent(len(own), len(labels)), match_labels(labels, self.manifest.labels)
+        column_of = np.full(own.shape[1], -1)
+        column_of[list(matches.values())] = list(matches)
+        if not self.lists_every_positive:
+            targets[:, np.setdiff1d(np.arange(len(labels)), column_of)] = UNKNOWN
+        targets[unknown_by_image(own) == own.shape[1]] = UNKNOWN
+        copy_cells(own, targets, column_of)
         return targets
 
     def require_labels(self) -> None:

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from labelwise import console
 from labelwise.data import images as image_files
-from labelwise.data.copies import joined
 from labelwise.data.manifest import Manifest
+from labelwise.data.matrix import only_columns
 from labelwise.data.table.cells import CellReader, numbered
 from labelwise.data.table.chosen_labels import choose_labels
 from labelwise.data.table.image_column import image_names, one_image_a_row
@@ -21,12 +21,12 @@ from labelwise.data.table.layout import ColumnPerLabel, Layout, RowPerLabel, Vec
 from labelwise.data.table.lists import odd_names
 from labelwise.data.table.locate import locate
 from labelwise.data.table.masks import as_masks
-from labelwise.data.table.matrix import only_columns
 from labelwise.data.table.options import Options
 from labelwise.data.table.raters import find_rater, opinions, warn_of_raters
 from labelwise.data.table.sheet import Column, Sheet, read_sheet
 from labelwise.data.table.split_column import find_split
 from labelwise.data.table.text import clean, whole_number
+from labelwise.data.ties import joined
 from labelwise.errors import LabelwiseError, listed
 
 
