@@ -1,13 +1,18 @@
 """A patient, video or the like is on one side of every split, with no option given."""
 
+import base64
+import gzip
 import json
+from types import SimpleNamespace
 
 import pytest
 from layouts import jpeg, write
 
 from labelwise.data.folder import read_folder
+from labelwise.data.label_files.reading import read_label_file
 from labelwise.data.leaks import without_leaks
 from labelwise.data.table import read_table_splits
+from labelwise.review.download import downloads
 from labelwise.workflows.check import check
 
 COUNT, PETS = 60, ("cat", "dog")
@@ -177,3 +182,10 @@ def test_answers_about_a_validation_group_do_not_train(tmp_path, in_paths):
     added = {row - 100 for row in rows_of(splits.train) if row >= 100}
     assert added == set(range(COUNT // 3)) - set(map(in_threes, rows_of(splits.val)))
     assert "" not in splits.train.groups
+
+
+def test_the_corrected_table_of_an_export_keeps_its_groups(tmp_path):
+    export = read_label_file(write(tmp_path / "traps.json", exports(range(COUNT))["traps.json"]))
+    (download,) = downloads([export], SimpleNamespace(labels=PETS), [])
+    records = json.loads(gzip.decompress(base64.b64decode(download.packed)))
+    assert not crossing(read_table_splits(write(tmp_path / "corrected.csv", "".join(records))))

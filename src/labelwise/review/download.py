@@ -17,11 +17,13 @@ from typing import Any
 
 import numpy as np
 
+from labelwise.data.label_files.named_groups import group_keys
 from labelwise.data.manifest import ABSENT, PRESENT, UNKNOWN
 from labelwise.data.table import LabelTable, headings
 from labelwise.data.table.files import WHITESPACE
 from labelwise.data.table.label_file import LabelFile
 from labelwise.data.table.matching import match_labels, unmatched
+from labelwise.data.table.messages import override
 from labelwise.data.table.spreadsheet import as_text
 from labelwise.data.table.text import clean, code_of, number
 from labelwise.review.cards import fix_name
@@ -86,10 +88,11 @@ def _as_plain_table(export: LabelFile, stem: str, evidence: Evidence, fixes: Seq
     about = {"image": paths}
     if export.splits is not None:
         about["split"] = export.splits.tolist()
-    if (group := export.settled.group) and (groups := export.values_of(group)):
-        about[group] = groups
-    elif export.together is not None:
-        about["subject"] = list(map(str, export.together))
+    keys = group_keys(export) if (group := export.settled.group) is None else [group]
+    groups = {key: values for key in keys if (values := export.values_of(key))}
+    if not groups and export.together is not None:
+        groups["subject"] = list(map(str, export.together))
+    about |= groups
     is_wide = all(map(can_head_a_column, labels))
 
     def variant(image: int, changes: Changes) -> dict[int, str]:
@@ -106,7 +109,7 @@ def _as_plain_table(export: LabelFile, stem: str, evidence: Evidence, fixes: Seq
     if not all(map(str.isascii, records)):
         records[0] = BYTE_ORDER_MARK + header
     name = f"{stem}-corrected.csv"
-    grouped = " data.group=subject" if "subject" in about else ""
+    grouped = f" {override('group', *groups)}" if groups and (group or not keys) else ""
     advice = f"Train on it with data=table data.train={name}{grouped}."
     return Download(name, advice, _packed(records), _corrections(paths, evidence, fixes, variant))
 

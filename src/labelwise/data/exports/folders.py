@@ -16,7 +16,7 @@ from labelwise.data.exports.label_studio import is_flat_header
 from labelwise.data.exports.source import Source
 from labelwise.data.exports.subsets import split_named, splits_of
 from labelwise.data.images import visible_entries
-from labelwise.data.label_files.groups import group_keys
+from labelwise.data.label_files.named_groups import group_keys
 from labelwise.data.manifest import Manifest
 from labelwise.data.table.label_file import LabelFile
 from labelwise.data.table.matching import match_labels, unmatched

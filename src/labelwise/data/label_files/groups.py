@@ -4,38 +4,28 @@ A group is named by its kind and its id, as in `patient: 7`, so that it is known
 """
 
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
+from labelwise.data.label_files.named_groups import (
+    NO_GROUP,
+    PATH,
+    Tie,
+    column_tie,
+    named_columns,
+    named_in_paths,
+    true_groups,
+)
 from labelwise.data.manifest import Manifest
-from labelwise.data.matrix import present_cells
-from labelwise.data.table import headings
 from labelwise.data.table.label_file import LabelFile
 from labelwise.data.table.label_table import LabelTable
-from labelwise.data.table.messages import Remarks, override
-from labelwise.data.table.text import Code, clean, code_of, folded
-from labelwise.data.ties import joined, repeats
-from labelwise.errors import LabelwiseError, did_you_mean, listed
+from labelwise.data.table.messages import Remarks
+from labelwise.data.ties import joined
+from labelwise.errors import LabelwiseError, did_you_mean
 
-NO_GROUP = "none"
-
-_PATH, _ROW = "path", "row"
-_IN_PATHS = [
-    re.compile(rf"(?<![a-z])(?:{start})\d+", re.IGNORECASE)
-    for start in ("(?:patient|subject|participant)[-_ ]?|sub-", "video[-_ ]?")
-]
-_ID = re.compile(r"(?=.*\d)\w+([-./:#]\w+)*( \d+)?")
-_NOT_KNOWN = (Code.BLANK, Code.UNSURE, Code.MINUS_ONE)
-_MOST_GRADES = 5  # So few numbers or words under `lesion` or `patient` are grades or kinds
-
-
-@dataclass(frozen=True)
-class _Tie:
-    kind: str
-    source: str  # As the user knows it
-    ids: list[str]  # For the images of all the files, one file after another
+_ROW = "row"
 
 
 def with_groups(tables: Sequence[LabelFile], answers: Sequence[LabelFile] = ()) -> list[LabelFile]:
@@ -46,17 +36,17 @@ def with_groups(tables: Sequence[LabelFile], answers: Sequence[LabelFile] = ()) 
     first, files = tables[0], [*tables, *answers]
     images = [image for file in files for image in file.manifest.images.tolist()]
     if (group := first.settled.group) is None:
-        found = [*_named_columns(files), *_named_in_paths(images)]
-        ties = _plain(found, first.manifest, first.remarks)
+        found = [*named_columns(files), *named_in_paths(images)]
+        ties = true_groups(found, first.manifest, first.remarks)
     elif is_off(group):
         ties = []
     elif first.values_of(group) is not None:
-        ties = [_column(files, group)]
+        ties = [column_tie(files, group)]
     else:
         ids = [name for table in tables for name in asked_groups(table, group)]
-        ties = [_Tie(_PATH, group, ids + _found(re.compile(group), images[len(ids) :]))]
+        ties = [Tie(PATH, group, ids + _found(re.compile(group), images[len(ids) :]))]
     if any(file.together is not None for file in files):
-        ties.append(_Tie(_ROW, "", [row for file in files for row in _rows(file)]))
+        ties.append(Tie(_ROW, "", [row for file in files for row in _rows(file)]))
     manifests = _grouped([file.manifest for file in files], ties)
     return [replace(file, manifest=each) for file, each in zip(files, manifests, strict=True)]
 
@@ -68,14 +58,14 @@ def with_groups_in_paths(
     manifests = list(splits.values())
     images = [image for manifest in manifests for image in manifest.images.tolist()]
     if group is None:
-        ties = _plain(list(_named_in_paths(images)), manifests[0], remarks)
+        ties = true_groups(list(named_in_paths(images)), manifests[0], remarks)
     elif is_off(group):
         ties = []
     else:
         pattern = _compiled(group, "is not a regular expression")
         if stray := next((image for image in images if not pattern.search(image)), None):
             raise LabelwiseError(f"data.group={group} is not found in {stray}. It must match in every path.")
-        ties = [_Tie(_PATH, group, _found(pattern, images))]
+        ties = [Tie(PATH, group, _found(pattern, images))]
     return dict(zip(splits, _grouped(manifests, ties), strict=True))
 
 
@@ -110,31 +100,6 @@ def asked_groups(table: LabelFile, group: str) -> list[str]:
     return _found(pattern, images)
 
 
-def group_keys(table: LabelFile) -> list[str]:
-    """The columns or keys that are not labels, and that are called as a group is."""
-    if isinstance(table, LabelTable):
-        ignored = filter(None, map(table.sheet.find, table.settled.ignore))
-        keys = [column.name for column in (*table.unused, *ignored)]
-    else:
-        keys = list(table.facts)
-    return [key for key in keys if headings.group_kind(key) and key not in table.settled.labels]
-
-
-def possible_groups(table: LabelFile) -> Iterator[str]:
-    """A warning for each column that may name a group, though not plainly: a `site` may be a body's."""
-    if isinstance(table, LabelTable):
-        subjects = len(table.manifest if table.together is None else set(table.together))
-        for column in table.unused:
-            ids = [cell for position in table.first_positions if (cell := clean(column.cells[position]))]
-            is_id = headings.names_id(column.heading) and not headings.names_one_loosely(column.heading)
-            repeat = 1 < len(set(ids)) < min(len(ids), subjects)
-            if repeat and (is_id or headings.names_owner(column.heading)):
-                yield (
-                    f"Values repeat in the column {column}. If they tell where the images come from, pass "
-                    f"{override('group', column.name)} to keep each on one side of the validation split."
-                )
-
-
 def _compiled(group: str, fault: str, hint: str = "") -> re.Pattern[str]:
     try:
         return re.compile(group)
@@ -146,81 +111,6 @@ def _found(pattern: re.Pattern[str], images: Sequence[str]) -> list[str]:
     return [match[match.lastindex or 0] if match else "" for match in map(pattern.search, images)]
 
 
-def _column(files: Sequence[LabelFile], key: str) -> _Tie:
-    """Another file may spell the heading in another way, or lack it."""
-    kind, ids = headings.group_kind(key), []
-    for file in files:
-        keys = [key, *(other for other in group_keys(file) if headings.group_kind(other) == kind)]
-        ids += _ids(next(filter(None, map(file.values_of, keys)), [""] * len(file.manifest)))
-    return _Tie(kind or folded(key), key, ids)
-
-
-def _ids(cells: list[str]) -> list[str]:
-    """Images whose patient is `unknown` or `N/A` are not one patient's."""
-    blanks = {cell for cell in set(cells) if code_of(cell) in _NOT_KNOWN}
-    return ["" if cell in blanks else cell for cell in cells]
-
-
-def _named_columns(files: Sequence[LabelFile]) -> list[_Tie]:
-    """The widest kind comes first. Of two columns of a kind, an id is surer than a name."""
-    by_kind: dict[str, _Tie] = {}
-    for file in files:
-        for key in sorted(group_keys(file), key=lambda key: not headings.names_id(key)):
-            kind, ids = headings.group_kind(key) or "", set(_ids(file.values_of(key) or [])) - {""}
-            is_plain = len(ids) > 1 and (not headings.names_bare_group(key) or _are_ids(kind, ids))
-            if is_plain and kind not in by_kind:
-                by_kind[kind] = _column(files, key)
-    return [by_kind[kind] for kind in headings.GROUP_KINDS if kind in by_kind]
-
-
-def _are_ids(kind: str, values: set[str]) -> bool:
-    """`subject` may as well head keywords, `lesion` a diagnosis, and `sequence` an MRI's T1 and T2."""
-    are_many = len(values) > _MOST_GRADES
-    if sum(_ID.fullmatch(value) is not None for value in values) < 0.9 * len(values):
-        return are_many and kind == "patient"
-    return are_many or (kind != "sequence" and not any(map(str.isdigit, values)))
-
-
-def _named_in_paths(images: Sequence[str]) -> Iterator[_Tie]:
-    for pattern in _IN_PATHS:
-        # The last, since a folder above the data set may have such a name too.
-        ids = [found[-1].casefold() if (found := pattern.findall(image)) else "" for image in images]
-        if len(set(ids) - {""}) > 1:
-            yield _Tie(_PATH, f"names such as {next(filter(None, ids))} in the paths", ids)
-
-
-def _plain(found: list[_Tie], first: Manifest, remarks: Remarks) -> list[_Tie]:
-    """Those that are groups indeed."""
-    ties: list[_Tie] = []
-    for tie in found:
-        if not _is_the_class(tie.ids[: len(first)], first) and not _restarts(tie, ties):
-            ties.append(tie)
-    if sources := [tie.source for tie in ties if repeats(tie.ids)]:
-        remarks.note(
-            f"Images are grouped by {listed(sources)}, and no group is both trained on and measured. "
-            f"data.group={NO_GROUP} turns that off."
-        )
-    return ties
-
-
-def _is_the_class(ids: list[str], manifest: Manifest) -> bool:
-    """Whether each group has labels of its own, as when the task is to tell the subjects apart."""
-    group_of = joined(ids)
-    rows, labels = present_cells(manifest.targets)
-    pairs = np.unique(np.column_stack([group_of[rows], labels]), axis=0)
-    is_labelled = 2 * len(np.unique(pairs[:, 0])) > group_of.max() + 1
-    return bool(repeats(ids) and is_labelled and len(np.unique(pairs[:, 1])) == len(pairs))
-
-
-def _restarts(tie: _Tie, wider: list[_Tie]) -> bool:
-    """Whether its ids begin anew in each wider group, as lesion 1 of every patient, and so tie them all."""
-    if not wider:
-        return False
-    ids = [each.ids for each in wider]
-    before, after = np.bincount(joined(*ids)).max(), np.bincount(joined(*ids, tie.ids)).max()
-    return bool(after > max(before, len(tie.ids) / 2))
-
-
 def _rows(file: LabelFile) -> list[str]:
     if file.together is None:
         return [""] * len(file.manifest)
@@ -229,14 +119,14 @@ def _rows(file: LabelFile) -> list[str]:
     return [first.setdefault(row, path) for row, path in pairs]
 
 
-def _grouped(manifests: list[Manifest], ties: list[_Tie]) -> list[Manifest]:
+def _grouped(manifests: list[Manifest], ties: list[Tie]) -> list[Manifest]:
     if not ties:
         return manifests
     parts = np.split(np.array(_names(ties)), np.cumsum(list(map(len, manifests)))[:-1])
     return [replace(manifest, groups=part) for manifest, part in zip(manifests, parts, strict=True)]
 
 
-def _names(ties: list[_Tie]) -> list[str]:
+def _names(ties: list[Tie]) -> list[str]:
     """Images that are tied, directly or through others, take the least id of the widest kind among them."""
     group_of = joined(*(tie.ids for tie in ties)).tolist()
     names: dict[int, str] = {}

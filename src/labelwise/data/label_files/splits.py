@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 
 from labelwise.data.copies import originals, ties_of
 from labelwise.data.label_files.answers import read_answers, with_answers
-from labelwise.data.label_files.groups import asked_groups, id_in, possible_groups, with_groups
+from labelwise.data.label_files.groups import asked_groups, id_in, is_off, with_groups
+from labelwise.data.label_files.named_groups import possible_groups
 from labelwise.data.label_files.reading import read_label_file
 from labelwise.data.leaks import Leaks, is_overrun, overrun
 from labelwise.data.manifest import UNKNOWN, Manifest, Splits
@@ -80,7 +81,8 @@ class Tables:
             table.settled.blank for table in others.values()
         ):
             # Tables of ticks, of which only a further one has blank rows for `data.blank=unknown` to mean.
-            first = read_label_file(train, **given | {"blank": "absent", "blank_images": "unknown"})
+            given.update(blank="absent", blank_images="unknown")
+            first = read_label_file(train, **given)
         if "val" in others:
             others["val"].require_labels()
         first, *rest = with_groups([first, *others.values()], read_answers(answers, first) if answers else [])
@@ -141,14 +143,14 @@ class Tables:
         whole = self.first.manifest.take(self._rows("train"))
         if version == FIRST_VERSION:
             # An image with a blank for its group is a group of its own.
-            named = [name or f"\n{row}" for row, name in enumerate(self._asked_groups())]
-            given = named if self.first.settled.group else None
+            groups = self._asked_groups()
+            given = [name or f"\n{row}" for row, name in enumerate(groups)] if groups else None
             held = hold_out(whole.targets, VALIDATION_SHARE, VALIDATION_SEED, given)
         elif version == SECOND_VERSION:
             groups, together = self._asked_groups(), self.first.together
             rows = [] if together is None else together[self._rows("train")].tolist()
             ties = ties_of(whole, near=False) | {"data.group": groups, "a shared row": rows}
-            held = self._validation_rows(whole, groups, ties)
+            held = self._validation_rows(whole, groups or [""] * len(whole), ties)
         else:
             ids = list(map(id_in, whole.group_names()))
             ties = ties_of(whole, files=images)
@@ -203,8 +205,9 @@ class Tables:
 
     def _asked_groups(self) -> list[str]:
         """Of the training rows, as the earlier versions knew them."""
-        group, rows = self.first.settled.group, self._rows("train")
-        return list(compress(asked_groups(self.first, group), rows)) if group else [""] * int(rows.sum())
+        if not (group := self.first.settled.group) or is_off(group):
+            return []
+        return list(compress(asked_groups(self.first, group), self._rows("train")))
 
 
 def shared_between(manifests: dict[str, Manifest], with_training: bool = False) -> Iterator[str]:
@@ -249,9 +252,9 @@ def lacks_negatives(table: LabelFile, train: Manifest) -> str | None:
     present, absent, unknown = (counts > 0 for counts in Tally.of(train.targets))
     if not (lacking := unknown & present & ~absent).any():
         return None
-    options = [name for name in ("blank", "uncertain") if getattr(table.settled, name) == "unknown"]
+    option = "blank" if "unknown" in (table.settled.blank, table.settled.blank_images) else "uncertain"
     return (
         f"{table.path}: no training image is known to lack {listed(np.array(train.labels)[lacking])}, "
-        f"since the other cells are read as unknown. Pass data.{next(iter(options), 'uncertain')}=absent "
+        f"since the other cells are read as unknown. Pass data.{option}=absent "
         "if that is what they mean, or leave those labels out with data.ignore."
     )
