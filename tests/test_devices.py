@@ -4,13 +4,17 @@ import numpy as np
 import pytest
 import torch
 from commands import FEW_TREES, TINY
+from label_app import draw_pictures
 from pretend_gpu import GPU, pretending
 
 import labelwise
 from labelwise.cli.main import main
-from labelwise.config import BackboneSettings, HeadSettings
+from labelwise.cli.overrides import composed, plain
+from labelwise.config import BackboneSettings, HeadSettings, Settings
 from labelwise.inference.heatmaps import HeatMaps
 from labelwise.inference.passes import for_inference
+from labelwise.labelling.answers import Answers
+from labelwise.labelling.pool import Pool
 from labelwise.model import backbones
 from labelwise.model.classifier import Classifier
 from labelwise.model.preprocessing import Preprocessing
@@ -27,6 +31,13 @@ def test_the_pretend_gpu_refuses_what_a_real_one_would():
         for mistake in (lambda: there @ torch.ones(2, 2), there.numpy, there.double):
             with pytest.raises((RuntimeError, TypeError)):
                 mistake()
+
+
+def classes(folder):
+    for seed, name in enumerate("ab"):
+        (folder / "classes").mkdir(exist_ok=True)
+        draw_pictures(folder / "classes" / name, 12, seed)
+    return folder / "classes"
 
 
 def backbone_of(model):
@@ -68,12 +79,20 @@ def test_heat_maps_and_outputs_are_those_of_the_cpu(model, head):
         "loss=mule estimator=sandwich callbacks=best_checkpoint",
         "loss=gibbs estimator=delta recipe=tagger head=spatial recipe.shortest_epoch=0",
         "loss=typeii_bell estimator=blend",
+        "loss=dirichlet data=folder",
     ],
 )
 def test_training_gives_the_model_of_the_cpu(settings, tmp_path, monkeypatch):
+    words = [*FEW, *settings.split()]
+    if "data=folder" in words:  # One class an image
+        words = [
+            *(word for word in words[1:] if not word.startswith("data.")),
+            f"data.root={classes(tmp_path)}",
+        ]
+
     def trained(name):
         monkeypatch.setenv("LABELWISE_CACHE", str(tmp_path / f"{name}-cache"))
-        return labelwise.train(*FEW, *settings.split(), f"hydra.run.dir={tmp_path / name}")
+        return labelwise.train(*words, f"hydra.run.dir={tmp_path / name}")
 
     with pretending():
         run = trained("gpu")
@@ -94,10 +113,19 @@ def test_every_command_runs_with_a_backbone_that_has_no_batch_norm(tmp_path, mon
         for words in (
             ["predict", "run", images, "--out", "tags.csv", "--heatmaps", "maps"],
             ["review", "run", "--out", "review.html"],
-            ["select", "run", images, "--count", "3", "--out", "next.csv"],
+            ["select", "run", images, "--count", "3"],
             ["report", "run", "--out", "report"],
             ["evaluate", "run", "estimator=laplace"],
         ):
             assert main(words) == 0, words
         assert np.isfinite(labelwise.load(run).heatmaps(torch.rand(3, 32, 32))).all()
     assert {"odin", "mahalanobis", "vim", "react"} <= set(run.predictions("val").scores)
+
+
+def test_the_labelling_app_has_features_and_heat_maps(tmp_path):
+    names = list(draw_pictures(tmp_path / "pictures", 4))
+    settings = Settings.parse(plain(composed("config", [*FEW, "head=spatial"])))
+    with pretending():
+        pool = Pool(tmp_path, names, settings)
+        pool.compute_some(Answers.none(names))
+        assert np.isfinite(pool.heat(0, torch.ones(96))).all()

@@ -29,3 +29,19 @@ def test_only_a_model_that_has_learnt_something_has_stopped_improving(noise_now,
     logits, targets, random = drawn(300, 6)
     noise = random.normal(size=logits.shape)
     assert progress(logits + noise_now * noise, logits + noise_before * noise, targets)[2] == trend
+
+
+def test_the_images_of_a_group_narrow_no_interval():
+    logits, targets, random = drawn(40, 4)
+    before = logits + random.normal(size=logits.shape)
+    units = np.arange(40).repeat(10)
+    alone, repeated = label_quality(logits, targets), label_quality(logits[units], targets[units], units)
+    assert np.array(repeated) == pytest.approx(np.array(alone))
+    gain = progress(logits[units], before[units], targets[units], units)[1]
+    assert gain == pytest.approx(progress(logits, before, targets)[1], abs=1e-4)
+
+
+def test_a_few_images_without_a_mistake_do_not_prove_a_perfect_model():
+    targets = np.eye(40, 10, dtype=np.int8)
+    value, low, high = progress(targets * 1.0, targets * 1.0, targets)[0]
+    assert (value, low, high) == pytest.approx((1, 0.025 ** (1 / 10), 1))

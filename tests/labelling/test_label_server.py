@@ -54,6 +54,9 @@ def test_whole_images_come_first_and_validation_images_never_get_a_suggestion(ap
     app.post("/api/labels", names=["yellow"])
     questions += [app.answer(label="yellow") for _ in range(2)]
     assert [it["validation"] for it in questions[-2:]] == [False, True]
+    app.settled()  # Now it has been fitted on a label that no image shows.
+    questions.append(app.answer(label="yellow"))
+    assert {image["likely"] for it in questions[-3:] for image in it["images"]} == {None}
     app.stop()
     assert cells_in(table) == true_cells(app, questions)
     splits = pd.read_csv(table, index_col="image").split
@@ -123,7 +126,8 @@ def test_a_table_in_another_format_is_only_read(tmp_path, truth):
     while app.get("/api/question")["kind"] != "done":
         questions.append(app.answer())
     assert (questions[0]["kind"], app.stop().count("Leaving out the image 'pictures/159.png'")) == ("grid", 1)
-    assert not {name for name, _ in true_cells(app, questions)} & set(names)
+    blank = {name for name, tags in zip(names, lists, strict=True) if not tags}
+    assert {name for name, _ in true_cells(app, questions)} & set(names) == blank
     assert given.read_bytes() == before
     whole = {(name, colour): truth[name][colour] for name in list(truth)[:159] for colour in COLOURS}
     assert cells_in(tmp_path / "old-labelled.csv") == whole

@@ -66,13 +66,29 @@ def test_the_runs_are_reported_reviewed_and_compared():
     assert main(["compare", "runs/tagger", "runs/tagger"]) == 0
 
 
-@pytest.mark.parametrize(("given", "made"), [("begun.csv", "begun.csv"), ("tags.csv", "tags-labelled.csv")])
-def test_a_journal_makes_its_table_again(given, made):
-    released = Path(made).read_text()
-    Path(made).unlink()
+def table_made_again(given, made):
     with ledger.opened(Path(given), Path("images"), {}) as book:
         book.keep_table()
-    assert Path(made).read_text() == released
+    return Path(made).read_text()
+
+
+def test_a_journal_makes_its_table_again():
+    released = Path("begun.csv").read_text()
+    Path("begun.csv").unlink()
+    assert table_made_again("begun.csv", "begun.csv") == released
+
+
+@pytest.mark.parametrize("fate", ["deleted", "kept", "saved by an editor"])
+def test_a_journal_keeps_its_answers_and_its_sources_blanks_are_no_longer_negatives(fate):
+    table = Path("tags-labelled.csv")
+    released = table.read_text().splitlines()
+    if fate == "deleted":
+        table.unlink()
+    elif fate == "saved by an editor":
+        table.write_bytes(table.read_bytes().replace(b"\n", b"\r\n"))
+    # Only `tags.csv` spoke of the rows with these cells, and it left them blank.
+    expected = [row for row in released if not row.endswith(",0,0,?,?")]
+    assert table_made_again("tags.csv", table).splitlines() == expected
 
 
 def test_a_shard_folder_is_still_its_jobs():

@@ -8,11 +8,10 @@ from pathlib import Path
 from labelwise.cli.table_options import READING_KEYS, table_options
 from labelwise.errors import LabelwiseError
 
-_SOURCE_KEYS = ("root", *READING_KEYS)
+_SOURCE_KEYS = ("root", "group", *READING_KEYS)
 _REFUSED = {
     "data": "Name the table with --table.",
     "data.train": "Name the table with --table.",
-    "data.group": "Validation images are drawn one by one. A split column in the table can set them instead.",
 }
 _EPILOG = """\
 It prints an address to open in a browser, and listens on 127.0.0.1 alone. Every answer is
@@ -40,7 +39,7 @@ def main(parser: ArgumentParser, arguments: list[str]) -> int:
         default=[],
         metavar="KEY=VALUE",
         help="as for `labelwise train experiment=tagger`, such as backbone=dinov2_base, hydra.run.dir=RUN, "
-        "or data.blank=unknown for how TABLE is read",
+        "or data.group=COLUMN and data.blank=absent for how TABLE is read",
     )
     given = parser.parse_intermixed_args(arguments)
     for word in given.overrides:

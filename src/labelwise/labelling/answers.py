@@ -1,6 +1,5 @@
 """What is known of each label in each image, after some steps of the journal."""
 
-import hashlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
@@ -9,23 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from labelwise.data.manifest import ABSENT, PRESENT, UNKNOWN
-from labelwise.data.sampling import VALIDATION_SHARE
+from labelwise.labelling.groups import Groups
 from labelwise.labelling.journal import Entry, Value
-
-Mask = NDArray[np.bool_]
 
 UNSURE = -2  # Unknown, and not to be asked again
 CODES: dict[Value, int] = {"yes": PRESENT, "no": ABSENT, "unsure": UNSURE}
-
-
-def draws(images: Iterable[str]) -> NDArray[np.uint64]:
-    """A random number for each image, which is the same at every start."""
-    digests = (hashlib.blake2b(name.encode(), digest_size=8).digest() for name in images)
-    return np.array([int.from_bytes(digest) for digest in digests], np.uint64)
-
-
-def drawn_for_validation(numbers: NDArray[np.uint64]) -> Mask:
-    return numbers.argsort().argsort() < round(VALIDATION_SHARE * len(numbers))
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +22,7 @@ class Answers:
     cells: NDArray[np.int8]  # N × K
     steps: NDArray[np.int32]  # N × K: the step that answered each cell, from 1
     splits: NDArray[np.str_]  # Blank for an image with no answer yet
+    groups: Groups
     looks: int = 0  # How often an image was shown and answered for
     training_looks: int = 0
 
@@ -42,7 +30,8 @@ class Answers:
     def none(cls, images: Iterable[str], labels: Sequence[str] = ()) -> Self:
         rows = {name: row for row, name in enumerate(dict.fromkeys(images))}
         cells = np.full((len(rows), len(labels)), UNKNOWN, np.int8)
-        return cls(rows, tuple(labels), cells, np.zeros(cells.shape, np.int32), np.zeros(len(rows), "U5"))
+        steps, splits = np.zeros(cells.shape, np.int32), np.zeros(len(rows), "U5")
+        return cls(rows, tuple(labels), cells, steps, splits, Groups(np.arange(len(rows))))
 
     @property
     def targets(self) -> NDArray[np.int8]:
@@ -75,7 +64,8 @@ class Answers:
             columns = [every[label] for label in kept]
             cells, steps = cells[:, columns], steps[:, columns]
         changed = replace(self, rows=rows, labels=tuple(kept), cells=cells, steps=steps, splits=splits)
-        return replace(changed, looks=looks, training_looks=int(training_looks))
+        groups = self.groups.with_more(len(rows) - len(self.rows))
+        return replace(changed, groups=groups, looks=looks, training_looks=int(training_looks))
 
     def says(self, image: str, label: str) -> int:
         is_here = image in self.rows and label in self.labels

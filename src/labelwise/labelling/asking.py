@@ -10,7 +10,8 @@ import torch
 from torch.nn.functional import normalize
 
 from labelwise.data.manifest import UNKNOWN
-from labelwise.labelling.answers import Answers, Mask
+from labelwise.labelling.answers import Answers
+from labelwise.labelling.groups import Mask
 from labelwise.labelling.model import Model
 from labelwise.labelling.pool import Pool
 from labelwise.model.features import Rows
@@ -42,9 +43,10 @@ class Asker:
 
     def __init__(self, answers: Answers, pool: Pool, model: Model | None) -> None:
         self.answers, self.pool, self.model = answers, pool, model
-        splits, self.is_new = pool.splits(answers), answers.splits[: len(pool)] == ""
+        self.unasked, splits = answers.cells[: len(pool)] == UNKNOWN, pool.splits(answers)
+        # A source may give a split to an image that it leaves blank.
+        self.is_new = (answers.splits[: len(pool)] == "") | self.unasked.all(1)
         self.is_train, self.is_val = splits == "train", splits == "val"
-        self.unasked = answers.cells[: len(pool)] == UNKNOWN
 
     def question(self, label: str | None = None, validation: bool = False) -> Question:
         """The user may ask for more of one `label`, or for a `validation` image."""
@@ -60,6 +62,7 @@ class Asker:
             or next(filter(None, map(self._grid, self._least_answered_first)), None)
             or self._training_image()
             or self._validation_image()
+            or self._whole(self._shuffled(~self.is_train & self.unasked.any(1)))  # Test images
             or Question("done")
         )
 
@@ -84,7 +87,7 @@ class Asker:
         if (row := next(filter(self.pool.can_be_read, candidates), None)) is None:
             return None
         labels = tuple(self.answers.labels[k] for k in np.flatnonzero(self.unasked[row]))
-        return Question("image", labels, (int(row),), bool(self.is_val[row]))
+        return Question("image", labels, (int(row),), not self.is_train[row])
 
     def _grid(self, label: str) -> Question | None:
         """A label that was added midway takes turns between training and the earlier validation images."""

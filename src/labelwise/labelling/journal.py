@@ -11,7 +11,8 @@ from pydantic import BaseModel
 from labelwise import atomic
 from labelwise.errors import require_format
 
-FORMAT_VERSION = 1
+# Beside a journal of version 1, a table may have a 0 for each label of an image that the source left blank.
+FORMAT_VERSION = 2
 
 Value = Literal["yes", "no", "unsure"]
 
@@ -27,7 +28,7 @@ class Entry(BaseModel, frozen=True, extra="forbid"):
     removed: list[str] = []
     answers: list[tuple[str, str, Value]] = []  # Image, label, answer
     splits: dict[str, str] = {}  # By image
-    outside: bool = False  # Found in the table, where another program had put it
+    outside: bool = False  # No step of the user's in the app: another program's edit, or a group's move
     undo: bool = False
     written: tuple[str, int] | None = None  # The table's digest, and how many entries it was made from
 

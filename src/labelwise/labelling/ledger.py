@@ -6,7 +6,9 @@ A table that the app did not begin is the source: it is only ever read, and the 
 import hashlib
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +17,16 @@ from filelock import FileLock, Timeout
 from labelwise import atomic, console
 from labelwise.data.cache import file_identities
 from labelwise.data.layout import read_bytes
+from labelwise.data.manifest import UNKNOWN
+from labelwise.data.table.label_file import LabelFile
+from labelwise.data.table.messages import counted
+from labelwise.data.ties import joined
 from labelwise.errors import LabelwiseError, listed
 from labelwise.labelling.answers import Answers
-from labelwise.labelling.journal import Entry, Journal, begin_journal, journal_of, standing
+from labelwise.labelling.columns import Columns, differences, other_columns, overlaid
+from labelwise.labelling.groups import Groups
+from labelwise.labelling.journal import FORMAT_VERSION, Entry, Journal, begin_journal, journal_of, standing
+from labelwise.labelling.sides import moves, named_groups, with_validation
 from labelwise.labelling.source import Folder, first_answers, read_source
 from labelwise.labelling.table import Style, edits_in, read_own, reads_back, table_text
 
@@ -66,21 +75,28 @@ class Ledger:
             raise LabelwiseError(f"The answers for {source} would go to {table}, which is taken. Rename one.")
         self.source = source or began_from
         self._options = (journal.header.options if journal else {}) | options
+        self.group: str | None = self._options.get("group")
         self._stamps: dict[Path, int] = {}
         self._style = Style()
         self._table_holds: Answers | None = None
+        self._given_columns: Columns = {}  # The source's
+        self._edited_columns: Columns = {}  # What the table says besides
+        self._blank_in_source: set[str] = set()
+        self._copies: dict[str, str] = {}  # For each image that has copies, the first of them
+        self._told: set[str] = set()
 
-        self.answers = Answers.none(folder.images)
-        self._first = self._read_source(self.source) if self.source else self.answers
+        self._version = journal.header.format if journal else FORMAT_VERSION
+        self._standing = standing(journal.entries if journal else [])
+        self.answers = self._given = self._first = Answers.none(folder.images)
+        if self.source:
+            self._read_source(self.source)
         if not journal:
+            self._regroup()  # A mistaken data.group is refused before the journal keeps it.
             begin_journal(journal_of(table), source, options)
         self._journal = journal or Journal(journal_of(table))
-        self._replay()
         self.revision = len(self._journal.entries)
-        self._take_edits()
-        # An undo must not move the rows of the images that only the journal names.
-        others = [name for name in self.answers.rows if name not in self._first.rows]
-        self._first = self._first.after([Entry(splits=dict.fromkeys(others, ""))])
+        self._take_edits(may_hold_blanks=self._version == 1)
+        self._keep_groups_whole()
 
     @property
     def undoable(self) -> Entry | None:
@@ -90,26 +106,34 @@ class Ledger:
         with self.lock:
             self._journal.append(entry)
             if entry.undo:
+                self._standing = standing(self._journal.entries)
                 self._replay()
             else:
                 self._standing.append(entry)
                 self.answers = self.answers.after([entry])
             self.revision += 1
 
+    def tie_copies(self, copies: dict[str, str]) -> None:
+        with self.lock:
+            if copies != self._copies:
+                self._copies = copies
+                self._regroup()
+            self._keep_groups_whole()
+
     def keep_table(self) -> None:
         """Take in what other programs have changed, and bring the table up to date. One thread at a time."""
         if self.source and self._has_changed(self.source):
-            first = self._read_source(self.source)
+            self._read_source(self.source)
             with self.lock:
-                self._first = first
-                self._replay()
+                self._regroup()
                 self.revision += 1
         self._take_edits()
         with self.lock:
-            answers, entries = self.answers, len(self._journal.entries)
+            self._keep_groups_whole()
+            answers, columns, entries = self.answers, self._columns, len(self._journal.entries)
         if answers is self._table_holds:
             return
-        content = table_text(answers, self._style).encode()
+        content = table_text(answers, self._style, columns, self.group).encode()
         if content:
             with atomic.replacing(self.table) as partial:
                 partial.write_bytes(content)
@@ -124,8 +148,12 @@ class Ledger:
                 self._journal.append(Entry(written=written))
         self._table_holds = answers
 
-    def _read_source(self, path: Path) -> Answers:
-        stamp, source = _stamp(path), read_source(path, self.folder, self._options)
+    @property
+    def _columns(self) -> Columns:
+        return overlaid(self._given_columns, self._edited_columns)
+
+    def _read_source(self, path: Path) -> None:
+        stamp, source = _stamp(path), read_source(path, self.folder, self._options, self._version)
         if (labels := source.manifest.labels) and not reads_back(labels):
             raise LabelwiseError(
                 f"Some labels of {path} would not be read back from a plain table: {listed(labels)}. "
@@ -134,37 +162,85 @@ class Ledger:
         console.note(f"{path}: {' '.join(source.remarks.notes)}")
         for warning in source.remarks.warnings:
             console.warn(f"{path}: {warning}")
-        first = first_answers(list(self.answers.rows), source, self.folder)
-        self._stamps[path] = stamp
-        return first
+        names = self.folder.names_in(source.manifest)
+        self._blank_in_source = set(compress(names, (source.manifest.targets == UNKNOWN).all(1)))
+        with self.lock:
+            self._given = first_answers(list(self.answers.rows), source, names)
+            self._given_columns, self._stamps[path] = other_columns(source, names), stamp
+
+    def _regroup(self) -> None:
+        """Make the answers anew, after a change to the source, the other columns or the known copies."""
+        # An undo must not move the rows of the images that only the journal names.
+        named = [*self.answers.rows, *self._given.after(self._standing).rows]
+        others = [name for name in named if name not in self._given.rows]
+        self._given = given = self._given.after([Entry(splits=dict.fromkeys(others, ""))])
+        numbers, notes = named_groups(self.source or self.table, given, self._columns, self.group)
+        for note in set(notes) - self._told:
+            self._tell(note)
+        # The source's validation images are drawn without the copies, which come to light bit by bit.
+        images = list(given.rows)
+        first = with_validation(replace(given, groups=Groups.of(images, numbers)))
+        numbers = joined(numbers.tolist(), [self._copies.get(name, "") for name in images])
+        self._first = replace(first, groups=Groups.of(images, numbers))
+        self._replay()
+
+    def _keep_groups_whole(self) -> None:
+        while moved := moves(self.answers):
+            count = sum(bool(self.answers.split_of(name)) for name in moved)
+            self.record(Entry(splits=moved, outside=True))
+            if count:
+                self._tell(
+                    f"Moved {counted(count, 'image')} to the split of a copy, or of the rest of a group."
+                )
+
+    def _tell(self, note: str) -> None:
+        self._told.add(note)
+        with suppress(OSError):  # The log may lie on a full disk.
+            console.note(note)
 
     def _replay(self) -> None:
-        self._standing = standing(self._journal.entries)
         self.answers = self._first.after(self._standing)
 
-    def _take_edits(self) -> None:
+    def _take_edits(self, *, may_hold_blanks: bool = False) -> None:
         if not self._has_changed(self.table):
             return
         stamp, (digest, entries) = _stamp(self.table), self._last_written()
         content = read_bytes(self.table) if stamp else b""
-        if not content:
-            self._table_holds = None
-        elif (is_edited := _digest(content) != digest) or self._table_holds is None:
-            try:
-                table = read_own(self.table)
-                names = self.folder.names_in(table.manifest)
-                self._style = Style.of(table, names, self.answers.labels)
-            except LabelwiseError as error:
-                raise LabelwiseError(
-                    f"{error} It is left as it is. Correct it, or move it away and it is made again."
-                ) from error
-            if is_edited:
-                written = self._first.after(standing(self._journal.entries[:entries]))
-                edits = edits_in(table, names, written, self.answers)
-                if edits.added or edits.answers or edits.splits:
+        is_edited = bool(content) and _digest(content) != digest
+        if content and (is_edited or self._table_holds is None):
+            table, names = self._read_table(is_edited)
+        if is_edited or self._table_holds is None:
+            with self.lock:
+                self._regroup()
+        if is_edited:
+            written = self._first.after(standing(self._journal.entries[:entries]))
+            blanks = self._blank_in_source if may_hold_blanks else ()
+            edits = edits_in(table, names, written, self.answers, blanks)
+            if edits.added or edits.answers or edits.splits:
+                with self.lock:
                     self.record(edits)
-                self._table_holds = None
+                    self._regroup()  # For any new images
+        if is_edited or not content:
+            self._table_holds = None
         self._stamps[self.table] = stamp
+
+    def _read_table(self, is_edited: bool) -> tuple[LabelFile, list[str]]:
+        """Its style and its other columns are taken here. Returns it with its images' names."""
+        try:
+            table = read_own(self.table, self.group)
+            self._style = Style.of(table, self._given.after(self._standing).labels)
+        except LabelwiseError as error:
+            raise LabelwiseError(
+                f"{error} It is left as it is. Correct it, or move it away and it is made again."
+            ) from error
+        names = self.folder.names_in(table.manifest)
+        columns = other_columns(table, names)
+        if self.source and not is_edited and self.source.stat().st_mtime > self.table.stat().st_mtime:
+            columns = {
+                heading: cells for heading, cells in columns.items() if heading not in self._given_columns
+            }
+        self._edited_columns = differences(columns, self._given_columns)
+        return table, names
 
     def _has_changed(self, path: Path) -> bool:
         return _stamp(path) != self._stamps.get(path)

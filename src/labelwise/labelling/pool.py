@@ -1,4 +1,4 @@
-"""The images, by their ids: which can be read, which are set aside for validation, and their features."""
+"""The images, by their ids: which can be read, and their features."""
 
 import io
 from contextlib import suppress
@@ -15,7 +15,9 @@ from labelwise.config import Settings
 from labelwise.data.images import BrokenImageError, Decoding, image_problems, learnt_from, open_image
 from labelwise.data.manifest import Manifest
 from labelwise.inference.growing_table import GrowingTable
-from labelwise.labelling.answers import Answers, Mask, drawn_for_validation, draws
+from labelwise.labelling.answers import Answers
+from labelwise.labelling.groups import Mask, draws
+from labelwise.labelling.sides import planned_splits
 from labelwise.model.features import Rows
 from labelwise.model.patches import WithPatches
 from labelwise.runs.predictions import Floats
@@ -31,10 +33,7 @@ class Pool:
 
     def __init__(self, root: Path, names: list[str], settings: Settings) -> None:
         self.names, self.manifest = names, Manifest.of(root, names)
-        numbers = draws(names)
-        self._shuffled = numbers.argsort()
-        # Set aside before anything is asked, since what the questions leave over is no random sample.
-        self._reserved = drawn_for_validation(numbers)
+        self._shuffled = draws(names).argsort()
         self.broken = np.zeros(len(names), bool)
 
         self.decoding = Decoding.of(settings.data.bands)
@@ -62,12 +61,11 @@ class Pool:
 
     def splits(self, answers: Answers) -> np.ndarray:
         """Each image's split, or the one that it will be in."""
-        own = answers.splits[: len(self)]
-        return np.where(own != "", own, np.where(self._reserved, "val", "train"))
+        return planned_splits(answers)[: len(self)]
 
     def compute_some(self, answers: Answers) -> None:
         """First the images that have answers, and last those that are set aside."""
-        urgency = np.where(answers.splits[: len(self)] != "", 0, 1 + self._reserved)
+        urgency = np.where(answers.splits[: len(self)] != "", 0, 1 + (self.splits(answers) != "train"))
         rows = self.in_random_order(self.lacking)
         rows = rows[urgency[rows].argsort(kind="stable")[: self._step]]
         for place, reason in image_problems(self.manifest.take(rows), self.decoding).items():

@@ -11,6 +11,7 @@ from labelwise.data.table.text import label_name
 from labelwise.errors import LabelwiseError, listed
 from labelwise.labelling.asking import Asker, Question
 from labelwise.labelling.background import Learner, Worker
+from labelwise.labelling.copies import CopyFinder
 from labelwise.labelling.journal import Entry, Value
 from labelwise.labelling.ledger import Ledger
 from labelwise.labelling.pool import Pool
@@ -27,22 +28,29 @@ class Session:
         self.ledger, self.pool, self.learner = ledger, pool, Learner(ledger, pool)
         self.is_finishing = False
         self._keeping, self._learning = Worker(ledger.keep_table), Worker(self.learner.step)
+        self._copies = CopyFinder(ledger, pool)
+        self._comparing = Worker(self._copies.step)
         self._asked: tuple[object, Question] = (None, Question("done"))
+
+    @property
+    def _workers(self) -> tuple[Worker, ...]:
+        return self._keeping, self._comparing, self._learning
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        with self._keeping.running(), self._learning.running():
+        with self._keeping.running(), self._comparing.running(), self._learning.running():
             yield
 
     @contextmanager
     def finishing(self) -> Iterator[None]:
         """The table is complete and can be trained on, and nothing changes it during the block."""
         with self.ledger.lock:
-            self._require_trainable()
             self.is_finishing = True
         try:
-            with self._keeping.turn, self._learning.turn:
+            with self._keeping.turn, self._comparing.turn, self._learning.turn:
+                self._copies.catch_up()
                 self.ledger.keep_table()
+                self._require_trainable()
                 yield
         except BaseException:
             self.is_finishing = False
@@ -55,7 +63,8 @@ class Session:
                 self.ledger.revision,
                 bool(self.ledger.undoable),
             )
-        is_refitting = self.learner.is_behind and self._learning.thread.is_alive()
+        is_refitting = self._copies.is_behind and self._comparing.thread.is_alive()
+        is_refitting |= self.learner.is_behind and self._learning.thread.is_alive()
         cells, quality = answers.cells[answers.splits != ""], asdict(self.learner.quality)
         precisions = quality.pop("labels")
         counts = zip(
@@ -76,7 +85,7 @@ class Session:
                 {"name": name, "yes": yes, "no": no, "ap": precisions.get(name)} for name, yes, no in counts
             ],
             "quality": quality,
-            "problems": [worker.problem for worker in (self._keeping, self._learning) if worker.problem],
+            "problems": [worker.problem for worker in self._workers if worker.problem],
         }
 
     def question(self, label: str | None, validation: bool) -> Json:
@@ -147,7 +156,7 @@ class Session:
         cells = [cell for cell in cells if 0 <= cell[0] < len(self.pool)]
         rows = tuple(dict.fromkeys(row for row, _, _ in cells))
         labels = tuple(dict.fromkeys(label for _, label, _ in cells))
-        is_validation = bool((self.pool.splits(answers)[list(rows)] == "val").any())
+        is_validation = bool((self.pool.splits(answers)[list(rows)] != "train").any())
         question = Question("image" if len(rows) == 1 else "grid", labels, rows, is_validation)
         can_show = bool(cells) and 1 in (len(rows), len(labels))
         return saved | {
@@ -159,6 +168,10 @@ class Session:
 
     def _entry(self, answers: Sequence[tuple[int, str, Value]]) -> Entry:
         names, splits = self.pool.names, self.pool.splits(self.ledger.answers)
+        if not (
+            asked := self._asked[1]
+        ).is_validation:  # A copy that came to light since may have moved them.
+            splits[list(asked.rows)] = "train"
         return Entry(
             answers=[(names[row], label, value) for row, label, value in answers],
             splits={
@@ -170,8 +183,8 @@ class Session:
         if self.is_finishing:
             raise LabelwiseError("The tagger is being trained, so nothing can be changed now.")
         self.ledger.record(entry)
-        self._keeping.wake.set()
-        self._learning.wake.set()
+        for worker in self._workers:
+            worker.wake.set()
         return {"revision": self.ledger.revision}
 
     def _described(self, question: Question) -> Json:
@@ -195,6 +208,11 @@ class Session:
         train, val = (answers.cells[answers.splits == split] for split in ("train", "val"))
         if (train > UNKNOWN).any(1).sum() < 2:
             raise LabelwiseError("There is nothing to learn from yet. Answer some questions first.")
+        if "val" not in self.pool.splits(answers):
+            raise LabelwiseError(
+                "Every image is a copy of a training image or shares its group, so none can measure "
+                "the tagger. Add other images, or start again with data.group=none."
+            )
         if not (val == PRESENT).any():
             raise LabelwiseError("No validation image shows a label yet. Tag some validation images first.")
         only_yes = (train == PRESENT).any(0) & ~(train == ABSENT).any(0)

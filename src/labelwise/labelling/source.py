@@ -2,6 +2,7 @@
 
 import os
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ from labelwise.data.manifest import UNKNOWN, Manifest
 from labelwise.data.table.label_file import LabelFile
 from labelwise.data.table.messages import counted
 from labelwise.errors import LabelwiseError, listed
-from labelwise.labelling.answers import Answers, drawn_for_validation, draws
+from labelwise.labelling.answers import Answers
 
 # A carriage return is read back as a line's end, and a name that is not Unicode cannot be written at all.
 _UNWRITABLE = re.compile("[\r\ud800-\udfff]")
@@ -48,12 +49,27 @@ class Folder:
         return os.path.normpath(path).replace(os.sep, "/").removeprefix(f"{self.root.as_posix()}/")
 
 
-def read_source(path: Path, folder: Folder, options: dict[str, Any]) -> LabelFile:
-    """Its images are looked for beside it, and then in the folder."""
-    source = read_label_file(path, **options)
-    if "root" not in options and not any(map(os.path.isfile, source.manifest.paths())):
-        source = read_label_file(path, **options, root=folder.path)
-    if not any(map(os.path.isfile, source.manifest.paths())):
+def read_source(path: Path, folder: Folder, options: dict[str, Any], journal_version: int) -> LabelFile:
+    """The images that it leaves blank are yet to be asked about, unless `data.blank` says otherwise."""
+    try:
+        return _read_with_images(path, folder, {"blank_images": options.get("blank", "unknown")} | options)
+    except LabelwiseError as error:
+        if journal_version > 1:
+            raise
+        source = _read_with_images(path, folder, options | {"earlier_rules": True})
+        source.remarks.warn(
+            f"It is read as when its labelling began, though it would now be refused: {error}"
+        )
+        return source
+
+
+def _read_with_images(path: Path, folder: Folder, options: dict[str, Any]) -> LabelFile:
+    """They are looked for beside it, and then in the folder."""
+    if "root" not in options:
+        with suppress(LabelwiseError):
+            if _has_images(source := read_label_file(path, **options)):
+                return source
+    if not _has_images(source := read_label_file(path, **{"root": folder.path} | options)):
         raise LabelwiseError(
             f"None of the images of {path} is found, such as {source.manifest.images[0]}. "
             "Name their folder with data.root=FOLDER, or begin a new table."
@@ -61,14 +77,14 @@ def read_source(path: Path, folder: Folder, options: dict[str, Any]) -> LabelFil
     return source
 
 
-def first_answers(images: list[str], source: LabelFile, folder: Folder) -> Answers:
-    """With no validation split of its own, a random fifth of its well-labelled images is one."""
-    names, targets = folder.names_in(source.manifest), source.manifest.targets
-    known = (targets != UNKNOWN).sum(1)
-    splits = np.where(known > 0, "train", "") if source.splits is None else source.splits.astype("U5")
-    if "val" not in splits:
-        whole = np.flatnonzero((splits == "train") & (known > targets.shape[1] / 2))
-        splits[whole[drawn_for_validation(draws(names[row] for row in whole))]] = "val"
+def _has_images(source: LabelFile) -> bool:
+    return any(map(os.path.isfile, source.manifest.paths()))
+
+
+def first_answers(images: list[str], source: LabelFile, names: list[str]) -> Answers:
+    """`names` are those of the source's images, and `images` the ones known before."""
+    targets = source.manifest.targets
+    splits = np.where((targets != UNKNOWN).any(1), "train", "") if source.splits is None else source.splits
     answers = Answers.none([*images, *names], source.manifest.labels)
     rows = [answers.rows[name] for name in names]
     answers.cells[rows], answers.splits[rows] = targets, splits

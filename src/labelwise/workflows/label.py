@@ -28,7 +28,7 @@ def label(
     announce: Callable[[str], None],
 ) -> bool:
     """Whether it ended with the `job`, the arguments of `train`, and not with Ctrl-C."""
-    settings, run, _ = job
+    settings, run, words = job
     check_training(settings)
     check_evaluation(settings)
     if run.exists and not settings.overwrite:
@@ -37,7 +37,9 @@ def label(
     with ledger.opened(table, images, reading) as answers, listen(port) as listener:
 
         def finish() -> Json:
-            train(*job)
+            # The journal remembers data.group, where this command may not repeat it.
+            grouped = [f"data.group={answers.group}"] if answers.group else []
+            train(settings.changed(data=settings.data.changed(group=answers.group)), run, words + grouped)
             val = run.metrics()["val"]
             return {
                 "run": str(run.path),
