@@ -10,6 +10,7 @@ import pytest
 from PIL import Image
 
 from labelwise.cli.main import main
+from labelwise.report.gallery import pictures
 from labelwise.runs.folder import RunFolder
 
 LABELS = ["red", "green", "blue"]
@@ -77,3 +78,10 @@ def test_select_does_not_take_it_for_labelled(trained, swap, capsys):
     printed = capsys.readouterr()
     assert printed.out.split() == [str(path)]
     assert f"labels already: {len(TRUTH) - 1} images" in printed.err
+
+
+def test_a_report_does_not_show_it_beside_the_old_ones_prediction(swap):
+    swap("val")
+    run = RunFolder(Path("run"))
+    val = run.predictions("val")
+    assert set(pictures(val, len(val), run.decoding())) == set(range(1, len(val)))

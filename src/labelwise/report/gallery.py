@@ -17,6 +17,7 @@ from labelwise.metrics.ranking import Array
 from labelwise.runs.folder import RunFolder
 from labelwise.runs.models import load_model
 from labelwise.runs.predictions import Predictions
+from labelwise.runs.replaced_images import replaced_rows
 
 IMAGES_SHOWN = 8
 
@@ -34,13 +35,14 @@ SELECTION = "The validation images stand at evenly spaced ranks of total uncerta
 def pictures(predictions: Predictions, count: int, decoding: Decoding) -> dict[int, Image]:
     """By row, the images at evenly spaced ranks of total uncertainty: a rule, so that none is hand-picked.
 
-    The surest comes first. Those that are no longer where the run found them are left out.
+    The surest comes first. Those that were moved or replaced since are left out.
     """
     tail = np.exp(-np.abs(predictions.logits))
     order = np.argsort((tail / (1 + tail) ** 2).sum(1), kind="stable")
     count = min(count, len(order))
-    found = {}
-    for row in order[((np.arange(count) + 0.5) / count * len(order)).astype(int)].tolist():
+    rows = order[((np.arange(count) + 0.5) / count * len(order)).astype(int)].tolist()
+    replaced, found = replaced_rows(predictions, rows), {}
+    for row in (row for row in rows if row not in replaced):
         with suppress(BrokenImageError):
             found[row] = open_image(predictions.manifest.path(row), PICTURE_PIXELS, decoding)
     return found

@@ -12,6 +12,7 @@ from labelwise.drawing.style import shortened
 from labelwise.report.card.subject import Subject
 from labelwise.report.gallery import images_gone
 from labelwise.report.section import Album, Number, Picture, Row, Section, Share, Table
+from labelwise.runs.replaced_images import replaced_rows
 
 WRONG, MISSED = "Tagged, but not in your labels", "In your labels, but not tagged"
 
@@ -29,8 +30,10 @@ def section(subject: Subject) -> Section:
         return Section(title, answer="Nothing: it agrees with your labels on every validation image.")
     shown, rows = _within_budget(every)
     decoding = subject.run.folder.decoding()
-    made = console.progress(rows, "Making thumbnails")
-    thumbnails = {row: _thumbnail(val.manifest.path(row), decoding) for row in made}
+    made, replaced = console.progress(rows, "Making thumbnails"), set(replaced_rows(val, rows))
+    thumbnails = {
+        row: None if row in replaced else _thumbnail(val.manifest.path(row), decoding) for row in made
+    }
 
     def picture(row: int, k: int) -> Picture:
         name = shortened(str(val.images[row]), _NAME_LENGTH)
@@ -58,7 +61,9 @@ def section(subject: Subject) -> Section:
     if not any(thumbnails.values()):
         paragraphs.append(images_gone(subject.run.folder, val))
     elif lost := sum(thumbnail is None for thumbnail in thumbnails.values()):
-        paragraphs.append(f"{lost:,} of these images can no longer be read, and are only named.")
+        paragraphs.append(
+            f"{lost:,} of these images can no longer be read or were replaced, and are only named."
+        )
     return Section(title, answer=answer, paragraphs=paragraphs, albums=albums, files=[_table(subject, every)])
 
 
