@@ -2,8 +2,8 @@
 
 Usage: python scripts/near_copies.py SAMPLE_DATA [PAIRS.jpg]
 
-The thresholds were chosen on the training tables and on look-alikes of seed 0. The copies here are of the
-validation images, and the look-alikes are of seed 1. PAIRS.jpg shows the sample's own tied images.
+The thresholds were chosen on the training tables, the demo's digits and look-alikes of seed 0. The copies here
+are of validation images, and the look-alikes are new. PAIRS.jpg shows the sample's own tied images.
 """
 
 import io
@@ -24,7 +24,7 @@ from labelwise.data.near_copies import picture_numbers
 from labelwise.data.table import read_label_table
 
 SETS = ("coco", "aerial", "corel5k")
-COPIES, AMONG, LOOK_ALIKES = 200, 1500, 500
+COPIES, AMONG, LOOK_ALIKES = 200, 1000, 300
 
 
 def saved(picture, quality=90):
@@ -149,12 +149,12 @@ def measure_look_alikes(kind, pictures):
 
 def measure_digits():
     """The two splits draw on different handwriting, so a tie between them is false."""
-    splits = read_digits()
-    count = Pictures.of(splits.val).copies_of(Pictures.of(splits.train)).sum()
-    print(
-        f"Digits: {count} of {len(splits.val)} validation images tied to {len(splits.train):,} training ones"
-    )
-    return measure_look_alikes("Digits", list(map(open_image, splits.val.paths())))
+    splits = read_digits(val_images=1000)
+    fresh = splits.val.take(slice(500, None))
+    for name, val in {"the demo's": splits.val.take(slice(500)), "further": fresh}.items():
+        count = Pictures.of(val).copies_of(Pictures.of(splits.train)).sum()
+        print(f"Digits: {count} of {name} {len(val)} validation images tied to a training image")
+    return measure_look_alikes("Digits", list(map(open_image, fresh.paths()[:LOOK_ALIKES])))
 
 
 def measure_time(scene):

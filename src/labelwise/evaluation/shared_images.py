@@ -40,9 +40,7 @@ class HeldOut:
         trained, kept = train.pictures, []
         for each in stored.values():
             each = replace(each, digests=np.array(_digests(each), np.bytes_))
-            kept.append(
-                each.take(~each.pictures.copies_of(trained) & ~share_a_group(each.manifest, train.manifest))
-            )
+            kept.append(_without_groups_of(train, each.take(~each.pictures.copies_of(trained)), run))
         return cls(
             train.labels,
             [os.path.normpath(path) for each in kept for path in each.manifest.paths()],
@@ -99,6 +97,15 @@ def shared(a: HeldOut, b: HeldOut) -> Shared:
     units = joined([a.groups[row] for row in rows], [b.groups[row] for row in rows.values()])
     labels = tuple(a.labels[k] for k in columns)
     return Shared(labels, targets, a.logits[in_a], b.logits[in_b], units, left_out)
+
+
+def _without_groups_of(train: Predictions, images: Predictions, run: RunFolder) -> Predictions:
+    """An earlier release split without regard to the groups, so none may be left to compare on."""
+    is_known = share_a_group(images.manifest, train.manifest)
+    if len(images) and is_known.all():
+        console.warn(f"{run} trained on the group of each of its held-out images, which flatters it.")
+        return images
+    return images.take(~is_known)
 
 
 def _digests(predictions: Predictions) -> list[bytes]:

@@ -17,6 +17,7 @@ from labelwise.data.near_copies.difference import differences
 from labelwise.data.ties import connected, most_copies
 
 _LIMIT = 0.55
+_RIVALLED_LIMIT = 0.4  # For an image that several others come nearly as close to
 _ALIKE = 2 * _LIMIT
 _LEAST_RANGE = 6  # Of grey levels. A flatter picture has nothing to be known by
 
@@ -42,11 +43,13 @@ def _copies(sketches: Sketches) -> NDArray[np.intp]:
     pairs = likely_pairs(sketches)
     apart = differences(sketches, pairs)
     is_kept = apart < _ALIKE
+    rivals = np.bincount(pairs[is_kept & (apart >= _LIMIT)].ravel(), minlength=len(sketches))
+    limits = np.where((rivals[pairs] > 1).any(1), _RIVALLED_LIMIT, _LIMIT)
     while True:
         crowd_of = connected(len(sketches), pairs[is_kept])
         is_crowded = is_kept & (np.bincount(crowd_of) > most_copies(len(sketches)))[crowd_of[pairs[:, 0]]]
         if not is_crowded.any():
-            return pairs[is_kept & (apart < _LIMIT)]
+            return pairs[is_kept & (apart < limits)]
         usual = _medians(apart[is_crowded], crowd_of[pairs[is_crowded, 0]])
         is_kept[is_crowded] = apart[is_crowded] < usual / 2
 
