@@ -2,8 +2,8 @@
 
 Usage: python scripts/near_copies.py SAMPLE_DATA [PAIRS.jpg]
 
-The thresholds were chosen on the training tables, the demo's digits and look-alikes of seed 0. The copies here
-are of validation images, and the look-alikes are new. PAIRS.jpg shows the sample's own tied images.
+The thresholds were chosen on the training tables, the demo's digits and look-alikes of seed 0. The copies
+here are of validation images, and the look-alikes are new. PAIRS.jpg shows the sample's own tied images.
 """
 
 import io

@@ -7,10 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from labelwise import console
-from labelwise.data.copies import contents, joined, originals
+from labelwise.data.copies import contents, originals
 from labelwise.data.label_files.answers import read_answers
 from labelwise.data.label_files.splits import Tables
 from labelwise.data.manifest import UNKNOWN, Manifest
+from labelwise.data.ties import joined
 from labelwise.errors import LabelwiseError
 from labelwise.runs.folder import RunFolder
 from labelwise.runs.predictions import Predictions

@@ -17,7 +17,7 @@ from labelwise.data.near_copies.difference import differences
 from labelwise.data.ties import connected, most_copies
 
 _LIMIT = 0.55
-_RIVALLED_LIMIT = 0.4  # For an image that several others come nearly as close to
+_RIVALLED_LIMIT = 0.4  # For an image that a third comes nearly as close to
 _ALIKE = 2 * _LIMIT
 _LEAST_RANGE = 6  # Of grey levels. A flatter picture has nothing to be known by
 
@@ -43,8 +43,8 @@ def _copies(sketches: Sketches) -> NDArray[np.intp]:
     pairs = likely_pairs(sketches)
     apart = differences(sketches, pairs)
     is_kept = apart < _ALIKE
-    rivals = np.bincount(pairs[is_kept & (apart >= _LIMIT)].ravel(), minlength=len(sketches))
-    limits = np.where((rivals[pairs] > 1).any(1), _RIVALLED_LIMIT, _LIMIT)
+    has_rival = np.bincount(pairs[is_kept & (apart >= _LIMIT)].ravel(), minlength=len(sketches)) > 0
+    limits = np.where(has_rival[pairs].any(1), _RIVALLED_LIMIT, _LIMIT)
     while True:
         crowd_of = connected(len(sketches), pairs[is_kept])
         is_crowded = is_kept & (np.bincount(crowd_of) > most_copies(len(sketches)))[crowd_of[pairs[:, 0]]]
