@@ -104,11 +104,12 @@ def _exact_sigmoids() -> dict[Any, Any]:
 
     op: Any = opset18
 
-    def sigmoid(x: Any) -> Any:
-        return op.Reciprocal(op.Add(op.Constant(value_float=1.0), op.Exp(op.Neg(x))))
+    # Torch 2.9 silently passes over a translation unless its argument has the operator's own name.
+    def sigmoid(self: Any) -> Any:
+        return op.Reciprocal(op.Add(op.Constant(value_float=1.0), op.Exp(op.Neg(self))))
 
-    def log_sigmoid(x: Any) -> Any:
-        return op.Sub(op.Min(x, op.Constant(value_float=0.0)), op.Softplus(op.Neg(op.Abs(x))))
+    def log_sigmoid(self: Any) -> Any:
+        return op.Sub(op.Min(self, op.Constant(value_float=0.0)), op.Softplus(op.Neg(op.Abs(self))))
 
     return {torch.ops.aten.sigmoid.default: sigmoid, torch.ops.aten.log_sigmoid.default: log_sigmoid}
 
