@@ -75,7 +75,7 @@ class Pictures:
         if self.sketches is not None and others.sketches is not None:
             numbers = picture_numbers(np.concatenate([self.sketches, others.sketches]))
             found |= np.isin(numbers[: len(found)], numbers[len(found) :])
-        return found | (augmented_from(self.manifest, others.manifest) >= 0)
+        return np.asarray(found | (augmented_from(self.manifest, others.manifest) >= 0))
 
 
 def folder_and_stem(image: str) -> tuple[str, str]:

@@ -98,7 +98,7 @@ class _Choice:
     def cover_labels(self) -> None:
         """Hold out a positive of each label that can spare one. The rarest go without if room runs out."""
         lowest = [groups[0] if len(groups) else 0 for groups in self.groups_with]
-        for label in np.lexsort([lowest, -self.positives]):
+        for label in np.lexsort([np.array(lowest, np.intp), -self.positives]):
             if 1 < self.positives[label] == self.in_training[label]:
                 for group in self.groups_with[label].tolist():
                     if self._fits(group, _MOST_FOR_RARE_LABELS * self.total) and self._is_spare(group):

@@ -29,7 +29,7 @@ def picture_numbers(sketches: Sketches) -> NDArray[np.intp]:
     if len(rows) > 1:
         distinct, places = np.unique(sketches[rows].view(f"V{SKETCH_BYTES}").ravel(), return_inverse=True)
         distinct = distinct.view(np.uint8).reshape(-1, SKETCH_BYTES)
-        key = cache.key_of("near copies", hashlib.sha256(distinct).hexdigest())
+        key = cache.key_of("near copies", hashlib.sha256(distinct.data).hexdigest())
         pairs = cache.cached("checked", key, lambda: {"pairs": _copies(distinct)})["pairs"]
         numbers[rows] = connected(len(distinct), pairs)[places]
     return numbers
@@ -58,4 +58,4 @@ def _medians(values: NDArray[np.float32], groups: NDArray[np.intp]) -> NDArray[n
     """For each value, the median of its group."""
     sizes = np.bincount(groups)
     middles = np.cumsum(sizes) - (sizes + 1) // 2
-    return values[np.lexsort([values, groups])][middles[groups]]
+    return np.asarray(values[np.lexsort(np.array([values, groups]))][middles[groups]])

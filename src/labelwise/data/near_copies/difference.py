@@ -69,7 +69,8 @@ def _in_shape(dark: Sketches, bright: Sketches, cuts: Floats) -> Floats:
     lengths = np.linalg.norm(slopes, axis=1), np.linalg.norm(theirs, axis=1)
     # A curve that flattens every tone would make a bare sky of any picture. Its edges still disagree.
     agreement = (slopes * theirs).sum(1) / (lengths[0] * lengths[1] + 1)
-    return np.maximum(np.sqrt(worst) / (lengths[1] / (cells * _CELL) + 1), _EDGE_WEIGHT * (1 - agreement))
+    usual_step = lengths[1] / (cells * _CELL)
+    return np.asarray(np.maximum(np.sqrt(worst) / (usual_step + 1), _EDGE_WEIGHT * (1 - agreement)))
 
 
 def _clipping(dark: Floats, bright: Floats, colour: Floats) -> tuple[Floats, Floats]:
@@ -81,7 +82,7 @@ def _clipping(dark: Floats, bright: Floats, colour: Floats) -> tuple[Floats, Flo
 
 
 def _slopes(views: Floats) -> Floats:
-    slopes = np.stack(np.gradient(views, axis=(1, 2)), 1)
+    slopes = np.stack([np.gradient(views, axis=axis) for axis in (1, 2)], 1)
     return slopes[..., _RIM:-_RIM, _RIM:-_RIM].reshape(len(views), -1)
 
 
