@@ -189,3 +189,11 @@ def test_the_corrected_table_of_an_export_keeps_its_groups(tmp_path):
     (download,) = downloads([export], SimpleNamespace(labels=PETS), [])
     records = json.loads(gzip.decompress(base64.b64decode(download.packed)))
     assert not crossing(read_table_splits(write(tmp_path / "corrected.csv", "".join(records))))
+
+
+def test_a_val_folder_of_training_patients_gives_way(tmp_path):
+    for row in range(COUNT):
+        name = f"{'train' if row % 3 else 'val'}/{PETS[row % 2]}/patient{row // 3}/{row}.jpg"
+        write(tmp_path / name, jpeg(str(row)))
+    splits = read_folder(tmp_path)
+    assert (crossing(splits), splits.is_held_out) == (set(), True)
