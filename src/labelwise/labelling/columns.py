@@ -31,11 +31,12 @@ def unread_columns(table: LabelTable) -> list[Column]:
 def other_columns(file: LabelFile, names: Sequence[str]) -> Columns:
     """All that the file says of its images, which are called `names`, besides their labels and splits."""
     found = dict(file.facts)
-    for column in unread_columns(file) if isinstance(file, LabelTable) else ():
-        heading = column.name.removesuffix(_NO_LABEL)
-        while heading in found:
-            heading += "_"
-        found[heading] = [column.cells[position] for position in file.first_positions]
+    if isinstance(file, LabelTable):
+        for column in unread_columns(file):
+            heading = column.name.removesuffix(_NO_LABEL)
+            while heading in found:
+                heading += "_"
+            found[heading] = [column.cells[position] for position in file.first_positions]
     if file.together is not None:
         found[SHARED_ROW] = [f"row-{number + 1}" for number in file.together.tolist()]
     return {heading: dict(zip(names, cells, strict=True)) for heading, cells in found.items()}

@@ -69,7 +69,8 @@ def _read_with_images(path: Path, folder: Folder, options: dict[str, Any]) -> La
         with suppress(LabelwiseError):
             if _has_images(source := read_label_file(path, **options)):
                 return source
-    if not _has_images(source := read_label_file(path, **{"root": folder.path} | options)):
+        options = options | {"root": folder.path}
+    if not _has_images(source := read_label_file(path, **options)):
         raise LabelwiseError(
             f"None of the images of {path} is found, such as {source.manifest.images[0]}. "
             "Name their folder with data.root=FOLDER, or begin a new table."
