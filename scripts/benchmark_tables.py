@@ -18,11 +18,11 @@ from labelwise.metrics.intervals import Statistic, paired_interval
 from labelwise.metrics.ood import fpr95
 from labelwise.metrics.ranking import Array
 from labelwise.metrics.resampled import NAMES, figures_of
-from labelwise.report import paper
+from labelwise.model.assessment import Assessment
+from labelwise.paper.studies.findings import find_studied, shown
+from labelwise.report import titles
 from labelwise.report.runs import UNITS, Group, Run, find_runs, grouped
 from labelwise.report.section import Number
-from labelwise.report.studies import find_studied, shown
-from labelwise.runs.predictions import Predictions
 
 RESAMPLES = 300
 NEAR = "held_out_labels"
@@ -54,7 +54,7 @@ def head_name(group: Group) -> str:
     return str(group.settings.get("head.name", "pooled"))
 
 
-def measured(group: Group) -> tuple[Array, Predictions]:
+def measured(group: Group) -> tuple[Array, Assessment]:
     """Each seed's logits, and the images that they are of."""
     splits = [
         run.folder.predictions(run.folder.in_distribution_split, features=False) for run in group.finished
@@ -62,7 +62,7 @@ def measured(group: Group) -> tuple[Array, Predictions]:
     return np.stack([split.logits for split in splits]), splits[0]
 
 
-def figure(name: str, logits: Array, images: Predictions) -> Statistic:
+def figure(name: str, logits: Array, images: Assessment) -> Statistic:
     seeds, place = [figures_of(each, images.targets) for each in logits], NAMES.index(name)
     return lambda rows: np.array([each(np.bincount(rows, minlength=len(images)))[place] for each in seeds])
 
@@ -72,11 +72,11 @@ def in_points(statistic: Statistic, units: Sequence[Array], sign: str = "") -> s
     return f"{100 * found.value:{sign}z.1f} ± {100 * (found.high - found.value):.1f}".replace("-", "−")
 
 
-def value(name: str, logits: Array, images: Predictions) -> str:
+def value(name: str, logits: Array, images: Assessment) -> str:
     return in_points(figure(name, logits, images), [images.units])
 
 
-def gain(name: str, logits: Array, baseline: Array, images: Predictions) -> str:
+def gain(name: str, logits: Array, baseline: Array, images: Assessment) -> str:
     ours, theirs = figure(name, logits, images), figure(name, baseline, images)
     return in_points(lambda rows: ours(rows) - theirs(rows), [images.units], "+")
 
@@ -94,7 +94,7 @@ def loss_rows(groups: Sequence[Group]) -> Iterable[Row]:
     rows: dict[str, Row] = {}
     tuned = chosen(groups, "tuned")
     for data in dict.fromkeys(map(data_name, tuned)):
-        losses = {paper.loss_title(each.loss): measured(each) for each in tuned if data_name(each) == data}
+        losses = {titles.loss_title(each.loss): measured(each) for each in tuned if data_name(each) == data}
         baseline, images = losses.pop("BCE")
         rivals = {title: logits for title, (logits, _) in losses.items()}
         rivals["An ensemble of BCE's seeds"] = logit(expit(baseline.astype(float)).mean(0, keepdims=True))
@@ -129,7 +129,7 @@ def ood_rows(groups: Sequence[Group]) -> Iterable[Row]:
             found = group.finished[0].metric("ood")
             sets = [name for name in found if (name == NEAR) == (kind == "near")]
             for score in found[sets[0]]:
-                row = rows.setdefault(score, {"Score": paper.score_title(score)})
+                row = rows.setdefault(score, {"Score": titles.score_title(score)})
                 row[f"{kind}: {data_name(group)}"] = false_positives(group, score, sets)
     return rows.values()
 

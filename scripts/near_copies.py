@@ -21,7 +21,7 @@ from labelwise.data.images.decoding import DEFAULT_DECODING
 from labelwise.data.images.sketch import SIDE, SKETCH_BYTES, sketch_of
 from labelwise.data.manifest import Manifest
 from labelwise.data.near_copies import picture_numbers
-from labelwise.data.table import read_label_table
+from labelwise.data.table.label_table import read_label_table
 
 SETS = ("coco", "aerial", "corel5k")
 COPIES, AMONG, LOOK_ALIKES = 200, 1000, 300

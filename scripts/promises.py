@@ -21,16 +21,17 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from labelwise.inference.passes import for_inference, forward_pass
-from labelwise.inference.promises import HeldOut, Promise, terms_of
+from labelwise.features.passes import for_inference, forward_pass
+from labelwise.heads.held_out import HeldOut
+from labelwise.inference.promises import Promise
 from labelwise.metrics.ranking import average_precisions
+from labelwise.model.assessment import Assessment
 from labelwise.ood.percentile import Percentile
 from labelwise.runs.folder import RunFolder
 from labelwise.runs.models import load_model
-from labelwise.runs.predictions import Predictions
 from labelwise.runtime.devices import Runtime
 from labelwise.uncertainty.calibration import Calibration, cross_calibrate
-from labelwise.uncertainty.decisions import ASK, NO, YES, Cells, Promises, most_by_chance
+from labelwise.uncertainty.decisions import ASK, NO, WALKS, YES, Cells, decide, most_by_chance, thresholds
 from labelwise.uncertainty.folds import shuffled_rows
 from labelwise.uncertainty.untaught import Untaught
 
@@ -56,15 +57,15 @@ def work(prefix: str, answers: Tensor, targets: Tensor, is_ood: Tensor) -> Figur
     yield f"{prefix}images that need no look, %", (answers != ASK).all(1).double().mean()
 
 
-def predicted_anew(run: Path, val: Predictions) -> Predictions:
+def predicted_anew(run: Path, val: Assessment) -> Assessment:
     (classifier, posthoc), runtime = load_model(run), Runtime.choose()
     passed = forward_pass(for_inference(classifier, runtime), val.manifest, runtime)
-    return replace(passed, scores={"familiarity": posthoc.familiarity(passed.outputs)[1].numpy()})
+    return replace(val, network=passed, scores={"familiarity": posthoc.familiarity(passed)[1].numpy()})
 
 
 def one_split(
-    val: Predictions,
-    answered: Predictions,
+    val: Assessment,
+    answered: Assessment,
     untaught: Untaught,
     rate: float,
     exclusive: bool,
@@ -76,32 +77,33 @@ def one_split(
     own, new = (torch.isin(units, half) for half in shuffled_rows(len(units.bincount()), seed).chunk(2))
     fitted_on, percentile = (logits[own], untaught.hidden_in(targets[own])), Percentile.fit(scores[own])
     cross_fitted, _ = cross_calibrate(*fitted_on, own_units := val.outputs[own].units, exclusive)
-    held_out = HeldOut(cross_fitted, targets[own], percentile(scores[own]), own_units)
+    held_out = HeldOut(cross_fitted, targets[own], percentile(scores[own]), own_units, untaught.mask)
     calibration, truth = Calibration.fit(*fitted_on, exclusive), targets[new]
     calibrated, _ = calibration(torch.from_numpy(answered.logits)[new])
     is_ood = percentile(torch.from_numpy(answered.scores["familiarity"])[new]) < rate
 
-    terms = terms_of(Promise(level, level), held_out, val.labels, untaught, rate)
-    answers = terms.thresholds.decide(calibrated, is_ood)
+    grant = Promise(level, level).granted(held_out, val.labels, rate)
+    answers = grant.decide(calibrated, is_ood)
     # With each cell as an image of its own, the bound is plain Clopper-Pearson.
-    cells = [each.reshape(-1, 1) for each in held_out.familiar(rate, untaught)[:2]]
-    by_cell = Promises.fit(Cells(*cells, torch.arange(len(cells[0]))))
+    cells = [each.reshape(-1, 1) for each in held_out.familiar(rate)[:2]]
+    by_cell = {name: walk(Cells(*cells, torch.arange(len(cells[0])))) for name, walk in WALKS.items()}
+    cuts = thresholds(by_cell["precision"], level, by_cell["recall"], level)
     for name in NAMES:
-        yield f"{name} promised, % of splits", terms.promised[name] is not None
+        yield f"{name} promised, % of splits", grant.promised[name] is not None
         share, error = achieved(name, answers, truth)
-        if terms.promised[name] and share.isfinite():
+        if grant.promised[name] and share.isfinite():
             yield f"{name} reached, %", share
             yield f"{name} kept outright, % of splits", bool(share >= level)
             yield f"{name} kept within noise, % of splits", bool(share + error >= level)
-        share, error = achieved(name, by_cell.thresholds(level, level).decide(calibrated, is_ood), truth)
-        if getattr(by_cell, name).best >= level and share.isfinite():
+        share, error = achieved(name, decide(calibrated, is_ood, *cuts), truth)
+        if by_cell[name].best >= level and share.isfinite():
             yield f"{name} kept within noise by a bound on cells, % of splits", bool(share + error >= level)
     yield from work("", answers, truth, is_ood)
     yield "false verdicts, % of splits", int(is_ood.sum()) > most_by_chance(len(is_ood), rate, len(own_units))
 
-    terms = terms_of(Promise(level, level, per_label=True), held_out, val.labels, untaught, rate)
-    answers = terms.thresholds.decide(calibrated, is_ood)
-    for name, promised in terms.promised.items():
+    grant = Promise(level, level, per_label=True).granted(held_out, val.labels, rate)
+    answers = grant.decide(calibrated, is_ood)
+    for name, promised in grant.promised.items():
         columns = [val.labels.index(label) for label in promised["each"]] if promised else []
         yield f"per label: labels with their own {name}", len(columns)
         for column in columns:
@@ -114,7 +116,7 @@ def one_split(
 def measure(run: Path, level: float, splits: int, anew: bool) -> dict[str, str]:
     val, posthoc = RunFolder.finished(run).predictions("val", features=False), load_model(run)[1]
     rate, untaught = posthoc.false_alarm_rate, posthoc.untaught
-    whole, figures = HeldOut.in_run(run), defaultdict(list)
+    whole, figures = posthoc.held_out, defaultdict(list)
     answered = predicted_anew(run, val) if anew else val
     for seed in range(splits):
         for name, value in one_split(
@@ -122,11 +124,11 @@ def measure(run: Path, level: float, splits: int, anew: bool) -> dict[str, str]:
         ):
             figures[name].append(value)
     # The thresholds that a user of this run gets. They saw these images, so only the work is telling.
-    is_ood, terms = (
+    is_ood, grant = (
         whole.familiarity < rate,
-        terms_of(Promise(level, level), whole, val.labels, untaught, rate),
+        Promise(level, level).granted(whole, val.labels, rate),
     )
-    answers = terms.thresholds.decide(whole.calibrated, is_ood)
+    answers = grant.decide(whole.calibrated, is_ood)
     for name, value in work("fitted on all: ", answers, whole.targets, is_ood):
         figures[name].append(value)
     cells = {name: summary(np.array(values), "%" in name) for name, values in figures.items()}

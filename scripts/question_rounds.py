@@ -16,7 +16,7 @@ import pandas as pd
 import labelwise
 from labelwise.cli.main import main as command
 from labelwise.data.label_files.reading import read_label_file
-from labelwise.evaluation.studies.questions import ROUNDS
+from labelwise.paper.studies.questions import ROUNDS
 
 START = 100
 

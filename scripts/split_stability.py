@@ -7,7 +7,7 @@ import sys
 
 import numpy as np
 
-from labelwise.data.table import read_label_table
+from labelwise.data.table.label_table import read_label_table
 from labelwise.data.validation_split import lasting_names, validation_rows
 
 TRIALS, CORRECTED = 20, 0.03

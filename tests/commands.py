@@ -17,6 +17,7 @@ import torch
 import labelwise
 from labelwise.cli.main import main
 from labelwise.config import flat
+from labelwise.runs.migrations.weights import with_scalers
 from labelwise.runs.models import read_tensors
 
 REPOSITORY = Path(__file__).parent.parent
@@ -133,6 +134,6 @@ def descendants(pid):
 
 
 def assert_same_weights(first, second, tolerance=0.0):
-    weights = [read_tensors(Path(folder))[0] for folder in (first, second)]
+    weights = [with_scalers(read_tensors(Path(folder))[0]) for folder in (first, second)]
     trained = [{name: value for name, value in each.items() if "posthoc" not in name} for each in weights]
     torch.testing.assert_close(*trained, atol=tolerance, rtol=tolerance)

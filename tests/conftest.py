@@ -80,12 +80,13 @@ def undrawn(monkeypatch):
 
 @pytest.fixture
 def short_refits(monkeypatch):
-    """For a test that does not judge a review's findings: each spatial head takes a few steps."""
-    from labelwise.training.refit import HeadTraining
+    """For a test that does not judge a review's findings: each head takes a few steps."""
+    from labelwise.runs.head_spec import head_spec
 
-    usual = HeadTraining.spatial()
-    short = replace(usual, recipe=usual.recipe.changed(shortest_epoch=0), epochs=2)
-    monkeypatch.setattr(HeadTraining, "spatial", lambda: short)
+    def short(run):
+        return replace(head_spec(run).with_recipe(shortest_epoch=0), epochs=2)
+
+    monkeypatch.setattr("labelwise.review.judge.head_spec", short)
 
 
 @pytest.fixture

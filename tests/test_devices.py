@@ -11,8 +11,8 @@ import labelwise
 from labelwise.cli.main import main
 from labelwise.cli.overrides import composed, plain
 from labelwise.config import BackboneSettings, HeadSettings, Settings
+from labelwise.features.passes import for_inference
 from labelwise.inference.heatmaps import HeatMaps
-from labelwise.inference.passes import for_inference
 from labelwise.labelling.answers import Answers
 from labelwise.labelling.pool import Pool
 from labelwise.model import backbones

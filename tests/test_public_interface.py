@@ -85,7 +85,7 @@ def test_train_returns_a_run_that_load_opens_also_inside_another_hydra_program(t
     assert (sys.path, signal.getsignal(signal.SIGTERM)) == (path, handler)
     val = run.predictions("val")
     result = labelwise.load(run, device=torch.device("cpu")).predict(val.manifest.path(0))
-    assert result.a == pytest.approx(val.estimated_a[:1], rel=1e-3)
+    assert result.a == pytest.approx(val.a[:1], rel=1e-3)
 
 
 @pytest.mark.parametrize(

@@ -9,21 +9,24 @@ from harness import Row, Setting, apart, memory, seconds
 from scale import wide_classifier
 from speed import GRADIENT_FREE
 
-from labelwise.config import Component, EvaluationSettings
+from labelwise import TypeIILoss
+from labelwise.config import EvaluationSettings, HeadSettings
 from labelwise.data import spill
 from labelwise.data.manifest import Manifest
 from labelwise.evaluation.results import results_of
-from labelwise.inference.features import head_pass
+from labelwise.features.outputs import head_pass
+from labelwise.heads.fitting import fit_head
+from labelwise.heads.recipes import packaged_recipe
+from labelwise.heads.spec import HeadSpec
 from labelwise.model.features import FeatureTable
 from labelwise.review.cross_fit import cross_fit
 from labelwise.review.error_table import error_table
 from labelwise.review.evidence import Evidence
 from labelwise.review.neighbours import similarities
 from labelwise.runs.folder import RunFolder
+from labelwise.runs.predictions import read_predictions
 from labelwise.runtime.devices import Runtime
 from labelwise.runtime.host import keep_freed_memory
-from labelwise.training.recipes import packaged_recipe
-from labelwise.training.refit import HeadTraining
 
 ROWS, FEATURES, LABELS = 1_000_000, 2048, tuple(f"label{k}" for k in range(20))
 EPOCHS, CARDS = 2, 200
@@ -36,25 +39,26 @@ def _generated(rows: int, weights: torch.Tensor) -> tuple[Manifest, FeatureTable
     return Manifest.of("/", names, LABELS, chances.bernoulli().numpy()), FeatureTable(features)
 
 
+def _spec() -> HeadSpec:
+    return HeadSpec(HeadSettings.pooled(), TypeIILoss(), packaged_recipe("probe")[0], EPOCHS)
+
+
 def _train(run: RunFolder, rows: int) -> None:
     weights = torch.randn(FEATURES, len(LABELS)) * 2 / FEATURES**0.5
     data = {"train": _generated(rows * 9 // 10, weights), "val": _generated(rows // 10, weights)}
     classifier = wide_classifier(LABELS)
-    heads = HeadTraining(Component(_target_="labelwise.TypeIILoss"), packaged_recipe("probe")[0], EPOCHS)
-    classifier.adopt(heads.fit(data["train"][1], torch.from_numpy(data["train"][0].targets), seed=0))
+    classifier.adopt(fit_head(_spec(), data["train"][1], torch.from_numpy(data["train"][0].targets)))
     splits = {split: head_pass(classifier, *data.pop(split)) for split in ("train", "val")}
-    splits["train"].save(run.split_path("train"))
-    settings = EvaluationSettings(seed=0, estimator="blend", false_alarm_rate=0.05, ood=GRADIENT_FREE)
+    run.write_predictions("train", splits["train"])
+    settings = EvaluationSettings(seed=0, estimator="delta", false_alarm_rate=0.05, ood=GRADIENT_FREE)
     results = results_of(classifier, splits, settings, Runtime.choose("cpu", workers=0))
     run.write_results(results.splits, results.metrics)
 
 
 def _review(run: RunFolder, rows: int) -> None:
-    train = run.predictions("train")
-    judged = cross_fit(
-        train.manifest, FeatureTable(torch.from_numpy(train.features)), train.outputs.units, seed=0
-    )
-    error_table(Evidence.from_predictions(judged, "train", 0.05), CARDS)
+    train = read_predictions(run.split_path("train"))
+    judged = cross_fit(train, FeatureTable(train.network.features), _spec(), "delta", seed=0)
+    error_table(Evidence.on(judged, "train", 0.05), CARDS)
     for similarity in similarities(train.features, np.array(train.features[:CARDS])):
         similarity.topk(10)
 

@@ -16,7 +16,7 @@ import torch
 
 from labelwise.cli.main import main
 from labelwise.data.manifest import Manifest
-from labelwise.data.table import read_label_table
+from labelwise.data.table.label_table import read_label_table
 
 
 @dataclass(frozen=True)

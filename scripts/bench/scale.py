@@ -13,14 +13,14 @@ from labelwise.config import BackboneSettings, EvaluationSettings
 from labelwise.data.manifest import Manifest
 from labelwise.data.nuswide import read_nuswide
 from labelwise.evaluation.results import results_of
-from labelwise.inference.decoding import PackedPaths, batch_loader
-from labelwise.inference.features import head_pass
+from labelwise.features.decoding import PackedPaths, batch_loader
+from labelwise.features.outputs import head_pass
 from labelwise.model import backbones
+from labelwise.model.assessment import Assessment
 from labelwise.model.classifier import Classifier
 from labelwise.model.features import FeatureTable
 from labelwise.model.preprocessing import Preprocessing
 from labelwise.runs.folder import RunFolder
-from labelwise.runs.predictions import Predictions
 from labelwise.runtime.devices import Runtime
 from labelwise.runtime.host import keep_freed_memory
 
@@ -80,7 +80,7 @@ def _evaluation(setting: Setting, share: float) -> tuple[float, float]:
     torch.manual_seed(0)
     classifier = wide_classifier(LABELS)
 
-    def generated(images: int) -> Predictions:
+    def generated(images: int) -> Assessment:
         count = round(share * images)
         features = torch.randn(count, classifier.source.features).relu_()
         targets = torch.rand(count, len(LABELS)) < 0.03
@@ -92,7 +92,7 @@ def _evaluation(setting: Setting, share: float) -> tuple[float, float]:
 
     sizes = {"train": TRAIN, "val": TEST // 2, "test": TEST // 2, "ood/other": 18_000}
     splits = {split: generated(images) for split, images in sizes.items()}
-    settings = EvaluationSettings(seed=0, estimator="blend", false_alarm_rate=0.05, ood=GRADIENT_FREE)
+    settings = EvaluationSettings(seed=0, estimator="delta", false_alarm_rate=0.05, ood=GRADIENT_FREE)
 
     def evaluate() -> None:
         results = results_of(classifier, splits, settings, Runtime.choose("cpu", workers=0))

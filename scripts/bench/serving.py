@@ -16,7 +16,7 @@ from harness import Row, Setting, against, apart, command, medians, repeated_ima
 
 import labelwise
 from labelwise.data.manifest import Manifest
-from labelwise.inference.features import feature_tables
+from labelwise.features.store import FeatureStore
 from labelwise.runs.models import load_classifier
 from labelwise.runtime.devices import Runtime
 from labelwise.runtime.host import keep_freed_memory
@@ -77,7 +77,7 @@ def _extraction_rate(setting: Setting, images: Manifest) -> float:
 
     def took(some: Manifest) -> float:
         unseen = Manifest.of("", list(map(str, _linked(setting, some).iterdir())))
-        return seconds(lambda: feature_tables(classifier, {"": unseen}, runtime))
+        return seconds(lambda: FeatureStore.tables(classifier, {"": unseen}, runtime))
 
     took(images.take(slice(runtime.inference_batch_size)))
     return len(images) / took(images)

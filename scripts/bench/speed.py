@@ -20,7 +20,9 @@ from labelwise import BCELoss, TypeIILoss
 from labelwise.config import BackboneSettings, OodSettings, TrainerSettings
 from labelwise.data.manifest import Manifest
 from labelwise.evaluation.ood_scores import score_splits
-from labelwise.inference.passes import for_inference, forward_pass, on_device
+from labelwise.features.passes import for_inference, forward_pass, on_device
+from labelwise.heads.plan import Plan
+from labelwise.heads.recipes import packaged_recipe
 from labelwise.inference.predictor import Predictor
 from labelwise.model import backbones
 from labelwise.model.classifier import Classifier
@@ -32,8 +34,6 @@ from labelwise.runtime.host import keep_freed_memory
 from labelwise.training.data import Examples, TrainingData
 from labelwise.training.images import AugmentedImages
 from labelwise.training.module import Learner
-from labelwise.training.plan import Plan
-from labelwise.training.recipes import packaged_recipe
 from labelwise.training.trainer import lightning_messages, new_trainer
 from labelwise.workflows import train as _preloaded  # noqa: F401 - or the first probe would pay for the imports
 

@@ -25,11 +25,6 @@ BelowOne = Annotated[float, Field(ge=0, lt=1)]
 Precision = Literal["auto", "32-true", "bf16-mixed", "16-mixed"]
 
 _NEAR_OOD_SHARE = 0.25
-_LATER_SCORES = {
-    "evidence2_printed": {"_target_": "labelwise.ood.evidence.Evidence2AsPrinted"},
-    "react": {"_target_": "labelwise.ood.react.ReAct", "percentile": 90},
-    "vim": {"_target_": "labelwise.ood.vim.ViM", "dimensions": None},
-}
 _MEMBERS = ("constrained-", "literal[", "OwnEstimator")
 _COMPLAINTS = {
     "missing": "{key} needs a value.",
@@ -125,7 +120,7 @@ class DataSettings(Component, frozen=True):
 
     @property
     def is_table(self) -> bool:
-        return self.target == "labelwise.data.table.read_table_splits"
+        return self.target == "labelwise.data.label_files.splits.read_table_splits"
 
 
 class OodSettings(Section, frozen=True, extra="allow"):
@@ -133,18 +128,6 @@ class OodSettings(Section, frozen=True, extra="allow"):
     target: str | None = Field(alias="_target_")
     gradients: bool = Field(strict=True)
     scores: dict[str, Component | None] | None
-
-    def __eq__(self, other: object) -> bool:
-        """A released command still finds its run finished, though it now asks for more scores."""
-        return isinstance(other, OodSettings) and as_released(self.plain()) == as_released(other.plain())
-
-
-def as_released(ood: Mapping[str, Any]) -> dict[str, Any]:
-    """The `ood` section without the scores that the first release lacked, if they are all as packaged."""
-    scores = ood.get("scores") or {}
-    if any(scores.get(name) != entry for name, entry in _LATER_SCORES.items()):
-        return dict(ood)
-    return {**ood, "scores": {name: entry for name, entry in scores.items() if name not in _LATER_SCORES}}
 
 
 class BackboneSettings(Section, frozen=True, extra="allow"):
@@ -208,10 +191,9 @@ class Recipe(Section, frozen=True):
     period: PositiveInt
     warmup: Amount
     freeze_batch_norm_after: Count | None
-    shortest_epoch: Count = 0
-    tuning: dict[Literal["ridge", "head_lr"], Annotated[list[Amount], Field(min_length=1)]] | None = None
+    shortest_epoch: Count
+    tuning: dict[Literal["ridge", "head_lr"], Annotated[list[Amount], Field(min_length=1)]] | None
     equal_steps: bool
-    epochs: Any = Field(None, exclude=True)  # Stored runs may hold it, but trainer.max_epochs decides
 
     @model_validator(mode="after")
     def _require_consistent(self) -> Self:
@@ -240,7 +222,7 @@ class Settings(EvaluationSettings, frozen=True, extra="allow"):
     recipe: Recipe
     data: DataSettings
     backbone: BackboneSettings
-    head: HeadSettings = Field(default_factory=HeadSettings.pooled)
+    head: HeadSettings
     loss: LossSettings
     trainer: TrainerSettings
     callbacks: dict[str, Component | None] = Field(default_factory=dict)

@@ -18,11 +18,6 @@ Built = TypeVar("Built")
 
 # In the environment, so that ranks and a cluster's jobs inherit it.
 _FOLDERS = "_LABELWISE_CONFIG_DIRS"
-# Import paths that released configs hold, and where they lead now.
-_MOVED = {
-    "labelwise.workflows.studies.active.study": "labelwise.evaluation.studies.active.study",
-    "labelwise.workflows.studies.uncertainty.study": "labelwise.evaluation.studies.uncertainty.study",
-}
 
 
 def config_folders() -> list[str]:
@@ -48,13 +43,9 @@ def importing_from(config_dir: str | None = None, *, working_folder: bool = True
             del os.environ[_FOLDERS]
 
 
-def current_name(target: str) -> str:
-    return _MOVED.get(target, target)
-
-
 def locate(option: str, target: str) -> Any:
     try:
-        return resolve_name(current_name(target))
+        return resolve_name(target)
     except (ImportError, AttributeError, ValueError) as error:
         raise LabelwiseError(
             f"{option}={target} cannot be imported: {error}. "
@@ -68,7 +59,7 @@ def build(option: str, component: "Component", base: type[Built]) -> Built:
     from hydra.utils import instantiate
 
     locate(f"{option}._target_", component.target)
-    entry = {"_target_": current_name(component.target), "_partial_": base is partial, **component.arguments}
+    entry = {"_target_": component.target, "_partial_": base is partial, **component.arguments}
     try:
         built = instantiate(entry, _convert_="all")
     except InstantiationException as error:

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from commands import REPOSITORY, refusal
+from made_up_runs import rewrite
 from sklearn.metrics import average_precision_score
 
 from labelwise.cli.main import main
@@ -27,10 +28,6 @@ def compare(capsys):
         return json.loads(capsys.readouterr().out)
 
     return compare
-
-
-def rewrite(run, split, **changes):
-    replace(run.predictions(split), **changes).save(run.split_path(split))
 
 
 @pytest.fixture
@@ -96,7 +93,7 @@ def test_runs_of_the_first_release_compare_with_their_images_gone(compare, tmp_p
     a, b = (RunFolder(shutil.copytree(RELEASED / name, tmp_path / name)) for name in ("bce", "beta"))
     for run in (a, b):
         for split in ("train", "val"):
-            rewrite(run, split, root=run.path / "gone")
+            rewrite(run, split, root=str(run.path / "gone"))
     gain = b.metrics()["val"]["map"] - a.metrics()["val"]["map"]
     assert compare(a, b)["map"]["difference"] == pytest.approx(gain, abs=1e-6)
 

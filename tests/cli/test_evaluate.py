@@ -82,7 +82,7 @@ def test_a_sweep_is_evaluated_past_a_damaged_run_and_an_unfinished_one(run, tmp_
     message = refusal(capsys, "evaluate", tmp_path, "estimator=trained")
     assert f"Skipping {unfinished}" in message
     assert str(damaged) in message.partition("error: 1 of 2 runs")[2]
-    assert [each.settings().estimator for each in (damaged, unfinished, run)] == ["blend", "blend", "trained"]
+    assert [each.settings().estimator for each in (damaged, unfinished, run)] == ["delta", "delta", "trained"]
 
 
 def test_training_settings_are_refused(run, capsys):

@@ -8,7 +8,7 @@ from layouts import class_folders, jpeg, write
 from PIL import Image
 
 from labelwise.cli.main import main
-from labelwise.data.table import read_table_splits
+from labelwise.data.label_files.splits import read_table_splits
 from labelwise.runs.folder import RunFolder
 from labelwise.workflows.check import check
 

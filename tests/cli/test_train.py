@@ -45,7 +45,7 @@ def test_a_moved_model_predicts_what_the_run_stored(digits_run, tmp_path):
         shutil.copy(digits_run / name, tmp_path)
     val = RunFolder(digits_run).predictions("val")
     result = labelwise.load(tmp_path).predict([val.manifest.path(row) for row in range(5)])
-    np.testing.assert_allclose(result.a, val.estimated_a[:5], rtol=1e-3)
+    np.testing.assert_allclose(result.a, val.a[:5], rtol=1e-3)
 
 
 @pytest.mark.parametrize("name", ["run.json", "model.json", "model.safetensors"])

@@ -10,8 +10,8 @@ from layouts import jpeg, write
 
 from labelwise.data.folder import read_folder
 from labelwise.data.label_files.reading import read_label_file
+from labelwise.data.label_files.splits import read_table_splits
 from labelwise.data.leaks import without_leaks
-from labelwise.data.table import read_table_splits
 from labelwise.review.download import downloads
 from labelwise.workflows.check import check
 

@@ -195,7 +195,7 @@ def test_importing_and_reading_a_long_cell_change_no_global_setting(tmp_path):
         from PIL import Image
         settings = lambda: (Image.MAX_IMAGE_PIXELS, csv.field_size_limit(), list(warnings.filters))
         before = settings()
-        from labelwise.data.table import read_label_table
+        from labelwise.data.table.label_table import read_label_table
         assert read_label_table(sys.argv[1]).manifest.labels == ("cat",)
         assert settings() == before
     """

@@ -5,9 +5,9 @@ from scenes import CHANGES, saved, scene
 
 from labelwise.data.folder import read_folder
 from labelwise.data.images import opening
+from labelwise.data.label_files.splits import read_table_splits
 from labelwise.data.leaks import without_leaks
 from labelwise.data.prepare import prepare
-from labelwise.data.table import read_table_splits
 from labelwise.workflows.check import check
 
 COUNT = 20

@@ -12,7 +12,6 @@ from hypothesis import strategies as st
 from labelwise import LabelwiseError
 from labelwise.cli.main import main
 from labelwise.data import cache, spill
-from labelwise.runs.predictions import Predictions
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -72,7 +71,7 @@ def test_a_changed_byte_is_noticed(run):
     content[content.index(b"features.npy") + 5000] ^= 1
     path.write_bytes(content)
     with pytest.raises(LabelwiseError, match="damaged"):
-        Predictions.load(path)
+        run.predictions("train")
 
 
 def test_it_leaves_no_file_and_needs_no_disk(tmp_path, monkeypatch):

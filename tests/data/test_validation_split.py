@@ -11,8 +11,7 @@ from layouts import class_folders, jpeg, write
 from labelwise.data import cache, copies, ties
 from labelwise.data.folder import read_folder
 from labelwise.data.label_files.groups import with_groups
-from labelwise.data.label_files.splits import Tables
-from labelwise.data.table import read_table_splits
+from labelwise.data.label_files.splits import Tables, read_table_splits
 from labelwise.data.validation_split import lasting_names, validation_rows
 from labelwise.errors import LabelwiseError
 from labelwise.workflows.check import check

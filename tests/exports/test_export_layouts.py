@@ -8,8 +8,9 @@ from exports import written
 from exports.written import said, write, write_lines
 
 from labelwise.data.label_files.reading import read_label_file
+from labelwise.data.label_files.splits import read_table_splits
 from labelwise.data.manifest import Manifest
-from labelwise.data.table import read_label_table, read_table_splits
+from labelwise.data.table.label_table import read_label_table
 
 BOX = "0.5 0.5 0.2 0.2"
 

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy.stats import binomtest
 from sklearn.metrics import precision_score, recall_score
 
-from labelwise.metrics.tagging import Tagging, share_of_cells, share_of_images
+from labelwise.evaluation.tagging import Tagging, share_of_cells, share_of_images
 
 
 @given(hits=st.integers(0, 60), misses=st.integers(0, 60))

@@ -9,8 +9,8 @@ from commands import TINY, Command, assert_same_weights
 
 from labelwise.config import BackboneSettings
 from labelwise.data.manifest import Manifest
-from labelwise.inference.features import cached_features
-from labelwise.inference.passes import forward_pass
+from labelwise.features.passes import forward_pass
+from labelwise.features.store import FeatureStore
 from labelwise.model import backbones
 from labelwise.model.classifier import Classifier
 from labelwise.model.preprocessing import Preprocessing
@@ -33,7 +33,7 @@ def assert_fresh(images, seed=0, steps=STEPS):
     backbone = backbones.create(BackboneSettings(model="tiny", weights="random"), 32)
     classifier = Classifier(backbone, "a", "logit", steps).eval()
     fresh = forward_pass(classifier, images, replace(CPU, workers=2)).features
-    np.testing.assert_allclose(cached_features(classifier, images, CPU), fresh, atol=1e-6)
+    np.testing.assert_allclose(FeatureStore(classifier, images, CPU).filled().pooled, fresh, atol=1e-6)
 
 
 def entries(images):
@@ -49,6 +49,15 @@ def test_a_second_call_and_any_subset_read_the_cache(images):
     assert entries(images) == first
 
 
+def test_images_that_have_moved_are_known_by_their_bytes(images):
+    assert_fresh(images)
+    first = entries(images)
+    (images.root / "moved").mkdir()
+    names = [images.path(row).rename(images.root / f"moved/{34 - row}.jpg") for row in range(35)]
+    assert_fresh(Manifest.of(images.root, list(map(str, names))))
+    assert entries(images) == first
+
+
 def test_a_changed_image_weights_or_transform_is_never_served_stale(images):
     assert_fresh(images)
     assert_fresh(images, seed=1)
@@ -60,7 +69,9 @@ def test_a_changed_image_weights_or_transform_is_never_served_stale(images):
     assert sorted(len(np.load(path)["features"]) for path in entries(images)) == [1, 35, 35, 35]
 
 
-@pytest.mark.parametrize("damage", [lambda data: data[:100], lambda data: data[:999] + b"oops" + data[1003:]])
+@pytest.mark.parametrize(
+    "damage", [lambda data: data[:100], lambda data: data[:4999] + b"oops" + data[5003:]]
+)
 def test_a_damaged_cache_is_rebuilt(images, capsys, damage):
     assert_fresh(images)
     (path,) = entries(images)

@@ -20,7 +20,7 @@ def not_yet_imported(tmp_path, monkeypatch):
     sys.modules.pop("counting", None)
 
 
-@pytest.mark.parametrize("typed", [*(f"estimator={name}" for name in ESTIMATORS), "++estimator=laplace"])
+@pytest.mark.parametrize("typed", [f"estimator={name}" for name in ESTIMATORS])
 def test_a_built_in_name_stays_a_string_and_replaces_the_experiments(typed):
     assert composed("config", ["experiment=table2", typed]).estimator == typed.partition("=")[2]
 
@@ -30,7 +30,7 @@ def test_a_users_estimator_is_saved_and_loaded_with_its_arguments(run):
         assert main(["evaluate", str(run), OWN_CODE, override]) == 0
         val = run.predictions("val")
         result = labelwise.load(run).predict(val.manifest.path(0))
-        assert val.estimated_a + val.estimated_b == pytest.approx(strength, rel=1e-4)
+        assert val.a + val.b == pytest.approx(strength, rel=1e-4)
         assert result.a + result.b == pytest.approx(strength, rel=1e-4)
 
 

@@ -10,10 +10,10 @@ from PIL import Image
 
 from labelwise import LabelwiseError, Manifest
 from labelwise.config import BackboneSettings, HeadSettings
-from labelwise.inference import patch_cache
-from labelwise.inference.features import cached_features, feature_tables
-from labelwise.inference.passes import for_inference
-from labelwise.inference.patch_files import packed, unpacked
+from labelwise.features import store
+from labelwise.features.passes import for_inference
+from labelwise.features.patch_files import packed, unpacked
+from labelwise.features.store import FeatureStore
 from labelwise.model import backbones
 from labelwise.model.classifier import Classifier
 from labelwise.model.patches import WithPatches
@@ -34,7 +34,7 @@ def classifier_of(model="tiny", size=32, resize=None, head=SPATIAL):
 @pytest.fixture
 def images(tmp_path, monkeypatch):
     monkeypatch.setenv("LABELWISE_CACHE", str(tmp_path / "cache"))
-    monkeypatch.setattr(patch_cache, "_IMAGES_A_FILE", 8)
+    monkeypatch.setattr(store, "_PATCHED_AN_ENTRY", 8)
     for row, pixels in enumerate(
         np.random.default_rng(0).integers(256, size=(21, 32, 32, 3), dtype=np.uint8)
     ):
@@ -44,7 +44,7 @@ def images(tmp_path, monkeypatch):
 
 @torch.no_grad()
 def assert_cached_as_computed(classifier, **manifests):
-    for split, table in feature_tables(classifier, manifests, CPU).items():
+    for split, table in FeatureStore.tables(classifier, manifests, CPU).items():
         fresh = classifier.features(
             stack_pixels([*map(classifier.preprocessing.pixels, manifests[split].paths())])
         )
@@ -116,16 +116,16 @@ def test_new_images_and_a_new_split_cost_only_what_is_new(images, capsys, resize
 
 def test_a_pooled_head_shares_the_cache(images, tmp_path):
     pooled = classifier_of(head=None)
-    cached_features(pooled, images.take(slice(5)), CPU)
+    FeatureStore(pooled, images.take(slice(5)), CPU).filled()
     assert_cached_as_computed(classifier_of(), train=images)
     before = sorted((tmp_path / "cache").rglob("*"))
-    cached_features(pooled, images, CPU)
+    FeatureStore(pooled, images, CPU).filled()
     assert sorted((tmp_path / "cache").rglob("*")) == before
 
 
 @pytest.mark.parametrize("damage", [lambda data: data[:-1], lambda data: data[::-1]], ids=["cut", "garbled"])
 def test_a_damaged_file_is_rebuilt(images, tmp_path, capsys, damage):
-    table = feature_tables(classifier_of(), {"train": images}, CPU)["train"]
+    table = FeatureStore.tables(classifier_of(), {"train": images}, CPU)["train"]
     file = next(tmp_path.rglob("*.patches"))
     file.write_bytes(damage(file.read_bytes()))
     assert_cached_as_computed(classifier_of(), train=images)
@@ -138,16 +138,16 @@ def test_a_damaged_file_is_rebuilt(images, tmp_path, capsys, damage):
 def test_patches_that_will_not_fit_are_refused_before_any_is_computed(images, tmp_path, monkeypatch):
     monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=50_000))
     with pytest.raises(LabelwiseError, match=r"21 images take 0\.1 MB .* free\. Set LABELWISE_CACHE"):
-        feature_tables(classifier_of(), {"train": images}, CPU)
+        FeatureStore.tables(classifier_of(), {"train": images}, CPU)
     assert not list(tmp_path.rglob("*.patches"))
 
 
 def test_a_pass_over_the_table_holds_one_batch_of_patches(images):
     classifier, many = classifier_of(size=96), images.take(np.arange(640) % 21)
-    feature_tables(classifier, {"train": images}, CPU)
+    FeatureStore.tables(classifier, {"train": images}, CPU)
     tracemalloc.start()  # It sees NumPy's arrays, which the files are read into.
     try:
-        for _ in feature_tables(classifier, {"train": many}, CPU)["train"].batches():
+        for _ in FeatureStore.tables(classifier, {"train": many}, CPU)["train"].batches():
             pass
         peak = tracemalloc.get_traced_memory()[1]
     finally:

@@ -6,8 +6,8 @@ from safetensors.torch import load, save
 from torch import nn
 from torch.nn.functional import normalize
 
+from labelwise.heads.posthoc import PostHoc
 from labelwise.metrics.ood import ood_metrics
-from labelwise.model.posthoc import PostHoc
 from labelwise.ood import familiarity
 from labelwise.ood.familiarity import Familiarity
 from labelwise.uncertainty.outputs import ROWS_AT_ONCE, Outputs
@@ -37,7 +37,7 @@ def tensors(columns):
 )
 def test_the_stored_state_gives_the_same_assessment(settings):
     posthoc, new = fitted(**settings)[0], drawn(50, seed=2)
-    loaded = PostHoc.from_state(json.loads(json.dumps(posthoc.settings())), load(save(posthoc.state_dict())))
+    loaded = PostHoc.from_state(json.loads(json.dumps(posthoc.settings())), load(save(posthoc.tensors())))
     torch.testing.assert_close(tensors(loaded(new)), tensors(posthoc(new)), atol=0, rtol=0)
 
 
@@ -67,7 +67,7 @@ def test_a_tiny_validation_split_gives_finite_results(val):
 @pytest.mark.parametrize("held_out", [30, 200])
 def test_familiarity_flags_its_false_alarm_rate_of_new_images(held_out, monkeypatch):
     # The folds take most of the time, and play no part in the fitted score.
-    monkeypatch.setattr(familiarity, "fold_masks", lambda count, seed: [])
+    monkeypatch.setattr(familiarity, "fold_numbers", lambda units, seed: 0 * units)
     train, flagged = drawn(60, seed=0), []
     for seed in range(1, 301):
         images = drawn(held_out + 100, seed)

@@ -1,6 +1,7 @@
 import torch
 
 from labelwise.model.scaling import Scaling
+from labelwise.runs.migrations.weights import with_scalers
 
 PATCHES = 3 + 5 * torch.randn(8, 2, 2, 6, generator=torch.Generator().manual_seed(0))
 
@@ -20,9 +21,8 @@ def test_it_changes_neither_patches_nor_their_gradients_until_it_is_fitted():
 
 
 def test_a_model_that_was_saved_with_no_power_keeps_its_patches_lengths():
-    fitted, loaded = Scaling.fit(PATCHES.mean((1, 2)), PATCHES), torch.nn.Sequential(Scaling(6, 6))
-    loaded.load_state_dict(
-        {f"0.{key}": value for key, value in fitted.state_dict().items() if "power" not in key}
-    )
-    expected = (PATCHES - fitted.patch_centre) / fitted.patch_scale
-    torch.testing.assert_close(loaded[0].scaled_patches(PATCHES), expected)
+    centre, scale = torch.rand(2, 6) + 1
+    stored = {"centre": centre, "scale": scale, "patch_centre": centre, "patch_scale": scale}
+    loaded = torch.nn.ModuleDict({"scaling": Scaling(6, 6)})
+    loaded.load_state_dict(with_scalers({f"scaling.{name}": value for name, value in stored.items()}))
+    torch.testing.assert_close(loaded.scaling.scaled_patches(PATCHES), (PATCHES - centre) / scale)

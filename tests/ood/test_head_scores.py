@@ -8,6 +8,7 @@ import torch
 from torch.nn.functional import softplus
 
 from labelwise.config import HeadSettings
+from labelwise.evaluation.ood_scores import last_layer
 from labelwise.model.backbones import Backbone
 from labelwise.model.classifier import Classifier
 from labelwise.model.features import Features
@@ -99,14 +100,14 @@ def test_react_is_the_model_itself_on_clipped_features(link, head, hidden):
     clipped = outputs.last_input.clamp(max=outputs.last_input.quantile(0.9))
     expected = softplus(model.read(features, clipped).logits).sum(1)
     torch.testing.assert_close(
-        scored(ReAct(), model.last_layer(), outputs, outputs), expected, rtol=1e-4, atol=1e-5
+        scored(ReAct(), last_layer(model), outputs, outputs), expected, rtol=1e-4, atol=1e-5
     )
 
 
 def test_what_cannot_be_read_is_left_out():
     head, known, new = problem()
     with pytest.raises(NotApplicableError, match="a `forward` of its own"):
-        classifier("logit", f"{__name__}.Squared").last_layer()
+        last_layer(classifier("logit", f"{__name__}.Squared"))
     with pytest.raises(NotApplicableError, match="do not follow from the head's weights"):
         scored(ReAct(), head, replace(known, logits=known.logits + 1), new)
     with pytest.raises(NotApplicableError, match="12 dimensions leave no residual"):

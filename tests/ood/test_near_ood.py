@@ -13,10 +13,10 @@ from labelwise.cli.overrides import composed, plain
 from labelwise.config import DataSettings, Settings
 from labelwise.data.digits import read_digits, read_held_out_digits
 from labelwise.data.images import Decoding
+from labelwise.data.label_files.splits import read_table_splits
 from labelwise.data.manifest import Manifest
 from labelwise.data.near_ood import NEAR_SPLIT, NearSplits, drawn_labels
 from labelwise.data.sources import read_splits
-from labelwise.data.table import read_table_splits
 from labelwise.errors import LabelwiseError
 from labelwise.runs.folder import RunFolder
 from labelwise.runs.naming import run_name

@@ -13,7 +13,7 @@ from labelwise.data.digits import read_digits, read_held_out_digits
 from labelwise.errors import LabelwiseError
 from labelwise.evaluation.ood_scores import build_detectors
 from labelwise.evaluation.ood_scores import score_splits as score_all
-from labelwise.inference.passes import forward_pass
+from labelwise.features.outputs import predict_splits
 from labelwise.model.backbones import Backbone
 from labelwise.model.classifier import Classifier
 from labelwise.model.preprocessing import Preprocessing
@@ -85,6 +85,10 @@ def own_scores(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path)
 
 
+def passed(classifier, images):
+    return predict_splits(classifier, {"": images}, CPU, frozen=False)[""]
+
+
 @pytest.fixture(scope="module")
 def run():
     """The arguments of `score_splits` after the config, for an untrained network."""
@@ -94,7 +98,7 @@ def run():
     preprocessing = Preprocessing(24, 24, False, (0.5,) * 3, (0.25,) * 3)
     classifier = Classifier(backbone, splits.train.labels, "softplus", preprocessing).eval()
     train, val, other = (
-        forward_pass(classifier, images, CPU)
+        passed(classifier, images)
         for images in (splits.train, splits.val.take(slice(40)), *strangers.values())
     )
     return {"classifier": classifier, "train": train, "val": val, "measured": {"other": other}, "seed": 0}
@@ -102,14 +106,14 @@ def run():
 
 @pytest.fixture
 def run_with_test(run):
-    test = forward_pass(
-        run["classifier"], read_digits(train_images=60, val_images=60).val.take(slice(40, 60)), CPU
-    )
+    test = passed(run["classifier"], read_digits(train_images=60, val_images=60).val.take(slice(40, 60)))
     return run | {"measured": run["measured"] | {"test": test}}
 
 
 def without_files(predictions):
-    return replace(predictions, root=predictions.root / "gone")
+    return replace(
+        predictions, manifest=replace(predictions.manifest, root=predictions.manifest.root / "gone")
+    )
 
 
 def offline(run):

@@ -15,13 +15,12 @@ from PIL import Image
 
 import labelwise
 from labelwise.cli.main import main
-from labelwise.data.table import read_table_splits
-from labelwise.metrics.precision_recall import ALL_FIGURES
+from labelwise.data.label_files.splits import read_table_splits
+from labelwise.metrics.precision_recall import ALL_FIGURES, precision_recall
 from labelwise.runs.folder import RunFolder
-from labelwise.runs.naming import run_name
 
 FROZEN, WRITTEN_IN = Path(__file__).parent / "v1", "/tmp/labelwise-v1"
-COMMANDS, NAMES = json.loads((FROZEN / "commands.json").read_text()).values()
+COMMANDS = json.loads((FROZEN / "commands.json").read_text())["commands"]
 FINISHED = list(COMMANDS)
 
 
@@ -53,24 +52,21 @@ def test_a_fitted_model_predicts_the_same():
 @pytest.mark.parametrize("from_images", [[], ["trainer.accelerator=cpu"]])
 def test_a_run_evaluates_to_the_same_figures(name, from_images):
     assert main(["evaluate", f"runs/{name}", *from_images]) == 0
-    gained = dict.fromkeys((f"val.{figure}" for figure in ALL_FIGURES), pytest.approx(0.5, abs=0.5))
+    val = np.load(FROZEN / f"runs/{name}/predictions/val.npz")
+    gained = {f"val.{key}": value for key, value in precision_recall(val["logits"], val["targets"]).items()}
+    assert len(gained) == len(ALL_FIGURES)
     found = stored_figures(f"runs/{name}")
-    assert {key: found.pop(key) for key in gained} == gained
+    assert {key: found.pop(key) for key in gained} == pytest.approx(gained)
     assert found == pytest.approx(stored_figures(FROZEN / "runs" / name), abs=1e-4)
     assert not Path(f"runs/{name}/evaluations").exists()
 
 
 @pytest.mark.parametrize("name", FINISHED)
-def test_the_same_command_finds_its_run_finished(name, capsys, home):
+def test_the_same_command_does_not_train_its_run_again(name, capsys):
+    """Where today's defaults hold another estimator or more OOD scores, it is evaluated with those."""
     assert main(["train", *COMMANDS[name], f"hydra.run.dir=runs/{name}"]) == 0
-    assert "finished already" in capsys.readouterr().err
-    as_typed_then = [
-        f"{key}={WRITTEN_IN}/{value}" if value and (home / value).exists() and "." in key else word
-        for word in COMMANDS[name]
-        for key, _, value in [word.partition("=")]
-    ]
-    assert main(["train", *as_typed_then, "--cfg", "job", "--resolve"]) == 0
-    assert run_name(yaml.safe_load(capsys.readouterr().out)) == NAMES[name]
+    assert ("finished already" if name == "bce" else "trained already") in capsys.readouterr().err
+    assert_same_weights(f"runs/{name}", FROZEN / "runs" / name)
 
 
 @pytest.mark.parametrize(

@@ -42,7 +42,8 @@ def test_a_fitted_model_predicts_the_same(name):
 
 @pytest.mark.parametrize("name", COMMANDS)
 def test_a_run_is_found_finished_and_keeps_its_split(name, capsys):
-    assert main(["train", *COMMANDS[name], f"hydra.run.dir=runs/{name}"]) == 0
+    estimator = RunFolder(Path("runs", name)).settings().estimator
+    assert main(["train", *COMMANDS[name], f"estimator={estimator}", f"hydra.run.dir=runs/{name}"]) == 0
     assert "finished already" in capsys.readouterr().err
     before = RunFolder(Path("runs", name)).metrics()["val"]["map"]
     assert main(["evaluate", f"runs/{name}", "trainer.accelerator=cpu"]) == 0
@@ -113,7 +114,8 @@ def test_a_run_finds_its_groups_again_and_promises_by_them(capsys):
 
 
 def test_a_run_promises_nothing_from_patients_that_it_trained_on():
-    assert set(labelwise.load("runs/tagger").predict("new", recall=0.5).decision.flat) == {"ask"}
+    with pytest.raises(labelwise.LabelwiseError, match="groups that it trained on, train it again"):
+        labelwise.load("runs/tagger").predict("new", recall=0.5)
 
 
 def test_a_fitted_model_promises_only_if_its_rows_are_known_to_be_unseen():

@@ -8,8 +8,8 @@ from commands import refusal
 from frozen import thawed
 
 from labelwise.cli.main import main
+from labelwise.data.label_files.splits import read_table_splits
 from labelwise.data.manifest import ABSENT
-from labelwise.data.table import read_table_splits
 
 
 @pytest.fixture(autouse=True)

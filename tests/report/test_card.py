@@ -2,25 +2,24 @@
 
 import csv
 import shutil
-from dataclasses import replace
 
 import numpy as np
 import pytest
 import torch
 from browsers import PROGRAMS, opened
-from made_up_runs import make_run
+from made_up_runs import assessment, make_run
 from scipy.special import expit
 from sklearn.metrics import average_precision_score, f1_score, precision_score, recall_score
 
 import labelwise
 from labelwise.cli.main import main
+from labelwise.data.manifest import Manifest
 from labelwise.evaluation.learning_curve import LearningCurve
 from labelwise.report import ensembles
 from labelwise.report.card import labels, mistakes, verdict, work
 from labelwise.report.card.subject import Subject
 from labelwise.report.names import short_names
 from labelwise.report.runs import find_runs, grouped
-from labelwise.runs.predictions import Predictions
 from labelwise.uncertainty.decisions import ASK
 
 
@@ -35,9 +34,11 @@ def with_skill(run, gap, images=1000, blind_to=()):
     targets = (random.random((images, len(val.labels))) < 0.2).astype(np.int8)
     gaps = np.where(np.isin(np.arange(len(val.labels)), blind_to), 0, gap)
     logits = (gaps * (gaps * (targets - 0.5) + random.normal(size=targets.shape)) - np.log(4)).astype("f4")
-    stored = Predictions(val.root, np.resize(val.images, images), val.labels, targets, logits, logits)
+    manifest = Manifest.of(val.manifest.root, np.resize(val.images, images), val.labels, targets)
     judged = {"calibrated": expit(logits), "predicted": logits > 0, "familiarity": np.ones(images, "f4")}
-    replace(stored, **judged).save(run.split_path("val"))
+    run.write_predictions(
+        "val", assessment(manifest, logits, logits, **judged, group_numbers=np.arange(images))
+    )
     return subject_of(run.path)
 
 
@@ -102,7 +103,9 @@ def test_the_learning_curve_foresees_what_twice_the_images_gain():
 
     def split(rows):
         stored = targets[rows].to(torch.int8).numpy()
-        return Predictions(None, np.zeros(len(stored), str), (), stored, stored, features[rows].numpy())
+        return assessment(
+            Manifest.of("", [""] * len(stored), [""] * 12, stored), stored, features[rows].numpy()
+        )
 
     val = split(slice(800, None))
     curve, doubled = (LearningCurve.measure(split(slice(images)), val) for images in (400, 800))

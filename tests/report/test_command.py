@@ -9,7 +9,7 @@ from PIL import Image
 
 from labelwise.cli.main import main
 from labelwise.drawing import style
-from labelwise.report import beta_figures
+from labelwise.paper import beta_figures
 from labelwise.report.writers import files
 from labelwise.runs.folder import RunFolder
 

@@ -1,10 +1,9 @@
 import io
-from dataclasses import replace
 
 import numpy as np
 import pytest
 import torch
-from made_up_runs import make_run, write_images
+from made_up_runs import make_run, rewrite, write_images
 from matplotlib.text import Text
 from PIL import Image
 from scipy import stats
@@ -12,7 +11,7 @@ from scipy import stats
 from labelwise import Dirichlet
 from labelwise.drawing.gallery import gallery_figure
 from labelwise.drawing.style import BLACK, GREY
-from labelwise.report import correlation, data_curves, examples
+from labelwise.paper import correlation, examples, figure9
 from labelwise.report.gallery import run_gallery
 from labelwise.report.runs import find_runs, grouped
 
@@ -48,7 +47,7 @@ def test_a_long_name_does_not_run_into_the_picture():
 def test_a_runs_gallery_uses_the_estimated_betas_and_the_papers_the_trained(tmp_path):
     run = make_run(tmp_path / "run", root=write_images(tmp_path / "images"), strength=1)
     val = run.predictions("val")
-    replace(val, estimated_a=val.a * 199, estimated_b=val.b * 199).save(run.split_path("val"))
+    rewrite(run, "val", estimated_a=val.network.a * 199, estimated_b=val.network.b * 199)
     assert "Model bias\n0 to 0.0025" in texts(run_gallery(run))
     assert "Model bias\n0 to 0.25" in texts(
         examples.section(grouped(find_runs([run.path])[0])).plots[0].figure
@@ -58,7 +57,7 @@ def test_a_runs_gallery_uses_the_estimated_betas_and_the_papers_the_trained(tmp_
 def test_figure9_of_a_model_with_no_beta_says_why_its_panels_are_empty(tmp_path):
     for fraction in (0.5, 1):
         make_run(tmp_path / str(fraction), "bce", settings={"data.fraction": fraction})
-    (plot,) = data_curves.section(grouped(find_runs([tmp_path])[0])).plots
+    (plot,) = figure9.section(grouped(find_runs([tmp_path])[0])).plots
     assert [len(axes.texts) for axes in plot.figure.axes] == [0, 1, 0, 1, 1, 0]
     assert "No trained a and b" in texts(plot.figure)
 

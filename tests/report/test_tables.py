@@ -6,8 +6,9 @@ import pytest
 from made_up_runs import make_run
 
 from labelwise.errors import LabelwiseError
-from labelwise.report import claims, classification, data_curves, inventory, ood
-from labelwise.report.ood_results import find_benchmarks
+from labelwise.paper import claims, figure9, table1, table2
+from labelwise.paper.ood_results import find_benchmarks
+from labelwise.report import inventory
 from labelwise.report.runs import find_runs, grouped
 from labelwise.report.writers.csv_file import table_csv
 
@@ -20,12 +21,12 @@ def rows_of(section, index=0):
     return list(csv.DictReader(io.StringIO(table_csv(section.tables[index]))))
 
 
-def table2(*paths):
-    return rows_of(classification.section(groups_in(*paths)))
+def rows_of_table2(*paths):
+    return rows_of(table2.section(groups_in(*paths)))
 
 
-def table1(*paths):
-    rows = rows_of(ood.section(find_benchmarks(groups_in(*paths))))
+def rows_of_table1(*paths):
+    rows = rows_of(table1.section(find_benchmarks(groups_in(*paths))))
     return {(row["Score"], row["Model"]): row for row in rows}
 
 
@@ -41,7 +42,7 @@ def seeds(folder, loss, count=3, **options):
 
 def test_table2_has_the_mean_and_deviation_over_seeds_beside_the_papers(tmp_path):
     values = [run.metrics()["val"]["map"] for run in seeds(tmp_path, "typeii")]
-    (row,) = table2(tmp_path)
+    (row,) = rows_of_table2(tmp_path)
     assert float(row["Last epoch: mAP"]) == pytest.approx(statistics.mean(values))
     assert float(row["Last epoch: mAP sd"]) == pytest.approx(statistics.stdev(values))
     assert (row["Seeds"], row["Best epoch: Micro AP"], row["Protocol"]) == ("3", "0.993", "the paper's")
@@ -50,7 +51,7 @@ def test_table2_has_the_mean_and_deviation_over_seeds_beside_the_papers(tmp_path
 
 def test_one_seed_has_no_deviation(tmp_path):
     make_run(tmp_path)
-    assert "Last epoch: mAP sd" not in table2(tmp_path)[0]
+    assert "Last epoch: mAP sd" not in rows_of_table2(tmp_path)[0]
 
 
 @pytest.mark.parametrize(
@@ -67,7 +68,7 @@ def test_one_seed_has_no_deviation(tmp_path):
 def test_runs_that_differ_in_a_training_setting_stay_apart(tmp_path, options, shown):
     make_run(tmp_path / "a", seed=0)
     make_run(tmp_path / "b", seed=1, **options)
-    first, second = table2(tmp_path)
+    first, second = rows_of_table2(tmp_path)
     assert second["Settings"] == shown != first["Settings"]
 
 
@@ -80,15 +81,15 @@ def test_a_run_in_two_sweeps_counts_once_and_keeps_its_ood_results(tmp_path):
         "data.fraction": 1,
     }
     seeds(tmp_path / "two", "typeii", 2, scores={"knn": 1}, settings=incidental)
-    assert [row["Seeds"] for row in table2(tmp_path, tmp_path / "one")] == ["2"]
-    assert table1(tmp_path)["knn", "Type II"]["Seeds"] == "2"
+    assert [row["Seeds"] for row in rows_of_table2(tmp_path, tmp_path / "one")] == ["2"]
+    assert rows_of_table1(tmp_path)["knn", "Type II"]["Seeds"] == "2"
     assert inventory.notes(groups_in(tmp_path)) == []
 
 
 def test_seeds_on_two_copies_of_the_data_are_averaged(tmp_path):
     for seed, root in enumerate(["/here", "/there"]):
         make_run(tmp_path / str(seed), seed=seed, settings={"data.root": root})
-    assert [row["Seeds"] for row in table2(tmp_path)] == ["2"]
+    assert [row["Seeds"] for row in rows_of_table2(tmp_path)] == ["2"]
 
 
 def test_copies_with_different_results_are_noted(tmp_path):
@@ -101,7 +102,7 @@ def test_marks_say_what_differs_from_the_protocol(tmp_path):
     settings = {"data.year": 2007, "trainer.max_epochs": 2, "recipe.name": "probe", "data.fraction": 0.5}
     record = {"skipped": {"train": 7, "val": 0}, "recipe_changes": {"trainer.max_epochs": 2}}
     make_run(tmp_path, settings=settings, record=record | {"sizes": {"train": 30, "val": 40}})
-    assert table2(tmp_path)[0]["Protocol"] == (
+    assert rows_of_table2(tmp_path)[0]["Protocol"] == (
         "Not the paper's protocol: data.year=2007 (paper: 2012); 40 val images (paper: 5,823); "
         "data.fraction=0.5; 7 missing or broken train images skipped; "
         "recipe=probe (paper: paper or paper_summed); trainer.max_epochs=2."
@@ -112,9 +113,9 @@ def test_diverged_runs_show_in_both_tables(tmp_path):
     seeds(tmp_path, "bce", 2, status="diverged", scores={"msp": 1})
     make_run(tmp_path / "a", seed=0, scores={"knn": 1})
     make_run(tmp_path / "b", seed=1, scores={"knn": 1}, status="diverged")
-    bce, typeii = table2(tmp_path)
+    bce, typeii = rows_of_table2(tmp_path)
     assert (bce["Last epoch: mAP"], typeii["Seeds"]) == ("diverged", "1 (1 diverged)")
-    rows = table1(tmp_path)
+    rows = rows_of_table1(tmp_path)
     assert rows["MSP", "BCE"]["far: AUROC"] == "diverged"
     assert rows["knn", "Type II"]["Seeds"] == "1 (1 diverged)"
 
@@ -123,7 +124,7 @@ def test_table1_keeps_the_papers_figures_to_the_papers_rows(tmp_path):
     bce = make_run(tmp_path / "a", "bce", scores={"jointenergy": 2})
     make_run(tmp_path / "b", scores={"mine": 1, "jointenergy": 2, "evidence2": 1})
     make_run(tmp_path / "c", "focal", scores={"jointenergy": 2})
-    rows = table1(tmp_path)
+    rows = rows_of_table1(tmp_path)
     assert {key: row["The paper's (PASCAL-VOC): FPR95"] for key, row in rows.items()} == {
         ("JointEnergy", "BCE"): "41.01",
         ("Evidence₂", "Type II"): "37.35",
@@ -133,13 +134,13 @@ def test_table1_keeps_the_papers_figures_to_the_papers_rows(tmp_path):
     }
     measured = bce.metrics()["ood"]["far"]["jointenergy"]["auroc"]
     assert float(rows["JointEnergy", "BCE"]["far: AUROC"]) == pytest.approx(100 * measured)
-    assert [row["Loss"] for row in table2(tmp_path)] == ["BCE", "Type II", "focal"]
+    assert [row["Loss"] for row in rows_of_table2(tmp_path)] == ["BCE", "Type II", "focal"]
 
 
 @pytest.mark.parametrize("data", ["nuswide", "voc"])
 def test_table1_flags_the_nus_wide_column_alone(tmp_path, data):
     make_run(tmp_path, scores={"msp": 1}, settings={"data.name": data, "ood.name": "imagenet22k"})
-    section = ood.section(find_benchmarks(groups_in(tmp_path)))
+    section = table1.section(find_benchmarks(groups_in(tmp_path)))
     for text in (rows_of(section)[0]["Protocol"], " ".join(section.tables[0].notes)):
         assert ("are NUS-WIDE concepts" in text) == (data == "nuswide")
 
@@ -225,10 +226,10 @@ def test_more_data_is_judged_with_and_without_the_control(tmp_path):
         "does not hold",
     ]
 
-    rows = rows_of(data_curves.section(groups_in(tmp_path)))
+    rows = rows_of(figure9.section(groups_in(tmp_path)))
     assert [row["Training"] for row in rows] == ["equal epochs"] * 2 + ["equal steps"] * 2
     assert [float(row["Epistemic share"]) for row in rows] == pytest.approx([0.2, 0.1, 0.05, 0.1])
-    assert len(table2(tmp_path)) == 1
+    assert len(rows_of_table2(tmp_path)) == 1
 
 
 @pytest.mark.parametrize(("separation", "verdict"), [(4, "holds"), (0, "does not hold")])
@@ -237,7 +238,7 @@ def test_evidence_is_set_against_jointenergy_on_the_bce_model(tmp_path, separati
     seeds(tmp_path, "typeii", scores={"evidence2": separation, "jointenergy": separation})
     fpr95, auroc = verdicts(tmp_path, "Evidence₂ beats JointEnergy")
     assert fpr95["Verdict"] == auroc["Verdict"] == verdict
-    rows = table1(tmp_path)
+    rows = rows_of_table1(tmp_path)
     for claim, column in ((fpr95, "far: FPR95"), (auroc, "far: AUROC")):
         gap = float(rows["Evidence₂", "Type II"][column]) - float(rows["JointEnergy", "BCE"][column])
         assert float(claim["Difference"]) == pytest.approx(gap, abs=1e-3)

@@ -1,11 +1,11 @@
 """The review page in Chromium and in Firefox."""
 
 import csv
-from dataclasses import replace
 
 import browsers
 import numpy as np
 import pytest
+from made_up_runs import assessment
 from PIL import Image
 from review_tables import FORMATS, LABELS, SHAPES
 from scipy import stats
@@ -14,7 +14,7 @@ from selenium.webdriver import Keys
 
 from labelwise.data.images import DEFAULT_DECODING
 from labelwise.data.manifest import Manifest
-from labelwise.data.table import read_label_table
+from labelwise.data.table.label_table import read_label_table
 from labelwise.review import download, page
 from labelwise.review.evidence import Evidence
 from labelwise.review.exhibits import Exhibits
@@ -22,7 +22,6 @@ from labelwise.review.lists import card_lists, with_reasons
 from labelwise.review.neighbours import Neighbours
 from labelwise.review.ranking import Fix
 from labelwise.review.thumbnails import thumbnails
-from labelwise.runs.predictions import Predictions
 
 TRUTH = np.array([[1, 0, 0], [0, 1, 1], [1, 1, 0], [0, 0, 1], [0, 1, 0], [1, 0, 1]] * 3, np.int8)
 NAMES = [f"img{row:02}.png" for row in range(len(TRUTH))]
@@ -68,17 +67,18 @@ def evidence_for(manifest):
     count = len(manifest)
     probability = np.where(manifest.targets == 1, 0.95, 0.05).astype(np.float32)
     probability[[0, 2], 0] = 0.55, 0.6
-    judged = Predictions(
-        **vars(manifest),
-        logits=logit(probability),
-        features=np.empty((count, 0), np.float32),
-        estimated_a=100 * probability,
-        estimated_b=100 * (1 - probability),
+    judged = assessment(
+        manifest,
+        logit(probability),
+        np.empty((count, 0), np.float32),
+        a=100 * probability,
+        b=100 * (1 - probability),
         calibrated=probability,
         familiarity=np.linspace(0.99, 0.001, count, dtype=np.float32),
     )
-    evidence = Evidence.from_predictions(judged, "train", 0.05)
-    return replace(evidence, splits=np.where(np.arange(count) % 2, "val", "train"))
+    return Evidence.on(judged, "train", 0.05).with_columns(
+        splits=np.where(np.arange(count) % 2, "val", "train")
+    )
 
 
 def exhibits_for(manifest):

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy.special import expit, logit
 from sklearn.metrics import average_precision_score
 
-from labelwise.data.table import read_label_table
+from labelwise.data.table.label_table import read_label_table
 from labelwise.metrics.annotation import MISSED_SHARE, error_log_odds
 from labelwise.review.corrections import TableEditor
 from labelwise.review.ranking import Fix, likely_errors, suspect_cells

@@ -9,7 +9,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from labelwise.data.table import read_label_table
+from labelwise.data.table.label_table import read_label_table
 from labelwise.review.corrections import TableEditor
 from labelwise.review.download import downloads
 

@@ -44,7 +44,7 @@ def estimators(run):
         run.settings().estimator == "trained",
         run.metrics()["val"]["epistemic"]
         == pytest.approx(float(labelwise.Beta(stored[0].a, stored[0].b).epistemic.mean())),
-        *(each.estimated_a == pytest.approx(each.a, rel=1e-4) for each in stored),
+        *(each.a == pytest.approx(each.a, rel=1e-4) for each in stored),
     }
 
 

@@ -5,7 +5,7 @@ import pytest
 from PIL import Image
 
 from labelwise.cli.main import main
-from labelwise.data.table import read_label_table
+from labelwise.data.table.label_table import read_label_table
 
 
 @pytest.fixture

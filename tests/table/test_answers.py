@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from labelwise.data.table import read_table_splits
+from labelwise.data.label_files.splits import read_table_splits
 from labelwise.errors import LabelwiseError
 
 HEADER = "image,label,value\n"

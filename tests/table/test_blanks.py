@@ -9,8 +9,8 @@ from commands import refusal
 from exports import written
 
 from labelwise.data.label_files.reading import read_label_file
+from labelwise.data.label_files.splits import read_table_splits
 from labelwise.data.manifest import ABSENT, PRESENT, UNKNOWN, Manifest
-from labelwise.data.table import read_table_splits
 
 LABELS, IMAGES = ("cat", "dog", "elk"), 100
 CURES = ("data.blank=unknown", "data.blank=absent")

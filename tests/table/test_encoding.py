@@ -2,8 +2,9 @@
 
 import pytest
 
-from labelwise.data.table import read_image_list, read_table_splits
+from labelwise.data.label_files.splits import read_table_splits
 from labelwise.data.table.encoding import decode
+from labelwise.data.table.label_table import read_image_list
 from labelwise.data.table.messages import Remarks
 from labelwise.errors import LabelwiseError
 from labelwise.review.corrections import TableEditor

@@ -1,6 +1,6 @@
 import pytest
 
-from labelwise.data.table import read_image_list, read_label_table
+from labelwise.data.table.label_table import read_image_list, read_label_table
 from labelwise.errors import LabelwiseError
 
 

@@ -7,8 +7,8 @@ from commands import refusal
 from exports import written
 
 from labelwise.data.label_files.reading import read_label_file
+from labelwise.data.label_files.splits import read_table_splits
 from labelwise.data.manifest import Manifest
-from labelwise.data.table import read_table_splits
 from labelwise.errors import LabelwiseError
 from labelwise.inference.image_files import ImageFiles
 

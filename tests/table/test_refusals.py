@@ -2,7 +2,8 @@
 
 import pytest
 
-from labelwise.data.table import cells, files, read_label_table
+from labelwise.data.table import cells, files
+from labelwise.data.table.label_table import read_label_table
 from labelwise.errors import LabelwiseError
 
 ROWS = "".join(f"{row}.jpg,{row % 2},0\n" for row in range(5))

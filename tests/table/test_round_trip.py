@@ -12,7 +12,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from labelwise.data.table import read_label_table
+from labelwise.data.table.label_table import read_label_table
 from labelwise.data.table.spreadsheet import as_text, from_text
 from labelwise.errors import LabelwiseError
 

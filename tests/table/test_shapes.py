@@ -3,7 +3,8 @@
 import pandas as pd
 import pytest
 
-from labelwise.data.table import ColumnPerLabel, NameLists, RowPerLabel, Spelling, read_label_table
+from labelwise.data.table.label_table import read_label_table
+from labelwise.data.table.layout import ColumnPerLabel, NameLists, RowPerLabel, Spelling
 from labelwise.errors import LabelwiseError
 
 

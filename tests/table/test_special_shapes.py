@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from labelwise.data.label_files.reading import read_label_file
-from labelwise.data.table import read_image_list, read_label_table
+from labelwise.data.table.label_table import read_image_list, read_label_table
 from labelwise.data.table.votes import vote
 from labelwise.errors import LabelwiseError
 from labelwise.review.corrections import TableEditor

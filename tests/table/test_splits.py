@@ -3,7 +3,7 @@ from shlex import split
 import pytest
 from hydra.core.override_parser.overrides_parser import OverridesParser
 
-from labelwise.data.table import read_table_splits
+from labelwise.data.label_files.splits import read_table_splits
 from labelwise.data.table.messages import override
 from labelwise.errors import LabelwiseError
 

@@ -13,14 +13,14 @@ from commands import TINY, assert_same_weights, callback, refusal, train
 from sklearn.metrics import log_loss
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from labelwise import BCELoss
+from labelwise import BCELoss, Head
 from labelwise.cli.main import main
+from labelwise.heads.plan import Plan
+from labelwise.heads.recipes import packaged_recipe
 from labelwise.model.features import FeatureTable
 from labelwise.model.probe import Probe
 from labelwise.runs.models import read_tensors
 from labelwise.training.module import Learner
-from labelwise.training.plan import Plan
-from labelwise.training.recipes import packaged_recipe
 from labelwise.training.trainer import _REFUSED
 
 ARGUMENTS = [
@@ -142,7 +142,9 @@ def test_gradients_are_clipped_in_mixed_precision_too(tmp_path):
 @pytest.mark.parametrize(("precision", "fused"), [("bf16-mixed", True), ("16-mixed", None)])
 def test_sgd_on_cuda_is_not_fused_under_a_loss_scaler(precision, fused):
     learner = Learner(
-        Probe(FeatureTable(torch.eye(2)), 2, "logit"), BCELoss(), Plan(packaged_recipe("paper")[0], 2, 0)
+        Probe(Head(2, 2, "logit"), FeatureTable(torch.eye(2))),
+        BCELoss(),
+        Plan(packaged_recipe("paper")[0], 2, 0),
     )
     learner.trainer = SimpleNamespace(precision=precision, gradient_clip_val=None)
     learner._device = torch.device("cuda:0")

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -7,17 +9,17 @@ from hypothesis import strategies as st
 from sklearn.linear_model import LogisticRegression
 
 from labelwise import TypeIILoss
-from labelwise.config import BackboneSettings, Component
+from labelwise.config import BackboneSettings
+from labelwise.heads.fitting import fit_head
+from labelwise.heads.plan import Plan, rate_factor
+from labelwise.heads.recipes import packaged_recipe
+from labelwise.heads.spec import HeadSpec
 from labelwise.model import backbones
 from labelwise.model.classifier import Classifier
 from labelwise.model.features import Features, FeatureTable
 from labelwise.model.preprocessing import Preprocessing
 from labelwise.runs.models import read_tensors
 from labelwise.training.module import Learner
-from labelwise.training.plan import Plan, rate_factor
-from labelwise.training.recipes import packaged_recipe
-from labelwise.training.refit import HeadTraining
-from labelwise.uncertainty.heads import Head
 
 PAPER, _ = packaged_recipe("paper")
 
@@ -60,10 +62,8 @@ def test_a_probe_reaches_scikit_learns_ridge_solution():
     features = torch.tensor(random.normal(3, [1, 2, 5, 9], (256, 4)), dtype=torch.float32)
     targets = torch.tensor(random.random((256, 1)) < (features[:, :1] - 4).sigmoid().numpy()).to(torch.int8)
     recipe, _ = packaged_recipe("probe")
-    heads = HeadTraining(Component(_target_="labelwise.BCELoss"), recipe, epochs=300)
-    probe = heads.fit(FeatureTable(features), targets, seed=0)
-    head, scaled = Head(4, 1, "logit").requires_grad_(False), probe.scaling(Features(features)).pooled
-    head.load_state_dict(probe.head_state())
+    probe = fit_head(replace(HeadSpec.logistic(), recipe=recipe, epochs=300), FeatureTable(features), targets)
+    head, scaled = probe.plain_parts()[0].requires_grad_(False), probe.scaling(Features(features)).pooled
     reference = LogisticRegression(C=1 / recipe.ridge, tol=1e-8).fit(scaled, targets[:, 0])
     np.testing.assert_allclose(
         head.logits(head(features))[:, 0], reference.decision_function(scaled), atol=0.01

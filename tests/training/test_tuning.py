@@ -2,29 +2,28 @@ import pytest
 import torch
 from commands import TINY, assert_same_weights, refusal, train
 
-from labelwise.config import Component
+from labelwise import BCELoss
+from labelwise.config import HeadSettings
 from labelwise.errors import DivergedError
+from labelwise.heads.recipes import packaged_recipe
+from labelwise.heads.spec import HeadSpec
+from labelwise.heads.tuning import tuned
 from labelwise.model.features import FeatureTable
-from labelwise.training.recipes import packaged_recipe
-from labelwise.training.refit import HeadTraining
-from labelwise.training.tuning import tuned_recipe
 from labelwise.uncertainty.known_probability import World
 
 PROBE = ["recipe=probe", "recipe.size=32"]
 
 
-def tuned(**grid):
+def tuned_recipe(**grid):
     sample, recipe = World(8, 4).sample(300), packaged_recipe("probe")[0].changed(tuning=grid, batch_size=64)
-    heads = HeadTraining(Component(_target_="labelwise.BCELoss"), recipe, 3)
-    return tuned_recipe(
-        heads, FeatureTable(sample.features), sample.targets, torch.arange(len(sample.targets)), seed=0
-    )
+    spec = HeadSpec(HeadSettings.pooled(), BCELoss(), recipe, 3)
+    return tuned(spec, FeatureTable(sample.features), sample.targets, torch.arange(300), seed=0).recipe
 
 
 def test_a_rate_that_learns_beats_one_that_stands_still_and_one_that_diverges():
-    assert tuned(head_lr=[0.0, 0.1, torch.finfo().max / 100]).head_lr == 0.1
+    assert tuned_recipe(head_lr=[0.0, 0.1, torch.finfo().max / 100]).head_lr == 0.1
     with pytest.raises(DivergedError, match="Every combination"):
-        tuned(head_lr=[torch.finfo().max / 100])
+        tuned_recipe(head_lr=[torch.finfo().max / 100])
 
 
 def test_a_tuned_run_is_the_run_with_the_values_that_it_chose(tmp_path):

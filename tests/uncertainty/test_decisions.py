@@ -10,11 +10,12 @@ from labelwise.uncertainty.decisions import (
     NO,
     YES,
     Cells,
-    Promises,
+    decide,
     label_walks,
     most_by_chance,
     precision_walk,
     recall_walk,
+    thresholds,
 )
 
 
@@ -31,6 +32,14 @@ def apart(calibrated, targets):
 
 def copied(cells, times):
     return apart(cells.calibrated.repeat(1, times), cells.targets.repeat(1, times))
+
+
+def walks(cells):
+    return precision_walk(cells), recall_walk(cells)
+
+
+def cuts(cells, precision, recall):
+    return thresholds(precision_walk(cells), precision, recall_walk(cells), recall)
 
 
 def exact_bound(hits, trials):
@@ -55,8 +64,8 @@ def test_the_promises_are_true_nine_times_in_ten_though_an_images_cells_are_copi
         kept = []
         for seed in range(200):
             cells = (each.reshape(shape) for each in copied(uniform(300, seed=seed), 6)[:2])
-            found = Promises.fit(apart(*cells)).thresholds(0.8, 0.9)
-            kept.append([(1 + found.yes) / 2 >= 0.8, 1 - found.no**2 >= 0.9])
+            yes, no = cuts(apart(*cells), 0.8, 0.9)
+            kept.append([(1 + yes) / 2 >= 0.8, 1 - no**2 >= 0.9])
         return np.mean(kept, 0)
 
     assert true_shares((300, 6)).min() >= 0.88  # One standard error of 200 trials is 0.02.
@@ -118,8 +127,7 @@ def test_the_promises_are_true_nine_times_in_ten_for_images_in_groups(kind, grou
     calibrated, targets, _ = patients(kind, 10_000, 1, draw)
 
     def trial(cells):
-        promises = Promises.fit(cells)
-        yes, no = promises.precision.threshold(level), promises.recall.threshold(level)
+        yes, no = (walk.threshold(level) for walk in walks(cells))
         precision = yes and targets[calibrated >= yes].mean()
         recall = no and (calibrated[targets == 1] >= no).float().mean()
         return [np.nan if share is None else bool(share < level) for share in (precision, recall)]
@@ -143,22 +151,21 @@ def test_under_22_groups_never_promise_nine_in_ten(seed, errors, groups):
 def test_one_error_at_the_very_top_does_not_end_the_walk():
     calibrated, targets, _ = uniform(5000)
     targets[calibrated.argmax()] = 0
-    assert 0.8 < Promises.fit(apart(calibrated, targets)).thresholds(0.9, None).yes < 0.85
+    assert 0.8 < cuts(apart(calibrated, targets), 0.9, None)[0] < 0.85
 
 
 def test_unknown_cells_count_for_nothing():
     calibrated, targets, _ = cells = uniform(500, 3)
     wider = torch.cat([calibrated, torch.rand(500, 2)], 1), torch.cat([targets, -torch.ones(500, 2)], 1)
-    assert Promises.fit(apart(*wider)).thresholds(0.8, 0.8) == Promises.fit(cells).thresholds(0.8, 0.8)
+    assert cuts(apart(*wider), 0.8, 0.8) == cuts(cells, 0.8, 0.8)
 
 
 def test_thresholds_that_would_cross_meet_at_the_likelier_answer():
-    promises = Promises.fit(uniform(3000))
     for precision, recall, cut in [(0.6, 0.5, 0.5), (0.8, 0.3, 0.62), (0.52, 0.9, 0.3)]:
-        found = promises.thresholds(precision, recall)
-        assert found.yes == found.no == pytest.approx(cut, abs=0.04)
-        assert (1 + found.yes) / 2 >= precision - 0.01
-        assert 1 - found.no**2 >= recall - 0.01
+        yes, no = cuts(uniform(3000), precision, recall)
+        assert yes == no == pytest.approx(cut, abs=0.04)
+        assert (1 + yes) / 2 >= precision - 0.01
+        assert 1 - no**2 >= recall - 0.01
 
 
 @pytest.mark.parametrize(
@@ -171,15 +178,14 @@ def test_thresholds_that_would_cross_meet_at_the_likelier_answer():
     ],
 )
 def test_an_answer_is_given_only_with_its_promise_and_to_a_familiar_image(precision, recall, answers):
-    found = Promises.fit(uniform(1000)).thresholds(precision, recall)
+    found = cuts(uniform(1000), precision, recall)
     cells = torch.tensor([[0.0, 0.5, 1.0]] * 2)
-    assert found.decide(cells, torch.tensor([False, True])).tolist() == [answers, [ASK] * 3]
+    assert decide(cells, torch.tensor([False, True]), *found).tolist() == [answers, [ASK] * 3]
 
 
 @pytest.mark.parametrize("images", [0, 1, 21, 22])
 def test_a_promise_of_nine_in_ten_takes_22_cells_with_no_error(images):
-    promises = Promises.fit(apart(torch.ones(images, 1), torch.ones(images, 1)))
-    for walk in (promises.precision, promises.recall):
+    for walk in walks(apart(torch.ones(images, 1), torch.ones(images, 1))):
         assert (walk.threshold(0.9) is not None) == (images == 22)
         if 0 < images < 22:
             assert images * walk.growth(0.9) == pytest.approx(22, rel=0.06)

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 import torch
 from hypothesis import given, settings
@@ -5,27 +7,33 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from labelwise.errors import LabelwiseError
+from labelwise.heads.estimators import fit_chosen
+from labelwise.heads.fitting import fit_head
+from labelwise.heads.spec import HeadSpec
 from labelwise.inference.onnx_file import _exact_sigmoids
+from labelwise.model.features import FeatureTable
 from labelwise.uncertainty.estimators import (
     ESTIMATORS,
     base,
-    fit_estimator,
     load_estimator,
     match_moments,
 )
-from labelwise.uncertainty.estimators.last_layer import Delta
+from labelwise.uncertainty.estimators.last_layer import USUAL_RIDGE, Delta
 from labelwise.uncertainty.heads import LINKS
 from labelwise.uncertainty.known_probability import COMMON_SHARES, RARE_SHARES, WORLDS, World
-from labelwise.uncertainty.logistic import USUAL_RIDGE, fit_logistic
 from labelwise.uncertainty.outputs import Outputs
-from labelwise.uncertainty.standardised import Standardised
+from labelwise.uncertainty.scaler import Scaler
 
 FITTED = [name for name in ESTIMATORS if name != "trained"]
 
 
 def fitted_outputs(train, measured):
-    head = fit_logistic(train.features, train.targets, USUAL_RIDGE)
-    return (Outputs(head(s.features), s.features, targets=s.targets) for s in (train, measured))
+    head = fit_head(HeadSpec.logistic(USUAL_RIDGE), FeatureTable(train.features), train.targets)
+    return (replace(head.outputs(FeatureTable(s.features)), targets=s.targets) for s in (train, measured))
+
+
+def fit_estimator(name, train):
+    return fit_chosen(name, train, spec=None, seed=0)
 
 
 @pytest.fixture(scope="module")
@@ -46,11 +54,8 @@ def test_the_generator_keeps_its_promises():
 
 def dense_variances(train, val):
     """Both variances from autograd's Hessian and gradients, with no approximation."""
-    scaled = Standardised(train.features)
-    x, v = (
-        torch.nn.functional.pad((o.features - scaled.mean) / scaled.scale, (0, 1), value=1)
-        for o in (train, val)
-    )
+    scaled = Scaler.fit(train.features)
+    x, v = (torch.nn.functional.pad(scaled(o.features), (0, 1), value=1) for o in (train, val))
     known = train.targets[:, 0] >= 0
     x, logits, targets = x[known], train.logits[known, 0], train.targets[known, 0].float()
 
@@ -146,6 +151,7 @@ def test_a_network_that_fits_its_labels_exactly_is_not_taken_for_certain(splits)
     blend, laplace = (fit_estimator(name, memorised)(val) for name in ("blend", "laplace"))
     assert torch.equal(blend.log_a, laplace.log_a)
     assert (blend.epistemic > fit_estimator("blend", train)(val).epistemic).all()
+    assert (fit_estimator("delta", memorised)(val).epistemic >= laplace.epistemic).all()
 
 
 def test_the_ensemble_exports_to_onnx_for_any_batch(splits):

@@ -9,7 +9,10 @@ from scipy.special import expit
 
 import labelwise
 from labelwise import LabelwiseError
-from labelwise.uncertainty import logistic
+from labelwise.heads.fitting import fit_head
+from labelwise.heads.spec import HeadSpec
+from labelwise.model.features import FeatureTable
+from labelwise.uncertainty.scaler import Scaled
 
 ARRAYS = (
     "probability",
@@ -72,10 +75,13 @@ def test_a_saved_model_predicts_the_same(tmp_path, with_logits):
     with pytest.raises(LabelwiseError, match="overwrite=True"):
         model.save(tmp_path / "model")
     model.save(tmp_path / "model", overwrite=True)
+    (tmp_path / "model/run.json").touch()
+    with pytest.raises(LabelwiseError, match="a run's folder"):
+        model.save(tmp_path / "model", overwrite=True)
 
 
 @pytest.mark.parametrize("with_logits", [False, True])
-@pytest.mark.parametrize("estimator", ["blend", "ensemble"])
+@pytest.mark.parametrize("estimator", ["delta", "ensemble"])
 def test_no_result_depends_on_a_features_units(estimator, with_logits):
     features, targets, logits = drawn(400)
     features[:300, 11] = 0.1  # Constant where the model is fitted
@@ -94,12 +100,14 @@ def test_no_result_depends_on_a_features_units(estimator, with_logits):
 
 
 def test_ten_times_the_rows_are_read_at_most_ten_times_as_often(monkeypatch):
-    read, blocks = [], logistic.Standardised.blocks
-    monkeypatch.setattr(logistic.Standardised, "blocks", lambda self: read.append(len(self)) or blocks(self))
+    read, blocks = [], Scaled.blocks
+    monkeypatch.setattr(Scaled, "blocks", lambda self: read.append(len(self)) or blocks(self))
     totals = []
     for images in (3000, 30_000):
         features, targets, _ = drawn(images)
-        logistic.fit_logistic(torch.tensor(features.cumsum(1)).float(), torch.tensor(targets))
+        fit_head(
+            HeadSpec.logistic(), FeatureTable(torch.tensor(features.cumsum(1)).float()), torch.tensor(targets)
+        )
         totals.append(sum(read) - sum(totals))
     assert totals[1] <= 10 * totals[0]
 

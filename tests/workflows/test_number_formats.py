@@ -15,8 +15,8 @@ from safetensors.torch import save_file
 import labelwise
 from labelwise.cli.main import main
 from labelwise.config import BackboneSettings
-from labelwise.data.table import read_label_table
-from labelwise.inference.passes import for_inference, for_input_gradients, number_format
+from labelwise.data.table.label_table import read_label_table
+from labelwise.features.passes import for_inference, for_input_gradients, number_format
 from labelwise.model import backbones, dinov2
 from labelwise.model.classifier import Classifier
 from labelwise.model.preprocessing import Preprocessing

@@ -11,7 +11,7 @@ from sklearn.metrics import precision_score, recall_score
 import labelwise
 from labelwise.cli.main import main
 from labelwise.data.cache import key_of
-from labelwise.inference.result import Result
+from labelwise.model.assessment import Assessment
 from labelwise.runs.folder import RunFolder
 
 PROMISE = {"precision": 0.8, "recall": 0.9, "false_alarm_rate": 0.3}
@@ -66,7 +66,7 @@ def test_shards_that_hold_rival_answers_are_done_again(digits_run, truth, monkey
     command = ["predict", str(digits_run), "new", "--out=out.parquet", "--shard-size=10", *FLAGS]
     with monkeypatch.context() as released:
         released.setattr("labelwise.inference.shards.key_of", lambda job, files, *_: key_of(job, files))
-        released.setattr(Result, "__post_init__", lambda self: None, raising=False)
+        released.setattr(Assessment, "__post_init__", lambda self: None, raising=False)
         assert main(command) == 0
     assert main(command) == 0
     rows = pd.read_parquet("out.parquet")

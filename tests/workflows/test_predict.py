@@ -12,8 +12,8 @@ from PIL import Image
 
 import labelwise
 from labelwise.cli.main import main
+from labelwise.heads.posthoc import PostHoc
 from labelwise.inference.predictor import Predictor
-from labelwise.model.posthoc import PostHoc
 from labelwise.runs.folder import RunFolder
 from labelwise.runs.models import load_model, save_model
 
@@ -53,7 +53,7 @@ def test_each_format_holds_what_training_measured(digits_run, val, images, tmp_p
     assert rows.predicted.dtype == rows.is_ood.dtype == bool
     p, strength = rows.probability, rows.a + rows.b
     np.testing.assert_allclose(p, torch.tensor(val.logits[:20]).sigmoid().ravel(), atol=1e-4)
-    np.testing.assert_allclose(rows.a, val.estimated_a[:20].ravel(), rtol=1e-2)
+    np.testing.assert_allclose(rows.a, val.a[:20].ravel(), rtol=1e-2)
     np.testing.assert_allclose(p, rows.a / strength, rtol=1e-4)
     np.testing.assert_allclose(rows.epistemic, rows.a * rows.b / strength**2 / (strength + 1), rtol=1e-4)
     np.testing.assert_allclose(rows.aleatoric, rows.epistemic * strength, rtol=1e-4)
@@ -134,7 +134,7 @@ def test_a_head_with_no_beta_leaves_those_cells_empty(digits_run, images, tmp_pa
         assert rows.columns[rows.isna().any()].tolist() == ["a", "b", "aleatoric", "epistemic"]
         assert rows.a.isna().all()
         assert "nan" not in (tmp_path / "out.csv").read_text().lower()
-        assert capsys.readouterr().err.count("labelwise evaluate RUN estimator=blend") == 1
+        assert capsys.readouterr().err.count("labelwise evaluate RUN estimator=delta") == 1
 
 
 def test_memory_does_not_grow_with_the_number_of_images(digits_run, images, monkeypatch):

@@ -17,7 +17,7 @@ from labelwise.cli.main import main
 from labelwise.data.label_files.reading import read_label_file
 from labelwise.model.classifier import Classifier
 from labelwise.runs.folder import RunFolder
-from labelwise.uncertainty.decisions import Cells, Promises
+from labelwise.uncertainty.decisions import Cells, precision_walk, recall_walk, thresholds
 
 RELEASED = REPOSITORY / "tests/released/v1"
 PROMISE = ["--precision", "0.8", "--recall", "0.9"]
@@ -58,8 +58,8 @@ def test_the_column_follows_the_runs_thresholds(digits_run, images, capsys, suff
     val = RunFolder(digits_run).predictions("val")
     familiar = val.take(val.familiarity >= 0.2)
     held_out = Cells(*map(torch.from_numpy, (familiar.calibrated, familiar.targets, familiar.units)))
-    found = Promises.fit(held_out).thresholds(0.8, 0.9)
-    cases = [rows.is_ood, rows.calibrated >= float(found.yes), rows.calibrated < float(found.no)]
+    yes, no = thresholds(precision_walk(held_out), 0.8, recall_walk(held_out), 0.9)
+    cases = [rows.is_ood, rows.calibrated >= np.float32(yes), rows.calibrated < np.float32(no)]
     assert all(case.any() for case in cases)
     assert rows.decision.tolist() == np.select(cases, ["ask", "yes", "no"], "ask").tolist()
     settled = (rows.decision != "ask").groupby(rows.image).all().sum()
@@ -177,12 +177,20 @@ def test_a_run_of_the_first_release_decides_from_its_folder_alone(tmp_path):
     assert not RunFolder(run).predictions("val").manifest.path(0).exists()
 
 
-def test_a_model_without_its_held_out_images_says_so(run, images, capsys):
-    model = labelwise.load(run)
-    shutil.rmtree(run.path / "predictions")
-    assert model.predict("images", recall=0.9).decision is not None
-    assert labelwise.load(run).predict("images").decision is None
-    assert "whole run folder" in refusal(capsys, "predict", run, "images", "--out", "out.csv", *PROMISE)
+def test_a_models_two_files_promise_alone_and_name_no_image(run, images, tmp_path):
+    expected = labelwise.load(run).predict("images", precision=0.8, recall=0.9).decision
+    Path("alone").mkdir()
+    for name in ("model.json", "model.safetensors"):
+        assert b".png" not in Path(shutil.copy(run / name, "alone")).read_bytes()
+    predict("alone", "images", "--out", "out.csv", *PROMISE)
+    assert pd.read_csv("out.csv").decision.tolist() == expected.ravel().tolist()
+    assert {"yes", "no"} < set(expected.flat)
+
+
+def test_an_earlier_model_without_its_held_out_images_says_so(images, capsys):
+    shutil.copytree(RELEASED / "runs/beta", "run", ignore=shutil.ignore_patterns("predictions"))
+    assert labelwise.load("run").predict("images").decision is None
+    assert "whole folder" in refusal(capsys, "predict", "run", "images", "--out", "out.csv", *PROMISE)
     with pytest.raises(labelwise.LabelwiseError, match=r"labelwise\.fit again"):
         labelwise.load(RELEASED / "runs/fitted").predict(
             np.load(RELEASED / "expected/features.npy"), recall=0.9

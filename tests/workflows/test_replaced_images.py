@@ -1,12 +1,12 @@
 """A file that holds another picture than when the run was trained is never judged as the old one."""
 
 import shutil
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from made_up_runs import rewrite
 from PIL import Image
 
 from labelwise.cli.main import main
@@ -62,7 +62,7 @@ def swap(trained, tmp_path, monkeypatch):
 def test_review_judges_the_picture_that_is_there_now(trained, swap, capsys, split, how):
     if how == "no digests":  # As the first release stored them
         run = RunFolder(Path("run"))
-        replace(run.predictions(split), digests=None).save(run.split_path(split))
+        rewrite(run, split, digests=None, sketches=None)
     path, table = swap(split), [str(trained / "labels.csv")] * (how == "named table")
     assert main(["review", "run", *table, "--out", "errors.csv", "--top", "3"]) == 0
     errors = pd.read_csv("errors.csv")

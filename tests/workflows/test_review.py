@@ -10,13 +10,15 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import torch
+from made_up_runs import assessment
 from PIL import Image
 from safetensors.torch import save_file
 from sklearn.metrics import roc_auc_score
 
 from labelwise.cli.main import main
+from labelwise.data.label_files.splits import read_table_splits
 from labelwise.data.manifest import Manifest
-from labelwise.data.table import read_table_splits
+from labelwise.heads.spec import HeadSpec
 from labelwise.model.features import FeatureTable
 from labelwise.model.preprocessing import Preprocessing
 from labelwise.review.cross_fit import cross_fit, unbiased_features
@@ -166,12 +168,15 @@ def test_a_fine_tuned_run_is_judged_on_the_original_backbone(folder, tmp_path):
     original = TinyNet().eval()
     save_file(original.state_dict(), tmp_path / "original.safetensors")
     train = RunFolder(folder / "run").predictions("train")
-    backbone = RunFolder(folder / "run").settings().backbone
-    backbone = backbone.changed(weights=str(tmp_path / "original.safetensors"))
-    preprocessing = Preprocessing(16, 16, False, (0.0,) * 3, (1.0,) * 3)
-    features, note = unbiased_features(
-        backbone, SimpleNamespace(preprocessing=preprocessing), train, Runtime.choose()
+    settings, preprocessing = (
+        RunFolder(folder / "run").settings(),
+        Preprocessing(16, 16, False, (0.0,) * 3, (1.0,) * 3),
     )
+    backbone = settings.backbone.changed(weights=str(tmp_path / "original.safetensors"))
+    run = RunFolder(tmp_path)
+    run.write_settings(settings.changed(backbone=backbone, recipe=settings.recipe.changed(frozen=False)))
+    classifier = SimpleNamespace(preprocessing=preprocessing, head_settings=None)
+    features, note = unbiased_features(run, classifier, train, Runtime.choose())
     pixels = torch.stack([preprocessing.pixels(train.manifest.path(row)) for row in range(len(train))])
     np.testing.assert_allclose(features.pooled, original(pixels / 255).detach(), atol=1e-5)
     assert "before fine-tuning" in note
@@ -179,8 +184,9 @@ def test_a_fine_tuned_run_is_judged_on_the_original_backbone(folder, tmp_path):
 
 def cross_fitted(features, targets, group_size=1):
     images, labels = (np.arange(size).astype(str).tolist() for size in targets.shape)
-    manifest, table = Manifest.of(".", images, labels, targets), FeatureTable(torch.from_numpy(features))
-    return cross_fit(manifest, table, torch.arange(len(images)) // group_size, seed=0)
+    manifest, groups = Manifest.of(".", images, labels, targets), np.arange(len(images)) // group_size
+    train = assessment(manifest, targets, features, group_numbers=groups)
+    return cross_fit(train, FeatureTable(train.network.features), HeadSpec.logistic(), "delta", seed=0)
 
 
 def test_cross_fitted_heads_cannot_learn_their_own_labels_by_heart():
@@ -196,11 +202,19 @@ def test_cross_fitted_heads_cannot_learn_their_own_labels_by_heart():
     assert roc_auc_score(targets[:, 1:].ravel(), probability[:, 1:].ravel()) == pytest.approx(0.5, abs=0.08)
 
 
+def test_a_group_is_judged_by_heads_that_saw_none_of_it():
+    random = np.random.default_rng(0)
+    features = random.normal(size=(60, 300)).astype(np.float32).repeat(5, 0)
+    targets = random.integers(0, 2, (60, 4), np.int8).repeat(5, 0)
+    by_group, by_image = (cross_fitted(features, targets, size).calibrated.ravel() for size in (5, 1))
+    assert roc_auc_score(targets.ravel(), by_group) < 0.6 < 0.95 < roc_auc_score(targets.ravel(), by_image)
+
+
 @pytest.mark.parametrize("count", [2, 3, 7])
 def test_a_handful_of_images_gives_finite_results(count):
     features = np.random.default_rng(0).normal(size=(count, 5)).astype(np.float32)
     judged = cross_fitted(features, TRUTH[:count])
-    for name in ("logits", "calibrated", "estimated_a", "estimated_b", "familiarity"):
+    for name in ("logits", "calibrated", "a", "b", "familiarity"):
         assert np.isfinite(getattr(judged, name)).all()
 
 

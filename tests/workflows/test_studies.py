@@ -6,7 +6,7 @@ from sklearn.metrics import average_precision_score
 
 from labelwise.cli.main import main
 from labelwise.errors import LabelwiseError
-from labelwise.evaluation.studies import active, generated, questions, uncertainty
+from labelwise.paper.studies import active, generated, questions, uncertainty
 from labelwise.runs.folder import RunFolder
 from labelwise.uncertainty.estimators import ensemble
 

@@ -36,8 +36,6 @@ def prepared(arguments: list[str]) -> list[str]:
         key, is_override, value = argument.partition("=")
         if not is_override or key.startswith("-"):
             result.append(argument)
-        elif key == "++estimator":  # It was a plain key, and Hydra takes no ++ before a group.
-            result.append(f"estimator={value}")
         elif key == "backbone" and value.endswith(_WEIGHT_SUFFIXES):
             _register_backbone(Path(value).stem)
             result += [f"backbone={Path(value).stem}", f"backbone.weights={_quoted_paths(value)}"]

@@ -81,12 +81,23 @@ def file_digests(folder: Path, paths: Sequence[str]) -> list[str]:
     )
     new = {each: path for each, path in zip(identities, paths, strict=True) if each and each not in known}
     for identity, path in console.progress(new.items(), "Fingerprinting", len(new)) if new else ():
-        with suppress(OSError), Path(path).open("rb") as file:  # An unreadable image is named elsewhere.
-            known[identity] = hashlib.file_digest(file, "sha256").hexdigest()
+        if digest := _digest(path):
+            known[identity] = digest
     if len(known) > len(stored["identities"]):
         digests = np.array(list(known.values()), np.bytes_)
         write("checked", key, {"identities": np.array(list(known), np.uint64), "digests": digests})
     return [known.get(identity, "") for identity in identities]
+
+
+def content_identities(paths: Iterable[str]) -> NDArray[np.uint64]:
+    """For each file, 64 bits of its SHA-256, which outlast a move or a copy; 0 if it cannot be read."""
+    return np.array([int(_digest(path)[:16] or "0", 16) for path in paths], np.uint64)
+
+
+def _digest(path: str) -> str:
+    with suppress(OSError), Path(path).open("rb") as file:  # An unreadable image is named elsewhere.
+        return hashlib.file_digest(file, "sha256").hexdigest()
+    return ""
 
 
 def content_digest(folder: Path, paths: Sequence[str]) -> str:
@@ -99,7 +110,7 @@ def read(kind: str, key: str, only: str | None = None) -> Arrays | None:
     path = cache_root() / kind / f"{key}.npz"
     try:
         with np.load(path) as stored:
-            return {name: stored[name] for name in ([only] if only else stored)}
+            return {name: stored[name] for name in stored if only in (None, name)}
     except (FileNotFoundError, NotADirectoryError):
         return None
     except (OSError, ValueError, KeyError, EOFError, BadZipFile, NotImplementedError):
@@ -110,17 +121,21 @@ def read(kind: str, key: str, only: str | None = None) -> Arrays | None:
 
 
 def entries_with(
-    kind: str, model: str, identities: NDArray[np.uint64], lacking: NDArray[np.bool_]
+    kind: str,
+    model: str,
+    identities: NDArray[np.uint64],
+    lacking: NDArray[np.bool_],
+    field: str = "identities",
 ) -> Iterator[tuple[str, Arrays, NDArray[np.intp], NDArray[np.intp]]]:
     """Each entry that has some lacking images: its key, its arrays, their rows, and their places in it.
 
     The caller clears the rows that it takes from `lacking`, so that no later entry is read for them.
     """
     for key in keys_below(kind, model):
-        index = read(kind, key, only="identities")
-        rows = np.flatnonzero(lacking & np.isin(identities, index["identities"] if index else []))
+        index = read(kind, key, only=field)
+        rows = np.flatnonzero(lacking & np.isin(identities, index[field] if index else []))
         if len(rows) and (stored := read(kind, key)):
-            yield key, stored, rows, places_among(stored["identities"], identities[rows])
+            yield key, stored, rows, places_among(stored[field], identities[rows])
 
 
 def places_among(stored: NDArray[np.uint64], wanted: NDArray[np.uint64]) -> NDArray[np.intp]:

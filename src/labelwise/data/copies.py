@@ -1,6 +1,7 @@
 """Which images are one picture: exact copies by bytes, near ones by looks, augmented ones by name."""
 
 import hashlib
+import os
 import re
 from collections import Counter
 from collections.abc import Hashable, Sequence
@@ -68,14 +69,30 @@ class Pictures:
     def of(cls, manifest: Manifest, *, near: bool = True) -> Self:
         return cls(manifest, contents(manifest), image_sketches(manifest) if near else None)
 
-    def copies_of(self, others: "Pictures") -> NDArray[np.bool_]:
-        """Which of these are exact, near or augmented copies of `others`. Both have the same labels."""
-        known = set(others.digests) - {""}
-        found = np.array([digest in known for digest in self.digests], bool)
+    def twins_among(self, others: "Pictures") -> NDArray[np.intp]:
+        """For each, one of `others` that it is an exact, near or augmented copy of, or −1."""
+        twins = _first_alike(self.digests, others.digests)
         if self.sketches is not None and others.sketches is not None:
-            numbers = picture_numbers(np.concatenate([self.sketches, others.sketches]))
-            found |= np.isin(numbers[: len(found)], numbers[len(found) :])
-        return np.asarray(found | (augmented_from(self.manifest, others.manifest) >= 0))
+            numbers = picture_numbers(np.concatenate([self.sketches, others.sketches])).tolist()
+            twins = np.where(twins < 0, _first_alike(numbers[: len(twins)], numbers[len(twins) :]), twins)
+        return np.where(twins < 0, augmented_from(self.manifest, others.manifest), twins)
+
+    def copies_of(self, others: "Pictures") -> NDArray[np.bool_]:
+        """Both have the same labels."""
+        return self.twins_among(others) >= 0
+
+
+def numbered(parts: Sequence[Pictures]) -> NDArray[np.intp]:
+    """For the images of all these in turn, a number that each shares with its copies, and with itself."""
+    paths = [os.path.realpath(path) for part in parts for path in part.manifest.paths()]
+    sketches = [part.sketches for part in parts if part.sketches is not None]
+    near = picture_numbers(np.concatenate(sketches)).tolist() if len(sketches) == len(parts) else []
+    return joined(paths, [digest for part in parts for digest in part.digests], near, originals(paths))
+
+
+def _first_alike(own: Sequence[Hashable], others: Sequence[Hashable]) -> NDArray[np.intp]:
+    row_of = {key: row for row, key in reversed(list(enumerate(others))) if key != ""}
+    return np.array([row_of.get(key, -1) for key in own], np.intp)
 
 
 def folder_and_stem(image: str) -> tuple[str, str]:

@@ -18,7 +18,10 @@ from labelwise.data.validation_split import FIRST_VERSION, VERSION
 from labelwise.errors import LabelwiseError, listed
 
 # The readers that hold out a validation split themselves, and take its version.
-_SPLITTING_READERS = ("labelwise.data.table.read_table_splits", "labelwise.data.folder.read_folder")
+_SPLITTING_READERS = (
+    "labelwise.data.label_files.splits.read_table_splits",
+    "labelwise.data.folder.read_folder",
+)
 
 
 @dataclass(frozen=True)

@@ -9,10 +9,13 @@ import torch
 
 from labelwise import console
 from labelwise.data.manifest import PRESENT
+from labelwise.heads.fitting import fit_head
+from labelwise.heads.spec import HeadSpec
 from labelwise.metrics.ranking import Array, row_average_precision
-from labelwise.runs.predictions import Predictions
+from labelwise.model.assessment import Assessment
+from labelwise.model.features import FeatureTable
+from labelwise.uncertainty.estimators.last_layer import USUAL_RIDGE
 from labelwise.uncertainty.folds import shuffled_rows, some_rows
-from labelwise.uncertainty.logistic import USUAL_RIDGE, fit_logistic
 
 PARTS = (8, 4, 2, 1)
 MOST_IMAGES, _MOST_LABELS, _MOST_REFITS = 16_384, 512, 4  # The last is for each size
@@ -27,20 +30,19 @@ class LearningCurve:
     ap: Array
 
     @classmethod
-    def measure(cls, train: Predictions, val: Predictions) -> Self:
+    def measure(cls, train: Assessment, val: Assessment) -> Self:
         """Each size's AP is the mean over refits on parts that share no image, and hardly a group."""
         units = train.outputs.units
         place = shuffled_rows(len(units.bincount()), seed=0).argsort()[units]
         rows = place.argsort(stable=True)[:MOST_IMAGES]  # A group's images stay side by side.
         shown = np.flatnonzero((val.targets == PRESENT).any(0))
         labels = shown[some_rows(len(shown), _MOST_LABELS, seed=0).numpy()]
-        features, targets = torch.from_numpy(train.features), torch.from_numpy(train.targets[:, labels])
+        table, targets = FeatureTable(train.network.features), torch.from_numpy(train.targets[:, labels])
 
         def refitted_ap(part: torch.Tensor) -> Array:
-            layer = fit_logistic(features[part], targets[part], USUAL_RIDGE)
-            return row_average_precision(
-                layer(torch.from_numpy(val.features)).numpy().T, val.targets[:, labels].T
-            )
+            head = fit_head(HeadSpec.logistic(USUAL_RIDGE), table.take(part), targets[part])
+            logits = head.outputs(FeatureTable(val.network.features)).logits
+            return row_average_precision(logits.numpy().T, val.targets[:, labels].T)
 
         ap = [
             np.mean([refitted_ap(part) for part in rows.tensor_split(parts)[:_MOST_REFITS]], 0)

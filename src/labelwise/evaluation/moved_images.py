@@ -10,14 +10,15 @@ from labelwise import console
 from labelwise.config import OodSettings
 from labelwise.errors import LabelwiseError, listed
 from labelwise.evaluation.ood_scores import build_detectors
+from labelwise.model.assessment import Assessment
 from labelwise.ood.input_step import SteppingDetector
 from labelwise.runs.folder import RunFolder
-from labelwise.runs.predictions import OOD, Predictions
+from labelwise.runs.predictions import OOD
 
 
 def for_images_at_hand(
-    ood: OodSettings, splits: dict[str, Predictions], earlier: RunFolder
-) -> tuple[OodSettings, dict[str, Predictions], list[str]]:
+    ood: OodSettings, splits: dict[str, Assessment], earlier: RunFolder
+) -> tuple[OodSettings, dict[str, Assessment], list[str]]:
     """The settings to score with, the splits with only the scores to keep, and the notes on those scores."""
     splits = {split: replace(each, scores={}) for split, each in splits.items()}
     stepping = [name for name, each in build_detectors(ood).items() if isinstance(each, SteppingDetector)]

@@ -13,15 +13,21 @@ from labelwise import plugins
 from labelwise.config import OodSettings
 from labelwise.data.manifest import Manifest
 from labelwise.errors import LabelwiseError
-from labelwise.inference.decoding import load_slices
-from labelwise.inference.passes import for_input_gradients
+from labelwise.features.decoding import load_slices
+from labelwise.features.passes import for_input_gradients
+from labelwise.model.assessment import Assessment, Floats
 from labelwise.model.classifier import Classifier
+from labelwise.model.scaling import Scaling
+from labelwise.ood import LastLayer
 from labelwise.ood.detector import Detector, NotApplicableError, in_chunks
 from labelwise.ood.input_step import Model, SteppingDetector
-from labelwise.runs.predictions import OOD, Floats, Predictions
+from labelwise.runs.predictions import OOD
 from labelwise.runtime import ranks
 from labelwise.runtime.devices import Runtime
-from labelwise.uncertainty.folds import fold_masks, some_rows
+from labelwise.uncertainty.folds import cross_fitted, fold_numbers, some_rows
+from labelwise.uncertainty.heads import Head
+from labelwise.uncertainty.outputs import Columns
+from labelwise.uncertainty.spatial import SpatialHead
 
 # A backward pass keeps every activation, so its batches are small.
 _GRADIENT_BATCH = 16
@@ -30,7 +36,7 @@ Scores = dict[str, Floats]
 
 
 def score_splits(
-    ood: OodSettings, classifier: Classifier, splits: dict[str, Predictions], seed: int, runtime: Runtime
+    ood: OodSettings, classifier: Classifier, splits: dict[str, Assessment], seed: int, runtime: Runtime
 ) -> tuple[dict[str, Scores], list[str]]:
     """The scores of each split but the training one, and notes for the reader.
 
@@ -60,6 +66,19 @@ def build_detectors(ood: OodSettings) -> dict[str, Detector]:
     return {name: plugins.build(f"ood.scores.{name}", entry, Detector) for name, entry in entries.items()}
 
 
+@torch.no_grad()
+def last_layer(classifier: Classifier) -> LastLayer:
+    """A copy of the head's linear layer, on the CPU, that takes the features unscaled."""
+    head = classifier.head
+    if type(head).forward not in (Head.forward, SpatialHead.forward):
+        raise NotApplicableError("this head has a `forward` of its own, and no linear layer to read")
+    layer = head.linear.weight.detach(), head.linear.bias.detach()
+    if isinstance(classifier.scaling, Scaling):
+        layer = classifier.scaling.pooled.folded_into(*layer)
+    weight, bias = (part.cpu().clone().unflatten(0, (len(classifier.labels), -1)) for part in layer)
+    return LastLayer(weight, bias, head.link)
+
+
 def _checked(name: str, values: Tensor, images: int) -> Floats:
     if values.shape != (images,):
         raise LabelwiseError(
@@ -73,8 +92,8 @@ def _checked(name: str, values: Tensor, images: int) -> Floats:
 @dataclass
 class _Scorer:
     classifier: Classifier
-    train: Predictions
-    splits: dict[str, Predictions]
+    train: Assessment
+    splits: dict[str, Assessment]
     gradients: bool
     seed: int
     runtime: Runtime
@@ -85,7 +104,7 @@ class _Scorer:
         if name in self.splits["val"].scores:
             return {split: torch.from_numpy(stored.scores[name]) for split, stored in self.splits.items()}
         if detector.reads_head:
-            detector.head = self.classifier.last_layer()
+            detector.head = last_layer(self.classifier)
         if detector.fitted_on == "val":
             return self._cross_fitted(detector)
         detector.fit(self.train.outputs, self.seed)
@@ -101,14 +120,17 @@ class _Scorer:
         """
         val = self.splits["val"].outputs
         dealt = ["val"] if "test" in self.splits else list(self.splits)
-        folds = {split: fold_masks(self.splits[split].outputs.units, self.seed) for split in dealt}
-        scores = {split: torch.empty(len(self.splits[split])) for split in dealt}
-        for fold, held_out in enumerate(folds["val"]):
-            fitted = deepcopy(detector)
-            fitted.fit(val[~held_out], self.seed)
-            for split in dealt:
-                if (rows := folds[split][fold]).any():
-                    scores[split][rows] = in_chunks(fitted.score, self.splits[split].outputs[rows]).float()
+        outputs = [self.splits[split].outputs for split in dealt]
+        sizes, first = list(map(len, outputs)), dealt.index("val")
+
+        def scored(held_out: Tensor) -> Columns:
+            masks, fitted = held_out.split(sizes), deepcopy(detector)
+            fitted.fit(val[~masks[first]], self.seed)
+            parts = [each[rows] for each, rows in zip(outputs, masks, strict=True) if rows.any()]
+            return {"score": torch.cat([in_chunks(fitted.score, part).float() for part in parts])}
+
+        folds = torch.cat([fold_numbers(each.units, self.seed) for each in outputs])
+        scores = dict(zip(dealt, cross_fitted(folds, scored)["score"].split(sizes), strict=True))
         if rest := [split for split in self.splits if split not in dealt]:
             detector.fit(val, self.seed)
             scores |= {split: in_chunks(detector.score, self.splits[split].outputs) for split in rest}

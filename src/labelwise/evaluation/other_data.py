@@ -4,7 +4,6 @@ import os
 from dataclasses import replace
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 
 from labelwise import console
@@ -13,11 +12,9 @@ from labelwise.data.leaks import share_a_group
 from labelwise.data.manifest import UNKNOWN, Manifest, Splits
 from labelwise.data.near_ood import NearSplits, parted
 from labelwise.errors import LabelwiseError, listed
+from labelwise.model.assessment import Assessment
 from labelwise.runs.folder import RunFolder
-from labelwise.runs.predictions import Predictions
-
-# Two images are one picture when their features are this close, as a share of the features' spread.
-SAME_PICTURE = 0.01
+from labelwise.runs.migrations import lookalikes
 
 
 def unseen_splits(splits: Splits, run: RunFolder, *, whole: bool) -> dict[str, Manifest]:
@@ -59,19 +56,14 @@ def unseen_splits(splits: Splits, run: RunFolder, *, whole: bool) -> dict[str, M
     return kept
 
 
-def without_lookalikes(splits: dict[str, Predictions], run: RunFolder) -> dict[str, Predictions]:
-    """The first release stored no digests. Where its training images are gone, their features know them."""
-    stored = run.predictions("train", features=False)
-    if stored.digests is not None or all(contents(stored.manifest)):
+def without_lookalikes(splits: dict[str, Assessment], run: RunFolder) -> dict[str, Assessment]:
+    """Less the training images that only their features can tell."""
+    if not lookalikes.needs_features(run.predictions("train", features=False)):
         return splits
     console.note("The run's training images have moved, so they are recognised by their features.")
-    trained, kept = torch.from_numpy(run.predictions("train").features), dict(splits)
-    centre = trained.mean(0)
-    trained -= centre
-    reach = SAME_PICTURE * trained.square().sum(1).mean().sqrt()
+    train, kept = run.predictions("train"), dict(splits)
     for name in filter(splits.__contains__, ("val", "test")):
-        batches = (torch.from_numpy(splits[name].features) - centre).split(1024)
-        seen = (torch.cat([torch.cdist(batch, trained).amin(1) for batch in batches]) < reach).numpy()
+        seen = lookalikes.twins_by_features(splits[name], train) >= 0
         if _report(name, seen):
             kept[name] = splits[name].take(~seen)
         else:

@@ -10,11 +10,14 @@ from labelwise.data import spill
 from labelwise.data.manifest import PRESENT
 from labelwise.evaluation.ood_scores import build_detectors, score_splits
 from labelwise.evaluation.split_metrics import split_metrics
+from labelwise.heads.estimators import estimator_kind
+from labelwise.heads.held_out import HeldOut
+from labelwise.heads.posthoc import PostHoc
+from labelwise.heads.spec import HeadSpec
 from labelwise.metrics.ood import ood_metrics
+from labelwise.model.assessment import Assessment
 from labelwise.model.classifier import Classifier
-from labelwise.model.estimators import estimator_kind
-from labelwise.model.posthoc import PostHoc
-from labelwise.runs.predictions import OOD, Predictions
+from labelwise.runs.predictions import OOD
 from labelwise.runtime.devices import Runtime
 from labelwise.uncertainty.untaught import Untaught
 
@@ -22,7 +25,7 @@ from labelwise.uncertainty.untaught import Untaught
 @dataclass(frozen=True)
 class Results:
     posthoc: PostHoc
-    splits: dict[str, Predictions]  # All but the training one, assessed and scored
+    splits: dict[str, Assessment]  # All but the training one, assessed and scored
     metrics: dict[str, Any]
 
 
@@ -33,16 +36,19 @@ def check_evaluation(settings: EvaluationSettings) -> None:
 
 def results_of(
     classifier: Classifier,
-    splits: dict[str, Predictions],
+    splits: dict[str, Assessment],
     settings: EvaluationSettings,
     runtime: Runtime,
-    own_val: Predictions | None = None,
+    own_val: Assessment | None = None,
+    spec: HeadSpec | None = None,
 ) -> Results:
     """Takes the training split out of `splits`, to make room for the others' results.
 
     Nothing is fitted on another data set: with `own_val`, the run's validation images calibrate, as in use.
     """
-    posthoc, val = _fit_posthoc(splits["train"], own_val or splits["val"], classifier.head.link, settings)
+    posthoc, val = _fit_posthoc(
+        splits["train"], own_val or splits["val"], classifier.head.link, settings, spec
+    )
     ood = settings.ood if any(split.startswith(OOD) for split in splits) else settings.ood.changed(scores={})
     scores, notes = score_splits(ood, classifier, splits, settings.seed, runtime)
     del splits["train"]
@@ -54,8 +60,8 @@ def results_of(
 
 
 def _fit_posthoc(
-    train: Predictions, val: Predictions, link: str, settings: EvaluationSettings
-) -> tuple[PostHoc, Predictions]:
+    train: Assessment, val: Assessment, link: str, settings: EvaluationSettings, spec: HeadSpec | None
+) -> tuple[PostHoc, Assessment]:
     spill.make_room_for(train.features.nbytes)
     one_each = bool(((train.targets == PRESENT).sum(1) == 1).all()) and len(train.labels) > 1
     posthoc, columns = PostHoc.fit(
@@ -66,11 +72,13 @@ def _fit_posthoc(
         exclusive=link == "dirichlet" and one_each,
         seed=settings.seed,
         untaught=Untaught.among(torch.from_numpy(train.targets)),
+        spec=spec,
     )
-    return posthoc, val.assessed(columns)
+    posthoc.held_out = HeldOut.of(val := val.assessed(columns), train)
+    return posthoc, val
 
 
-def _metrics(splits: dict[str, Predictions]) -> dict[str, Any]:
+def _metrics(splits: dict[str, Assessment]) -> dict[str, Any]:
     inside = splits.get("test", splits["val"])
     outside = {split.removeprefix(OOD): each for split, each in splits.items() if split.startswith(OOD)}
     labelled = ["val", "test"] if "test" in splits and inside.is_labelled else ["val"]

@@ -3,7 +3,7 @@
 import os
 from collections import defaultdict
 from collections.abc import Hashable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,12 +15,12 @@ from labelwise.data.table.matching import Matches, match_labels, match_names, un
 from labelwise.data.ties import joined
 from labelwise.errors import LabelwiseError, listed
 from labelwise.evaluation.other_data import without_lookalikes
+from labelwise.model.assessment import Assessment, Floats
 from labelwise.runs.folder import RunFolder
-from labelwise.runs.predictions import Floats, Predictions
 
 
 @dataclass(frozen=True, eq=False)
-class HeldOut:
+class Unseen:
     """One run's predictions for images that it did not train on."""
 
     labels: tuple[str, ...]
@@ -31,7 +31,7 @@ class HeldOut:
     groups: list[tuple[int, int]]  # The split, and the group's number in it
 
     @classmethod
-    def of(cls, run: RunFolder, results: RunFolder, splits: Iterable[str]) -> "HeldOut":
+    def of(cls, run: RunFolder, results: RunFolder, splits: Iterable[str]) -> "Unseen":
         """From these splits of `results`: the run itself, or one of its evaluations."""
         train = run.predictions("train", features=False)
         stored = {split: results.predictions(split, features=train.digests is None) for split in splits}
@@ -39,12 +39,12 @@ class HeldOut:
             stored = without_lookalikes(stored, run)
         trained, kept = train.pictures, []
         for each in stored.values():
-            each = replace(each, digests=np.array(_digests(each), np.bytes_))
+            each = each.with_columns(digests=np.array(each.pictures.digests, np.bytes_))
             kept.append(_without_groups_of(train, each.take(~each.pictures.copies_of(trained)), run))
         return cls(
             train.labels,
             [os.path.normpath(path) for each in kept for path in each.manifest.paths()],
-            [digest for each in kept for digest in _digests(each)],
+            [digest for each in kept for digest in each.columns["digests"].tolist()],
             np.concatenate([each.logits for each in kept]),
             np.concatenate([each.targets for each in kept]),
             [(split, unit) for split, each in enumerate(kept) for unit in each.units.tolist()],
@@ -61,7 +61,7 @@ class Shared:
     left_out: dict[str, int | list[str]]
 
 
-def shared(a: HeldOut, b: HeldOut) -> Shared:
+def shared(a: Unseen, b: Unseen) -> Shared:
     """A cell that one run's table leaves unknown takes the other's word. A disputed one is unknown."""
     if not (columns := match_labels(a.labels, b.labels)):
         raise LabelwiseError(
@@ -99,7 +99,7 @@ def shared(a: HeldOut, b: HeldOut) -> Shared:
     return Shared(labels, targets, a.logits[in_a], b.logits[in_b], units, left_out)
 
 
-def _without_groups_of(train: Predictions, images: Predictions, run: RunFolder) -> Predictions:
+def _without_groups_of(train: Assessment, images: Assessment, run: RunFolder) -> Assessment:
     """An earlier release split without regard to the groups, so none may be left to compare on."""
     is_known = share_a_group(images.manifest, train.manifest)
     if len(images) and is_known.all():
@@ -108,13 +108,7 @@ def _without_groups_of(train: Predictions, images: Predictions, run: RunFolder) 
     return images.take(~is_known)
 
 
-def _digests(predictions: Predictions) -> list[bytes]:
-    digests = predictions.with_digests().digests if predictions.digests is None else predictions.digests
-    assert digests is not None
-    return list(digests.tolist())
-
-
-def _order(a: HeldOut, b: HeldOut, row: int, other: int) -> tuple[bytes, int]:
+def _order(a: Unseen, b: Unseen, row: int, other: int) -> tuple[bytes, int]:
     return max(a.digests[row], b.digests[other]), row + other
 
 
@@ -122,7 +116,7 @@ def _cells(rows: Matches, columns: Matches) -> list[tuple[NDArray[np.intp], ...]
     return [np.ix_([*rows], [*columns]), np.ix_([*rows.values()], [*columns.values()])]
 
 
-def _by_bytes(a: HeldOut, b: HeldOut) -> Matches:
+def _by_bytes(a: Unseen, b: Unseen) -> Matches:
     """Copies within a split pair off one by one, in the order of their names."""
     waiting: dict[Hashable, list[int]] = defaultdict(list)
     for row in sorted(range(len(b.paths)), key=b.paths.__getitem__, reverse=True):
@@ -132,7 +126,7 @@ def _by_bytes(a: HeldOut, b: HeldOut) -> Matches:
     return {row: twins.pop() for row in rows if (twins := waiting.get(a.digests[row]))}
 
 
-def _by_names(a: HeldOut, b: HeldOut, paired: Matches, columns: Matches) -> Matches:
+def _by_names(a: Unseen, b: Unseen, paired: Matches, columns: Matches) -> Matches:
     """For images whose bytes are not known. The labels must bear the names out: many sets have a `1.jpg`."""
     if all(a.digests) and all(b.digests):
         return {}

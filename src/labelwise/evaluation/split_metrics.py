@@ -9,16 +9,13 @@ from labelwise.metrics.calibration import expected_calibration_error, noise_boun
 from labelwise.metrics.precision_recall import precision_recall
 from labelwise.metrics.probability import brier_score, f1_scores, known_mean, negative_log_likelihood
 from labelwise.metrics.ranking import ranking_metrics
-from labelwise.runs.predictions import Predictions
-from labelwise.uncertainty.beta import Beta
+from labelwise.model.assessment import Assessment
 
 _UNCERTAINTIES = ("total", "aleatoric", "epistemic", "epistemic_share")
 
 
-def split_metrics(predictions: Predictions) -> dict[str, Any]:
+def split_metrics(predictions: Assessment) -> dict[str, Any]:
     logits, targets, calibrated = predictions.logits, predictions.targets, predictions.calibrated
-    assert calibrated is not None
-    assert predictions.predicted is not None
     probability = torch.from_numpy(logits).sigmoid().numpy()
     metrics = ranking_metrics(logits, targets, predictions.labels)
     per_label = metrics.pop("per_label")
@@ -47,9 +44,9 @@ def _probability_metrics(logits: Any, probability: Any, predicted: Any, targets:
     }
 
 
-def _mean_uncertainties(predictions: Predictions, probability: Any) -> dict[str, float | None]:
-    if predictions.estimated_a is None:
+def _mean_uncertainties(predictions: Assessment, probability: Any) -> dict[str, float | None]:
+    if predictions.a is None:
         total = known_mean(np.asarray(probability * (1 - probability)), predictions.targets)
         return dict.fromkeys(_UNCERTAINTIES) | {"total": total}
-    beta = Beta(predictions.estimated_a, predictions.estimated_b)
+    beta = predictions.beta
     return {name: known_mean(getattr(beta, name).numpy(), predictions.targets) for name in _UNCERTAINTIES}

@@ -12,13 +12,15 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from labelwise import console
-from labelwise.data.copies import joined
 from labelwise.data.manifest import ABSENT, PRESENT, UNKNOWN
 from labelwise.data.sampling import hold_out
+from labelwise.data.ties import joined
 from labelwise.errors import LabelwiseError, listed
+from labelwise.uncertainty.scaler import row_blocks
 
 _LEAST_TRAINING_IMAGES = 2
 _TELLING_VALUES = 4
+_FAR_FROM_ZERO = 16  # Ranges of a feature
 _LARGEST = np.finfo(np.float32).max
 
 
@@ -30,6 +32,20 @@ def read_features(value: Any) -> Tensor:
         cure = " Pool or flatten each image's features first." if array.ndim > 2 else ""
         raise LabelwiseError(f"features must have shape (images, features), not {array.shape}.{cure}")
     return _finite("features", array, "Drop that image, or compute its features again.")
+
+
+def far_offsets(features: Tensor) -> Tensor:
+    """For each feature, what to take off it before float32 would cost it digits."""
+    low, high = features.amin(0).double(), features.amax(0).double()
+    return torch.where(low.abs() > _FAR_FROM_ZERO * (high - low), low, 0.0)
+
+
+def rounded(features: Tensor, offset: Tensor) -> Tensor:
+    """A float32 copy, so that features give the same model in either precision."""
+    result = torch.empty(features.shape)
+    for rows in row_blocks(features):
+        result[rows] = features[rows] - offset
+    return result
 
 
 def read_logits(value: Any, shape: tuple[int, int]) -> Tensor:

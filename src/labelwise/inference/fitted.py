@@ -1,48 +1,59 @@
 """A model that takes features, as `labelwise.fit` makes it."""
 
 from collections.abc import Sequence
-from dataclasses import astuple
 from pathlib import Path
 from typing import Any, Self
 
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn.functional import linear
 
+from labelwise import claims
 from labelwise.errors import LabelwiseError
-from labelwise.inference.arrays import read_features, read_logits
-from labelwise.inference.promises import Decider, HeldOut, Promise
-from labelwise.inference.result import Result
-from labelwise.inference.units import Units
-from labelwise.model.posthoc import PostHoc
+from labelwise.heads.posthoc import PostHoc
+from labelwise.inference.arrays import far_offsets, read_features, read_logits, rounded
+from labelwise.inference.model import Model
+from labelwise.inference.promises import Promise
+from labelwise.model.assessment import Assessment
 from labelwise.runs.models import FEATURES, reading_model, write_model
-from labelwise.uncertainty.outputs import Outputs
+from labelwise.uncertainty.outputs import Columns, Outputs
+from labelwise.uncertainty.scaler import Scaler, row_blocks
 
-Layer = tuple[Tensor, Tensor]  # Weight and bias
-_LAYER = ("head.weight", "head.bias")
-_UNITS = ("units.offset", "units.origin", "units.factor")
-_HELD_OUT = tuple(f"held_out.{name}" for name in HeldOut._fields)
-_NOT_KEPT = (
-    "This model has none that are known to be unseen. Call labelwise.fit again; with logits, pass "
-    "held_out=MASK, true on the rows that your model was not trained on."
-)
+_FARTHEST_VALUE = 1e6
 
 
-class FittedModel:
+class FeatureReader(nn.Module):
+    """From a caller's features, in any units, to those that the fitted parts take."""
+
+    def __init__(self, offset: Tensor, scaler: Scaler) -> None:
+        super().__init__()
+        self.offset, self.scaler = nn.Buffer(offset), scaler
+
+    @classmethod
+    def fit(cls, features: Tensor) -> Self:
+        offset = far_offsets(features)
+        return cls(offset, Scaler.fit_apart(rounded(features, offset)))
+
+    def forward(self, features: Tensor) -> Tensor:
+        measured = rounded(features, self.offset)
+        for rows in row_blocks(measured):
+            measured[rows] = self.scaler(measured[rows])
+        return measured.clamp_(-_FARTHEST_VALUE, _FARTHEST_VALUE)
+
+
+class FittedModel(Model):
     """What `labelwise.fit` returns. `labelwise.load` opens a saved one."""
 
+    _HOW_TO_GET_UNSEEN = (
+        "Call labelwise.fit again; with logits, pass held_out=MASK, true on the rows that your model was not "
+        "trained on."
+    )
+
     def __init__(
-        self,
-        labels: Sequence[str],
-        width: int,
-        head: Layer | None,
-        posthoc: PostHoc,
-        units: Units | None = None,
-        held_out: HeldOut | None = None,
+        self, labels: Sequence[str], reader: FeatureReader, head: Columns | None, posthoc: PostHoc
     ) -> None:
-        self.labels = tuple(labels)
-        self._width, self._head, self._posthoc = width, head, posthoc
-        # The first release's models have neither, and took the features as they came.
-        self._units, self._decider = units, Decider(self.labels, posthoc, held_out, _NOT_KEPT)
+        """`head` is a linear layer's weight and bias, or None where the caller has logits."""
+        super().__init__(labels, posthoc)
+        self._reader, self._head, self._width = reader, head, len(reader.offset)
 
     def predict(
         self,
@@ -53,7 +64,7 @@ class FittedModel:
         precision: float | None = None,
         recall: float | None = None,
         per_label: bool = False,
-    ) -> Result:
+    ) -> Assessment:
         """Assess N images.
 
         Args:
@@ -64,7 +75,7 @@ class FittedModel:
             recall: Promise that this share of the present cells have the `decision` yes or ask.
             per_label: Promise both for each label that has enough held-out images.
         """
-        terms = self._decider.terms(Promise.of(precision, recall, per_label), false_alarm_rate)
+        grant = self.grant(Promise.of(precision, recall, per_label), false_alarm_rate)
         inputs = read_features(features)
         if inputs.shape[1] != self._width:
             raise LabelwiseError(
@@ -78,13 +89,12 @@ class FittedModel:
             raise LabelwiseError(
                 "This model was fitted without logits and makes its own: call predict(features)."
             )
-        inputs = self._units(inputs) if self._units else inputs.float()
+        inputs = self._reader(inputs)
         shape = (len(inputs), len(self.labels))
-        scores = read_logits(logits, shape) if self._head is None else linear(inputs, *self._head)
-        columns = self._posthoc.assess(Outputs(scores, inputs), false_alarm_rate)
+        scores = read_logits(logits, shape) if self._head is None else linear(inputs, **self._head)
         names = [str(row) for row in range(len(inputs))]
-        result = Result.of(columns, names, self.labels, sources=None)
-        return self._decider.decided(result, terms, false_alarm_rate)
+        result = self._assessed(names, Outputs(scores, inputs), false_alarm_rate, grant)
+        return self._checked(result, false_alarm_rate)
 
     def save(self, folder: str | Path, *, overwrite: bool = False) -> None:
         """Write `model.safetensors` and `model.json`.
@@ -94,13 +104,18 @@ class FittedModel:
             overwrite: Replace a model that is there.
         """
         folder = Path(folder).expanduser()
-        if (folder / "model.json").exists() and not overwrite:
-            raise LabelwiseError(f"{folder} holds a model. Choose another folder, or pass overwrite=True.")
         description = {"kind": FEATURES, "labels": self.labels, "features": self._width}
-        tensors = dict(zip(_LAYER, self._head or (), strict=False))
-        tensors |= zip(_UNITS, astuple(self._units) if self._units else (), strict=False)
-        tensors |= zip(_HELD_OUT, self._decider.held_out or (), strict=False)
-        write_model(folder, description, tensors, self._posthoc)
+        tensors = self._reader.state_dict() | {f"head.{name}": it for name, it in (self._head or {}).items()}
+        with claims.claimed_folder(folder, "a model"):
+            if (folder / "run.json").exists():
+                raise LabelwiseError(
+                    f"{folder} is a run's folder, and its model is the run's. Choose another."
+                )
+            if (folder / "model.json").exists() and not overwrite:
+                raise LabelwiseError(
+                    f"{folder} holds a model. Choose another folder, or pass overwrite=True."
+                )
+            write_model(folder, description, tensors, self._posthoc)
 
     @classmethod
     def load(cls, folder: Path) -> Self:
@@ -108,10 +123,11 @@ class FittedModel:
             labels, width = description["labels"], description["features"]
             if (len(labels), width) != (len(posthoc.calibration.slope), posthoc.familiarity.stored.shape[1]):
                 raise RuntimeError("it does not fit its weights")
-            head = (tensors[_LAYER[0]], tensors[_LAYER[1]]) if _LAYER[0] in tensors else None
-            units = Units(*(tensors[name] for name in _UNITS)) if _UNITS[0] in tensors else None
-            held_out = HeldOut(*(tensors[name] for name in _HELD_OUT)) if _HELD_OUT[0] in tensors else None
-            return cls(labels, width, head, posthoc, units, held_out)
+            head = {name: tensors[f"head.{name}"] for name in ("weight", "bias") if f"head.{name}" in tensors}
+            reader = FeatureReader(
+                tensors["offset"], Scaler(tensors["scaler.centre"], tensors["scaler.scale"])
+            )
+            return cls(labels, reader, head or None, posthoc)
 
     def __repr__(self) -> str:
         return f"FittedModel(labels={len(self.labels)}, features={self._width})"

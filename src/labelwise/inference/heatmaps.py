@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import interpolate
 
-from labelwise.inference.passes import on_device
+from labelwise.features.passes import on_device
 from labelwise.model.classifier import Classifier
 from labelwise.model.features import Features
 from labelwise.model.patches import WithPatches

@@ -10,7 +10,7 @@ from pathlib import Path
 from labelwise.data.images import list_images
 from labelwise.data.label_files.reading import is_export, read_label_file
 from labelwise.data.manifest import Manifest
-from labelwise.data.table import read_image_list
+from labelwise.data.table.label_table import read_image_list
 from labelwise.errors import LabelwiseError, listed
 from labelwise.runs.folder import RunFolder
 

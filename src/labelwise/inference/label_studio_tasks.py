@@ -18,7 +18,7 @@ import numpy as np
 
 from labelwise.errors import LabelwiseError
 from labelwise.inference.image_files import ImageFiles
-from labelwise.inference.result import Result
+from labelwise.model.assessment import Assessment
 
 TASKS_SUFFIX = ".json"
 
@@ -66,14 +66,14 @@ def steps(tasks: Path, config: Path, folder: Path) -> str:
     )
 
 
-def write_tasks(folder: Path, path: Path, results: Iterable[Result]) -> None:
+def write_tasks(folder: Path, path: Path, results: Iterable[Assessment]) -> None:
     with path.open("w", encoding="utf-8", newline="\n") as file:
         for number, task in enumerate(task for result in results for task in _tasks(result, folder)):
             file.write((",\n" if number else "[\n") + json.dumps(task, ensure_ascii=False))
         file.write("\n]\n")
 
 
-def _tasks(result: Result, folder: Path) -> Iterator[dict[str, Any]]:
+def _tasks(result: Assessment, folder: Path) -> Iterator[dict[str, Any]]:
     """What is predicted of a familiar image is ticked, and what is asked is named.
 
     A task's score is the share of its labels that need no look, so the most work sorts first.

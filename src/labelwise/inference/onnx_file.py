@@ -18,10 +18,10 @@ from torch.nn.functional import interpolate
 
 from labelwise.data.manifest import Manifest
 from labelwise.errors import LabelwiseError
-from labelwise.inference.promises import Terms
-from labelwise.inference.result import COLUMNS, DECISION
+from labelwise.heads.posthoc import PostHoc
+from labelwise.inference.promises import Grant
+from labelwise.model.assessment import COLUMNS, DECISION
 from labelwise.model.classifier import Classifier
-from labelwise.model.posthoc import PostHoc
 from labelwise.model.preprocessing import Preprocessing
 from labelwise.uncertainty.decisions import ANSWERS
 
@@ -37,15 +37,15 @@ _FAMILIARITY_TOLERANCE = 1e-2
 
 
 class _Graph(nn.Module):
-    def __init__(self, classifier: Classifier, posthoc: PostHoc, terms: Terms | None) -> None:
+    def __init__(self, classifier: Classifier, posthoc: PostHoc, grant: Grant | None) -> None:
         super().__init__()
-        self.classifier, self.posthoc, self.terms = classifier, posthoc, terms
+        self.classifier, self.posthoc, self.grant = classifier, posthoc, grant
 
     def forward(self, pixels: Tensor) -> dict[str, Tensor]:
         columns = self.posthoc(self.classifier(pixels))
         outputs = {name: value for name, value in columns.items() if name in COLUMNS}
-        if self.terms:
-            outputs[DECISION] = self.terms.thresholds.decide(columns["calibrated"], columns["is_ood"])
+        if self.grant:
+            outputs[DECISION] = self.grant.decide(columns["calibrated"], columns["is_ood"])
             outputs["predicted"] = outputs[DECISION] == _CODES["yes"]
         return outputs
 
@@ -64,10 +64,10 @@ def trial_pixels(preprocessing: Preprocessing, val: Manifest | None) -> Tensor:
 
 
 def write_onnx(
-    classifier: Classifier, posthoc: PostHoc, pixels: Tensor, out: Path, terms: Terms | None = None
+    classifier: Classifier, posthoc: PostHoc, pixels: Tensor, out: Path, grant: Grant | None = None
 ) -> tuple[list[str], float]:
     """Return the file's outputs, and how far its probabilities for `pixels` are from PyTorch's."""
-    graph = _Graph(classifier, posthoc, terms).eval().requires_grad_(False)
+    graph = _Graph(classifier, posthoc, grant).eval().requires_grad_(False)
     expected = {name: value.numpy() for name, value in graph(pixels).items()}
     _write(graph, pixels[:2], list(expected), out)
     return list(expected), _largest_difference(out, pixels, expected)
@@ -133,10 +133,10 @@ def _metadata(graph: _Graph) -> dict[str, str]:
         "estimator": graph.posthoc.estimator_name,
         "false_alarm_rate": graph.posthoc.false_alarm_rate,
     }
-    if terms := graph.terms:
-        entries[DECISION] = terms.promised | {
-            "yes_from": [None if math.isinf(each) else each for each in terms.thresholds.yes.tolist()],
-            "no_below": terms.thresholds.no.tolist(),
+    if grant := graph.grant:
+        entries[DECISION] = grant.promised | {
+            "yes_from": [None if math.isinf(each) else each for each in grant.yes.tolist()],
+            "no_below": grant.no.tolist(),
             "codes": _CODES,
         }
     return {name: json.dumps(value) for name, value in entries.items()}

@@ -3,6 +3,7 @@
 import math
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
@@ -12,35 +13,30 @@ import torch
 from torch import Tensor
 
 from labelwise import console
-from labelwise.inference.decoding import Decoded, decode_batches
+from labelwise.features.decoding import Decoded, decode_batches
+from labelwise.features.passes import for_inference
+from labelwise.heads.posthoc import PostHoc
 from labelwise.inference.heatmaps import HeatMaps
 from labelwise.inference.image_files import ImageFile, ImageFiles
-from labelwise.inference.passes import for_inference
+from labelwise.inference.model import Model
 from labelwise.inference.pictures import named_pictures
-from labelwise.inference.promises import Decider, HeldOut, Promise
-from labelwise.inference.result import Result
+from labelwise.inference.promises import Grant, Promise
+from labelwise.model.assessment import Assessment, Floats
 from labelwise.model.classifier import Classifier
-from labelwise.model.posthoc import PostHoc
 from labelwise.model.preprocessing import Picture
-from labelwise.runs.predictions import Floats
 from labelwise.runtime.devices import Runtime
 from labelwise.uncertainty.outputs import Outputs, join_batches
 
 Item = TypeVar("Item")
 
 
-class Predictor:
-    def __init__(
-        self,
-        classifier: Classifier,
-        posthoc: PostHoc,
-        runtime: Runtime | None = None,
-        held_out: HeldOut | None = None,
-    ) -> None:
-        self.labels, self._decoding = classifier.labels, classifier.preprocessing.decoding
-        self._runtime, self._posthoc = runtime or Runtime.choose(), posthoc
+class Predictor(Model):
+    """What `labelwise.load` returns for a run."""
+
+    def __init__(self, classifier: Classifier, posthoc: PostHoc, runtime: Runtime | None = None) -> None:
+        super().__init__(classifier.labels, posthoc)
+        self._runtime, self._decoding = runtime or Runtime.choose(), classifier.preprocessing.decoding
         self._trained, self._classifier = classifier, for_inference(classifier, self._runtime)
-        self._decider = Decider(self.labels, posthoc, held_out)
 
     @torch.no_grad()
     def predict(
@@ -51,7 +47,7 @@ class Predictor:
         precision: float | None = None,
         recall: float | None = None,
         per_label: bool = False,
-    ) -> Result:
+    ) -> Assessment:
         """Assess N images of any size. A broken file raises `LabelwiseError`, so row i is always image i.
 
         Args:
@@ -62,14 +58,13 @@ class Predictor:
             recall: Promise that this share of the present cells have the `decision` yes or ask.
             per_label: Promise both for each label that has enough held-out images.
         """
-        terms = self._decider.terms(Promise.of(precision, recall, per_label), false_alarm_rate)
+        grant = self.grant(Promise.of(precision, recall, per_label), false_alarm_rate)
         names, pictures = zip(*named_pictures(images, self._classifier.preprocessing), strict=True)
         batches = self._decoded(self._batched(pictures), len(pictures))
         passed = (self._classifier.outputs_on_cpu(batch.whole()).tensors() for batch in batches)
         outputs = Outputs(**join_batches(passed, len(pictures)))
-        columns = self._posthoc.assess(outputs, false_alarm_rate)
-        result = Result.of(columns, names, self.labels, pictures, self._decoding)
-        return self._decider.decided(result, terms, false_alarm_rate)
+        result = self._assessed(names, outputs, false_alarm_rate, grant)
+        return self._checked(replace(result, sources=pictures, decoding=self._decoding), false_alarm_rate)
 
     def heatmaps(self, images: Any) -> Floats:
         """Where each label is, as an array N × K × h × w. Higher is more evidence.
@@ -100,8 +95,9 @@ class Predictor:
         self,
         files: ImageFiles | list[ImageFile],
         false_alarm_rate: float | None = None,
-        take_maps: Callable[[Result, Floats], None] | None = None,
-    ) -> Iterator[Result]:
+        grant: Grant | None = None,
+        take_maps: Callable[[Assessment, Floats], None] | None = None,
+    ) -> Iterator[Assessment]:
         """As `outputs`, with each batch assessed. `take_maps` is handed each result with its heat maps."""
         for batch, pixels in self._readable(files):
             if take_maps:
@@ -109,8 +105,8 @@ class Predictor:
             else:
                 outputs = self._classifier.outputs_on_cpu(pixels)
             names, paths = [file.name for file in batch], [file.path for file in batch]
-            columns = self._posthoc.assess(outputs, false_alarm_rate)
-            result = Result.of(columns, names, self.labels, paths, self._decoding)
+            result = self._assessed(names, outputs, false_alarm_rate, grant)
+            result = replace(result, sources=paths, decoding=self._decoding)
             if take_maps:
                 take_maps(result, maps.numpy())
             yield result

@@ -9,11 +9,12 @@ from pathlib import Path
 import pyarrow as pa
 from pyarrow import csv, parquet
 
+from labelwise.data.manifest import Manifest
 from labelwise.data.table.spreadsheet import as_text
 from labelwise.errors import LabelwiseError
 from labelwise.inference.image_files import ImageFiles
 from labelwise.inference.label_studio_tasks import TASKS_SUFFIX, served_folder, write_tasks
-from labelwise.inference.result import COLUMNS, DECISION, Result
+from labelwise.model.assessment import COLUMNS, DECISION, Assessment
 
 FORMAT_VERSION = 1
 
@@ -26,7 +27,7 @@ _SCHEMA = pa.schema(
 # Parquet's footer stays in memory and grows with each row group, so a group holds many batches.
 _ROW_GROUP = 32_768
 
-Writer = Callable[[Path, Iterable[Result]], None]
+Writer = Callable[[Path, Iterable[Assessment]], None]
 
 
 def writer_for(path: Path, files: ImageFiles) -> Writer:
@@ -39,7 +40,7 @@ def writer_for(path: Path, files: ImageFiles) -> Writer:
     return writers[path.suffix.lower()]
 
 
-def _rows(result: Result) -> pa.Table:
+def _rows(result: Assessment) -> pa.Table:
     """Arrow takes pandas' NaN as null, which is an empty cell in every format."""
     frame = result.to_frame()
     schema = _SCHEMA.append(pa.field(DECISION, pa.string())) if DECISION in frame else _SCHEMA
@@ -47,17 +48,17 @@ def _rows(result: Result) -> pa.Table:
     return pa.table(columns, schema=schema)
 
 
-def _write_csv(path: Path, results: Iterable[Result]) -> None:
+def _write_csv(path: Path, results: Iterable[Assessment]) -> None:
     with path.open("wb") as file:
         for result in results:
             images, labels = (tuple(map(as_text, names)) for names in (result.images, result.labels))
-            rows = _rows(replace(result, images=images, labels=labels))
+            rows = _rows(replace(result, manifest=Manifest.of("", images, labels)))
             if not file.tell():
                 file.write(",".join(rows.column_names).encode() + b"\n")
             csv.write_csv(rows, file, csv.WriteOptions(include_header=False))
 
 
-def _write_parquet(path: Path, results: Iterable[Result]) -> None:
+def _write_parquet(path: Path, results: Iterable[Assessment]) -> None:
     tables = map(_rows, results)
     group = [next(tables)]
     with path.open("wb") as file, parquet.ParquetWriter(file, group[0].schema) as writer:
@@ -69,7 +70,7 @@ def _write_parquet(path: Path, results: Iterable[Result]) -> None:
         writer.write_table(pa.concat_tables(group))
 
 
-def _write_json_lines(path: Path, results: Iterable[Result]) -> None:
+def _write_json_lines(path: Path, results: Iterable[Assessment]) -> None:
     encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":")).encode
     with path.open("w", encoding="utf-8", newline="\n") as file:
         for table in map(_rows, results):

@@ -89,5 +89,5 @@ class Learner:
             np.ascontiguousarray(answers.targets[train]).tobytes(),
         )
         if lesson != self._lesson:  # An answer about a validation image changes only the quality.
-            self.model, self._lesson = Model.fit(answers, self._pool), lesson
+            self.model, self._lesson = Model.fit(answers, self._pool, self.model), lesson
         self.quality = self._meter(answers, self.model) if self.model else Quality()

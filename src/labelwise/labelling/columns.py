@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 
-from labelwise.data.table import LabelTable, headings
+from labelwise.data.table import headings
 from labelwise.data.table.label_file import LabelFile
+from labelwise.data.table.label_table import LabelTable
 from labelwise.data.table.lists import has_lists
 from labelwise.data.table.masks import as_masks
 from labelwise.data.table.sheet import Column

@@ -1,17 +1,22 @@
-"""The quick model that chooses the questions: a logistic layer on the pooled features."""
+"""The model that chooses the questions: the head that Finish trains, on the answers so far."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from labelwise.data.manifest import ABSENT, PRESENT, UNKNOWN
+from labelwise.heads.fitting import fit_head
 from labelwise.labelling.answers import Answers
 from labelwise.labelling.pool import Pool
 from labelwise.model.features import Rows
-from labelwise.uncertainty.logistic import USUAL_RIDGE, fit_logistic
+from labelwise.model.probe import Probe
+
+# A head goes on from the last, in a third of the epochs, until the images outgrow those that scaled it.
+_WARM_EPOCHS, _MOST_GROWTH = 1 / 3, 1.25
 
 
 def answered_rows(answers: Answers, pool: Pool, split: str) -> Rows:
@@ -20,26 +25,33 @@ def answered_rows(answers: Answers, pool: Pool, split: str) -> Rows:
     return pool.in_random_order(is_known & pool.features.ready)
 
 
-def fit_layer(pool: Pool, rows: Rows, targets: np.ndarray) -> nn.Linear:
-    return fit_logistic(pool.features.table.pooled[rows], torch.from_numpy(targets), USUAL_RIDGE)
+def fitted_head(pool: Pool, rows: Rows, targets: np.ndarray, start: Probe | None = None) -> Probe:
+    spec = pool.spec
+    if start and spec.epochs:
+        spec = replace(spec, epochs=math.ceil(spec.epochs * _WARM_EPOCHS))
+    return fit_head(spec, pool.table(rows), torch.from_numpy(targets), start=start)
 
 
 @dataclass(frozen=True, eq=False)
 class Model:
     labels: tuple[str, ...]
-    layer: nn.Linear
+    head: Probe
+    scaled_by: int  # How many images the head began with
     taught: frozenset[str]  # The labels with a yes and a no to learn from
     rows: Rows  # The images that had features
     logits: Tensor  # For those
     mean: Tensor  # Of their features
 
     @classmethod
-    def fit(cls, answers: Answers, pool: Pool) -> Self | None:
+    def fit(cls, answers: Answers, pool: Pool, last: "Model | None" = None) -> Self | None:
         if len(train := answered_rows(answers, pool, "train")) < 2:
             return None
-        targets, pooled = answers.targets[train], pool.features.table.pooled
-        layer, rows = fit_layer(pool, train, targets), np.flatnonzero(pool.features.ready)
-        features = pooled if len(rows) == len(pool) else pooled[rows]
+        if last and (last.labels != answers.labels or len(train) > _MOST_GROWTH * last.scaled_by):
+            last = None
+        targets, rows = answers.targets[train], np.flatnonzero(pool.features.ready)
+        head = fitted_head(pool, train, targets, last.head if last else None)
+        table = pool.features.table if len(rows) == len(pool) else pool.table(rows)
         has_both = (targets == PRESENT).any(0) & (targets == ABSENT).any(0)
         taught = frozenset(label for label, has in zip(answers.labels, has_both, strict=True) if has)
-        return cls(answers.labels, layer, taught, rows, layer(features), features.mean(0))
+        scaled_by, logits = last.scaled_by if last else len(train), head.outputs(table).logits
+        return cls(answers.labels, head, scaled_by, taught, rows, logits, table.pooled.mean(0))

@@ -8,22 +8,23 @@ from pathlib import Path
 import numpy as np
 import torch
 from PIL import Image
-from torch import Tensor
 
 from labelwise import console
 from labelwise.config import Settings
 from labelwise.data.images import BrokenImageError, Decoding, image_problems, learnt_from, open_image
 from labelwise.data.manifest import Manifest
-from labelwise.inference.growing_table import GrowingTable
+from labelwise.features.store import FeatureStore
+from labelwise.heads.spec import HeadSpec
 from labelwise.labelling.answers import Answers
 from labelwise.labelling.groups import Mask, draws
 from labelwise.labelling.sides import planned_splits
-from labelwise.model.features import Rows
-from labelwise.model.patches import WithPatches
-from labelwise.runs.predictions import Floats
+from labelwise.model.assessment import Floats
+from labelwise.model.features import FeatureTable, Rows
+from labelwise.model.probe import Probe
 from labelwise.runtime.devices import Runtime
 from labelwise.training.fit import new_classifier
 from labelwise.training.input_size import with_size_for
+from labelwise.uncertainty.spatial import SpatialHead
 
 _BATCHES_A_STEP = 4  # A refit, or Ctrl-C, waits for at most these
 
@@ -46,7 +47,9 @@ class Pool:
         recipe = with_size_for(settings.recipe.changed(frozen=True, hidden=0), sample, self.decoding)
         classifier = new_classifier(settings.backbone, settings.head, recipe, ["any"], "logit", self.decoding)
         runtime = replace(Runtime.of(settings.trainer), workers=0)  # Forking is not safe among threads.
-        self.features = GrowingTable(classifier.eval(), self.manifest, runtime)
+        self.features = FeatureStore(classifier.eval(), self.manifest, runtime)
+        self.features.require_room(int((~self.features.ready).sum()))
+        self.spec = HeadSpec.of(settings)
         self._step = _BATCHES_A_STEP * runtime.inference_batch_size
 
     def __len__(self) -> int:
@@ -55,6 +58,9 @@ class Pool:
     @property
     def lacking(self) -> Mask:
         return np.asarray(~self.features.ready & ~self.broken)
+
+    def table(self, rows: Rows) -> FeatureTable:
+        return self.features.table.take(torch.from_numpy(rows))
 
     def in_random_order(self, chosen: Mask) -> Rows:
         return self._shuffled[chosen[self._shuffled]]
@@ -86,16 +92,16 @@ class Pool:
         return encoded.getvalue()
 
     @torch.no_grad()
-    def heat(self, row: int, weight: Tensor) -> Floats | None:
-        """Each place's logit on its own. A crop's patches would not cover the picture."""
-        backbone, steps = self.features.classifier.backbone, self.features.classifier.preprocessing
+    def heat(self, row: int, probe: Probe, label: int) -> Floats | None:
+        """A spatial head's own map. A crop's patches would not cover the picture."""
+        steps = self.features.classifier.preprocessing
         if not (
-            isinstance(backbone, WithPatches) and steps.size == steps.resize and self.features.ready[row]
+            isinstance(probe.head, SpatialHead) and steps.size == steps.resize and self.features.ready[row]
         ):
             return None
         patches = self.features.table[np.array([row])].patches
         assert patches is not None
-        return (backbone.pooled_alone(patches) @ weight).reshape(patches.shape[1:3]).numpy()
+        return probe.head.maps(probe.scaling.scaled_patches(patches))[0, ..., label].numpy()
 
     def _opened(self, row: int, side: int) -> Image.Image | None:
         try:

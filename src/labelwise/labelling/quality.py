@@ -1,4 +1,4 @@
-"""How good the quick model is on the validation images, and whether more answers still help."""
+"""How good the model is on the validation images, and whether more answers still help."""
 
 import hashlib
 import math
@@ -7,17 +7,17 @@ from typing import Literal
 
 import numpy as np
 import torch
-from torch import nn
 
 from labelwise.data.manifest import PRESENT, UNKNOWN
+from labelwise.evaluation.tagging import Estimate, share_of_images
 from labelwise.labelling.answers import Answers
-from labelwise.labelling.model import Model, answered_rows, fit_layer
+from labelwise.labelling.model import Model, answered_rows, fitted_head
 from labelwise.labelling.pool import Pool
 from labelwise.metrics.intervals import paired_intervals
 from labelwise.metrics.ranking import Array, defined_mean, row_average_precision
 from labelwise.metrics.resampled import figures_of
-from labelwise.metrics.tagging import Estimate, share_of_images
 from labelwise.model.features import Rows
+from labelwise.model.probe import Probe
 from labelwise.uncertainty.folds import group_size
 
 NEGLIGIBLE_GAIN = 0.02  # Of mAP, from at least doubling the answers
@@ -79,43 +79,43 @@ class Meter:
 
     def __init__(self, pool: Pool) -> None:
         self._pool = pool
-        self._layers: dict[bytes, nn.Linear] = {}
+        self._heads: dict[bytes, Probe] = {}
 
     def __call__(self, answers: Answers, model: Model) -> Quality:
         train = answered_rows(answers, self._pool, "train")
         val = answered_rows(answers, self._pool, "val")
         groups, units = np.unique(answers.groups.numbers[val], return_inverse=True)
-        features, targets = self._pool.features.table.pooled[val], answers.targets[val]
+        features, targets = self._pool.table(val), answers.targets[val]
         if not (targets == PRESENT).any():
             return Quality(len(val), len(groups))
         total = int((answers.targets[train] != UNKNOWN).sum())
-        layers = self._earlier_layers(answers, train, total) | {total: model.layer}
-        logits = {count: layer(features).numpy() for count, layer in layers.items()}
+        heads = self._earlier_heads(answers, train, total) | {total: model.head}
+        logits = {count: head.outputs(features).logits.numpy() for count, head in heads.items()}
         each = zip(answers.labels, label_quality(logits[total], targets, units), strict=True)
         labels = {label: estimate for label, estimate in each if not math.isnan(estimate[0])}
         curve = [(count, _map(scores, targets)) for count, scores in logits.items()]
-        since = max((count for count in layers if count <= total / 2), default=0)
+        since = max((count for count in heads if count <= total / 2), default=0)
         if not since or len(val) < ENOUGH_IMAGES or len(groups) < ENOUGH_GROUPS:
             return Quality(len(val), len(groups), labels, curve)
         level, gain, trend = progress(logits[total], logits[since], targets, units)
         return Quality(len(val), len(groups), labels, curve, level, gain, since, trend)
 
-    def _earlier_layers(self, answers: Answers, train: Rows, total: int) -> dict[int, nn.Linear]:
+    def _earlier_heads(self, answers: Answers, train: Rows, total: int) -> dict[int, Probe]:
         """By the number of answers: fits on the first 16, 23, 32, 45, … that were given."""
         targets = answers.targets[train]
         known = np.flatnonzero(targets != UNKNOWN)
         in_order = known[answers.steps[train].flat[known].argsort(kind="stable")]
         ladder = (round(_FEWEST_ANSWERS * 2 ** (rung / 2)) for rung in range(64))
-        kept, self._layers, layers = self._layers, {}, {}
+        kept, self._heads, heads = self._heads, {}, {}
         for count in [count for count in ladder if count < total][-_POINTS:]:
             early = np.full_like(targets, UNKNOWN)
             early.flat[in_order[:count]] = targets.flat[in_order[:count]]
             used = (early != UNKNOWN).any(1)
             key = hashlib.sha256(train[used].tobytes() + early[used].tobytes()).digest()
-            layers[count] = self._layers[key] = kept.get(key) or fit_layer(
+            heads[count] = self._heads[key] = kept.get(key) or fitted_head(
                 self._pool, train[used], early[used]
             )
-        return layers
+        return heads
 
 
 def _map(logits: Array, targets: Array) -> float:

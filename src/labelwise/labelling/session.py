@@ -111,7 +111,7 @@ class Session:
         model = self.learner.model
         if not (model and label in model.taught and self.pool.splits(self.ledger.answers)[row] == "train"):
             return None
-        heat = self.pool.heat(row, model.layer.weight[model.labels.index(label)])
+        heat = self.pool.heat(row, model.head, model.labels.index(label))
         return None if heat is None else packed_heat(heat)
 
     def add_labels(self, names: Sequence[str]) -> Json:

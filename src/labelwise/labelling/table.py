@@ -11,9 +11,10 @@ import numpy as np
 from labelwise import atomic
 from labelwise.data.label_files.reading import read_label_file
 from labelwise.data.manifest import ABSENT, PRESENT, UNKNOWN
-from labelwise.data.table import ColumnPerLabel, LabelTable, RowPerLabel
 from labelwise.data.table.files import WHITESPACE
 from labelwise.data.table.label_file import LabelFile
+from labelwise.data.table.label_table import LabelTable
+from labelwise.data.table.layout import ColumnPerLabel, RowPerLabel
 from labelwise.data.table.matching import match_labels
 from labelwise.data.table.text import folded
 from labelwise.errors import LabelwiseError

@@ -14,11 +14,9 @@ from labelwise.model.patches import WithPatches
 from labelwise.model.preprocessing import Preprocessing
 from labelwise.model.probe import Probe
 from labelwise.model.scaling import Scaling
-from labelwise.ood import LastLayer, NotApplicableError
 from labelwise.runtime.devices import memory_format
 from labelwise.uncertainty.heads import Head
 from labelwise.uncertainty.outputs import Outputs
-from labelwise.uncertainty.spatial import SpatialHead
 
 
 class Classifier(nn.Module):
@@ -64,9 +62,7 @@ class Classifier(nn.Module):
 
     def adopt(self, probe: Probe) -> None:
         """Take over a head that was trained on this backbone's features."""
-        self.head.load_state_dict(probe.head_state())
-        if isinstance(self.scaling, Scaling):
-            self.scaling.load_state_dict(probe.scaling.state_dict())
+        self.head, self.scaling = probe.plain_parts()
 
     def crop_features(self, crops: Tensor) -> Features:
         """The backbone's features for images that are already of the training size."""
@@ -95,18 +91,6 @@ class Classifier(nn.Module):
         last = features if hidden is None else Features(hidden, features.patches)
         raw = self.raw_of(last.to(self.device))
         return read_raw(raw, self.head, features.pooled, hidden)
-
-    @torch.no_grad()
-    def last_layer(self) -> LastLayer:
-        """A copy of the head's linear layer, on the CPU, that takes the features unscaled."""
-        if type(self.head).forward not in (Head.forward, SpatialHead.forward):
-            raise NotApplicableError("this head has a `forward` of its own, and no linear layer to read")
-        weight, bias = self.head.linear.weight.detach(), self.head.linear.bias.detach()
-        if isinstance(self.scaling, Scaling):
-            weight = weight / self.scaling.scale
-            bias = bias - weight @ self.scaling.centre
-        weight, bias = (part.cpu().clone().unflatten(0, (len(self.labels), -1)) for part in (weight, bias))
-        return LastLayer(weight, bias, self.head.link)
 
     def forward(self, pixels: Tensor) -> Outputs:
         each = [self.crop_features(crop) for crop in self.preprocessing.crops(pixels)]

@@ -43,6 +43,11 @@ class FeatureTable:
         return len(self.pooled)
 
     @property
+    def channels(self) -> int:
+        """Of a patch, or 0 where there are none."""
+        return self.read_patches(np.zeros(1, np.int64)).shape[-1] if self.read_patches else 0
+
+    @property
     def rows_at_once(self) -> int:
         return _PATCHED_ROWS_AT_ONCE if self.read_patches else ROWS_AT_ONCE
 

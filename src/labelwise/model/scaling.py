@@ -7,56 +7,40 @@ from torch import Tensor, nn
 from torch.nn.functional import linear
 
 from labelwise.model.features import Features
-from labelwise.uncertainty.standardised import Standardised
+from labelwise.uncertainty.scaler import Scaler
 
 _SHORTEST_PATCH = 1e-6
 
 
 class Scaling(nn.Module):
-    """It changes nothing until it is fitted. With no `channels`, there are no patches."""
-
-    centre: Tensor
-    scale: Tensor
-    patch_centre: Tensor
-    patch_scale: Tensor
-    length_power: Tensor  # Each patch is divided by this power of its length: 0, and 1 once it is fitted
+    """A `Scaler` for the pooled features, and one for the patches. It changes nothing until it is fitted."""
 
     def __init__(self, features: int, channels: int = 0) -> None:
         super().__init__()
-        self.centre, self.scale = nn.Buffer(torch.zeros(features)), nn.Buffer(torch.ones(features))
+        self.pooled = Scaler.identity(features)
         if channels:
-            self.patch_centre = nn.Buffer(torch.zeros(channels))
-            self.patch_scale = nn.Buffer(torch.ones(channels))
+            self.patches = Scaler.identity(channels)
+            # Each patch is divided by this power of its length: 0, and 1 once it is fitted.
             self.length_power = nn.Buffer(torch.zeros(()))
-            self.register_load_state_dict_pre_hook(_keep_lengths_unless_told)  # type: ignore[no-untyped-call]
-        self.channels = channels
 
     @classmethod
     def fit(cls, pooled: Tensor, patches: Tensor | None) -> Self:
         scaling = cls(pooled.shape[1], 0 if patches is None else patches.shape[-1])
-        standardised = Standardised(pooled)
-        scaling.centre, scaling.scale = standardised.mean, standardised.scale
+        scaling.pooled = Scaler.fit(pooled)
         if patches is not None:
-            standardised = Standardised(patches.flatten(0, 2))
-            scaling.patch_centre, scaling.patch_scale = standardised.mean, standardised.scale
+            scaling.patches = Scaler.fit(patches.flatten(0, 2))
             scaling.length_power.fill_(1)
         return scaling
 
     def forward(self, features: Features) -> Features:
-        pooled = (features.pooled - self.centre) / self.scale
-        if features.patches is None:
-            return Features(pooled)
-        return Features(pooled, self.scaled_patches(features.patches))
+        patches = None if features.patches is None else self.scaled_patches(features.patches)
+        return Features(self.pooled(features.pooled), patches)
 
     def scaled_patches(self, patches: Tensor) -> Tensor:
         """At one length, or an odd patch would win the soft maximum for labels that it hardly resembles."""
-        scaled = torch.addcmul(-self.patch_centre / self.patch_scale, patches, 1 / self.patch_scale)
+        scaled: Tensor = self.patches(patches)
         lengths: Tensor = scaled.norm(dim=-1, keepdim=True).clamp(min=_SHORTEST_PATCH)
         return scaled / lengths.pow(self.length_power)
-
-
-def _keep_lengths_unless_told(module: nn.Module, state: dict[str, Tensor], prefix: str, *_: object) -> None:
-    state.setdefault(f"{prefix}length_power", torch.zeros(()))
 
 
 class WhitenedLinear(nn.Module):
@@ -76,7 +60,9 @@ class WhitenedLinear(nn.Module):
         self.weight = nn.Parameter(torch.zeros(outputs, sample.shape[1]))
 
     def forward(self, inputs: Tensor) -> Tensor:
-        return linear(inputs, self.plain_weight())
+        return linear(inputs, self.weight @ self.whitening)
 
-    def plain_weight(self) -> Tensor:
-        return self.weight @ self.whitening
+    def plain(self) -> nn.Linear:
+        layer = nn.Linear(self.weight.shape[1], len(self.weight), bias=False, device="meta")
+        layer.weight = nn.Parameter(self.weight @ self.whitening)
+        return layer

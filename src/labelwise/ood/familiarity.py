@@ -16,10 +16,10 @@ from torch.nn.functional import normalize
 
 from labelwise.ood.detector import in_chunks
 from labelwise.ood.percentile import Percentile
-from labelwise.uncertainty.folds import fold_masks, shuffled_rows
+from labelwise.uncertainty.folds import cross_fitted, fold_numbers, shuffled_rows
 from labelwise.uncertainty.heads import log_softplus
-from labelwise.uncertainty.outputs import ROWS_AT_ONCE, Outputs
-from labelwise.uncertainty.standardised import Standardised
+from labelwise.uncertainty.outputs import ROWS_AT_ONCE, Columns, Outputs
+from labelwise.uncertainty.scaler import Scaler
 
 STORED_IMAGES = 4096
 NEIGHBOURS = 3
@@ -49,10 +49,13 @@ class Familiarity(nn.Module):
         """
         scale, stored = _summarise(train.features, seed)
         parts = in_chunks(lambda outputs: _parts(outputs, scale, stored), val)
-        percentiles, scores = torch.empty(len(val)), torch.empty(len(val))
-        for fold in fold_masks(val.units, seed):
-            summed = _sum(parts, *_moments(parts[~fold], by_logits))
-            percentiles[fold], scores[fold] = Percentile.fit(summed[~fold])(summed[fold]), summed[fold]
+
+        def judged(held_out: Tensor) -> Columns:
+            summed = _sum(parts, *_moments(parts[~held_out], by_logits))
+            score = summed[held_out]
+            return {"percentile": Percentile.fit(summed[~held_out])(score), "score": score}
+
+        percentiles, scores = cross_fitted(fold_numbers(val.units, seed), judged).values()
         centre, deviation = _moments(parts, by_logits)
         percentile = Percentile.fit(_sum(parts, centre, deviation))
         return cls(scale, stored, centre, deviation, percentile), percentiles, scores
@@ -72,7 +75,7 @@ def _summarise(features: Tensor, seed: int) -> tuple[Tensor, Tensor]:
     """The features' scale, and the directions to search: the images' own, or one step of k-means on them."""
     rows = shuffled_rows(len(features), seed)
     drawn = features[rows[:STORED_IMAGES].sort().values]
-    scale = Standardised(drawn).scale
+    scale = Scaler.fit(drawn).scale
     seeds = normalize(drawn / scale)
     sums = seeds.clone()
     for chunk in rows[STORED_IMAGES:_SUMMARISED_IMAGES].split(ROWS_AT_ONCE):

@@ -1,1 +1,1 @@
-"""Tables, figures and pages."""
+"""The model card, what every report is made of, and the writers of its files."""

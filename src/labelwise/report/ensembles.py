@@ -9,7 +9,6 @@ from labelwise.metrics.calibration import expected_calibration_error
 from labelwise.metrics.ood import fpr95
 from labelwise.metrics.probability import negative_log_likelihood
 from labelwise.metrics.ranking import Array, average_precision, average_precisions
-from labelwise.report.classification import on_all_data
 from labelwise.report.runs import IMAGE_IDS, Group
 from labelwise.report.section import Cell, Number, Row, Section, Table
 from labelwise.report.settings import named
@@ -22,7 +21,7 @@ _NOTES = (
 
 
 def section(groups: Sequence[Group]) -> Section:
-    rows = [{"Model": title, **row} for group, title, _ in named(on_all_data(groups)) if (row := _row(group))]
+    rows = [{"Model": title, **row} for group, title, _ in named(groups) if (row := _row(group))]
     columns = dict.fromkeys(column for row in rows for column in row)
     caption = "Each model's seeds as one ensemble, beside the mean of its members, on the validation images."
     table = Table("ensembles", caption, [columns | row for row in rows], _NOTES)

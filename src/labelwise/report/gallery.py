@@ -14,9 +14,9 @@ from labelwise.drawing.heat import heat_figure
 from labelwise.drawing.panels import PICTURE_PIXELS
 from labelwise.inference.predictor import Predictor
 from labelwise.metrics.ranking import Array
+from labelwise.model.assessment import Assessment
 from labelwise.runs.folder import RunFolder
 from labelwise.runs.models import load_model
-from labelwise.runs.predictions import Predictions
 from labelwise.runs.replaced_images import replaced_rows
 
 IMAGES_SHOWN = 8
@@ -32,7 +32,7 @@ HEAT_KEY = (
 SELECTION = "The validation images stand at evenly spaced ranks of total uncertainty, surest first."
 
 
-def pictures(predictions: Predictions, count: int, decoding: Decoding) -> dict[int, Image]:
+def pictures(predictions: Assessment, count: int, decoding: Decoding) -> dict[int, Image]:
     """By row, the images at evenly spaced ranks of total uncertainty: a rule, so that none is hand-picked.
 
     The surest comes first. Those that were moved or replaced since are left out.
@@ -48,12 +48,18 @@ def pictures(predictions: Predictions, count: int, decoding: Decoding) -> dict[i
     return found
 
 
-def images_gone(run: RunFolder, predictions: Predictions) -> str:
-    return f"{run.path} has no pictures here: its images are no longer in {predictions.root}."
+def trained_evidence(predictions: Assessment) -> tuple[Array | None, Array | None]:
+    """a and b as the head gives them, whatever the run's estimator."""
+    a, b = predictions.network.a, predictions.network.b
+    return (None, None) if a is None or b is None else (a.numpy(), b.numpy())
+
+
+def images_gone(run: RunFolder, predictions: Assessment) -> str:
+    return f"{run.path} has no pictures here: its images are no longer in {predictions.manifest.root}."
 
 
 def split_gallery(
-    predictions: Predictions, a: Array | None, b: Array | None, decoding: Decoding
+    predictions: Assessment, a: Array | None, b: Array | None, decoding: Decoding
 ) -> Figure | None:
     """A gallery of a stored split with the given Betas, or None if its images are gone."""
     found = pictures(predictions, IMAGES_SHOWN, decoding)
@@ -81,6 +87,5 @@ def heat_gallery(run: RunFolder) -> Figure | None:
 def run_gallery(run: RunFolder) -> Figure | None:
     """Validation images with the Betas of the run's estimator, or None if the images are gone."""
     val = run.predictions("val", features=False)
-    if val.estimated_a is None:
-        return split_gallery(val, val.a, val.b, run.decoding())
-    return split_gallery(val, val.estimated_a, val.estimated_b, run.decoding())
+    a, b = trained_evidence(val) if val.a is None else (val.a, val.b)
+    return split_gallery(val, a, b, run.decoding())

@@ -6,10 +6,10 @@ from math import inf
 from statistics import fmean
 
 from labelwise.errors import LabelwiseError
-from labelwise.report.classification import PRECISIONS
 from labelwise.report.gallery import HEAT_KEY, KEY, SELECTION, heat_gallery, images_gone, run_gallery
 from labelwise.report.runs import Group, Run, grouped
 from labelwise.report.section import Cell, Number, Plot, Row, Section, Table
+from labelwise.report.titles import PRECISIONS
 
 # With more models than this, sections for each would bury the comparison.
 MODELS_IN_DETAIL = 3

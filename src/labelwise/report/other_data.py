@@ -4,12 +4,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import PurePath
 
-from labelwise.report.classification import PRECISIONS
 from labelwise.report.names import short_names
-from labelwise.report.paper import score_title
 from labelwise.report.runs import Group, Run
 from labelwise.report.section import Row, Section, Table
 from labelwise.report.settings import DATA_PATHS
+from labelwise.report.titles import PRECISIONS, score_title
 
 _SPLITS = {"val": "Validation", "test": "Test"}
 _OOD = {"fpr95": "FPR95 ↓", "auroc": "AUROC ↑", "aupr": "AUPR ↑"}

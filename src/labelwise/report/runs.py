@@ -11,13 +11,12 @@ import numpy as np
 from labelwise.config import flat
 from labelwise.errors import LabelwiseError, listed
 from labelwise.metrics.ranking import Array, row_average_precision
-from labelwise.report import paper
+from labelwise.model.assessment import Assessment
+from labelwise.report import titles
 from labelwise.report.section import Cell, Number
 from labelwise.report.settings import DATA_PATHS, FINGERPRINT, NAMES, Settings, model_settings, partition
 from labelwise.runs.folder import RunFolder
-from labelwise.runs.predictions import Predictions
 from labelwise.runs.updates import WEIGHTS
-from labelwise.uncertainty.beta import Beta
 
 DIVERGED = "diverged"
 IMAGE_IDS, UNITS = "image ids", "units"
@@ -61,7 +60,7 @@ class Run:
             entry = entry.get(key) if isinstance(entry, dict) else None
         return entry
 
-    def val(self) -> Predictions:
+    def val(self) -> Assessment:
         return self.folder.predictions("val", features=False)
 
     @cached_property
@@ -80,8 +79,7 @@ class Run:
         """Each validation image's AP and, from the trained a and b, its mean uncertainties."""
         val = self.val()
         figures = {"image_ap": row_average_precision(val.logits, val.targets)}
-        if val.a is not None:
-            beta = Beta(val.a, val.b)
+        if beta := val.network.trained_beta:
             figures |= {name: getattr(beta, name).mean(1).numpy() for name in UNCERTAINTIES}
         return figures | _identities(val)
 
@@ -94,7 +92,7 @@ class Run:
         return predictions.scores | _identities(predictions)
 
 
-def _identities(predictions: Predictions) -> dict[str, Array]:
+def _identities(predictions: Assessment) -> dict[str, Array]:
     """Their groups, and enough to tell whether two runs saw the same images, in less memory than names."""
     ids = np.array([hash(name) for name in predictions.images.tolist()])
     return {IMAGE_IDS: ids, UNITS: predictions.units}
@@ -147,7 +145,7 @@ def grouped(
 
 def _reading_order(group: Group) -> tuple[Any, ...]:
     data, backbone, recipe, loss = (str(group.settings.get(key)) for key in NAMES)
-    rank = list(paper.LOSSES).index(loss) if loss in paper.LOSSES else len(paper.LOSSES)
+    rank = list(titles.LOSSES).index(loss) if loss in titles.LOSSES else len(titles.LOSSES)
     return data, recipe, backbone, rank, loss, group.settings.get("data.fraction", 1)
 
 

@@ -52,7 +52,7 @@ def own_images(judge: Judge) -> tuple[Evidence, list[LabelFile]]:
         )
         tables, targets = {}, judge.train.targets
     parts = [judge.training_images(targets)]
-    parts += [replace(evidence, targets=targets_now(split, evidence)) for split, evidence in held_out.items()]
+    parts += [each.annotated(targets_now(split, each.manifest)) for split, each in held_out.items()]
     distinct = {table.path: table for table, _ in tables.values()}
     return Evidence.joined(parts), list(distinct.values())
 

@@ -117,8 +117,8 @@ def _bars(evidence: Evidence, row: int, highlighted: Sequence[int]) -> list[Bar]
         {
             "label": k,
             "probability": _short(probability[k]),
-            "a": _short(evidence.estimated_a[row, k]),
-            "b": _short(evidence.estimated_b[row, k]),
+            "a": None if evidence.a is None else _short(evidence.a[row, k]),
+            "b": None if evidence.b is None else _short(evidence.b[row, k]),
             "annotation": int(targets[k]),
             "highlighted": k in highlighted or not highlighted,
         }

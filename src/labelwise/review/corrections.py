@@ -7,9 +7,9 @@ from typing import Self
 
 import numpy as np
 
-from labelwise.data.table import ColumnPerLabel, LabelTable, NameLists, RowPerLabel, Spelling
 from labelwise.data.table.label_file import LabelFile
-from labelwise.data.table.layout import AnswerMap, Vector
+from labelwise.data.table.label_table import LabelTable
+from labelwise.data.table.layout import AnswerMap, ColumnPerLabel, NameLists, RowPerLabel, Spelling, Vector
 from labelwise.data.table.lists import split_names
 from labelwise.data.table.masks import Masks
 from labelwise.data.table.text import Code, clean, code_of, label_name

@@ -19,9 +19,10 @@ import numpy as np
 
 from labelwise.data.label_files.named_groups import group_keys
 from labelwise.data.manifest import ABSENT, PRESENT, UNKNOWN
-from labelwise.data.table import LabelTable, headings
+from labelwise.data.table import headings
 from labelwise.data.table.files import WHITESPACE
 from labelwise.data.table.label_file import LabelFile
+from labelwise.data.table.label_table import LabelTable
 from labelwise.data.table.matching import match_labels, unmatched
 from labelwise.data.table.messages import override
 from labelwise.data.table.spreadsheet import as_text

@@ -1,69 +1,67 @@
-"""Predictions from several splits and folders, with what a review must know beside them."""
+"""The images under review, from several splits and folders."""
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
-from functools import cache, cached_property
+from dataclasses import replace
+from functools import cache
 from typing import Any, Self
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
-from scipy.special import expit
 
 from labelwise.data.manifest import Manifest
-from labelwise.runs.predictions import Floats, Predictions
+from labelwise.model.assessment import Assessment
+from labelwise.uncertainty.outputs import Outputs
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class Evidence(Manifest):
-    """Each image as judged by a model that did not train on it. `images` are absolute paths."""
-
-    names: NDArray[np.str_]  # As the page shows them
-    splits: NDArray[np.str_]  # train, val or test; for images named to review, train or "not trained on"
-    is_ood: NDArray[np.bool_]
-    by_stand_in: NDArray[np.bool_]  # Judged by another network than the run's, so not its prediction
-    logits: Floats
-    estimated_a: Floats  # NaN where there is no Beta
-    estimated_b: Floats
-    calibrated: Floats
-    familiarity: Floats
+class Evidence(Assessment):
+    """Each image as assessed by a model that did not train on it. `images` are absolute paths."""
 
     @classmethod
-    def from_predictions(
-        cls, judged: Predictions, split: str, false_alarm_rate: float, by_stand_in: bool = False
-    ) -> Self:
-        assert judged.calibrated is not None
-        assert judged.familiarity is not None
-        no_beta = np.broadcast_to(np.float32(np.nan), judged.logits.shape)
-        return cls(
-            **vars(replace(judged.manifest, images=absolute_paths(judged.manifest), groups=None)),
-            logits=judged.logits,
-            estimated_a=no_beta if judged.estimated_a is None else judged.estimated_a,
-            estimated_b=no_beta if judged.estimated_b is None else judged.estimated_b,
-            calibrated=judged.calibrated,
-            familiarity=judged.familiarity,
-            names=judged.images,
-            splits=np.full(len(judged), split),
-            is_ood=judged.familiarity < false_alarm_rate,
-            by_stand_in=np.full(len(judged), by_stand_in),
-        )
-
-    @cached_property
-    def probability(self) -> Floats:
-        return np.asarray(expit(self.logits))
+    def on(cls, judged: Assessment, split: str, false_alarm_rate: float, by_stand_in: bool = False) -> Self:
+        columns = {name: judged.columns[name] for name in ("a", "b") if name in judged.columns} | {
+            "probability": judged.probability,
+            "calibrated": judged.calibrated,
+            "familiarity": judged.familiarity,
+            "is_ood": judged.familiarity < false_alarm_rate,
+            "names": judged.images,
+            "splits": np.full(len(judged), split),
+            "by_stand_in": np.full(len(judged), by_stand_in),
+        }
+        manifest = replace(judged.manifest, images=absolute_paths(judged.manifest), groups=None)
+        return cls(manifest, _without_features(judged.network.logits), columns)
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
-        each = [part._arrays() for part in parts]
-        arrays: dict[str, Any] = {name: np.concatenate([part[name] for part in each]) for name in each[0]}
-        return replace(parts[0], **arrays)
+        images, targets = (
+            np.concatenate([getattr(it, name) for it in parts]) for name in ("images", "targets")
+        )
+        columns = {name: np.concatenate([it.columns[name] for it in parts]) for name in parts[0].columns}
+        network = _without_features(torch.cat([it.network.logits for it in parts]))
+        return cls(replace(parts[0].manifest, images=images, targets=targets), network, columns)
 
-    def take(self, rows: NDArray[Any] | slice) -> Self:
-        return replace(self, **{name: array[rows] for name, array in self._arrays().items()})
+    @property
+    def names(self) -> NDArray[np.str_]:
+        """As the page shows them."""
+        return self.columns["names"]
 
-    def _arrays(self) -> dict[str, Any]:
-        values = {field.name: getattr(self, field.name) for field in fields(self)}
-        return {name: value for name, value in values.items() if isinstance(value, np.ndarray)}
+    @property
+    def splits(self) -> NDArray[np.str_]:
+        """train, val or test; for images named to review, train or "not trained on"."""
+        return self.columns["splits"]
+
+    @property
+    def by_stand_in(self) -> NDArray[np.bool_]:
+        """Judged by another network than the run's, so not its prediction."""
+        return self.columns["by_stand_in"]
+
+    def annotated(self, targets: NDArray[Any]) -> Self:
+        return replace(self, manifest=replace(self.manifest, targets=targets))
+
+
+def _without_features(logits: torch.Tensor) -> Outputs:
+    return Outputs(logits, torch.empty(len(logits), 0))
 
 
 def absolute_paths(manifest: Manifest) -> NDArray[np.str_]:

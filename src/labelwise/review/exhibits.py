@@ -10,14 +10,13 @@ from numpy.typing import NDArray
 from labelwise import console
 from labelwise.data.manifest import UNKNOWN, Manifest
 from labelwise.errors import LabelwiseError
-from labelwise.inference.features import predict_splits
+from labelwise.features.outputs import predict_splits
+from labelwise.model.assessment import Floats
 from labelwise.review.evidence import Evidence, rows_among
 from labelwise.review.heat import has_cached_patches, heat_maps
 from labelwise.review.judge import Judge
 from labelwise.review.neighbours import Neighbours, neighbours, similarities
 from labelwise.review.thumbnails import thumbnails
-from labelwise.runs.models import load_model
-from labelwise.runs.predictions import Floats
 
 _CARD_SIDE, _NEIGHBOUR_SIDE = 448, 144
 
@@ -46,7 +45,7 @@ def exhibits_for(judge: Judge, evidence: Evidence, cells: Collection[Cell]) -> E
 
     features, stored_paths = _as_stored(judge, paths)
     readable = {row: stored_paths.get(row, paths[row]) for row in pictures}
-    classifier, runtime = load_model(judge.run.path)[0], judge.runtime
+    classifier, runtime = judge.classifier, judge.runtime
     cached = has_cached_patches(classifier, judge.settings.recipe.frozen)
     if new := {row: path for row, path in readable.items() if row not in features}:
         passed = predict_splits(classifier, {"page": _manifest(new)}, runtime, frozen=cached)
@@ -92,7 +91,7 @@ def _nearest(
 ) -> Iterator[tuple[Cell, Neighbours]]:
     if not features:
         return
-    as_trained = rows_among(judge.train.manifest, evidence)
+    as_trained = rows_among(judge.train.manifest, evidence.manifest)
     targets = _as_annotated_now(judge.train.targets, evidence, as_trained)
     each = similarities(judge.train.features, np.stack(list(features.values())))
     for row, similarity in zip(

@@ -6,12 +6,12 @@ import torch
 from torch import Tensor
 
 from labelwise.data.manifest import Manifest
-from labelwise.inference.decoding import load_slices
-from labelwise.inference.features import feature_tables
+from labelwise.features.decoding import load_slices
+from labelwise.features.passes import for_inference
+from labelwise.features.store import FeatureStore
 from labelwise.inference.heatmaps import HeatMaps
-from labelwise.inference.passes import for_inference
+from labelwise.model.assessment import Floats
 from labelwise.model.classifier import Classifier
-from labelwise.runs.predictions import Floats
 from labelwise.runtime import ranks
 from labelwise.runtime.devices import Runtime
 
@@ -31,7 +31,7 @@ def heat_maps(
     draw = HeatMaps(classifier, for_inference(classifier, runtime))
     batches: Iterator[Tensor]
     if cached:
-        table = feature_tables(classifier, {"page": images}, runtime)["page"]
+        table = FeatureStore(classifier, images, runtime).filled()
         batches = (draw.of_patches(features.to(runtime.device).patches) for features in table.batches())
     else:
         slices = ranks.batches(len(images), runtime.inference_batch_size)

@@ -10,8 +10,8 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from labelwise.data.manifest import ABSENT, PRESENT, UNKNOWN
-from labelwise.runs.predictions import Floats
-from labelwise.uncertainty.standardised import Standardised
+from labelwise.model.assessment import Floats
+from labelwise.uncertainty.scaler import Scaled
 
 VOTERS = 10
 
@@ -33,8 +33,8 @@ class Neighbours:
 
 def similarities(training: Floats, features: Floats) -> Iterator[Tensor]:
     """For each row of `features`, its cosine with every training image, in standardised features."""
-    stored = Standardised(torch.from_numpy(training))
-    queries = normalize((torch.from_numpy(features) - stored.mean) / stored.scale)
+    stored = Scaled(torch.from_numpy(training))
+    queries = normalize(stored.scaler(torch.from_numpy(features)))
     for chunk in queries.split(max(1, _SIMILARITIES_AT_ONCE // len(stored))):
         yield from torch.cat([chunk @ normalize(block).T for _, block in stored.blocks()], 1)
 

@@ -11,7 +11,7 @@ from labelwise import console
 from labelwise.data.images import image_problems
 from labelwise.data.manifest import UNKNOWN, Manifest
 from labelwise.errors import LabelwiseError
-from labelwise.inference.features import predict_splits
+from labelwise.features.outputs import predict_splits
 from labelwise.inference.image_files import ImageFile, ImageFiles
 from labelwise.inference.predictor import Predictor
 from labelwise.runs.folder import RunFolder

@@ -4,17 +4,13 @@ from pathlib import Path
 
 import pandas as pd
 import torch
-from torch import Tensor
 
 from labelwise import console
 from labelwise.data.table.spreadsheet import as_text
 from labelwise.inference.image_files import ImageFile
-from labelwise.review.open_cells import open_cells, settled_cells, stored_splits
+from labelwise.review.open_cells import open_cells
 from labelwise.review.pool import Pool
 from labelwise.uncertainty.questions import choose_questions, question_scores
-from labelwise.uncertainty.selection import SAME_PICTURE, are_near
-
-_ROWS_AT_ONCE = 256
 
 
 def question_table(pool: Pool, count: int) -> tuple[pd.DataFrame, int]:
@@ -27,31 +23,14 @@ def question_table(pool: Pool, count: int) -> tuple[pd.DataFrame, int]:
             f"Passed over, as fully labelled, held out or copies: {len(files) - len(rows):,} of "
             f"{len(files):,} images."
         )
-    stored = stored_splits(pool.run, features=True)
+    val, labels = pool.run.predictions("val"), pool.classifier.labels
     if len(rows):
         logits, sketches = pool.cells(images.take(rows))
-        centre = pool.sketch(stored["val"].outputs.last_input.mean(0))
-        scores, centred, askable = question_scores(logits), sketches - centre, is_open[rows]
-        seen = torch.cat([pool.sketch(split.outputs.last_input) for split in stored.values()]) - centre
-        settled = torch.cat([torch.from_numpy(settled_cells(*each)) for each in stored.items()])
-        fresh = askable & ~_settled_in_lookalikes(centred, seen, settled)
-        questions = choose_questions(scores, fresh, centred, count)
-        if more := choose_questions(scores, askable & ~fresh, centred, count - len(questions)):
-            console.warn(f"The last {len(more):,} are about images that look like answered or held-out ones.")
-        questions += more
-    root, labels = stored["train"].root, pool.classifier.labels
+        centred = sketches - pool.sketch(val.network.last_input.mean(0))
+        questions = choose_questions(question_scores(logits), is_open[rows], centred, count)
+    root = pool.run.predictions("train", features=False).manifest.root
     cells = [(as_text(_name(files[rows[row]], root)), as_text(labels[label])) for row, label in questions]
     return pd.DataFrame(cells, columns=["image", "label"]), len(files)
-
-
-def _settled_in_lookalikes(centred: Tensor, seen: Tensor, settled: Tensor) -> Tensor:
-    """The cells that are settled in a resized or recompressed copy, which only the features tell."""
-    blocks = []
-    for block in centred.split(_ROWS_AT_ONCE):
-        is_copy = are_near(block, seen, SAME_PICTURE)
-        copied = is_copy.any(0)
-        blocks.append(is_copy[:, copied].float() @ settled[copied].float() > 0)
-    return torch.cat(blocks)
 
 
 def _name(file: ImageFile, root: Path) -> str:

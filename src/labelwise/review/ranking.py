@@ -10,8 +10,8 @@ from scipy.special import expit
 
 from labelwise.data.manifest import ABSENT, PRESENT, UNKNOWN
 from labelwise.metrics.annotation import error_log_odds
+from labelwise.model.assessment import Floats
 from labelwise.review.evidence import Evidence
-from labelwise.runs.predictions import Floats
 
 # The page carries a corrected row for every combination of an image's fixes.
 _FIXES_AN_IMAGE = 4

@@ -12,7 +12,7 @@ from PIL import Image
 from labelwise import console
 from labelwise.data.images import BrokenImageError, Decoding, open_image
 from labelwise.drawing.heat import relative_heat
-from labelwise.runs.predictions import Floats
+from labelwise.model.assessment import Floats
 
 
 def thumbnails(paths: Mapping[int, str], side: int, decoding: Decoding, whose: str) -> dict[int, str]:

@@ -11,12 +11,15 @@ from urllib.parse import quote
 
 import yaml
 
-from labelwise import atomic, plugins
+from labelwise import atomic
 from labelwise.config import Component, Settings
 from labelwise.data.images import Decoding
 from labelwise.errors import LabelwiseError, require_format
-from labelwise.runs import migrations, updates
-from labelwise.runs.predictions import OOD, Predictions
+from labelwise.model.assessment import Assessment
+from labelwise.runs import updates
+from labelwise.runs.migrations.predictions import with_groups
+from labelwise.runs.migrations.settings import current_config, with_current_target
+from labelwise.runs.predictions import OOD, read_predictions, write_predictions
 
 FORMAT_VERSION = 1
 
@@ -124,7 +127,7 @@ class RunFolder:
 
     def settings(self) -> Settings:
         with atomic.named_damage(self / "config.yaml", yaml.YAMLError, ValueError):
-            return Settings.parse(yaml.safe_load((self / "config.yaml").read_bytes()) or {})
+            return Settings.parse(current_config(yaml.safe_load((self / "config.yaml").read_bytes()) or {}))
 
     def config(self) -> dict[str, Any]:
         """The settings as plain values."""
@@ -142,11 +145,7 @@ class RunFolder:
         return read_json(path, FORMAT_VERSION) if path.is_file() else None
 
     def has_studied(self, study: Component) -> bool:
-        done, wanted = (
-            entry | {"_target_": plugins.current_name(entry.get("_target_", ""))}
-            for entry in (self.record().get("study") or {}, study.plain())
-        )
-        return bool(done == wanted)
+        return bool(with_current_target(self.record().get("study")) == study.plain())
 
     def write_json(self, stem: str, content: dict[str, Any]) -> None:
         atomic.write_json(self / f"{stem}.json", {"format_version": FORMAT_VERSION} | content)
@@ -166,15 +165,18 @@ class RunFolder:
         own = ["train", "val", "test"] if self.in_distribution_split == "test" else ["train", "val"]
         return own + [OOD + name for name in self.metrics().get("ood", ())]
 
-    def predictions(self, split: str, *, features: bool = True) -> Predictions:
-        stored = Predictions.load(self.split_path(split), features=features)
-        if stored.group_numbers is None and not split.startswith(OOD):
-            return migrations.with_groups(stored, self.settings().data)
+    def predictions(self, split: str, *, features: bool = True) -> Assessment:
+        stored = read_predictions(self.split_path(split), features=features)
+        if "group_numbers" not in stored.columns and not split.startswith(OOD):
+            return with_groups(stored, self.settings().data)
         return stored
 
-    def write_results(self, splits: dict[str, Predictions], metrics: dict[str, Any]) -> None:
+    def write_predictions(self, split: str, predictions: Assessment) -> None:
+        write_predictions(self.split_path(split), predictions)
+
+    def write_results(self, splits: dict[str, Assessment], metrics: dict[str, Any]) -> None:
         for split, predictions in splits.items():
-            predictions.save(self.split_path(split))
+            self.write_predictions(split, predictions)
         self.write_json("metrics", metrics)
 
     def evaluation(self, name: str) -> Self:

@@ -19,16 +19,15 @@ from labelwise.config import HeadSettings, OwnEstimator
 from labelwise.data.cache import key_of
 from labelwise.data.images import Decoding
 from labelwise.errors import LabelwiseError
+from labelwise.heads.posthoc import PostHoc
 from labelwise.model import backbones
 from labelwise.model.classifier import Classifier
-from labelwise.model.posthoc import PostHoc
 from labelwise.model.preprocessing import Preprocessing
-from labelwise.runs import migrations, stored_names
+from labelwise.runs import stored_names
 from labelwise.runs.folder import RunFolder, read_json
+from labelwise.runs.migrations import models as migration
 from labelwise.runs.updates import WEIGHTS
 
-# 2 added the decoding, the head, a user's estimator and a fitted model's units. 3 added the untaught labels
-# and the held-out images' groups.
 FORMAT_VERSION = 3
 IMAGES, FEATURES = "images", "features"  # What a model of each kind takes
 _POSTHOC = "posthoc."
@@ -58,7 +57,7 @@ def load_classifier(folder: Path) -> Classifier:
     """The network alone, which needs no estimator's code."""
     description, (tensors, _) = read_description(folder), read_tensors(folder)
     with atomic.named_damage(folder / "model.json", *_DAMAGE):
-        return _classifier(folder, description, tensors)
+        return _classifier(folder, description, migration.network_of(description, tensors))
 
 
 def _classifier(folder: Path, description: dict[str, Any], tensors: dict[str, Tensor]) -> Classifier:
@@ -74,7 +73,7 @@ def _classifier(folder: Path, description: dict[str, Any], tensors: dict[str, Te
             stored_names.import_backbone(folder, architecture["module"])
     steps["decoding"] = Decoding.from_stored(steps.get("decoding"), folder / "model.json")
     preprocessing = Preprocessing(**steps | {"mean": tuple(steps["mean"]), "std": tuple(steps["std"])})
-    head = HeadSettings.parse(description["head"]) if "head" in description else HeadSettings.pooled()
+    head = HeadSettings.parse(description["head"])
     # Loading should not move the caller's random stream.
     with torch.random.fork_rng(devices=[]), plugins.importing_from():
         stored_names.require_class(folder, "head", head.target)
@@ -94,7 +93,7 @@ def _classifier(folder: Path, description: dict[str, Any], tensors: dict[str, Te
 def write_model(
     folder: Path, description: dict[str, Any], state: dict[str, Tensor], posthoc: PostHoc
 ) -> None:
-    state = state | posthoc.state_dict(prefix=_POSTHOC)
+    state = state | {_POSTHOC + name: tensor for name, tensor in posthoc.tensors().items()}
     tensors = {name: tensor.detach().cpu().contiguous() for name, tensor in state.items()}
     # `evaluate` may refit the post-hoc parts. With their settings beside their tensors, one rename does it.
     header = json.dumps({"checksum": _checksum(tensors), "posthoc": posthoc.settings()})
@@ -107,11 +106,11 @@ def reading_model(folder: Path) -> Iterator[tuple[dict[str, Any], dict[str, Tens
     """What `write_model` took. If the block cannot put the parts together, the files are named as damaged."""
     description, (tensors, settings) = read_description(folder), read_tensors(folder)
     with atomic.named_damage(folder / "model.json", *_DAMAGE):
-        if description["format_version"] < 3:
-            migrations.model_to_version_3(folder, tensors, settings)
         fitted = {
             key.removeprefix(_POSTHOC): tensors.pop(key) for key in [*tensors] if key.startswith(_POSTHOC)
         }
+        fitted = migration.posthoc_of(folder, description["format_version"], settings, tensors, fitted)
+        tensors = migration.network_of(description, tensors)
         with plugins.importing_from():
             if not isinstance(settings["estimator"], str):
                 stored_names.require_class(

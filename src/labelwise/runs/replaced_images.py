@@ -5,10 +5,10 @@ from collections.abc import Iterable
 import numpy as np
 
 from labelwise.data.copies import contents
-from labelwise.runs.predictions import Predictions
+from labelwise.model.assessment import Assessment
 
 
-def replaced_rows(stored: Predictions, among: Iterable[int] | None = None) -> list[int]:
+def replaced_rows(stored: Assessment, among: Iterable[int] | None = None) -> list[int]:
     """Those whose file now holds other bytes. None is known to, in a run that stored no digests."""
     if stored.digests is None:
         return []

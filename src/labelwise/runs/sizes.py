@@ -29,7 +29,8 @@ def run_bytes(job: Settings, backbone: Network, labels: int, train: int, others:
     # The weights that train, and one or two moments of each.
     checkpoint = (head + (not recipe.frozen) * network) * (2 if recipe.optimizer == "sgd" else 3)
     kept = 1 + sum(each.target.endswith("ModelCheckpoint") for each in job.callbacks.values() if each)
-    # Each cell has a target, a logit, a and b; outside training also two estimates, a probability and a tag.
-    passed, assessed = _NAME_AND_DIGEST + _FLOAT * (features + recipe.hidden) + 13 * labels, 13 * labels
+    # Each cell has a target, a logit, a and b; outside training also two estimates, two probabilities and a
+    # tag, and in the model what a promise rests on.
+    passed, assessed = _NAME_AND_DIGEST + _FLOAT * (features + recipe.hidden) + 13 * labels, 22 * labels
     predictions = (train + others) * passed + others * assessed
     return network + head + _FLOAT * fitted + kept * checkpoint + predictions

@@ -10,11 +10,11 @@ import torch
 from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
-from labelwise.inference.decoding import batch_loader
+from labelwise.features.decoding import batch_loader
+from labelwise.heads.plan import Plan, Step
 from labelwise.model.features import Features, FeatureTable, Rows
 from labelwise.runtime import ranks
 from labelwise.runtime.devices import Runtime
-from labelwise.training.plan import Plan, Step
 
 
 class Batch(NamedTuple):
@@ -57,7 +57,7 @@ class _RestOfEpoch:
 class TrainingData(pl.LightningDataModule):
     """With no distributed sampler, which repeats images and makes the batches depend on the devices."""
 
-    def __init__(self, plan: Plan, runtime: Runtime, train: Examples, val: Examples | None = None) -> None:
+    def __init__(self, plan: Plan, runtime: Runtime, train: Examples, val: Examples) -> None:
         super().__init__()
         self.plan, self.runtime, self.train, self.val = plan, runtime, train, val
 
@@ -66,9 +66,7 @@ class TrainingData(pl.LightningDataModule):
         steps = _RestOfEpoch(self.plan, lambda: trainer.lightning_module.steps_done)
         return self._loader(replace(self.train, share=(trainer.global_rank, trainer.world_size)), steps)
 
-    def val_dataloader(self) -> DataLoader[Batch] | list[DataLoader[Batch]]:
-        if self.val is None:
-            return []
+    def val_dataloader(self) -> DataLoader[Batch]:
         size = self.val.rows_at_once or self.runtime.inference_batch_size
         every = [np.arange(rows.start, rows.stop) for rows in ranks.batches(len(self.val.targets), size)]
         every += [np.arange(0)] * (-len(every) % ranks.count())  # Each rank must take as many steps.

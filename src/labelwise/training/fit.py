@@ -16,18 +16,22 @@ from labelwise.data.copies import group_numbers
 from labelwise.data.images import Decoding
 from labelwise.data.manifest import Manifest, Splits
 from labelwise.errors import LabelwiseError, require_choice
-from labelwise.inference.features import feature_tables, head_pass, predict_splits
-from labelwise.inference.passes import on_device
+from labelwise.features.outputs import head_pass, predict_splits
+from labelwise.features.passes import on_device
+from labelwise.features.store import FeatureStore
+from labelwise.heads.fitting import fit_head
+from labelwise.heads.plan import Plan
+from labelwise.heads.posthoc import name_untaught
+from labelwise.heads.spec import HeadSpec
+from labelwise.heads.tuning import tuned
 from labelwise.model import backbones
+from labelwise.model.assessment import Assessment
 from labelwise.model.classifier import Classifier
 from labelwise.model.features import FeatureTable
 from labelwise.model.heads import new_head
-from labelwise.model.posthoc import name_untaught
 from labelwise.model.preprocessing import Preprocessing
 from labelwise.model.probe import Probe
-from labelwise.runs.checkpoints import read_checkpoint
 from labelwise.runs.folder import History, RunFolder
-from labelwise.runs.predictions import Predictions
 from labelwise.runtime import ranks
 from labelwise.runtime.devices import Runtime
 from labelwise.training.data import Examples, TrainingData
@@ -35,11 +39,8 @@ from labelwise.training.history import EpochHistory
 from labelwise.training.images import AugmentedImages, CentreCrops
 from labelwise.training.input_size import with_size_for
 from labelwise.training.module import LOGGED, Learner, Network
-from labelwise.training.plan import Plan
-from labelwise.training.refit import HeadTraining
 from labelwise.training.resuming import CheckpointFiles, Resumable
 from labelwise.training.trainer import lightning_messages, new_callbacks, new_trainer
-from labelwise.training.tuning import tuned_recipe
 from labelwise.uncertainty.heads import Head
 from labelwise.uncertainty.losses import Loss
 from labelwise.uncertainty.spatial import SpatialHead
@@ -78,6 +79,7 @@ class Training:
         if isinstance(interval, int) and interval > steps and arguments.get("check_val_every_n_epoch", 1):
             raise LabelwiseError(f"trainer.val_check_interval={interval} exceeds an epoch's {steps} steps.")
         self.loss = plugins.build("loss", settings.loss, Loss)
+        self.spec = HeadSpec.of(settings.changed(recipe=recipe), self.loss)  # Of the head alone
         torch.manual_seed(settings.seed)
         self.classifier = new_classifier(
             settings.backbone, settings.head, recipe, splits.train.labels, self.loss.link, decoding
@@ -89,8 +91,8 @@ class Training:
         targets, val_targets = (torch.from_numpy(split.targets) for split in (splits.train, splits.val))
         name_untaught(classifier.labels, Untaught.among(targets))
         if recipe.frozen:
-            self._tables = tables = feature_tables(classifier, splits.named(), self.runtime)
-            probe = Probe(tables["train"], len(classifier.labels), self.loss.link, self.settings.head)
+            self._tables = tables = FeatureStore.tables(classifier, splits.named(), self.runtime)
+            probe = Probe(classifier.head, tables["train"])
             self._choose_recipe(tables["train"], targets, run)
             train = Examples.of_features(tables["train"], targets)
             val = Examples.of_features(tables["val"], val_targets)
@@ -101,15 +103,15 @@ class Training:
         # An untrained backbone's features hardly vary, so a probe of them would have enormous weights.
         from_probe = recipe.head_start == "probe" and self.settings.backbone.weights != "random"
         if from_probe and not run.checkpoint_path.exists():
-            table = feature_tables(classifier, {"train": splits.train}, self.runtime)["train"]
-            classifier.adopt(HeadTraining.like(self.settings).fit(table, targets, self.plan.seed))
+            table = FeatureStore(classifier, splits.train, self.runtime).filled()
+            classifier.adopt(fit_head(self.spec, table, targets, self.plan.seed))
         augmented = AugmentedImages(splits.train, recipe, self.plan.seed, classifier.preprocessing.decoding)
         train = Examples(augmented, targets)
         val = Examples(CentreCrops(splits.val, classifier.preprocessing), val_targets)
         data = TrainingData(self.plan, self.runtime, train, val)
         return self._fit(on_device(classifier, self.runtime.device), data, run, logger)
 
-    def predictions(self, ood: dict[str, Manifest]) -> dict[str, Predictions]:
+    def predictions(self, ood: dict[str, Manifest]) -> dict[str, Assessment]:
         """For each split and then for these further images, after `fit`."""
         classifier, images, tables = self.classifier, self.splits.named() | ood, self._tables
         self._tables = {}  # Evaluation frees the training features when it is done with them.
@@ -120,10 +122,9 @@ class Training:
     def _choose_recipe(self, table: FeatureTable, targets: Tensor, run: RunFolder) -> None:
         """Settle what `recipe.tuning` and `recipe.ridge=auto` leave open, and tell all that was chosen."""
         given = self.settings.recipe
-        heads = replace(HeadTraining.like(self.settings), recipe=self.plan.recipe)
         units = torch.from_numpy(group_numbers(self.splits.train))
-        tuned = tuned_recipe(heads, table, targets, units, self.plan.seed)
-        self.plan = replace(self.plan, recipe=tuned).with_ridge_for(table, targets)
+        self.spec = tuned(self.spec, table, targets, units, self.plan.seed).with_ridge_for(table, targets)
+        self.plan = replace(self.plan, recipe=self.spec.recipe)
         keys = [*(given.tuning or ()), *(key for key in ("ridge", "size") if getattr(given, key) == "auto")]
         if (chosen := {key: getattr(self.plan.recipe, key) for key in keys}) and ranks.rank() == 0:
             typed = " ".join(f"recipe.{key}={value:g}" for key, value in chosen.items())
@@ -138,6 +139,7 @@ class Training:
         keepers = [callback for callback in callbacks if isinstance(callback, ModelCheckpoint)]
         for keeper in keepers:
             keeper.dirpath = keeper.dirpath or str(run.checkpoints_folder)
+        files = CheckpointFiles(self.plan, settings.max_epochs, keepers)
         has_bar = any(isinstance(callback, ProgressBar) for callback in callbacks)
         if not has_bar and (has_bar := settings.arguments.get("enable_progress_bar", sys.stderr.isatty())):
             callbacks.append(RichProgressBar(console_kwargs={"stderr": True}))
@@ -146,7 +148,7 @@ class Training:
                 settings,
                 data.runtime,
                 self.plan.ranks,
-                own_plugins=[CheckpointFiles(self.plan, settings.max_epochs, keepers)],
+                own_plugins=[files],
                 has_unused_parameters=self.plan.ranks > 1 and _has_unused_parameters(network),
                 callbacks=[history, *callbacks, Resumable(run.checkpoint_path, settings.checkpoint_seconds)],
                 logger=logger,
@@ -159,7 +161,7 @@ class Training:
         if trainer.should_stop:
             console.note(f"Stopped early, after epoch {len(history.rows)} of {settings.max_epochs}.")
         if best := next((each for each in keepers if each.monitor and each.best_model_path), None):
-            state = read_checkpoint(Path(best.best_model_path))
+            state = files.read(Path(best.best_model_path))
             learner.load_state_dict(state["state_dict"])
             console.note(f"Keeping epoch {state['epoch'] + 1}, which had the best {best.monitor}.")
         learner.cpu().eval()

@@ -9,10 +9,10 @@ from torchvision.transforms import InterpolationMode, v2
 from labelwise.config import Recipe
 from labelwise.data.images import DEFAULT_DECODING, Decoding, open_image
 from labelwise.data.manifest import Manifest
-from labelwise.inference.decoding import PackedPaths
+from labelwise.features.decoding import PackedPaths
+from labelwise.heads.plan import derived_seed
 from labelwise.model.features import Rows
 from labelwise.model.preprocessing import Preprocessing, stack_pixels, to_pixels
-from labelwise.training.plan import derived_seed
 
 
 def augmentation(recipe: Recipe) -> v2.Transform:

@@ -6,25 +6,25 @@ from typing import Any
 import pytorch_lightning as pl
 import torch
 from pytorch_lightning.utilities.types import OptimizerLRSchedulerConfig
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn.modules.batchnorm import _BatchNorm
-from torch.optim import SGD, AdamW, Optimizer
+from torch.optim import Optimizer
 from torch.optim.lr_scheduler import LambdaLR
 
 from labelwise.errors import DivergedError
+from labelwise.heads.plan import Plan, derived_seed, rate_factor
+from labelwise.heads.steps import DIVERGED, new_optimizer, objective
 from labelwise.metrics.probability import negative_log_likelihood
 from labelwise.metrics.ranking import average_precisions
 from labelwise.model.classifier import Classifier
 from labelwise.model.probe import Probe
 from labelwise.runtime import ranks
 from labelwise.training.data import Batch
-from labelwise.training.plan import Plan, derived_seed, rate_factor
 from labelwise.uncertainty.losses import Loss
 
 Network = Classifier | Probe
 
 LOGGED = ("train/loss", "val/loss", "val/map", "val/image_ap", "val/micro_ap", "val/nll")
-_DIVERGED = "so the run diverged. Lower recipe.head_lr and recipe.backbone_lr, or use recipe.optimizer=adamw."
 # Reading the loss makes a GPU wait, so it is not read at every step.
 _STEPS_BETWEEN_CHECKS = 50
 
@@ -53,10 +53,7 @@ class Learner(pl.LightningModule):
         mean = total.detach() / terms
         self.log("train/loss", mean, on_step=False, on_epoch=True, sync_dist=True, batch_size=1)
         self.epoch_loss, self.steps_done = self.epoch_loss + mean, self.steps_done + 1
-        if self.recipe.ridge:
-            share = len(batch.global_targets) / self.plan.images
-            total = total + share * float(self.recipe.ridge) / 2 * self.network.head.penalty()
-        return total if self.recipe.reduction == "sum" else total / terms
+        return objective(self.plan, total, terms, len(batch.global_targets), self.network.head)
 
     def validation_step(self, batch: Batch, batch_idx: int) -> None:
         if len(batch.targets):
@@ -70,7 +67,7 @@ class Learner(pl.LightningModule):
         batches = [batch for gathered in ranks.gather(own) for batch in gathered]
         logits, targets, totals = map(torch.cat, zip(*batches, strict=True))
         if not logits.isfinite().all():
-            raise DivergedError(f"The model's outputs stopped being finite, {_DIVERGED}")
+            raise DivergedError(f"The model's outputs stopped being finite, {DIVERGED}")
         cells = logits.numpy(), targets.numpy()
         figures = average_precisions(*cells) | {"nll": negative_log_likelihood(*cells)}
         self.log("val/loss", totals.sum() / self.loss.terms(targets).clamp(min=1), prog_bar=True)
@@ -91,21 +88,7 @@ class Learner(pl.LightningModule):
         # precision Lightning will not clip the gradients of any fused optimiser.
         safe = ["32-true"] if self.trainer.gradient_clip_val else ["32-true", "bf16-mixed"]
         fused = self.trainer.precision in safe and self.device.type != "mps"
-        groups, momentum = self._parameter_groups(), self.recipe.momentum
-        if self.recipe.optimizer == "sgd":
-            return SGD(groups, momentum=momentum, fused=(fused and self.on_gpu) or None)
-        return AdamW(groups, betas=(momentum, 0.999), fused=fused or None)
-
-    def _parameter_groups(self) -> list[dict[str, Any]]:
-        recipe = self.recipe
-        groups: dict[tuple[float, float], list[nn.Parameter]] = {}
-        for name, parameter in self.named_parameters():
-            rate = recipe.backbone_lr if name.startswith("network.backbone.") else recipe.head_lr
-            if name == "network.head.linear.bias" and recipe.head_bias_lr is not None:
-                rate = recipe.head_bias_lr
-            decay = recipe.weight_decay if parameter.ndim > 1 else 0.0
-            groups.setdefault((rate, decay), []).append(parameter)
-        return [{"params": own, "lr": rate, "weight_decay": decay} for (rate, decay), own in groups.items()]
+        return new_optimizer(self.recipe, self.network, self.loss, fused=fused)
 
     def on_train_epoch_start(self) -> None:
         frozen_after = self.recipe.freeze_batch_norm_after
@@ -126,7 +109,7 @@ class Learner(pl.LightningModule):
         is_due = self.trainer.is_last_batch or self.steps_done % _STEPS_BETWEEN_CHECKS == 0
         if is_due and not math.isfinite(self.mean_epoch_loss()):
             raise DivergedError(
-                f"The loss stopped being finite in epoch {self.current_epoch + 1}, {_DIVERGED}"
+                f"The loss stopped being finite in epoch {self.current_epoch + 1}, {DIVERGED}"
             )
 
     def mean_epoch_loss(self) -> float:

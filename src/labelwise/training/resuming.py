@@ -16,9 +16,10 @@ import pytorch_lightning as pl
 from pytorch_lightning.plugins.io import TorchCheckpointIO
 
 from labelwise import atomic, console
-from labelwise.runs.checkpoints import State, from_version_1, read_checkpoint, write_checkpoint
+from labelwise.heads.plan import Plan, rate_factor
+from labelwise.runs.checkpoints import State, read_checkpoint, write_checkpoint
+from labelwise.runs.migrations import checkpoints as migration
 from labelwise.runtime import ranks, signals
-from labelwise.training.plan import Plan, rate_factor
 
 # An epoch's end is saved only if that keeps saving under this share of the time.
 _SAVING_SHARE = 0.02
@@ -32,12 +33,16 @@ class CheckpointFiles(TorchCheckpointIO):
     def save_checkpoint(self, checkpoint: State, path: Any, storage_options: Any = None) -> None:
         write_checkpoint(Path(path), checkpoint)
 
-    def load_checkpoint(self, path: Any, *_: Any, **__: Any) -> State:
-        state, per_epoch = read_checkpoint(Path(path)), self.plan.steps_per_epoch
+    def read(self, path: Path) -> State:
+        state, per_epoch = read_checkpoint(path), self.plan.steps_per_epoch
         with atomic.named_damage(path, KeyError, TypeError):
-            if state["format_version"] == 1:
-                rate = partial(rate_factor, self.plan.recipe, per_epoch, self.steps)
-                state = from_version_1(state, per_epoch, rate)
+            return migration.current(
+                state, per_epoch, partial(rate_factor, self.plan.recipe, per_epoch, self.steps)
+            )
+
+    def load_checkpoint(self, path: Any, *_: Any, **__: Any) -> State:
+        state, per_epoch = self.read(Path(path)), self.plan.steps_per_epoch
+        with atomic.named_damage(path, KeyError, TypeError):
             if state["learner"]["steps_done"] % per_epoch == 0:
                 _complete_epoch(state["loops"]["fit_loop"])
             for keeper in self.keepers:

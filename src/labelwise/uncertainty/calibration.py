@@ -12,7 +12,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import logsigmoid, softplus
 
-from labelwise.uncertainty.folds import fold_masks
+from labelwise.uncertainty.folds import cross_fitted, fold_numbers
+from labelwise.uncertainty.outputs import Columns
 
 # Precisions of the Gaussian priors on (slope, intercept): the pooled fit's around the identity,
 # and each label's around the pooled fit.
@@ -86,10 +87,12 @@ def cross_calibrate(
     shrinkage: float = 1.0,
 ) -> tuple[Tensor, Tensor]:
     """Calibrated probabilities and decisions, each from a fit that never saw the labels of its group."""
-    calibrated, predicted = torch.empty_like(logits), torch.empty_like(logits, dtype=torch.bool)
-    for held_out in fold_masks(units, seed):
+
+    def judged(held_out: Tensor) -> Columns:
         calibration = Calibration.fit(logits[~held_out], targets[~held_out], exclusive, shrinkage)
-        calibrated[held_out], predicted[held_out] = calibration(logits[held_out])
+        return dict(zip(("calibrated", "predicted"), calibration(logits[held_out]), strict=True))
+
+    calibrated, predicted = cross_fitted(fold_numbers(units, seed), judged).values()
     return calibrated, predicted
 
 

@@ -11,7 +11,7 @@ patient's, as one observation.
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -38,19 +38,6 @@ class Cells(NamedTuple):
 
     def of_labels(self, columns: list[int]) -> "Cells":
         return Cells(self.calibrated[:, columns], self.targets[:, columns], self.units)
-
-
-@dataclass(frozen=True)
-class Thresholds:
-    """On the calibrated probability: one for all labels, or (K,) with one for each."""
-
-    yes: Tensor  # From here up. Infinite where no cell is answered yes
-    no: Tensor  # Below this, which is never above `yes`. 0 where no cell is answered no
-
-    def decide(self, calibrated: Tensor, is_ood: Tensor) -> Tensor:
-        """`YES`, `NO` or `ASK` for each cell (N, K). An image that `is_ood` (N,) is asked throughout."""
-        answer = torch.where(calibrated >= self.yes, YES, torch.where(calibrated < self.no, NO, ASK))
-        return torch.where(is_ood[:, None], ASK, answer).to(torch.int8)
 
 
 @dataclass(frozen=True)
@@ -83,34 +70,30 @@ class Walk:
         return None
 
 
-@dataclass(frozen=True)
-class Promises:
-    """All that some held-out cells can promise. Once it is fitted, a level costs a look-up.
+def thresholds(
+    of_precision: Walk, precision: float | None, of_recall: Walk, recall: float | None
+) -> tuple[float, float]:
+    """From where the answer is yes, and below where it is no. A promise that is not made gives no answer.
 
     Example:
         >>> draw = torch.Generator().manual_seed(0)
         >>> calibrated = torch.rand(500, 4, generator=draw)
-        >>> targets = torch.bernoulli(calibrated, generator=draw)
-        >>> promises = Promises.fit(Cells(calibrated, targets, units=torch.arange(500)))
-        >>> thresholds = promises.thresholds(precision=0.9, recall=0.9)
-        >>> thresholds.decide(torch.tensor([[0.99, 0.5, 0.01, 0.2]]), torch.tensor([False])).tolist()
+        >>> cells = Cells(calibrated, torch.bernoulli(calibrated, generator=draw), units=torch.arange(500))
+        >>> yes, no = thresholds(precision_walk(cells), 0.9, recall_walk(cells), 0.9)
+        >>> decide(torch.tensor([[0.99, 0.5, 0.01, 0.2]]), torch.tensor([False]), yes, no).tolist()
         [[1, -1, 0, 0]]
     """
+    yes, no = of_precision.threshold(precision) or math.inf, of_recall.threshold(recall) or 0.0
+    if yes < no:
+        # Any one threshold between them keeps both promises, but for those above the walk's start.
+        yes = no = max(yes, min(0.5, no, float(of_precision.thresholds[0])))
+    return yes, no
 
-    precision: Walk
-    recall: Walk
 
-    @classmethod
-    def fit(cls, held_out: Cells) -> Self:
-        return cls(precision_walk(held_out), recall_walk(held_out))
-
-    def thresholds(self, precision: float | None, recall: float | None) -> Thresholds:
-        """An answer whose promise is not asked for, or cannot be made, is never given."""
-        yes, no = self.precision.threshold(precision) or math.inf, self.recall.threshold(recall) or 0.0
-        if yes < no:
-            # Any one threshold between them keeps both promises, but for those above the walk's start.
-            yes = no = max(yes, min(0.5, no, float(self.precision.thresholds[0])))
-        return Thresholds(torch.tensor(yes), torch.tensor(no))
+def decide(calibrated: Tensor, is_ood: Tensor, yes: Tensor | float, no: Tensor | float) -> Tensor:
+    """`YES`, `NO` or `ASK` for each cell (N, K). An image that `is_ood` (N,) is asked throughout."""
+    answer = torch.where(calibrated >= yes, YES, torch.where(calibrated < no, NO, ASK))
+    return torch.where(is_ood[:, None], ASK, answer).to(torch.int8)
 
 
 def label_walks(walk: Callable[[Cells, float], Walk], held_out: Cells, level: float) -> dict[int, Walk]:
@@ -173,6 +156,9 @@ def recall_walk(held_out: Cells, confidence: float = CONFIDENCE) -> Walk:
     )
     seen = Tally.of_sums(one.sum(), errors, own_cells.sum(), errors_squared, products)
     return Walk(scores[steps], seen.lower_bound(confidence).cummin(0).values, seen[:1])
+
+
+WALKS = {"precision": precision_walk, "recall": recall_walk}
 
 
 def most_by_chance(images: int, rate: float, held_out: int, group_size: float = 1.0) -> int:

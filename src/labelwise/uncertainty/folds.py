@@ -1,7 +1,11 @@
 """Seeded splits of rows, for fitting on some images and judging on the others."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor
+
+from labelwise.uncertainty.outputs import Columns
 
 FOLDS = 5
 
@@ -15,20 +19,32 @@ def some_rows(count: int, limit: int, seed: int) -> Tensor:
     return shuffled_rows(count, seed)[:limit].sort().values
 
 
-def fold_masks(units: Tensor, seed: int, folds: int = FOLDS) -> list[Tensor]:
-    """One mask a fold, true on the rows that it holds out. With few groups, the last are empty.
+def fold_numbers(units: Tensor, seed: int, folds: int = FOLDS) -> Tensor:
+    """Each row's fold. `units` number the rows' groups, from 0 with no gap, and a group stays whole."""
+    return shuffled_rows(len(units.bincount()), seed)[units] % folds
 
-    `units` number the rows' groups, from 0 with no gap. A group stays whole.
+
+def cross_fitted(
+    folds: Tensor, judged: Callable[[Tensor], Columns], empty: Callable[..., Tensor] = torch.empty
+) -> Columns:
+    """Each row's columns, from a fit that left its fold out.
+
+    `judged` takes the mask of one fold, fits on the other rows, and gives the columns of the masked ones.
     """
-    fold = shuffled_rows(len(units.bincount()), seed)[units] % folds
-    return [fold == index for index in range(folds)]
+    columns: Columns = {}
+    for fold in folds.unique().tolist() or [0]:  # With no rows, the columns are empty.
+        for name, value in judged(held_out := folds == fold).items():
+            if name not in columns:
+                columns[name] = empty((len(folds), *value.shape[1:]), dtype=value.dtype)
+            columns[name][held_out] = value
+    return columns
 
 
-def resampled_counts(units: Tensor, resamples: int, random: torch.Generator) -> Tensor:
-    """How often each row is drawn, (resamples, N), when whole groups are drawn with replacement."""
+def resampled_rows(units: Tensor, random: torch.Generator) -> Tensor:
+    """The rows of as many groups as there are, drawn with replacement."""
     groups = len(units.bincount())
-    drawn = torch.randint(groups, (resamples, groups), generator=random)
-    return torch.stack([each.bincount(minlength=groups)[units] for each in drawn])
+    times = torch.randint(groups, (groups,), generator=random).bincount(minlength=groups)
+    return torch.arange(len(units)).repeat_interleave(times[units])
 
 
 def group_size(units: Tensor) -> float:

@@ -6,10 +6,8 @@ from torch.nn.functional import normalize
 
 from labelwise.uncertainty.beta import Beta
 
-# The cosine of centred features from which two images count as near-duplicates.
+# The cosine of centred features from which two images teach much the same, copies or not.
 NEAR_DUPLICATE = 0.9
-# And from which they count as one picture, resized or recompressed.
-SAME_PICTURE = 0.97
 
 _SKETCH_WIDTH = 256
 _ROWS_AT_ONCE = 256
@@ -37,9 +35,9 @@ class Sketch:
         return features @ self._matrix
 
 
-def are_near(first: Tensor, second: Tensor, cosine: float = NEAR_DUPLICATE) -> Tensor:
+def _are_near(first: Tensor, second: Tensor) -> Tensor:
     """Which pairs of centred features, (N, D) and (M, D), are near-duplicates: (N, M)."""
-    return normalize(first) @ normalize(second).T >= cosine
+    return normalize(first) @ normalize(second).T >= NEAR_DUPLICATE
 
 
 def distinct_first(ranking: Tensor, centred: Tensor, count: int) -> tuple[list[int], list[int]]:
@@ -50,9 +48,9 @@ def distinct_first(ranking: Tensor, centred: Tensor, count: int) -> tuple[list[i
     chosen, walked = ranking[:0], 0
     while len(chosen) < count and walked < len(ranking):
         block = ranking[walked : walked + _ROWS_AT_ONCE]
-        kept = ~are_near(centred[block], centred[chosen]).any(1)
+        kept = ~_are_near(centred[block], centred[chosen]).any(1)
         places = kept.nonzero()[:, 0]
-        later = are_near(centred[block[places]], centred[block[places]]).triu(1)
+        later = _are_near(centred[block[places]], centred[block[places]]).triu(1)
         for earlier in later.any(1).nonzero()[:, 0].tolist():
             if kept[places[earlier]]:
                 kept[places[later[earlier]]] = False

@@ -17,9 +17,10 @@ from labelwise.errors import LabelwiseError
 from labelwise.evaluation.moved_images import for_images_at_hand
 from labelwise.evaluation.other_data import unseen_splits, without_lookalikes
 from labelwise.evaluation.results import check_evaluation, results_of
-from labelwise.inference.features import predict_splits
+from labelwise.features.outputs import predict_splits
 from labelwise.runs import ownership, stored_names, updates
 from labelwise.runs.folder import RunFolder
+from labelwise.runs.head_spec import head_spec
 from labelwise.runs.models import load_classifier, save_model
 from labelwise.runs.naming import EVALUATION_KEYS, PATH_KEYS
 from labelwise.runs.predictions import OOD
@@ -91,18 +92,22 @@ def _evaluate_on_rank(
         fresh = predict_splits(classifier, images, runtime, frozen=settings.recipe.frozen)
         if ranks.rank():
             return
-        fresh |= {split: fresh[split].with_digests() for split in fresh.keys() & {"val", "test"}}
+        fresh |= {split: fresh[split].with_identities() for split in fresh.keys() & {"val", "test"}}
         if folder != run:
             fresh = without_lookalikes(fresh, run)
         wanted = [split for split in run.splits() if folder == run or split != "test"]
         splits = {split: fresh.get(split) or run.predictions(split) for split in [*wanted, *fresh]}
-        splits["train"] = replace(splits["train"], root=train_root or splits["train"].root)
+        if train_root:
+            splits["train"] = replace(
+                splits["train"], manifest=replace(splits["train"].manifest, root=train_root)
+            )
         ood, splits, notes = for_images_at_hand(settings.ood, splits, folder)
         with folder.updating() as staged:
             if train_root:
-                splits["train"].save(staged.split_path("train"))
+                staged.write_predictions("train", splits["train"])
             own_val = None if folder == run else run.predictions("val")
-            results = results_of(classifier, splits, settings.changed(ood=ood), runtime, own_val)
+            spec = head_spec(run) if settings.estimator == "ensemble" else None
+            results = results_of(classifier, splits, settings.changed(ood=ood), runtime, own_val, spec)
             metrics = results.metrics | {"ood_notes": notes + results.metrics["ood_notes"]}
             if folder == run:
                 if run.record().get("study") and settings.estimator != run.settings().estimator:

@@ -6,9 +6,10 @@ from pathlib import Path
 
 from labelwise import claims, console
 from labelwise.errors import LabelwiseError
+from labelwise.inference.model import Model
 from labelwise.inference.onnx_file import trial_pixels, write_onnx
-from labelwise.inference.promises import Decider, HeldOut, Promise
-from labelwise.inference.result import NO_BETA
+from labelwise.inference.promises import Promise
+from labelwise.model.assessment import NO_BETA
 from labelwise.runs.folder import RunFolder
 from labelwise.runs.models import load_model
 from labelwise.workflows import Outcome
@@ -32,11 +33,11 @@ def export(
     promise, run = Promise.of(precision, recall, per_label), RunFolder(run_path)
     with claims.claimed_file(out, Inputs([run]), overwrite=overwrite) as partial:
         (classifier, posthoc), val = load_model(run_path), None
-        terms = Decider(classifier.labels, posthoc, HeldOut.in_run(run_path)).terms(promise)
+        grant = Model(classifier.labels, posthoc).grant(promise)
         with suppress(LabelwiseError):
             val = run.predictions("val", features=False).manifest
         pixels = trial_pixels(classifier.preprocessing, val)
-        outputs, difference = write_onnx(classifier, posthoc, pixels, partial, terms)
+        outputs, difference = write_onnx(classifier, posthoc, pixels, partial, grant)
     if "epistemic" not in outputs:
         console.note(NO_BETA)
     side = classifier.preprocessing.resize
@@ -44,5 +45,5 @@ def export(
         f"Wrote {out}.\nInput: pixels, N×3×{side}×{side}, RGB floats in [0, 1].\n"
         f"Outputs: {', '.join(outputs)}.\n"
         f"Under onnxruntime, the probabilities are within {difference:.1e} of PyTorch's."
-        + (f"\n{terms.text}" if terms else "")
+        + (f"\n{grant.text}" if grant else "")
     )

@@ -7,14 +7,17 @@ from typing import Any
 from torch.nn.functional import linear
 
 from labelwise import console
+from labelwise.data.manifest import Manifest
 from labelwise.errors import LabelwiseError, require_choice
+from labelwise.heads.fitting import fit_head
+from labelwise.heads.held_out import HeldOut
+from labelwise.heads.posthoc import PostHoc, checked_rate, name_untaught
+from labelwise.heads.spec import HeadSpec
 from labelwise.inference import arrays
-from labelwise.inference.fitted import FittedModel
-from labelwise.inference.promises import HeldOut
-from labelwise.inference.units import Units
-from labelwise.model.posthoc import PostHoc, checked_rate, name_untaught
+from labelwise.inference.fitted import FeatureReader, FittedModel
+from labelwise.model.assessment import Assessment
+from labelwise.model.features import FeatureTable
 from labelwise.uncertainty.estimators import DEFAULT_ESTIMATOR, ESTIMATORS
-from labelwise.uncertainty.logistic import fit_logistic
 from labelwise.uncertainty.outputs import Outputs
 from labelwise.uncertainty.untaught import Untaught
 
@@ -50,7 +53,7 @@ def fit(
             calibration and promises.
         groups: (N,), a name or number that images share if they are not independent, such as a patient's.
         exclusive: Every image has exactly one label.
-        estimator: Where a + b comes from: blend, delta, laplace, sandwich or ensemble.
+        estimator: Where a + b comes from: delta, blend, laplace, sandwich or ensemble.
         false_alarm_rate: The share of ordinary images that `is_ood` flags.
         seed: For the split and the estimator.
 
@@ -80,16 +83,17 @@ def fit(
     untaught = Untaught.among(cells[fitted] if is_unseen else cells)
     name_untaught(names, untaught)
 
-    scaling, head = Units.fit(inputs[fitted]), None
-    inputs = scaling(inputs)
+    reader, head = FeatureReader.fit(inputs[fitted]), None
+    inputs = reader(inputs)
     if scores is None:
-        layer = fit_logistic(inputs[fitted], cells[fitted])
-        head = (layer.weight.detach(), layer.bias.detach())
-        scores = linear(inputs, *head)
-    every = Outputs(scores, inputs, targets=cells, group_numbers=units)
+        probe = fit_head(HeadSpec.logistic(), FeatureTable(inputs[fitted]), cells[fitted])
+        scores = linear(inputs, **(head := probe.plain_parts()[0].linear.state_dict()))
+    images = Manifest.of("", [""] * len(cells), names, cells.numpy())
+    every = Assessment(images, Outputs(scores, inputs), {"group_numbers": units.numpy()})
+    train, val = every.take(fitted.numpy()), every.take(held.numpy())
     posthoc, columns = PostHoc.fit(
-        every[fitted],
-        every[held],
+        train.outputs,
+        val.outputs,
         estimator=estimator,
         false_alarm_rate=false_alarm_rate,
         exclusive=exclusive,
@@ -97,5 +101,6 @@ def fit(
         untaught=untaught,
         is_unseen=is_unseen,
     )
-    kept = HeldOut(columns["calibrated"], cells[held], columns["familiarity"], units[held])
-    return FittedModel(names, inputs.shape[1], head, posthoc, scaling, kept if is_unseen else None)
+    if is_unseen:
+        posthoc.held_out = HeldOut.of(val.assessed(columns), train)
+    return FittedModel(names, reader, head, posthoc)

@@ -8,13 +8,12 @@ import torch
 
 from labelwise.inference.fitted import FittedModel
 from labelwise.inference.predictor import Predictor
-from labelwise.inference.promises import HeldOut
 from labelwise.runs.models import FEATURES, load_model, read_description
 from labelwise.runtime.devices import Runtime
 
 
 def load(run: str | PathLike[str], device: str | torch.device = "auto", *, float32: bool = False) -> Any:
-    """Open a model. Its `predict` gives a `Result` of N images by K labels.
+    """Open a model. Its `predict` gives an `Assessment` of N images by K labels.
 
     Args:
         run: A run folder, any folder with its `model.json` and `model.safetensors`, or the folder
@@ -32,4 +31,4 @@ def load(run: str | PathLike[str], device: str | torch.device = "auto", *, float
     folder, runtime = Path(run).expanduser(), Runtime.choose(str(device), "32-true" if float32 else "auto")
     if read_description(folder).get("kind") == FEATURES:
         return FittedModel.load(folder)
-    return Predictor(*load_model(folder), runtime, HeldOut.in_run(folder))
+    return Predictor(*load_model(folder), runtime)

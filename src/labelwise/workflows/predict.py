@@ -9,17 +9,16 @@ from pathlib import Path
 
 from labelwise import atomic, claims, console
 from labelwise.errors import LabelwiseError
+from labelwise.features.passes import number_format
 from labelwise.inference import label_studio_tasks as label_studio
 from labelwise.inference.image_files import ImageFile, ImageFiles
-from labelwise.inference.passes import number_format
 from labelwise.inference.predictor import Predictor
-from labelwise.inference.promises import Decider, HeldOut, Promise, Terms
-from labelwise.inference.result import NO_BETA, Result
+from labelwise.inference.promises import Grant, Promise
 from labelwise.inference.result_files import Writer, writer_for
 from labelwise.inference.shards import Receipt, Shard, Shards
+from labelwise.model.assessment import NO_BETA, Assessment, Floats
 from labelwise.runs.folder import RunFolder
 from labelwise.runs.models import load_model, model_digest
-from labelwise.runs.predictions import Floats
 from labelwise.runtime.devices import Runtime
 from labelwise.uncertainty.decisions import ANSWERS
 from labelwise.workflows import Outcome
@@ -51,20 +50,19 @@ def predict(
         classifier, posthoc = load_model(run_path)
         runtime = Runtime.choose(device, "32-true" if float32 else "auto")
         predictor, overlays = Predictor(classifier, posthoc, runtime), None
-        decider = Decider(predictor.labels, posthoc, HeldOut.in_run(run_path) if promise else None)
-        terms = decider.terms(promise, false_alarm_rate)
+        grant = predictor.grant(promise, false_alarm_rate)
         interface = label_studio.labelling_config(predictor.labels).encode() if is_for_label_studio else None
         if interface and shard_size is None:
             claimed.enter_context(claims.claimed_file(config, inputs, overwrite=overwrite)).write_bytes(
                 interface
             )
         if heatmaps:
-            from labelwise.inference.overlay_files import claimed_overlays  # It imports matplotlib.
+            from labelwise.report.heat_map_files import claimed_overlays  # It imports matplotlib.
 
             overlays = claimed.enter_context(
                 claimed_overlays(heatmaps, files, predictor.labels, inputs, overwrite=overwrite)
             )
-        job = _Job(predictor, write, terms, false_alarm_rate, None if overlays is None else overlays.write)
+        job = _Job(predictor, write, grant, false_alarm_rate, None if overlays is None else overlays.write)
 
         if shard_size is None:
             counts: Counter[str] | None = job.written(job.results(files), nullcontext(table))
@@ -75,9 +73,7 @@ def predict(
                 "false-alarm rate": false_alarm_rate,
                 "number format": str(number_format(classifier, runtime)),
             }
-            derived: list[object] = (
-                [terms.thresholds.yes.tolist(), terms.thresholds.no.tolist()] if terms else []
-            )
+            derived: list[object] = [grant.yes.tolist(), grant.no.tolist()] if grant else []
             derived += [label_studio.served_folder(files).name] if is_for_label_studio else []
             shards = Shards(out, files, shard_size, settings, derived)
             shards.claim(inputs, overwrite)
@@ -96,9 +92,9 @@ def predict(
         lines.append(label_studio.steps(out, config, label_studio.served_folder(files)))
     elif counts["without a Beta"]:
         console.note(NO_BETA)
-    if terms:
-        lines += [terms.text, _work_left(counts)]
-    lines.append(decider.verdict(counts["images"], counts["unfamiliar"], false_alarm_rate)[0])
+    if grant:
+        lines += [grant.text, _work_left(counts)]
+    lines.append(predictor.verdict(counts["images"], counts["unfamiliar"], false_alarm_rate)[0])
     return Outcome("\n".join(lines), counts["images"], len(files))
 
 
@@ -106,26 +102,18 @@ def predict(
 class _Job:
     predictor: Predictor
     write: Writer
-    terms: Terms | None
+    grant: Grant | None
     false_alarm_rate: float | None
-    take_maps: Callable[[Result, Floats], None] | None
+    take_maps: Callable[[Assessment, Floats], None] | None
 
-    def results(self, files: ImageFiles | list[ImageFile]) -> Iterator[Result]:
-        results = self.predictor.results(files, self.false_alarm_rate, self._draw if self.take_maps else None)
-        return map(self._decided, results)
+    def results(self, files: ImageFiles | list[ImageFile]) -> Iterator[Assessment]:
+        return self.predictor.results(files, self.false_alarm_rate, self.grant, self.take_maps)
 
-    def _decided(self, result: Result) -> Result:
-        return self.terms.applied(result) if self.terms else result
-
-    def _draw(self, result: Result, maps: Floats) -> None:
-        assert self.take_maps
-        self.take_maps(self._decided(result), maps)
-
-    def written(self, results: Iterator[Result], file: AbstractContextManager[Path]) -> Counter[str]:
+    def written(self, results: Iterator[Assessment], file: AbstractContextManager[Path]) -> Counter[str]:
         """The counts of what went into the file. With no result, there is neither."""
         counts: Counter[str] = Counter()
 
-        def counted(result: Result) -> Result:
+        def counted(result: Assessment) -> Assessment:
             counts.update(_counts(result))
             return result
 
@@ -146,7 +134,7 @@ class _Job:
     def _receipt_for(self, shard: Shard) -> Receipt:
         read: set[str] = set()
 
-        def noted(result: Result) -> Result:
+        def noted(result: Assessment) -> Assessment:
             read.update(result.images)
             return result
 
@@ -154,7 +142,7 @@ class _Job:
         return Receipt(counts, [file for file in shard.files if file.name not in read])
 
 
-def _counts(result: Result) -> dict[str, int]:
+def _counts(result: Assessment) -> dict[str, int]:
     counts = {"images": len(result), "unfamiliar": int(result.is_ood.sum())}
     if result.a is None:
         counts["without a Beta"] = len(result)

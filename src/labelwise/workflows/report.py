@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from labelwise import claims, console
+from labelwise.paper.contents import build_sections
 from labelwise.report import inventory
-from labelwise.report.contents import build_sections
 from labelwise.report.runs import find_runs, grouped
 from labelwise.report.writers.files import MARKDOWN, PAGE, report_files
 from labelwise.report.writers.folder import refuse_taken, write_report

@@ -3,13 +3,11 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
-
 from labelwise import claims, console
 from labelwise.data.cache import key_of
 from labelwise.data.table.label_file import LabelFile
 from labelwise.errors import LabelwiseError
-from labelwise.inference.result import NO_BETA
+from labelwise.model.assessment import NO_BETA
 from labelwise.review import page
 from labelwise.review.annotations import given_images, own_images
 from labelwise.review.download import downloads
@@ -68,7 +66,7 @@ def _page(
     notes = [
         *judge.notes,
         *exhibits.notes,
-        *([NO_BETA] if np.isnan(evidence.estimated_a[:, 0]).any() else []),
+        *([NO_BETA] if evidence.a is None else []),
     ]
     console.note("Writing the page.")
     folder, offers = judge.run.path.resolve(), downloads(tables, evidence, fixes)

@@ -11,7 +11,7 @@ from labelwise.data.images import Decoding
 from labelwise.data.sources import read_ood_sets, read_splits, require_learnable
 from labelwise.errors import LabelwiseError
 from labelwise.evaluation.results import check_evaluation
-from labelwise.inference.patch_files import record_type
+from labelwise.features.patch_files import record_type
 from labelwise.model import backbones
 from labelwise.model.heads import takes_patches
 from labelwise.model.patches import WithPatches

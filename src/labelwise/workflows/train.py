@@ -9,6 +9,7 @@ from labelwise.config import Settings
 from labelwise.data.sources import Sources
 from labelwise.errors import DivergedError
 from labelwise.evaluation.results import check_evaluation, results_of
+from labelwise.heads.recipes import changes_from_file
 from labelwise.runs import ownership, updates
 from labelwise.runs.folder import RunFolder
 from labelwise.runs.models import save_model
@@ -20,7 +21,6 @@ from labelwise.training.fit import Training, check_training
 from labelwise.training.history import best_epoch
 from labelwise.training.launch import is_first_node, run_on_devices
 from labelwise.training.loggers import logging_to, tolerating_wandb
-from labelwise.training.recipes import changes_from_file
 from labelwise.workflows.evaluate import evaluate
 
 
@@ -74,9 +74,9 @@ def _train_on_rank(settings: Settings, run: RunFolder, sources: Sources, overrid
                 return
             run.write_history(history)
             with run.updating() as staged:
-                splits |= {name: splits[name].with_digests() for name in sources.splits.named()}
-                splits["train"].save(staged.split_path("train"))
-                results = results_of(training.classifier, splits, settings, runtime)
+                splits |= {name: splits[name].with_identities() for name in sources.splits.named()}
+                staged.write_predictions("train", splits["train"])
+                results = results_of(training.classifier, splits, settings, runtime, spec=training.spec)
                 save_model(staged.path, training.classifier, results.posthoc)
                 staged.write_results(results.splits, results.metrics | {"best_epoch": best_epoch(history)})
             run.update_record(status="finished")

@@ -1,6 +1,6 @@
 # Your own images and a label table or a tool's export. `labelwise check TABLE` shows how it is read.
 name: table
-_target_: labelwise.data.table.read_table_splits
+_target_: labelwise.data.label_files.splits.read_table_splits
 train: ???
 val: null # With no table or split column for it, a fifth of the training images is held out
 test: null

@@ -6,7 +6,7 @@ defaults:
 
 experiment_name: active
 study:
-  _target_: labelwise.evaluation.studies.active.study
+  _target_: labelwise.paper.studies.active.study
 
 hydra:
   mode: MULTIRUN

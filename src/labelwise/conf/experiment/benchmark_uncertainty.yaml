@@ -4,7 +4,7 @@ defaults:
   - benchmark_tagger
 
 study:
-  _target_: labelwise.evaluation.studies.uncertainty.study
+  _target_: labelwise.paper.studies.uncertainty.study
   refits: 20
 
 hydra:

@@ -7,7 +7,7 @@ defaults:
 
 experiment_name: questions
 study:
-  _target_: labelwise.evaluation.studies.questions.study
+  _target_: labelwise.paper.studies.questions.study
   start: 100 # Images that are fully labelled before the first question
 
 hydra:

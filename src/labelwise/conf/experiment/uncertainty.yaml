@@ -6,7 +6,7 @@ defaults:
 
 experiment_name: uncertainty
 study:
-  _target_: labelwise.evaluation.studies.uncertainty.study
+  _target_: labelwise.paper.studies.uncertainty.study
   refits: 20
 
 hydra:

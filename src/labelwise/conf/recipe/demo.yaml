@@ -1,6 +1,6 @@
 # @package _global_
 # A small network from scratch on small pictures.
-estimator: blend
+estimator: delta
 trainer:
   max_epochs: 8
 recipe:

@@ -1,6 +1,6 @@
 # @package _global_
 # The probe's head first, then the whole network, on larger images.
-estimator: blend
+estimator: delta
 trainer:
   max_epochs: 3
 recipe:

@@ -1,6 +1,6 @@
 # @package _global_
 # A linear head on a frozen backbone. The features are cached, so a second run takes seconds.
-estimator: blend
+estimator: delta
 trainer:
   max_epochs: 20
 recipe:

@@ -4,7 +4,6 @@ defaults:
   - probe
   - _self_
 
-estimator: delta
 recipe:
   name: tuned
   tuning:

@@ -11,8 +11,9 @@ from labelwise.data.images import visible_entries
 from labelwise.data.label_files.groups import id_in
 from labelwise.data.leaks import Leaks
 from labelwise.data.manifest import UNKNOWN, Manifest
-from labelwise.data.table import RowPerLabel, read_label_table
 from labelwise.data.table.label_file import LabelFile
+from labelwise.data.table.label_table import read_label_table
+from labelwise.data.table.layout import RowPerLabel
 from labelwise.data.table.messages import Remarks, counted
 from labelwise.data.validation_split import SECOND_VERSION
 from labelwise.errors import LabelwiseError, listed

@@ -38,7 +38,7 @@ _FEW_WHOLE_IMAGES = 10
 _FLATTERS = "so the test is no fresh check of what is calibrated on val"
 
 
-def read_splits(
+def read_table_splits(
     train: Source,
     val: Source | None = None,
     test: Source | None = None,

@@ -37,7 +37,7 @@ def section(subject: Subject) -> Section:
 
     def picture(row: int, k: int) -> Picture:
         name = shortened(str(val.images[row]), _NAME_LENGTH)
-        return Picture(name, f"{Share(float(subject.calibrated[row, k]))} likely", thumbnails.get(row))
+        return Picture(name, f"{Share(float(subject.val.calibrated[row, k]))} likely", thumbnails.get(row))
 
     wrong, missed = (masks.tagged & ~masks.present).sum(0), (masks.present & ~masks.tagged).sum(0)
     albums = [
@@ -70,7 +70,7 @@ def section(subject: Subject) -> Section:
 def _worst(subject: Subject) -> Mistakes:
     found, masks = {}, subject.tagging
     for k in subject.worst_first:
-        rising = np.argsort(subject.calibrated[:, k], kind="stable")
+        rising = np.argsort(subject.val.calibrated[:, k], kind="stable")
         rising = rising[(masks.tagged[:, k] != masks.present[:, k])[rising]]
         kinds = {WRONG: rising[masks.tagged[rising, k]][::-1], MISSED: rising[masks.present[rising, k]]}
         if len(rising):
@@ -110,7 +110,7 @@ def _table(subject: Subject, mistakes: Mistakes) -> Table:
             "Label": subject.val.labels[k],
             "Image": str(subject.val.images[row]),
             "Mistake": "wrong" if kind == WRONG else "missed",
-            "Probability": Number(float(subject.calibrated[row, k])),
+            "Probability": Number(float(subject.val.calibrated[row, k])),
         }
         for k, kinds in mistakes.items()
         for kind, its_rows in kinds.items()

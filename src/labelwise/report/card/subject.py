@@ -7,15 +7,13 @@ import numpy as np
 import torch
 
 from labelwise.data.manifest import PRESENT
-from labelwise.errors import LabelwiseError
-from labelwise.inference.promises import HeldOut
+from labelwise.evaluation.tagging import Estimate, Tagging
+from labelwise.heads.held_out import HeldOut
+from labelwise.inference.promises import Grant, Promise
 from labelwise.metrics.ranking import Array
-from labelwise.metrics.tagging import Estimate, Tagging
+from labelwise.model.assessment import Assessment
 from labelwise.report.runs import Run
 from labelwise.report.section import Share
-from labelwise.runs.predictions import Predictions
-from labelwise.uncertainty.decisions import ASK, Promises
-from labelwise.uncertainty.untaught import Untaught
 
 WEAK_F1 = 0.5
 
@@ -26,23 +24,15 @@ class Subject:
     suffix: str = ""  # For the names of its files
 
     @cached_property
-    def val(self) -> Predictions:
-        val = self.run.val()
-        if val.predicted is None:
-            raise LabelwiseError(f"{self.run.folder} stores no tags. labelwise evaluate adds them.")
-        return val
-
-    @property
-    def calibrated(self) -> Array:
-        assert self.val.calibrated is not None
-        return self.val.calibrated
+    def val(self) -> Assessment:
+        return self.run.val()
 
     @cached_property
     def tagging(self) -> Tagging:
         return tagging_of(self.val)
 
     @cached_property
-    def _train(self) -> Predictions:
+    def _train(self) -> Assessment:
         return self.run.folder.predictions("train", features=False)
 
     @cached_property
@@ -50,12 +40,7 @@ class Subject:
         return np.asarray((self._train.targets == PRESENT).sum(0))
 
     @cached_property
-    def untaught(self) -> Untaught:
-        return Untaught.among(torch.from_numpy(self._train.targets))
-
-    @cached_property
     def never_predicted(self) -> Array:
-        assert self.val.predicted is not None
         return np.asarray(~self.val.predicted.any(0))
 
     @cached_property
@@ -80,28 +65,20 @@ class Subject:
         return HeldOut.of(self.val, self._train)
 
     @cached_property
-    def _covered(self) -> Array:
-        return self._held_out.covered(self.untaught).numpy()
-
-    @cached_property
-    def promises(self) -> Promises:
-        return Promises.fit(self._held_out.familiar(self.run.config["false_alarm_rate"], self.untaught))
-
-    @cached_property
     def unfamiliar(self) -> Array:
-        assert self.val.familiarity is not None
         return np.asarray(self.val.familiarity < self.run.config["false_alarm_rate"])
+
+    def grant(self, precision: float | None, recall: float | None) -> Grant:
+        rate = self.run.config["false_alarm_rate"]
+        return Promise(precision, recall).granted(self._held_out, self.val.labels, rate)
 
     def decisions(self, precision: float | None, recall: float | None) -> Array:
         """What `predict` would answer for the validation images."""
-        arrays = map(torch.from_numpy, (self.calibrated, self.unfamiliar))
-        return np.where(
-            self._covered, self.promises.thresholds(precision, recall).decide(*arrays).numpy(), ASK
-        )
+        arrays = map(torch.from_numpy, (self.val.calibrated, self.unfamiliar))
+        return self.grant(precision, recall).decide(*arrays).numpy()
 
 
-def tagging_of(split: Predictions) -> Tagging:
-    assert split.predicted is not None
+def tagging_of(split: Assessment) -> Tagging:
     return Tagging.of(split.predicted, split.targets, split.units)
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from labelwise.data.table.messages import counted
-from labelwise.metrics.tagging import Tagging
+from labelwise.evaluation.tagging import Tagging
 from labelwise.report.card.subject import Subject, share, tagging_of
 from labelwise.report.card.work import USUAL, Work, shortfalls
 from labelwise.report.names import short_names

@@ -41,12 +41,8 @@ class Work:
 
 def shortfalls(subject: Subject, level: float) -> list[str]:
     """Each of the two promises that cannot be made at this level, with the best that can."""
-    walks = {"precision": subject.promises.precision, "recall": subject.promises.recall}
-    return [
-        f"a {name} of {math.floor(100 * walk.best)} % at most"
-        for name, walk in walks.items()
-        if walk.threshold(level) is None
-    ]
+    short = subject.grant(level, level).shortfalls
+    return [f"a {each.name} of {math.floor(100 * each.walk.best)} % at most" for each in short]
 
 
 def section(subject: Subject) -> Section:

@@ -23,7 +23,7 @@ _CLASSES: dict[str, type[Estimator]] = {
     "delta": Delta,
 }
 ESTIMATORS = tuple(_CLASSES)
-DEFAULT_ESTIMATOR = "blend"
+DEFAULT_ESTIMATOR = "delta"
 
 
 @torch.no_grad()

@@ -1,6 +1,7 @@
 """A Beta from the disagreement of several models: a + b + 1 = m(1 − m) / Var(p), for their mean m."""
 
 import math
+from collections.abc import Callable
 from typing import Any, Self
 
 import torch
@@ -10,11 +11,13 @@ from torch.nn.functional import logsigmoid
 from labelwise.errors import LabelwiseError
 from labelwise.uncertainty.beta import Beta
 from labelwise.uncertainty.estimators.base import Estimator
-from labelwise.uncertainty.folds import resampled_counts
-from labelwise.uncertainty.logistic import USUAL_RIDGE, fit_logistic
+from labelwise.uncertainty.folds import resampled_rows
+from labelwise.uncertainty.heads import Head, find_link
 from labelwise.uncertainty.outputs import Outputs
 
 MEMBERS = 10
+
+Refit = Callable[[Tensor], Head]  # From some training rows to a plain head on the last layer's input
 
 # Members may agree exactly, or spread more widely than any Beta with their mean.
 _LEAST_RELATIVE_VARIANCE = 1e-8
@@ -54,25 +57,32 @@ def _matched_log_strength(logits: Tensor) -> Tensor:
 
 
 class Ensemble(Estimator):
-    """Logistic heads fitted to bootstrap resamples. Their spread is laid around the model's own logit."""
+    """The last layer, refitted to bootstrap resamples. The spread is laid around the model's own logit."""
 
-    STATE = ("weight", "bias")
-    weight: Tensor  # (members, K, D), less the members' mean
-    bias: Tensor  # (members, K)
+    STATE = ("weight", "bias", "link")
+    weight: Tensor  # (members, K × the link's width, D)
+    bias: Tensor  # (members, K × the link's width)
+    link: Tensor  # The bytes of its name
+
+    def __init__(self, **state: Tensor | float) -> None:
+        super().__init__(**state)
+        self._link = find_link(bytes(self.link.tolist()).decode())
 
     @classmethod
-    def fit(cls, train: Outputs, targets: Tensor, random: torch.Generator) -> Self:
-        inputs = train.last_input
-        resamples = resampled_counts(train.units, MEMBERS, random).to(inputs.device)
-        heads = [fit_logistic(inputs, targets, USUAL_RIDGE, counts) for counts in resamples]
-        weight = torch.stack([head.weight for head in heads])
-        bias = torch.stack([head.bias for head in heads])
-        return cls(weight=weight - weight.mean(0), bias=bias - bias.mean(0))
+    def fit(cls, train: Outputs, targets: Tensor, random: torch.Generator, *, refit: Refit) -> Self:  # type: ignore[override]
+        heads = [refit(resampled_rows(train.units, random)) for _ in range(MEMBERS)]
+        return cls(
+            weight=torch.stack([head.linear.weight for head in heads]),
+            bias=torch.stack([head.linear.bias for head in heads]),
+            link=torch.tensor(list(heads[0].link.encode()), dtype=torch.uint8),
+        )
 
     def log_strength(self, logits: Tensor, inputs: Tensor) -> Tensor:
-        shifts = inputs @ self.weight.mT + self.bias[:, None]
+        raw = inputs @ self.weight.mT + self.bias[:, None]
+        members, _ = self._link(raw.unflatten(2, (-1, self._link.width)))
+        shifts = members - members.mean(0)
         return _matched_log_strength(logits + shifts.clamp(-_LARGEST_SHIFT, _LARGEST_SHIFT))
 
     @property
     def working_width(self) -> int:
-        return len(self.bias)
+        return len(self.bias) * self._link.width

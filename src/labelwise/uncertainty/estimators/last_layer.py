@@ -8,6 +8,7 @@ The gradients of a group's images may agree, as those of copies do. Every v is m
 effect: how many times larger tr H⁻¹G is when the gradients are first summed within each group.
 """
 
+import math
 from collections.abc import Callable
 from functools import partial
 from typing import Self
@@ -17,11 +18,11 @@ from torch import Tensor
 from torch.nn.functional import logsigmoid, pad
 
 from labelwise.uncertainty.estimators.base import Estimator
-from labelwise.uncertainty.logistic import USUAL_RIDGE, implied_ridge
 from labelwise.uncertainty.outputs import Outputs
-from labelwise.uncertainty.standardised import Standardised
+from labelwise.uncertainty.scaler import Scaled
 
 COMPONENTS = 96
+USUAL_RIDGE = 0.3  # 1 / ridge is the prior variance of a logit
 
 # docs/uncertainty.md says how these were chosen.
 BIAS_ALLOWANCE = 3.0
@@ -31,9 +32,11 @@ ENOUGH_INFORMATION = 17.0
 
 _LEAST_RIDGE = 0.1
 _POWER_STEPS = 3
+_RIDGE_LABELS = 128
 _ROWS_AT_ONCE = 1024
 _FARTHEST_INPUT = 1e6
 _LEAST_SANDWICH_SHARE = 1e-3
+_LEAST_SQUARED_RESIDUALS = 0.05
 # Past 10 the smaller of a and b is under 0.1, where a Beta's central interval narrows again.
 _VARIANCE_RANGE = (1e-8, 10.0)
 
@@ -53,7 +56,7 @@ class Laplace(Estimator):
 
     @classmethod
     def fit(cls, train: Outputs, targets: Tensor, random: torch.Generator) -> Self:
-        inputs = Standardised(train.last_input)
+        inputs = Scaled(train.last_input)
         basis = _principal_axes(inputs, random)
         full, rest = _weighted_moments(inputs, basis, train, targets, cls.squared_slope)
         ridge = _prior_ridge(implied_ridge(inputs, train.logits, targets))
@@ -63,8 +66,8 @@ class Laplace(Estimator):
         excess = _scatter_within_groups(inputs, basis, whitening, train, targets, cls.squared_slope)
         design_effect = (1 + excess / scatter.sum(1).clamp(min=1e-12)).clamp(min=1)
         return cls(
-            mean=inputs.mean,
-            scale=inputs.scale,
+            mean=inputs.scaler.centre,
+            scale=inputs.scaler.scale,
             basis=basis,
             whitening=whitening * design_effect.sqrt()[:, None, None],
             scatter=scatter,
@@ -125,6 +128,19 @@ class Delta(Laplace):
     Where the model is sure, the residuals are too small to show anything, so Laplace adds a share there.
     """
 
+    @classmethod
+    def fit(cls, train: Outputs, targets: Tensor, random: torch.Generator) -> Self:
+        """A label that the network has learnt by heart leaves no residuals, so its G is taken to be H."""
+        fitted = super().fit(train, targets, random)
+        squares = torch.zeros_like(fitted.information)
+        for logits, cells in zip(
+            train.logits.split(_ROWS_AT_ONCE), targets.split(_ROWS_AT_ONCE), strict=True
+        ):
+            squares += torch.where(cells >= 0, cells - logits.float().sigmoid(), 0.0).square().sum(0)
+        is_by_heart = squares < _LEAST_SQUARED_RESIDUALS
+        fitted.scatter[is_by_heart], fitted.rest_scatter[is_by_heart] = 1, 1
+        return fitted
+
     @staticmethod
     def squared_slope(outputs: Outputs) -> Tensor | float:
         """The logit is log a − log b, and log softplus has the slope (1 − e^−a) / a."""
@@ -146,6 +162,20 @@ def _bridge(logits: Tensor, variance: Tensor) -> Tensor:
     return -variance.clamp(*_VARIANCE_RANGE).log() - logsigmoid(logits) - logsigmoid(-logits)
 
 
+def implied_ridge(inputs: Scaled, logits: Tensor, targets: Tensor) -> float:
+    """The ridge under which these training logits would be the optimum: the median over some labels.
+
+    At the optimum the residuals r give Xᵀr = λw, so λ = ‖Xᵀr‖² / rᵀXw, and Xw is the centred logits.
+    """
+    stride = math.ceil(logits.shape[1] / _RIDGE_LABELS)
+    logits, targets = logits[:, ::stride].float(), targets[:, ::stride].to(logits.device)
+    residuals = torch.where(targets >= 0, targets - logits.sigmoid(), 0.0)
+    gradient = inputs.transposed_times(residuals)
+    ridges = gradient.square().sum(0) / (residuals * (logits - logits.mean(0))).sum(0)
+    ridges = ridges[(ridges > 0) & ridges.isfinite()]
+    return float(ridges.median()) if len(ridges) else USUAL_RIDGE
+
+
 def _prior_ridge(implied: float) -> float:
     """The usual ridge, unless the head was fitted under less than half of it.
 
@@ -154,9 +184,11 @@ def _prior_ridge(implied: float) -> float:
     return min(max(2 * implied, _LEAST_RIDGE), USUAL_RIDGE)
 
 
-def _principal_axes(inputs: Standardised, random: torch.Generator) -> Tensor:
+def _principal_axes(inputs: Scaled, random: torch.Generator) -> Tensor:
     """An orthonormal basis near the leading principal components, by subspace iteration."""
-    basis = torch.randn(inputs.width, min(COMPONENTS, inputs.width), generator=random).to(inputs.mean.device)
+    basis = torch.randn(inputs.width, min(COMPONENTS, inputs.width), generator=random).to(
+        inputs.scaler.centre.device
+    )
     for _ in range(_POWER_STEPS):
         image = torch.zeros_like(basis)
         for _, block in inputs.blocks():
@@ -173,7 +205,7 @@ def _project(standardised: Tensor, basis: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def _weighted_moments(
-    inputs: Standardised,
+    inputs: Scaled,
     basis: Tensor,
     train: Outputs,
     targets: Tensor,
@@ -203,7 +235,7 @@ def _weighted_moments(
 
 
 def _scatter_within_groups(
-    inputs: Standardised,
+    inputs: Scaled,
     basis: Tensor,
     whitening: Tensor,
     train: Outputs,

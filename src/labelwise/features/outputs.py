@@ -1,0 +1,30 @@
+"""A classifier's outputs for whole splits: through the feature store if its backbone is frozen."""
+
+from collections.abc import Mapping
+
+from labelwise.data.manifest import Manifest
+from labelwise.features.passes import for_inference, forward_pass
+from labelwise.features.store import FeatureStore
+from labelwise.model.assessment import Assessment
+from labelwise.model.classifier import Classifier
+from labelwise.model.features import FeatureTable
+from labelwise.model.heads import table_outputs
+from labelwise.runtime.devices import Runtime
+
+
+def predict_splits(
+    classifier: Classifier, manifests: Mapping[str, Manifest], runtime: Runtime, *, frozen: bool
+) -> dict[str, Assessment]:
+    if frozen:
+        tables = FeatureStore.tables(classifier, manifests, runtime)
+        return {split: head_pass(classifier, images, tables[split]) for split, images in manifests.items()}
+    fast = for_inference(classifier, runtime)
+    return {
+        split: Assessment.of(images, classifier.labels, forward_pass(fast, images, runtime))
+        for split, images in manifests.items()
+    }
+
+
+def head_pass(classifier: Classifier, manifest: Manifest, table: FeatureTable) -> Assessment:
+    """From features that are at hand."""
+    return Assessment.of(manifest, classifier.labels, table_outputs(classifier.read, table))

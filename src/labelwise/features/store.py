@@ -1,0 +1,151 @@
+"""A frozen backbone's features for any images, computed once and cached.
+
+An entry of the cache names some images and holds their pooled features. Their patches lie in a file beside
+it, and are streamed from there. So a subset, a new split or a few more images cost only what is new.
+"""
+
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import asdict
+from itertools import accumulate, islice, pairwise
+from pathlib import Path
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from labelwise import atomic, console
+from labelwise.data import cache, spill
+from labelwise.data.manifest import Manifest
+from labelwise.errors import LabelwiseError
+from labelwise.features.decoding import load_slices
+from labelwise.features.passes import for_inference, number_format
+from labelwise.features.patch_files import PatchReader, checksum, packed, record_type
+from labelwise.model.classifier import Classifier
+from labelwise.model.features import Features, FeatureTable, Rows
+from labelwise.runtime import ranks
+from labelwise.runtime.devices import Runtime
+
+# An interruption loses at most one entry's work.
+_POOLED_AN_ENTRY, _PATCHED_AN_ENTRY = 16_384, 256
+_SPARE_BYTES = 200_000_000  # For the run's own files
+
+
+class FeatureStore:
+    """What a classifier's head takes for some images. Only the `ready` rows of `table` mean anything.
+
+    The classifier's backbone must not have changed since it was made.
+    """
+
+    def __init__(self, classifier: Classifier, images: Manifest, runtime: Runtime) -> None:
+        self.classifier, self._images, self._runtime = classifier, images, runtime
+        steps, numbers = asdict(classifier.preprocessing), str(number_format(classifier, runtime))
+        self._model = cache.key_of(classifier.source.digest, steps, numbers)
+        self._identities = cache.file_identities(images.paths())
+        self._pooled = spill.empty((len(images), classifier.source.features))
+        self._patches = PatchReader.empty(classifier.patch_shape, len(images))
+        self.table = FeatureTable(
+            torch.from_numpy(self._pooled), self._patches if self._patches.shape else None
+        )
+        self.ready = np.zeros(len(images), bool)
+        self._look_up("identities", self._identities)
+
+    @classmethod
+    def tables(
+        cls, classifier: Classifier, manifests: Mapping[str, Manifest], runtime: Runtime
+    ) -> dict[str, FeatureTable]:
+        """In one pass, so that the disk's cost and the time left are those of the whole job."""
+        every = Manifest.of("", [path for images in manifests.values() for path in images.paths()])
+        table = cls(classifier, every, runtime).filled()
+        bounds = pairwise(accumulate(map(len, manifests.values()), initial=0))
+        return {name: table.take(slice(*rows)) for name, rows in zip(manifests, bounds, strict=True)}
+
+    def filled(self) -> FeatureTable:
+        """With every row ready. Call it on every rank."""
+        if not self.ready.all() and cache.keys_below("features", self._model):  # Files may have moved.
+            contents = np.zeros_like(self._identities)
+            contents[~self.ready] = self._contents(np.flatnonzero(~self.ready))
+            self._look_up("contents", contents)
+        if len(lacking := np.flatnonzero(~np.all(ranks.gather(self.ready), axis=0))):
+            self.require_room(len(lacking))
+            self.compute(np.array_split(lacking, ranks.count())[ranks.rank()])
+            ranks.wait_for_all()
+            self._look_up("identities", self._identities)
+            self.compute(np.flatnonzero(~self.ready))  # What a rank on another machine stored there
+        return self.table
+
+    def require_room(self, images: int) -> None:
+        """Say what the patches of so many more images take, and refuse if the disk lacks it."""
+        if not (self._patches.shape and images):
+            return
+        folder = cache.cache_root()
+        needed = images * (record_type(self._patches.shape).itemsize + self._pooled[0].nbytes)
+        with atomic.named_failure(folder):
+            folder.mkdir(parents=True, exist_ok=True)
+            free = shutil.disk_usage(folder).free
+        cost = f"The patch features of {images:,} images take {console.size(needed)} in {folder}"
+        if needed + _SPARE_BYTES > free:
+            raise LabelwiseError(
+                f"{cost}, and that disk has {console.size(free)} free. Set LABELWISE_CACHE to a folder on a "
+                "larger disk, make room with `labelwise cache --clear`, or use head=pooled."
+            )
+        console.note(f"{cost}. Later runs reuse them, and `labelwise cache --clear` removes them.")
+
+    @torch.no_grad()
+    def compute(self, rows: Rows) -> None:
+        if not len(rows):
+            return
+        fast, size = for_inference(self.classifier, self._runtime), self._runtime.inference_batch_size
+        slices = ranks.batches(len(rows), size)
+        pixels = load_slices(self._images.take(rows), slices, fast.preprocessing, self._runtime, "Features")
+        batches = max(1, (_PATCHED_AN_ENTRY if self._patches.shape else _POOLED_AN_ENTRY) // size)
+        for part in ranks.batches(len(rows), batches * size):
+            self._store(rows[part], map(fast.features, islice(pixels, batches)))
+        next(pixels, None)  # Ends the progress bar and the workers
+
+    def _store(self, rows: Rows, batches: Iterator[Features]) -> None:
+        key = f"{self._model}/{cache.key_of(self._patches.shape, self._identities[rows].tolist())}"
+        entry = {"identities": self._identities[rows], "contents": self._contents(rows)}
+        if self._patches.shape:
+            pooled = []
+            with atomic.replacing(_patches_of(key)) as partial, partial.open("wb") as file:
+                for features in batches:
+                    assert features.patches is not None
+                    pooled.append(features.pooled.cpu())
+                    file.write(packed(features.patches).data)
+            entry["checksum"] = np.array(checksum(_patches_of(key)))
+        else:
+            pooled = [features.pooled.cpu() for features in batches]
+        entry["features"] = torch.cat(pooled).numpy()
+        cache.write("features", key, entry)
+        self._found(rows, key, entry, np.arange(len(rows)))
+
+    def _look_up(self, known_by: str, keys: NDArray[np.uint64]) -> None:
+        lacking = ~self.ready
+        for key, entry, rows, places in cache.entries_with("features", self._model, keys, lacking, known_by):
+            if not self._patches.shape or _has_whole_patches(key, entry):
+                self._found(rows, key, entry, places)
+                lacking[rows] = False
+
+    def _found(self, rows: Rows, key: str, entry: cache.Arrays, places: Rows) -> None:
+        self._pooled[rows] = entry["features"][places]
+        self._patches.add(rows, _patches_of(key), places)
+        self.ready[rows] = True
+
+    def _contents(self, rows: Rows) -> NDArray[np.uint64]:
+        return cache.content_identities(self._images.take(rows).paths())
+
+
+def _patches_of(key: str) -> Path:
+    return cache.cache_root() / "features" / f"{key}.patches"
+
+
+def _has_whole_patches(key: str, entry: cache.Arrays) -> bool:
+    path = _patches_of(key)
+    with suppress(OSError, KeyError):  # A pooled head's entry has no patches.
+        if checksum(path) == entry["checksum"]:
+            return True
+        console.warn(f"The cache file {path} is damaged; rebuilding it.")
+        path.unlink()
+    return False

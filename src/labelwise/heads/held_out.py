@@ -1,0 +1,83 @@
+"""What a promise rests on. A model's own files hold it, with no image's name and in no telling order."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from labelwise.data.leaks import share_a_group
+from labelwise.data.manifest import ABSENT, PRESENT, UNKNOWN
+from labelwise.data.ties import joined
+from labelwise.model.assessment import Assessment
+from labelwise.uncertainty.decisions import CONFIDENCE, WALKS, Cells, Walk
+from labelwise.uncertainty.outputs import Columns
+from labelwise.uncertainty.untaught import Untaught
+
+
+@dataclass(frozen=True, eq=False)
+class HeldOut:
+    """The validation images, each assessed by parts that were fitted without its group, as a new image is."""
+
+    calibrated: Tensor  # (N, K)
+    targets: Tensor  # (N, K)
+    familiarity: Tensor  # (N,)
+    units: Tensor  # (N,): each image's group
+    untaught: Tensor  # (K,)
+    _walks: dict[object, Walk] = field(default_factory=dict, init=False)
+
+    @classmethod
+    def of(cls, val: Assessment, train: Assessment) -> Self:
+        """Only images count whose group is known, and unseen. In a run of an earlier release, not all are."""
+        is_unseen = ~share_a_group(val.manifest, train.manifest) & ("group_numbers" in val.columns)
+        rows = np.flatnonzero(is_unseen)[val.familiarity[is_unseen].argsort()]
+        arrays = (each[rows] for each in (val.calibrated, val.targets, val.familiarity, val.units))
+        calibrated, targets, familiarity, units = map(torch.from_numpy, arrays)
+        units = torch.from_numpy(joined(units.tolist()))  # Numbered anew, in this order
+        return cls(
+            calibrated, targets, familiarity, units, Untaught.among(torch.from_numpy(train.targets)).mask
+        )
+
+    @classmethod
+    def none(cls, untaught: Tensor) -> Self:
+        cells = torch.empty(0, len(untaught))
+        return cls(cells, cells.char(), torch.empty(0), torch.empty(0, dtype=torch.long), untaught.clone())
+
+    def tensors(self) -> Columns:
+        return {name: value for name, value in vars(self).items() if isinstance(value, Tensor)}
+
+    def left_out(self) -> dict[str, Tensor]:
+        """The labels that no promise can cover, as masks (K,) by their cause."""
+        present, absent, unknown = ((self.targets == cell).any(0) for cell in (PRESENT, ABSENT, UNKNOWN))
+        return {
+            "Training could not teach": self.untaught,
+            "No held-out image is labelled for": ~self.untaught & ~present & ~absent,
+            # Its wrong tags would all lie among the unknown cells.
+            "No held-out image is known to lack": ~self.untaught & present & ~absent & unknown,
+        }
+
+    @cached_property
+    def covered(self) -> Tensor:
+        return ~torch.stack([*self.left_out().values()]).any(0)
+
+    @cached_property
+    def known(self) -> Tensor:
+        return (self.targets != UNKNOWN) & self.covered
+
+    def familiar(self, false_alarm_rate: float) -> Cells:
+        """The cells that get answers. The others are all asked, which can only raise recall."""
+        rows = self.familiarity >= false_alarm_rate
+        return Cells(
+            self.calibrated[rows], self.targets[rows].masked_fill(~self.covered, UNKNOWN), self.units[rows]
+        )
+
+    def walk(self, name: str, false_alarm_rate: float, labels: list[int]) -> Walk:
+        """Of precision or recall, for these labels together. It is kept, so a further level is cheap."""
+        if (key := (name, false_alarm_rate, *labels)) not in self._walks:
+            self._walks[key] = WALKS[name](self.familiar(false_alarm_rate).of_labels(labels), CONFIDENCE)
+        return self._walks[key]
+
+    def __len__(self) -> int:
+        return len(self.targets)

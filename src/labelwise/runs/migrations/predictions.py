@@ -1,0 +1,40 @@
+"""Predictions: version 2 added the digests, and 3 the groups, sketches, `probability` and `is_ood`."""
+
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from labelwise.config import DataSettings
+from labelwise.data.copies import originals
+from labelwise.data.label_files.groups import with_groups_in_paths
+from labelwise.data.label_files.splits import Tables
+from labelwise.data.manifest import Manifest
+from labelwise.data.table.messages import Remarks
+from labelwise.data.ties import joined
+from labelwise.errors import LabelwiseError
+from labelwise.model.assessment import Assessment
+
+
+def with_groups(stored: Assessment, data: DataSettings) -> Assessment:
+    """Predictions before version 3 hold no groups. They get none if `data.group` leads nowhere now."""
+    try:
+        groups = _groups_of(stored.manifest, data)
+    except LabelwiseError:
+        return stored
+    digests = [] if stored.digests is None else stored.digests.astype(str).tolist()
+    numbers = joined(groups, digests, originals(stored.images.tolist()))
+    return replace(stored, manifest=replace(stored.manifest, groups=np.array(groups))).with_columns(
+        group_numbers=numbers
+    )
+
+
+def _groups_of(images: Manifest, data: DataSettings) -> list[str]:
+    if data.is_table:
+        with suppress(LabelwiseError, KeyError):  # The table is gone, or lacks some of the images.
+            tables = [table.manifest for table in Tables.read(**data.arguments, earlier_rules=True).all()]
+            group_of = {
+                path: name for it in tables for path, name in zip(it.paths(), it.group_names(), strict=True)
+            }
+            return [group_of[path] for path in images.paths()]
+    return with_groups_in_paths({"": images}, data.arguments.get("group"), Remarks())[""].group_names()
