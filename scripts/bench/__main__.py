@@ -51,7 +51,7 @@ def main() -> None:
     print(
         f"{gpu or 'CPU'}, {usable_cores()} cores, torch {torch.__version__}, {backbone}, batch {batch_size}\n"
     )
-    print("| Work | labelwise | Baseline | Result | Target | |\n|---|---|---|---|---|---|", flush=True)
+    print("| Work | labelwise | Baseline | Result |\n|---|---|---|---|", flush=True)
     with TemporaryDirectory() as folder:
         scratch = Path(folder)
         os.environ["LABELWISE_CACHE"] = str(scratch / "cache")

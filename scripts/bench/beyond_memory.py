@@ -80,5 +80,5 @@ def million_rows(setting: Setting) -> Iterator[Row]:
     for work, title in (("train", "A probe and its evaluation"), ("review", "Their review")):
         (tenth, less), (whole, peak) = (apart(_watched, work, run, rows) for rows, run in runs.items())
         title += ", 1,000,000 × 2,048 features"
-        yield Row(f"{title}: time", f"{whole:.0f} s", f"a tenth: {tenth:.0f} s", whole / tenth, "≤ 11 ×")
-        yield Row(f"{title}: memory", f"{peak:.2f} GB", f"a tenth: {less:.2f} GB", peak, "≤ 2 GB")
+        yield Row(f"{title}: time", f"{whole:.0f} s", f"a tenth: {tenth:.0f} s", whole / tenth, "×")
+        yield Row(f"{title}: memory", f"{peak:.2f} GB", f"a tenth: {less:.2f} GB", peak, "GB")

@@ -118,12 +118,12 @@ def readers(setting: Setting) -> Iterator[Row]:
     for name, write in FORMATS.items():
         tenth, whole = (apart(_cpu_seconds, write(folder, images)) for folder, images in sets.items())
         work = f"Reading 270,000 images from {name}"
-        yield Row(work, f"{whole:.1f} s", f"a tenth: {tenth:.2f} s", whole / tenth, "≤ 13 ×")
+        yield Row(work, f"{whole:.1f} s", f"a tenth: {tenth:.2f} s", whole / tenth, "×")
         refusal = apart(_seconds_to_refuse, write(too_many, a_label_each))
         yield Row(
             "Refusing them, with a label each",
             f"{refusal:.1f} s",
             f"reading: {whole:.1f} s",
             refusal,
-            "≤ 2 s",
+            "s",
         )

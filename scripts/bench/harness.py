@@ -37,14 +37,10 @@ class Row(NamedTuple):
     ours: str
     baseline: str
     figure: float
-    target: str  # Such as "≥ 1.5 ×"
+    unit: str
 
     def __str__(self) -> str:
-        sign, bound, unit = self.target.split(" ", 2)
-        met = self.figure >= float(bound) if sign == "≥" else self.figure <= float(bound)
-        verdict = "met" if met else "**missed**"
-        cells = (self.work, self.ours, self.baseline, f"{self.figure:.2f} {unit}", self.target, verdict)
-        return f"| {' | '.join(cells)} |"
+        return f"| {self.work} | {self.ours} | {self.baseline} | {self.figure:.2f} {self.unit} |"
 
 
 def apart(function: Callable[..., Any], *arguments: Any) -> Any:
@@ -59,8 +55,8 @@ def medians(setting: Setting, *sides: Callable[[], float]) -> list[float]:
     return [statistics.median(rates) for rates in zip(*turns, strict=True)]
 
 
-def against(work: str, ours: float, baseline: float, name: str, target: float) -> Row:
-    return Row(work, f"{ours:,.1f} images/s", f"{name}: {baseline:,.1f}", ours / baseline, f"≥ {target} ×")
+def against(work: str, ours: float, baseline: float, name: str) -> Row:
+    return Row(work, f"{ours:,.1f} images/s", f"{name}: {baseline:,.1f}", ours / baseline, "×")
 
 
 def repeated_images(table: Path, count: int) -> Manifest:

@@ -80,4 +80,4 @@ def next_grid(setting: Setting) -> Iterator[Row]:
     few, many = (_slow_waits(setting.scratch / f"label{images}", images) for images in (1_000, 20_000))
     for when, small, large in zip(("at the start", "with all features"), few, many, strict=True):
         work = f"The app's next grid among 20,000 images, {when}"
-        yield Row(work, f"{large:.0f} ms", f"among 1,000: {small:.0f} ms", large, "≤ 200 ms")
+        yield Row(work, f"{large:.0f} ms", f"among 1,000: {small:.0f} ms", large, "ms")

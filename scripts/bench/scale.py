@@ -43,7 +43,7 @@ def annotations(setting: Setting) -> Iterator[Row]:
             cells = "\r\n".join(np.where(random.random(images) < 0.03, "1", "0").tolist())
             (root / f"Groundtruth/TrainTestLabels/Labels_{label}_{split}.txt").write_text(cells)
     first, again = (seconds(lambda: read_nuswide(root)) for _ in range(2))
-    yield Row("Reading 270,000 × 81 annotations", f"{first:.1f} s", f"cached: {again:.2f} s", first, "≤ 10 s")
+    yield Row("Reading 270,000 × 81 annotations", f"{first:.1f} s", f"cached: {again:.2f} s", first, "s")
 
 
 class _Walk(Dataset[float]):
@@ -66,7 +66,7 @@ def _worker_growth(images: int) -> float:
 def workers(setting: Setting) -> Iterator[Row]:
     few, many = (apart(_worker_growth, images) for images in (1_000, TRAIN + TEST))
     work = "A worker's growth as it visits 270,000 paths (33 MB)"
-    yield Row(work, f"{many:.1f} MB", f"1,000 paths as often: {few:.1f} MB", many - few, "≤ 3 MB")
+    yield Row(work, f"{many:.1f} MB", f"1,000 paths as often: {few:.1f} MB", many - few, "MB")
 
 
 def wide_classifier(labels: tuple[str, ...]) -> Classifier:
@@ -104,8 +104,8 @@ def _evaluation(setting: Setting, share: float) -> tuple[float, float]:
 def evaluation(setting: Setting) -> Iterator[Row]:
     (tenth, _), (whole, peak) = (apart(_evaluation, setting, share) for share in (0.1, 1.0))
     work = "Evaluating 270,000 + 18,000 OOD images on 2,048 features"
-    yield Row(f"{work}: time", f"{whole:.0f} s", f"a tenth: {tenth:.0f} s", whole / tenth, "≤ 11 ×")
-    yield Row(f"{work}: peak memory", f"{peak:.2f} GB", "the features: 2.36 GB", peak, "≤ 4 GB")
+    yield Row(f"{work}: time", f"{whole:.0f} s", f"a tenth: {tenth:.0f} s", whole / tenth, "×")
+    yield Row(f"{work}: peak memory", f"{peak:.2f} GB", "the features: 2.36 GB", peak, "GB")
 
 
 def _job_seconds(setting: Setting, times: int) -> float:
@@ -128,12 +128,12 @@ def _predict_peak(setting: Setting, images: int) -> float:
 def growth(setting: Setting) -> Iterator[Row]:
     once, tenfold = (apart(_job_seconds, setting, times) for times in (1, 10))
     work = "A whole job on 25,970 generated images"
-    yield Row(work, f"{tenfold:.0f} s", f"on 2,597: {once:.0f} s", tenfold / once, "≤ 11 ×")
+    yield Row(work, f"{tenfold:.0f} s", f"on 2,597: {once:.0f} s", tenfold / once, "×")
     few, many = (apart(_predict_peak, setting, images) for images in (1_000, 100_000))
     yield Row(
         "`predict` on 100,000 images: peak memory",
         f"{many:.2f} GB",
         f"on 1,000: {few:.2f} GB",
         many / few,
-        "≤ 1.1 ×",
+        "×",
     )

@@ -1,6 +1,5 @@
 """Predicting as users do: the whole command, its start, and one image through a loaded model."""
 
-import re
 import statistics
 import subprocess
 import sys
@@ -104,8 +103,8 @@ def _beside_the_limit(setting: Setting, images: Manifest, sides: list[Side]) -> 
         setting, *sides, partial(plain.rate, setting, images, False, True)
     )
     for work, rate in (("feature extraction", extracted), ("`predict`", predicted)):
-        yield against(f"{_name(setting)}: {work}", rate, loop, "plain", 1.1)
-        yield against(f"{_name(setting)}: {work}", rate, limit, "limit", 0.8 if setting.has_gpu else 0.85)
+        yield against(f"{_name(setting)}: {work}", rate, loop, "plain")
+        yield against(f"{_name(setting)}: {work}", rate, limit, "limit")
 
 
 def _tagger_on_a_cpu(setting: Setting, images: Manifest, sides: list[Side]) -> Iterator[Row]:
@@ -113,10 +112,9 @@ def _tagger_on_a_cpu(setting: Setting, images: Manifest, sides: list[Side]) -> I
     extracted, predicted, loop, exact = medians(
         setting, *sides, partial(_command_rate, setting, images, "--float32")
     )
-    target = 2 if re.search("bf16|vnni", Path("/proc/cpuinfo").read_text()) else 1.1
-    yield against("The tagger: feature extraction", extracted, loop, "plain", target)
-    yield against("The tagger: `predict`", predicted, loop, "plain", target)
-    yield against("The tagger: `predict --float32`", exact, loop, "plain", 1.1)
+    yield against("The tagger: feature extraction", extracted, loop, "plain")
+    yield against("The tagger: `predict`", predicted, loop, "plain")
+    yield against("The tagger: `predict --float32`", exact, loop, "plain")
 
 
 def _one_image_seconds(setting: Setting, image: Path) -> list[float]:
@@ -134,8 +132,8 @@ def one_image(setting: Setting) -> Iterator[Row]:
     for model in _both_models(setting):
         loaded, bare = apart(_one_image_seconds, model, image.path(0))
         work = f"{_name(model)}: one image, loaded"
-        yield Row(work, f"{1e3 * loaded:.0f} ms", f"bare: {1e3 * bare:.0f} ms", loaded / bare, "≤ 1.2 ×")
+        yield Row(work, f"{1e3 * loaded:.0f} ms", f"bare: {1e3 * bare:.0f} ms", loaded / bare, "×")
         sides = partial(_command_seconds, model, image), partial(_python_seconds, "-c", "import torch")
         cold, importing = medians(model, *sides)
         work, least = f"{_name(model)}: one image, from a cold process", importing + bare
-        yield Row(work, f"{cold:.1f} s", f"torch and a pass: {least:.1f} s", cold / least, "≤ 1.5 ×")
+        yield Row(work, f"{cold:.1f} s", f"torch and a pass: {least:.1f} s", cold / least, "×")

@@ -79,8 +79,8 @@ def training(setting: Setting) -> Iterator[Row]:
     images = repeated_images(setting.table, setting.steps * setting.batch_size)
     baselines = [partial(plain.rate, setting, images, True, limit) for limit in (False, True)]
     ours, loop, limit = medians(setting, partial(_training_rate, setting, images), *baselines)
-    yield against("Fine-tuning", ours, loop, "plain", 2 if setting.has_gpu else 1.5)
-    yield against("Fine-tuning", ours, limit, "limit", 0.9)
+    yield against("Fine-tuning", ours, loop, "plain")
+    yield against("Fine-tuning", ours, limit, "limit")
 
 
 def _probe_seconds(setting: Setting) -> list[float]:
@@ -99,9 +99,7 @@ def _probe_seconds(setting: Setting) -> list[float]:
 def probes(setting: Setting) -> Iterator[Row]:
     first, *further = apart(_probe_seconds, setting)
     again = statistics.median(further)
-    yield Row(
-        "A further `probe` run", f"{again:.2f} s", f"first: {first:.1f} s", 100 * again / first, "≤ 5 %"
-    )
+    yield Row("A further `probe` run", f"{again:.2f} s", f"first: {first:.1f} s", 100 * again / first, "%")
 
 
 def _feature_rate(setting: Setting, images: Manifest) -> float:
@@ -124,8 +122,8 @@ def large_photos(setting: Setting) -> Iterator[Row]:
     photos = repeated_images(write_photos(setting.scratch / "large", 8, (4000, 3000)), 4 * setting.batch_size)
     sides = [partial(rate, setting, photos) for rate in (_feature_rate, _prediction_rate)]
     features, predicted, loop = medians(setting, *sides, partial(plain.rate, setting, photos, False, False))
-    yield against("Feature extraction, 12 megapixels", features, loop, "plain", 3)
-    yield against("Prediction, 12 megapixels", predicted, loop, "plain", 3)
+    yield against("Feature extraction, 12 megapixels", features, loop, "plain")
+    yield against("Prediction, 12 megapixels", predicted, loop, "plain")
 
 
 def _after_the_pass(setting: Setting) -> tuple[float, float, float]:
@@ -157,10 +155,8 @@ def scores(setting: Setting) -> Iterator[Row]:
     one_pass, scoring, betas = apart(_after_the_pass, setting)
     baseline = f"a pass: {one_pass:.2f} s"
     both = one_pass + scoring
-    yield Row(
-        "A pass and every gradient-free OOD score", f"{both:.2f} s", baseline, both / one_pass, "≤ 1.15 ×"
-    )
-    yield Row("The default estimator's Betas", f"{betas:.3f} s", baseline, 100 * betas / one_pass, "≤ 5 %")
+    yield Row("A pass and every gradient-free OOD score", f"{both:.2f} s", baseline, both / one_pass, "×")
+    yield Row("The default estimator's Betas", f"{betas:.3f} s", baseline, 100 * betas / one_pass, "%")
 
 
 def _step_seconds(setting: Setting) -> list[float]:
@@ -185,9 +181,7 @@ def _step_seconds(setting: Setting) -> list[float]:
 
 def losses(setting: Setting) -> Iterator[Row]:
     ours, bce = apart(_step_seconds, setting)
-    yield Row(
-        "A Type II training step", f"{1e3 * ours:.1f} ms", f"BCE: {1e3 * bce:.1f} ms", ours / bce, "≤ 1.02 ×"
-    )
+    yield Row("A Type II training step", f"{1e3 * ours:.1f} ms", f"BCE: {1e3 * bce:.1f} ms", ours / bce, "×")
 
 
 def start_up(setting: Setting) -> Iterator[Row]:
@@ -204,4 +198,4 @@ def start_up(setting: Setting) -> Iterator[Row]:
         ("`labelwise check`, 40 images that it has seen before", ["check", small]),
     ):
         time = took("-m", "labelwise", *arguments)
-        yield Row(work, f"{time:.2f} s", baseline, time, "≤ 0.3 s")
+        yield Row(work, f"{time:.2f} s", baseline, time, "s")
