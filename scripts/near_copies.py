@@ -1,4 +1,4 @@
-"""How many near copies are found, and how many other images are tied, as docs/splits.md gives it.
+"""How many near copies are found, and how many other images are tied, for docs/data-checks.md.
 
 Usage: python scripts/near_copies.py SAMPLE_DATA [PAIRS.jpg]
 

@@ -1,4 +1,4 @@
-"""How much of the automatic validation split outlasts a change to its table, as docs/splits.md gives it.
+"""How much of the automatic validation split outlasts a change to its table, for docs/data-checks.md.
 
 Usage: python scripts/split_stability.py TABLE...
 """

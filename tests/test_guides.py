@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
+import torch
 from commands import FEW_TREES, REPOSITORY
 
 from labelwise.cli.main import main
@@ -29,11 +30,19 @@ def quick(arguments):
     return arguments + FEWER_DIGITS * ("experiment=demo" in arguments)
 
 
+def own_network():
+    """The arrays that a reader with a model of their own has at hand."""
+    features = torch.randn(200, 4, generator=torch.Generator().manual_seed(0))
+    logits = 4 * features[:, :2]
+    known = {"features": features, "logits": logits, "targets": logits > 0}
+    return known | {"is_validation": torch.arange(200) < 100, "new_features": features, "new_logits": logits}
+
+
 @pytest.mark.parametrize(
     ("guides", "results"),
     [
         (
-            ["your-images.md", "review.md", "annotation-errors.md", "predict.md"],
+            ["your-images.md", "review.md", "predict.md", "serving.md"],
             ["review.html", "new-images.html", "predictions.csv", "first-two.png", "model.onnx"],
         ),
         (["extending.md"], ["losses-report/index.html", "run/metrics.json"]),
@@ -53,7 +62,7 @@ def test_a_guide_runs(guides, results, tmp_path, monkeypatch):
             Path(file[1]).parent.mkdir(parents=True, exist_ok=True)
             Path(file[1]).write_text(code)
         elif language == "python":
-            exec(code, {})
+            exec(code, own_network())
         else:
             for program, *arguments in map(shlex.split, code.splitlines()):
                 assert program == "labelwise"
@@ -61,10 +70,22 @@ def test_a_guide_runs(guides, results, tmp_path, monkeypatch):
     assert [name for name in results if not Path(name).is_file()] == []
 
 
+def anchors(page):
+    headings = [re.sub(r"[^\w -]", "", text) for text in re.findall(r"^#+ (.*)", page.lower(), re.M)]
+    return [text.replace(" ", "-") for text in headings] + re.findall(r"^::: (.*)", page, re.M)
+
+
 def test_every_link_between_the_pages_leads_somewhere():
     for page in [REPOSITORY / "README.md", *(REPOSITORY / "docs").glob("*.md")]:
         for target, anchor in re.findall(r"\]\((?!http)([^)#]+)#?([^)]*)\)", page.read_text()):
             assert (page.parent / target).exists(), f"{page.name}: {target}"
             if anchor:
-                headings = re.findall(r"^#+ (.*)", (page.parent / target).read_text().lower(), re.M)
-                assert anchor in [re.sub(r"[^\w -]", "", text).replace(" ", "-") for text in headings]
+                assert anchor in anchors((page.parent / target).read_text()), f"{page.name}: {anchor}"
+
+
+def test_every_page_that_the_code_names_is_there():
+    files = [*(REPOSITORY / "src").rglob("*.py"), *(REPOSITORY / "src").rglob("*.yaml")]
+    files += (REPOSITORY / "scripts").rglob("*.py")
+    named = {page for file in files for page in re.findall(r"docs/[\w-]+\.md", file.read_text())}
+    assert named
+    assert [page for page in named if not (REPOSITORY / page).is_file()] == []

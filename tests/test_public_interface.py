@@ -1,22 +1,28 @@
 import doctest
 import inspect
+import pkgutil
+import re
 import signal
 import subprocess
 import sys
 
 import pytest
 import torch
-from commands import FORKS, TINY, callback
+import yaml
+from commands import FORKS, REPOSITORY, TINY, callback
 from hydra import compose, initialize
 
 import labelwise
 from labelwise import ood
-from labelwise.ood.input_step import SteppingDetector
 from labelwise.runtime.devices import Runtime, memory_format
-from labelwise.uncertainty.estimators import match_moments
 
-PUBLIC = [getattr(labelwise, name) for name in labelwise.__all__ if name != "LabelwiseError"]
-PUBLIC += [ood.Detector, SteppingDetector, match_moments]
+# Each name in the API reference, with the members that it is limited to.
+PUBLIC = {
+    name: yaml.safe_load(settings or "options: {}")["options"].get("members")
+    for name, settings in re.findall(
+        r"^::: (.*)\n((?: .*\n)*)", (REPOSITORY / "docs/api.md").read_text(), re.M
+    )
+}
 
 BETA_ALONE = """
 import sys, labelwise
@@ -52,15 +58,31 @@ assert state() == before and not before[-1]
 """
 
 
-@pytest.mark.parametrize("public", PUBLIC, ids=lambda public: public.__name__)
-def test_a_public_name_has_its_arguments_and_a_true_example(public, tmp_path, monkeypatch):
+def test_the_reference_has_every_exported_name():
+    exported = {f"{module.__name__}.{name}" for module in (labelwise, ood) for name in module.__all__}
+    assert exported <= PUBLIC.keys()
+
+
+@pytest.mark.parametrize("name", PUBLIC)
+def test_a_public_name_has_a_true_example(name, digits_run, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    (tmp_path / "my-run").symlink_to(digits_run)
     runner = doctest.DocTestRunner(optionflags=doctest.NORMALIZE_WHITESPACE | doctest.ELLIPSIS)
-    for test in doctest.DocTestFinder().find(public):
+    for test in doctest.DocTestFinder().find(pkgutil.resolve_name(name)):
         runner.run(test)
     assert runner.tries
     assert not runner.failures
-    assert "Args:" in inspect.getsource(public)
+
+
+@pytest.mark.parametrize("name", PUBLIC)
+def test_a_public_function_explains_each_of_its_arguments(name):
+    public = pkgutil.resolve_name(name)
+    members = (
+        [each for each in vars(public) if each[0] != "_"] if PUBLIC[name] is None else PUBLIC[name] or []
+    )
+    for function in filter(inspect.isroutine, [public, *(getattr(public, each) for each in members)]):
+        explained = re.findall(r"^    \**(\w+):", inspect.getdoc(function), re.M)
+        assert inspect.signature(function).parameters.keys() - {"self"} <= set(explained), function
 
 
 def test_importing_changes_no_global_state():

@@ -5,7 +5,14 @@ from difflib import get_close_matches
 
 
 class LabelwiseError(ValueError):
-    """Something the user can put right. The message names the cause and the cure."""
+    """Something the user can put right. The message names the cause and the cure.
+
+    Examples:
+        >>> import labelwise
+        >>> labelwise.Beta(1, 1).interval(90)
+        Traceback (most recent call last):
+        labelwise.errors.LabelwiseError: An interval's mass lies between 0 and 1; got 90.
+    """
 
 
 class DivergedError(LabelwiseError):

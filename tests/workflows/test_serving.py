@@ -80,7 +80,7 @@ def test_predict_imports_nothing_that_only_training_or_drawing_needs(paths, tmp_
 
 
 def example_with(text):
-    blocks = re.findall(r"^```python\n(.*?)^```", (REPOSITORY / "docs/predict.md").read_text(), re.M | re.S)
+    blocks = re.findall(r"^```python\n(.*?)^```", (REPOSITORY / "docs/serving.md").read_text(), re.M | re.S)
     (code,) = (block for block in blocks if text in block)
     return code
 

@@ -19,7 +19,7 @@ saved at once. Ctrl-C stops, and the same command goes on. "Finish" in the page 
 tagger into a run folder, TABLE-run by default, and ends the command.
 
 A table that the app did not begin is only read: its labels and the new answers go to
-TABLE-labelled.csv. docs/label.md has the rest, and the HTTP interface for scripts."""
+TABLE-labelled.csv. docs/label.md has the rest, and docs/app.md the HTTP interface."""
 
 
 def main(parser: ArgumentParser, arguments: list[str]) -> int:

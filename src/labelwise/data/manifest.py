@@ -27,9 +27,10 @@ class Manifest:
         targets: N × K, each 1 (present), 0 (absent) or -1 (unknown).
         groups: N names of where the images come from, such as a patient. A blank ties an image to no other.
 
-    >>> pets = Manifest.of("photos", ["a.jpg", "b.jpg"], ["cat", "dog"], [[1, 0], [-1, 1]])
-    >>> len(pets), pets.path(1).name, pets.take(slice(1, None)).targets.tolist()
-    (2, 'b.jpg', [[-1, 1]])
+    Examples:
+        >>> pets = Manifest.of("photos", ["a.jpg", "b.jpg"], ["cat", "dog"], [[1, 0], [-1, 1]])
+        >>> len(pets), pets.path(1).name, pets.take(slice(1, None)).targets.tolist()
+        (2, 'b.jpg', [[-1, 1]])
     """
 
     root: Path
@@ -54,8 +55,9 @@ class Manifest:
             labels: K names.
             targets: N × K of 1, 0 or -1. With none, every cell is unknown.
 
-        >>> Manifest.of("photos", ["a.jpg"], ["cat", "dog"]).targets.tolist()
-        [[-1, -1]]
+        Examples:
+            >>> Manifest.of("photos", ["a.jpg"], ["cat", "dog"]).targets.tolist()
+            [[-1, -1]]
         """
         names = np.asarray(images, dtype=np.str_)
         shape = (len(names), len(labels))
@@ -63,6 +65,11 @@ class Manifest:
         return cls(Path(root).absolute(), names, tuple(labels), cells.reshape(shape))
 
     def path(self, row: int) -> Path:
+        """An image's file.
+
+        Args:
+            row: Its number.
+        """
         return self.root / str(self.images[row])
 
     def paths(self) -> list[str]:
@@ -74,6 +81,11 @@ class Manifest:
         return self.take(slice(None, None, -(-len(self) // _SURVEYED) or 1))
 
     def take(self, rows: NDArray[Any] | slice) -> Self:
+        """Some of the images.
+
+        Args:
+            rows: Their numbers, a mask (N,) or a slice.
+        """
         groups = None if self.groups is None else self.groups[rows]
         return replace(self, images=self.images[rows], targets=only_rows(self.targets, rows), groups=groups)
 
@@ -107,10 +119,11 @@ class Splits:
         skipped: For each split, how many images `data.missing=skip` left out.
         is_held_out: Whether `val` was taken from the training images, for want of a given one.
 
-    >>> cats = Manifest.of("photos", ["a.jpg", "b.jpg", "c.jpg"], ["cat"], [[1], [0], [1]])
-    >>> splits = Splits(train=cats.take(slice(2)), val=cats.take(slice(2, None)))
-    >>> {name: split.targets.shape for name, split in splits.named().items()}
-    {'train': (2, 1), 'val': (1, 1)}
+    Examples:
+        >>> cats = Manifest.of("photos", ["a.jpg", "b.jpg", "c.jpg"], ["cat"], [[1], [0], [1]])
+        >>> splits = Splits(train=cats.take(slice(2)), val=cats.take(slice(2, None)))
+        >>> {name: split.targets.shape for name, split in splits.named().items()}
+        {'train': (2, 1), 'val': (1, 1)}
     """
 
     train: Manifest

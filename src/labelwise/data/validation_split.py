@@ -1,7 +1,7 @@
 """The validation split that is made when none is given. It stays put as a data set is corrected and grows.
 
 Each group of images draws a number from a hash of its name, and the lowest fifth is held out. Labels have
-a say only where that would leave one of them on a single side. docs/splits.md has the measurements.
+a say only where that would leave one of them on a single side. docs/data-checks.md has the measurements.
 """
 
 import hashlib

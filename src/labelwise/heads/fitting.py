@@ -41,7 +41,7 @@ def fit_head(
         prior_mean: What the ridge pulls the head's parameters towards, in place of zero. They act on scaled
             features, as those of `start.head` do.
 
-    Example:
+    Examples:
         >>> features = torch.randn(200, 4, generator=torch.Generator().manual_seed(0))
         >>> head = fit_head(HeadSpec.logistic(), FeatureTable(features), (features[:, :2] > 0).char())
         >>> head.outputs(FeatureTable(torch.tensor([[2.0, -2.0, 0.0, 0.0]]))).logits.sign()

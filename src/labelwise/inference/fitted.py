@@ -41,7 +41,15 @@ class FeatureReader(nn.Module):
 
 
 class FittedModel(Model):
-    """What `labelwise.fit` returns. `labelwise.load` opens a saved one."""
+    """What `labelwise.fit` returns. `labelwise.load` opens a saved one.
+
+    Examples:
+        >>> import labelwise, torch
+        >>> features = torch.randn(200, 4, generator=torch.Generator().manual_seed(0))
+        >>> labelwise.fit(features, features[:, :2] > 0).save("fitted")
+        >>> labelwise.load("fitted").predict(features[:3]).calibrated.shape
+        (3, 2)
+    """
 
     _HOW_TO_GET_UNSEEN = (
         "Call labelwise.fit again; with logits, pass held_out=MASK, true on the rows that your model was not "
@@ -98,6 +106,8 @@ class FittedModel(Model):
 
     def save(self, folder: str | Path, *, overwrite: bool = False) -> None:
         """Write `model.safetensors` and `model.json`.
+
+        They hold up to 4,096 of the training images' scaled features, so share them as you would those.
 
         Args:
             folder: Where to.

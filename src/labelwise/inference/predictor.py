@@ -31,7 +31,11 @@ Item = TypeVar("Item")
 
 
 class Predictor(Model):
-    """What `labelwise.load` returns for a run."""
+    """What `labelwise.load` returns for a run. On a CPU, several threads may share one.
+
+    Attributes:
+        labels: The K names, in the order of every result's columns.
+    """
 
     def __init__(self, classifier: Classifier, posthoc: PostHoc, runtime: Runtime | None = None) -> None:
         super().__init__(classifier.labels, posthoc)
@@ -57,6 +61,12 @@ class Predictor(Model):
             precision: Promise that this share of the cells whose `decision` is yes are present.
             recall: Promise that this share of the present cells have the `decision` yes or ask.
             per_label: Promise both for each label that has enough held-out images.
+
+        Examples:
+            >>> import labelwise, torch
+            >>> result = labelwise.load("my-run").predict(torch.rand(2, 3, 48, 48), recall=0.9)
+            >>> result.decision.shape, result.is_ood.shape
+            ((2, 8), (2,))
         """
         grant = self.grant(Promise.of(precision, recall, per_label), false_alarm_rate)
         names, pictures = zip(*named_pictures(images, self._classifier.preprocessing), strict=True)
@@ -71,9 +81,15 @@ class Predictor(Model):
 
         A map covers its whole image, upright as a viewer shows it, with the rows from the top: stretch
         it to the image's size. Compare places within one map, and not one label's map with another's.
+        A spatial head's maps are its own scores. A pooled head gives class activation maps, which are coarse.
 
         Args:
             images: As for `predict`.
+
+        Examples:
+            >>> import labelwise, torch
+            >>> labelwise.load("my-run").heatmaps(torch.rand(2, 3, 48, 48)).shape[:2]
+            (2, 8)
         """
         pictures = [picture for _, picture in named_pictures(images, self._classifier.preprocessing)]
         batches = self._decoded(self._batched(pictures), len(pictures))

@@ -1,4 +1,4 @@
-"""The HTTP interface. docs/label.md describes it."""
+"""The HTTP interface. docs/app.md describes it."""
 
 import base64
 import hashlib

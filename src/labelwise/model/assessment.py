@@ -42,7 +42,7 @@ _PLOTTED_BY_DEFAULT = 8
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Assessment:
-    """N images by K labels, as NumPy arrays.
+    """What `predict` returns: N images by K labels, as NumPy arrays.
 
     Attributes:
         manifest: The images, the labels, and what is known of them.
@@ -51,6 +51,15 @@ class Assessment:
         scores: OOD scores by name, (N,).
         promised: For `precision` and for `recall`: None, or the `level` and the labels that it holds for,
             `each` alone or `together`.
+
+    Examples:
+        >>> import labelwise, torch
+        >>> result = labelwise.load("my-run").predict(torch.rand(2, 3, 48, 48))
+        >>> result.probability.shape, len(result.to_frame())
+        ((2, 8), 16)
+        >>> result.picture(0).size
+        (48, 48)
+        >>> figure = result.plot([0, 1])
     """
 
     manifest: Manifest

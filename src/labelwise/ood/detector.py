@@ -12,21 +12,35 @@ from labelwise.uncertainty.outputs import Outputs
 
 
 class NotApplicableError(LabelwiseError):
-    """This model or these data cannot give the score. The message completes "left out, since …"."""
+    """This model or these data cannot give the score. The message completes "left out, since …".
+
+    Examples:
+        >>> class Evidence(Detector):
+        ...     def score(self, outputs):
+        ...         if outputs.a is None:
+        ...             raise NotApplicableError("the model has no Beta")
+        ...         return outputs.a.sum(1)
+    """
 
 
 class Detector:
     """A new score overrides `score`, and `fit` if it learns from in-distribution images.
 
-    A detector that is fitted on "val" is cross-fitted there, so no image is scored by a fit that saw it.
-    One that sets `reads_head` finds the head's weights in `self.head`, from `fit` on.
+    Attributes:
+        fitted_on: "train" or "val". On "val" it is cross-fitted, so no image is scored by a fit that saw it.
+        reads_head: Set it to find the head's weights in `self.head`, a `LastLayer`, from `fit` on.
 
-    Example:
-        >>> class FeatureNorm(Detector):
+    Examples:
+        >>> class NearTheMean(Detector):
+        ...     def fit(self, known, seed):
+        ...         self.mean = known.features.mean(0)
         ...     def score(self, outputs):
-        ...         return outputs.features.norm(dim=1)
-        >>> FeatureNorm().score(Outputs(logits=torch.zeros(1, 5), features=torch.tensor([[3.0, 4.0]])))
-        tensor([5.])
+        ...         return -(outputs.features - self.mean).norm(dim=1)
+        >>> outputs = Outputs(logits=torch.zeros(2, 5), features=torch.tensor([[0.0, 0.0], [6.0, 8.0]]))
+        >>> detector = NearTheMean()
+        >>> detector.fit(outputs, seed=0)
+        >>> detector.score(outputs)
+        tensor([-5., -5.])
     """
 
     fitted_on: ClassVar[Literal["train", "val"]] = "train"
@@ -45,7 +59,7 @@ class Detector:
         """One number an image, (N,), which depends on that image alone.
 
         Args:
-            outputs: For N images, on the CPU: `logits` (N, K), `features` (N, D), and more.
+            outputs: For N images, a few thousand at a time, on the CPU.
         """
         raise NotImplementedError
 

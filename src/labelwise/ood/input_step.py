@@ -21,7 +21,7 @@ class SteppingDetector(Detector):
         steps: The sizes of ε to choose from, on pixels in [0, 1]. `score` alone is the score at ε = 0.
         tuning_images: How many in-distribution images the choice is made on.
 
-    Example:
+    Examples:
         >>> class Brightness(SteppingDetector):
         ...     def score(self, outputs):
         ...         return outputs.features.mean(1)

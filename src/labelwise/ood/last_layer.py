@@ -17,7 +17,7 @@ class LastLayer:
         bias: (K, width).
         link: The name of the link that reads the raw outputs.
 
-    Example:
+    Examples:
         >>> import torch
         >>> head = LastLayer(torch.tensor([[[1.0, 2.0]]]), torch.zeros(1, 1), "logit")
         >>> outputs = Outputs(logits=torch.tensor([[3.0]]), features=torch.ones(1, 2))

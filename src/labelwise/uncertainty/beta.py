@@ -33,7 +33,7 @@ class Beta:
         a: The evidence for the label: positive numbers, as a scalar, an array or a tensor.
         b: The evidence against it.
 
-    Example:
+    Examples:
         >>> beta = Beta(8, 2)
         >>> beta.probability, beta.aleatoric, beta.epistemic
         (tensor(0.8000), tensor(0.1455), tensor(0.0145))
@@ -47,7 +47,12 @@ class Beta:
         """The Beta with these logarithms, unchecked.
 
         Args:
-            log_a, log_b: Of one shape.
+            log_a: Of any shape.
+            log_b: Of the same shape.
+
+        Examples:
+            >>> Beta.from_log(torch.tensor(0.0), torch.tensor(0.0)).probability
+            tensor(0.5000)
         """
         beta = cls.__new__(cls)
         beta.log_a, beta.log_b = log_a, log_b
@@ -58,16 +63,23 @@ class Beta:
         """The Beta with probability `sigmoid(logit)` and `a + b = exp(log_strength)`.
 
         Args:
-            logit, log_strength: Of shapes that broadcast.
+            logit: Of any shape.
+            log_strength: Of a shape that broadcasts against it.
+
+        Examples:
+            >>> Beta.from_logit(torch.tensor(0.0), torch.tensor(8.0).log()).a
+            tensor(4.)
         """
         return cls.from_log(log_strength + logsigmoid(logit), log_strength + logsigmoid(-logit))
 
     @property
     def a(self) -> Tensor:
+        """The evidence for the label."""
         return positive_exp(self.log_a)
 
     @property
     def b(self) -> Tensor:
+        """The evidence against it."""
         return positive_exp(self.log_b)
 
     @property
@@ -77,6 +89,7 @@ class Beta:
 
     @property
     def logit(self) -> Tensor:
+        """log a − log b."""
         return torch.sub(self.log_a, self.log_b)
 
     @property
@@ -109,6 +122,10 @@ class Beta:
 
         Args:
             probability: Where to take it; broadcast against `a` and `b`.
+
+        Examples:
+            >>> Beta(2, 1).density([0.25, 0.5])
+            tensor([0.5000, 1.0000])
         """
         # The three log-gamma terms cancel to many digits when a + b is large.
         belief = torch.distributions.Beta(self.a.cpu().double(), self.b.cpu().double(), validate_args=False)
@@ -120,6 +137,10 @@ class Beta:
 
         Args:
             mass: The share of the belief that the interval holds, between 0 and 1.
+
+        Examples:
+            >>> Beta(1, 1).interval(0.9)
+            (tensor(0.0500), tensor(0.9500))
         """
         from scipy.special import betaincinv
 

@@ -75,7 +75,7 @@ def thresholds(
 ) -> tuple[float, float]:
     """From where the answer is yes, and below where it is no. A promise that is not made gives no answer.
 
-    Example:
+    Examples:
         >>> draw = torch.Generator().manual_seed(0)
         >>> calibrated = torch.rand(500, 4, generator=draw)
         >>> cells = Cells(calibrated, torch.bernoulli(calibrated, generator=draw), units=torch.arange(500))

@@ -28,7 +28,7 @@ class Dirichlet:
     Args:
         alpha: Positive concentrations, (..., K), for at least two classes.
 
-    Example:
+    Examples:
         >>> Dirichlet([6, 3, 1]).classwise("epistemic")
         tensor([0.0218, 0.0191, 0.0082])
     """
@@ -40,6 +40,7 @@ class Dirichlet:
 
     @property
     def probability(self) -> Tensor:
+        """p = α / S, with S = Σα: (..., K)."""
         return self.alpha / self.alpha.sum(-1, keepdim=True)
 
     def classwise(self, part: Part = "total") -> Tensor:
@@ -57,6 +58,10 @@ class Dirichlet:
 
         Args:
             part: "total", "aleatoric" or "epistemic".
+
+        Examples:
+            >>> Dirichlet([1, 1]).uncertainty()
+            tensor(0.5000)
         """
         return self.classwise(part).sum(-1)
 
@@ -65,6 +70,10 @@ class Dirichlet:
 
         Args:
             part: "total", "aleatoric" or "epistemic".
+
+        Examples:
+            >>> Dirichlet([1, 1]).covariance().tolist()
+            [[0.25, -0.25], [-0.25, 0.25]]
         """
         variance = self.classwise(part)
         p, strength = self.probability, self.alpha.sum(-1)[..., None, None]
@@ -83,7 +92,12 @@ class Dirichlet:
         """One figure an image, (...), in nats.
 
         Args:
-            part: "total" is H(p), "aleatoric" the expected entropy, and "epistemic" the mutual information.
+            part: "total" is H(p), "aleatoric" the expected entropy Σ p (ψ(S + 1) − ψ(α + 1)), and
+                "epistemic" their difference, the mutual information.
+
+        Examples:
+            >>> Dirichlet([1, 1]).entropy("aleatoric")
+            tensor(0.5000)
         """
         require_choice("part", part, get_args(Part))
         p, strength = self.probability, self.alpha.sum(-1, keepdim=True)

@@ -82,9 +82,9 @@ class Head(nn.Module):
     Args:
         features: D, the width of the input.
         labels: K, the number of labels.
-        link: A name in `LINKS`, which says how the raw outputs are read. Pass the loss's `link`.
+        link: How the raw outputs are read. Pass the loss's `link`.
 
-    Example:
+    Examples:
         >>> head = Head(512, 2)
         >>> head.start_at_prior(torch.tensor([[1, 0], [1, 0], [0, 0], [1, -1]]))
         >>> head.beta(head(torch.ones(1, 512))).probability.detach()
@@ -127,6 +127,10 @@ class Head(nn.Module):
 
         Args:
             raw: This head's outputs, (N, K, width).
+
+        Examples:
+            >>> Head(4, 1, "logit_pair").logits(torch.ones(1, 1, 2))
+            tensor([[0.]])
         """
         return LINKS[self.link](raw)[0]
 

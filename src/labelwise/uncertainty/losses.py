@@ -19,9 +19,11 @@ class Loss(nn.Module):
     """The base of the losses. A new one overrides `cells`.
 
     Args:
-        link: How the raw outputs are read, and so the link that the `Head` needs: a name in `LINKS`.
+        link: How the raw outputs are read, and so the link that the `Head` needs. "softplus",
+            "softplus_plus_one" and "elu_plus_two" give a Beta, "dirichlet" one for each class against the
+            rest, and "logit" and "logit_pair" none.
 
-    Example:
+    Examples:
         >>> class Brier(Loss):
         ...     def cells(self, logits, beta, targets):
         ...         return (logits.sigmoid() - targets).square()
@@ -49,6 +51,10 @@ class Loss(nn.Module):
 
         Args:
             targets: (N, K), as `forward` takes them.
+
+        Examples:
+            >>> int(BCELoss().terms(torch.tensor([[1, 0, -1]])))
+            2
         """
         return (targets >= 0).sum()
 
@@ -79,7 +85,7 @@ class TypeIILoss(Loss):
     Args:
         link: "softplus", or "softplus_plus_one" for a Beta that is always a bell.
 
-    Example:
+    Examples:
         >>> TypeIILoss()(torch.tensor([[[3.0, 1.0]]]), torch.tensor([[1]]))
         tensor(0.3582)
     """
@@ -94,7 +100,7 @@ class BCELoss(TypeIILoss):
     Args:
         link: "logit" for one logit a label, or "logit_pair" for a softmax over two.
 
-    Example:
+    Examples:
         >>> BCELoss()(torch.tensor([[[2.0]]]), torch.tensor([[1]]))
         tensor(0.1269)
     """
@@ -114,7 +120,7 @@ class AsymmetricLoss(Loss):
         gamma_absent: γ₋.
         margin: m. An absent cell with a lower probability costs nothing.
 
-    Example:
+    Examples:
         >>> AsymmetricLoss()(torch.tensor([[[0.0], [-3.0]]]), torch.tensor([[0, 0]]), "sum")
         tensor(0.0245)
     """
@@ -146,7 +152,7 @@ class GibbsLoss(Loss):
         link: One that gives a Beta: "softplus", "softplus_plus_one" or "elu_plus_two".
         samples: How many draws a Monte Carlo estimate takes, or 0 for the exact loss.
 
-    Example:
+    Examples:
         >>> GibbsLoss("elu_plus_two")(torch.tensor([[[2.0, 0.0]]]), torch.tensor([[1]]))
         tensor(0.4500)
     """
@@ -178,7 +184,7 @@ class DirichletLoss(Loss):
         link: "dirichlet", which reads raw outputs (N, K, 1) as α.
         kl_weight: The weight of a second term, KL(wrong classes ‖ flat Dirichlet).
 
-    Example:
+    Examples:
         >>> DirichletLoss()(torch.zeros(1, 3, 1), torch.tensor([[0, 1, 0]]))
         tensor(1.0986)
     """

@@ -16,14 +16,31 @@ Columns = dict[str, Tensor]  # By name, each with a row an image
 
 @dataclass(frozen=True)
 class Outputs:
-    logits: Tensor  # (N, K)
-    features: Tensor  # (N, D), pooled
-    a: Tensor | None = None  # (N, K), as trained; None for a head with no Beta
+    """A network's outputs for N images, as estimators and detectors get them.
+
+    Args:
+        logits: (N, K).
+        features: (N, D), pooled.
+        a: (N, K), as trained; None for a head with no Beta.
+        b: Likewise.
+        hidden: The last layer's input, where that differs from `features`.
+        targets: (N, K): 1 present, 0 absent, −1 unknown.
+        raw: (N, K, width), of a spatial head, where `last_input` alone does not give them.
+        group_numbers: (N,), shared by images that are not independent, as a patient's are.
+
+    Examples:
+        >>> Outputs(logits=torch.zeros(8, 3), features=torch.ones(8, 16)).last_input.shape
+        torch.Size([8, 16])
+    """
+
+    logits: Tensor
+    features: Tensor
+    a: Tensor | None = None
     b: Tensor | None = None
-    hidden: Tensor | None = None  # The last layer's input, where that differs from `features`
-    targets: Tensor | None = None  # (N, K): 1 present, 0 absent, −1 unknown
-    raw: Tensor | None = None  # (N, K, width), of a spatial head, where `last_input` alone does not give them
-    group_numbers: Tensor | None = None  # (N,), shared by images that are not independent, as a patient's are
+    hidden: Tensor | None = None
+    targets: Tensor | None = None
+    raw: Tensor | None = None
+    group_numbers: Tensor | None = None
 
     @property
     def units(self) -> Tensor:
@@ -35,6 +52,7 @@ class Outputs:
 
     @property
     def last_input(self) -> Tensor:
+        """What the last layer takes: `hidden`, or else `features`."""
         return self.features if self.hidden is None else self.hidden
 
     @property

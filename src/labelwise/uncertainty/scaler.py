@@ -42,7 +42,7 @@ class Scaler(nn.Module):
         That end is where a rectified feature has its zero, so the cosines that familiarity takes keep their
         meaning. Around the mean, they could not tell a far image from a near one. A constant becomes 0.
 
-        Example:
+        Examples:
             >>> metres = torch.tensor([[1.0], [1.0], [2.0], [4.0]])
             >>> other = 7 - 100 * metres
             >>> torch.allclose(Scaler.fit_apart(metres)(metres), Scaler.fit_apart(other)(other))

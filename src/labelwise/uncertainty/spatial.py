@@ -31,7 +31,7 @@ class SpatialHead(Head):
         channels: C, the width of a patch's features.
         sharpness: t. Near 0 the scores are averaged, and a large value takes their maximum.
 
-    Example:
+    Examples:
         >>> head = SpatialHead(512, 20, channels=256)
         >>> head(torch.ones(3, 512), torch.ones(3, 7, 7, 256)).shape
         torch.Size([3, 20, 2])
@@ -68,6 +68,10 @@ class SpatialHead(Head):
 
         Args:
             patches: (N, h, w, C).
+
+        Examples:
+            >>> SpatialHead(512, 20, channels=256).maps(torch.ones(3, 7, 7, 256)).shape
+            torch.Size([3, 7, 7, 20])
         """
         scores: Tensor = self.places(patches)
         return scores
@@ -77,6 +81,10 @@ class SpatialHead(Head):
 
         Args:
             maps: (N, h, w, K).
+
+        Examples:
+            >>> SpatialHead(512, 1, channels=256).pool(torch.ones(1, 7, 7, 1))
+            tensor([[1.]])
         """
         scores = self.sharpness * maps.flatten(1, 2)
         return (scores.logsumexp(1) - math.log(scores.shape[1])) / self.sharpness

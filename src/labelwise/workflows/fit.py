@@ -42,22 +42,29 @@ def fit(
 ) -> FittedModel:
     """Give a model that was trained elsewhere its Betas, calibration and familiarity.
 
+    It takes at least three images, and its time grows linearly with them.
+
     Args:
         features: (N, D), the input of the model's last layer, as an array, tensor or data frame.
-            Each may have any scale and offset.
-        targets: (N, K), with 1 for present, 0 for absent, and −1 or NaN for unknown.
-        logits: (N, K), the model's own, before the sigmoid. Without them a logistic head is trained.
+            Each may have any scale and offset; pass a large offset, such as a timestamp's, in float64.
+        targets: (N, K), with 1 for present, 0 for absent, and −1 or NaN for unknown. A vector is one label.
+        logits: (N, K), the model's own, before the sigmoid. For a softmax, pass each class's
+            log(p / (1 − p)). Without them a logistic head is trained.
         labels: K names; by default a data frame's columns, or numbers.
         held_out: The share of the images, or a mask (N,) of them, that is kept for calibration, familiarity
             and promises. With `logits`, only a mask of images that the model was not trained on will do for
-            calibration and promises.
+            calibration and promises. A marked row whose group is also among the others is not used.
         groups: (N,), a name or number that images share if they are not independent, such as a patient's.
+            Rows with the same features are one group too.
         exclusive: Every image has exactly one label.
         estimator: Where a + b comes from: delta, blend, laplace, sandwich or ensemble.
-        false_alarm_rate: The share of ordinary images that `is_ood` flags.
+        false_alarm_rate: The share of ordinary images that `is_ood` flags. To check 5 %, hold out 19 or more.
         seed: For the split and the estimator.
 
-    Example:
+    Returns:
+        A model whose `predict` takes features, and logits if `fit` had them.
+
+    Examples:
         >>> import torch
         >>> features = torch.randn(200, 4, generator=torch.Generator().manual_seed(0))
         >>> model = fit(features, features[:, :2] > 0, labels=["cat", "dog"])

@@ -21,10 +21,12 @@ def load(run: str | PathLike[str], device: str | torch.device = "auto", *, float
         device: Where the network runs: auto, cpu, mps, cuda or cuda:N.
         float32: Predict in full precision, and not in CUDA's float16 or a CPU's bfloat16.
 
-    Example:
+    Returns:
+        A `Predictor`, which takes images, or the `FittedModel`, which takes features.
+
+    Examples:
         >>> import labelwise, torch
-        >>> few = ["data.train_images=40", "data.val_images=20", "trainer.max_epochs=1"]
-        >>> model = load(labelwise.train("experiment=demo", "ood=none", *few), device="cpu")
+        >>> model = labelwise.load("my-run", device="cpu")
         >>> model.predict(torch.rand(2, 3, 48, 48)).epistemic.shape
         (2, 8)
     """

@@ -17,6 +17,10 @@ class Decoding:
         bands: One band to show as grey, or three as red, green and blue, counted from 1.
         bits: The depth that the deep training images really use, if there were any.
         version: Of the rules. Version 1 has Pillow alone, no bands, and every 16-bit file at its full range.
+
+    Examples:
+        >>> Decoding(bands=(4, 3, 2))
+        Decoding(bands=(4, 3, 2), bits=None, version=2)
     """
 
     bands: tuple[int, ...] | None = None

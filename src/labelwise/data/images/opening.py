@@ -29,7 +29,19 @@ _SWAPPED_BY_PILLOW = ("int16", "int32", "float32")
 def open_image(
     path: Path | str, at_least: int | None = None, decoding: Decoding = DEFAULT_DECODING
 ) -> Image.Image:
-    """The whole picture in RGB. With `at_least`, a JPEG may come smaller, with both sides still that long."""
+    """The whole picture, upright and in 8-bit RGB.
+
+    Args:
+        path: Its file.
+        at_least: A large JPEG may come smaller, with both sides still this long.
+        decoding: A model's own, from its metadata.
+
+    Examples:
+        >>> Image.new("L", (40, 30)).save("grey.png")
+        >>> image = open_image("grey.png")
+        >>> image.mode, image.size
+        ('RGB', (40, 30))
+    """
     with _naming_failure(path):
         return _finished(_read(path, at_least, decoding), decoding)
 

@@ -2,7 +2,7 @@
 
     sketches → candidates → difference → ties
 
-docs/splits.md has the method and its measurements. A change in any result needs a new split version.
+docs/data-checks.md has the method and its measurements. A change in any result needs a new split version.
 """
 
 import hashlib

@@ -20,7 +20,7 @@ class Estimator(nn.Module):
     Args:
         **state: A tensor or number for each name in `STATE`. They are all that is saved with the model.
 
-    Example:
+    Examples:
         >>> class Counted(Estimator):
         ...     STATE = ("images",)
         ...     @classmethod

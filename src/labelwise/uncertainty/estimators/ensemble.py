@@ -32,7 +32,7 @@ def match_moments(probabilities: Any) -> Beta:
     Args:
         probabilities: (runs, ...), from at least two runs. The Beta has the shape (...).
 
-    Example:
+    Examples:
         >>> beta = match_moments([0.7, 0.8, 0.9])
         >>> beta.a.round(), beta.b.round()
         (tensor(12.), tensor(3.))
