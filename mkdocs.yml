@@ -1,5 +1,5 @@
 site_name: labelwise
-strict: true
+use_directory_urls: false  # So that site/index.html works with no server
 validation:
   omitted_files: warn
   unrecognized_links: warn
@@ -8,7 +8,7 @@ validation:
 theme:
   name: material
   font: false  # They would come from another host.
-  features: [content.code.copy, navigation.footer, navigation.sections]
+  features: [content.code.copy, navigation.footer, navigation.sections, toc.integrate]
 extra_css: [site.css]
 
 markdown_extensions:
@@ -28,12 +28,13 @@ plugins:
             members_order: source
             merge_init_into_class: true
             separate_signature: true
+            show_bases: false
             show_root_heading: true
             show_root_full_path: false
             show_source: false
 
 nav:
-  - index.md
+  - Contents: index.md
   - your-images.md
   - How to: [label.md, decisions.md, predict.md, review.md, compare.md, serving.md, experiments.md, extending.md]
   - Reference:

@@ -18,7 +18,7 @@ def train(*overrides: str) -> RunFolder:
     """Train, resume or find one run, as `labelwise train` does. A mistake raises `LabelwiseError`.
 
     A script needs no main guard, since workers and ranks do not run it again. With `trainer=ddp` they get the
-    script's classes that the words name, as in "loss._target_=__main__.MyLoss", and nothing else that it did.
+    script's classes that the words name, as in `loss._target_=__main__.MyLoss`, and nothing else that it did.
 
     Args:
         *overrides: The command's words, such as "recipe=probe", "+trainer.max_time=00:01:00:00" or
@@ -28,8 +28,9 @@ def train(*overrides: str) -> RunFolder:
         The run. It stands for its folder's path, and has `path` and `metrics()`.
 
     Examples:
+        >>> import labelwise
         >>> few = ["data.train_images=40", "data.val_images=20", "trainer.max_epochs=1"]
-        >>> train("experiment=demo", "ood=none", *few).metrics()["val"]["images"]
+        >>> labelwise.train("experiment=demo", "ood=none", *few).metrics()["val"]["images"]
         20
     """
     parser = ArgumentParser(add_help=False, allow_abbrev=False)

@@ -65,9 +65,9 @@ def fit(
         A model whose `predict` takes features, and logits if `fit` had them.
 
     Examples:
-        >>> import torch
+        >>> import labelwise, torch
         >>> features = torch.randn(200, 4, generator=torch.Generator().manual_seed(0))
-        >>> model = fit(features, features[:, :2] > 0, labels=["cat", "dog"])
+        >>> model = labelwise.fit(features, features[:, :2] > 0, labels=["cat", "dog"])
         >>> model.predict([[2.0, -2.0, 0.0, 0.0]]).predicted
         array([[ True, False]])
         >>> model.predict([[1.0, -1.0, 0.0, 0.0]], precision=0.8, recall=0.8).decision.tolist()
