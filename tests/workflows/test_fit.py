@@ -232,3 +232,11 @@ def test_predict_refuses_what_the_model_was_not_fitted_on():
 def test_too_few_held_out_images_for_the_false_alarm_rate_get_a_warning(capsys):
     labelwise.fit(FEATURES, TARGETS)
     assert "takes 19 held-out images to check, and there are 8" in capsys.readouterr().err
+
+
+def test_a_model_that_has_promised_is_saved_whole(tmp_path):
+    features = torch.randn(400, 4, generator=torch.Generator().manual_seed(0))
+    model = labelwise.fit(features, features[:, :2] > 0)
+    decision = model.predict(features, precision=0.9, recall=0.9).decision
+    model.save(tmp_path)
+    assert (labelwise.load(tmp_path).predict(features, precision=0.9, recall=0.9).decision == decision).all()

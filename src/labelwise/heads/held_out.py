@@ -1,6 +1,6 @@
 """What a promise rests on. A model's own files hold it, with no image's name and in no telling order."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Self
 
@@ -46,7 +46,7 @@ class HeldOut:
         return cls(cells, cells.char(), torch.empty(0), torch.empty(0, dtype=torch.long), untaught.clone())
 
     def tensors(self) -> Columns:
-        return {name: value for name, value in vars(self).items() if isinstance(value, Tensor)}
+        return {each.name: getattr(self, each.name) for each in fields(self) if each.init}
 
     def left_out(self) -> dict[str, Tensor]:
         """The labels that no promise can cover, as masks (K,) by their cause."""
