@@ -12,11 +12,10 @@ from labelwise.cli.main import main
 from labelwise.cli.overrides import composed, plain
 from labelwise.config import DataSettings, Settings
 from labelwise.data.digits import read_digits, read_held_out_digits
-from labelwise.data.images import Decoding
 from labelwise.data.label_files.splits import read_table_splits
 from labelwise.data.manifest import Manifest
 from labelwise.data.near_ood import NEAR_SPLIT, NearSplits, drawn_labels
-from labelwise.data.sources import read_splits
+from labelwise.data.sources import DataSet
 from labelwise.errors import LabelwiseError
 from labelwise.runs.folder import RunFolder
 from labelwise.runs.naming import run_name
@@ -82,10 +81,8 @@ def test_the_seed_draws_the_labels_of_one_data_set():
             "data.near_ood=0.5",
             f"seed={seed}",
         ]
-        splits, fingerprint = read_splits(
-            Settings.parse(plain(composed("config", words))).data, 0, Decoding.of(None)
-        )
-        found.append((splits.train.labels, fingerprint))
+        data_set = DataSet.read(Settings.parse(plain(composed("config", words))).data)
+        found.append((data_set.as_trained().train.labels, data_set.fingerprint))
     assert found[0] == found[1]
     assert (found[0][0] != found[2][0], found[0][1] == found[2][1]) == (True, True)
 

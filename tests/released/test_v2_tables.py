@@ -10,6 +10,8 @@ from frozen import thawed
 from labelwise.cli.main import main
 from labelwise.data.label_files.splits import read_table_splits
 from labelwise.data.manifest import ABSENT
+from labelwise.runs.folder import RunFolder
+from labelwise.runs.migrations.splits import table_options
 
 
 @pytest.fixture(autouse=True)
@@ -18,7 +20,7 @@ def home(tmp_path, monkeypatch):
 
 
 def test_a_blank_tail_stays_absent_for_a_run_that_trained_on_it():
-    splits = read_table_splits("tags.csv", split_version=2)
+    splits = read_table_splits("tags.csv", **table_options(RunFolder(Path("runs/tagger"))))
     assert min(splits.train.targets.min(), splits.val.targets.min()) == ABSENT
 
 

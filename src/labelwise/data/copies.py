@@ -39,13 +39,13 @@ def group_numbers(manifest: Manifest) -> NDArray[np.intp]:
     return joined(*ties_of(manifest).values())
 
 
-def ties_of(manifest: Manifest, *, files: bool = True, near: bool = True) -> dict[str, Sequence[Hashable]]:
+def ties_of(manifest: Manifest, *, files: bool = True) -> dict[str, Sequence[Hashable]]:
     """Each reason why images are not independent, as `joined` takes it. Without `files`, none is opened."""
     digests = contents(manifest) if files else []
     return {
         "data.group": manifest.group_names(),
         "exact copies": digests,
-        "near copies": _near_copies(manifest, digests) if files and near else [],
+        "near copies": _near_copies(manifest, digests) if files else [],
         "augmented copies": originals(manifest.images.tolist()),
     }
 
@@ -66,8 +66,8 @@ class Pictures:
     sketches: Sketches | None  # None leaves near copies unseen
 
     @classmethod
-    def of(cls, manifest: Manifest, *, near: bool = True) -> Self:
-        return cls(manifest, contents(manifest), image_sketches(manifest) if near else None)
+    def of(cls, manifest: Manifest) -> Self:
+        return cls(manifest, contents(manifest), image_sketches(manifest))
 
     def twins_among(self, others: "Pictures") -> NDArray[np.intp]:
         """For each, one of `others` that it is an exact, near or augmented copy of, or −1."""

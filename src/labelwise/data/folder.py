@@ -1,21 +1,18 @@
 """Images sorted into one subfolder a class, with or without train, val and test folders above them."""
 
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-from labelwise.data.copies import contents, originals, ties_of
+from labelwise.data.copies import contents, group_numbers, originals
 from labelwise.data.images import image_names, names_by_subfolder, visible_entries
 from labelwise.data.label_files.groups import id_in, with_groups_in_paths
 from labelwise.data.layout import folder_setting, not_found
 from labelwise.data.leaks import is_overrun, overrun
 from labelwise.data.manifest import ABSENT, PRESENT, Manifest, Splits
-from labelwise.data.sampling import VALIDATION_SEED, VALIDATION_SHARE, hold_out
 from labelwise.data.table.messages import Remarks
-from labelwise.data.ties import joined
-from labelwise.data.validation_split import FIRST_VERSION, SECOND_VERSION, VERSION, validation_rows
+from labelwise.data.validation_split import validation_rows
 from labelwise.errors import LabelwiseError, did_you_mean, listed
 
 SPLIT_OF_NAME = {
@@ -32,8 +29,22 @@ LAYOUT = """\
 """
 
 
-def read_folder(root: Path | str, split_version: int = VERSION, group: object = None) -> Splits:
+def read_folder(root: Path | str, group: object = None) -> Splits:
     """With no validation folder, about a fifth of the training images is held out."""
+    splits, notes = given_splits(root, group)
+    train, val = splits["train"], splits.get("val")
+    if val and not is_overrun(val, train):
+        return Splits.of(splits, notes, is_held_out=False)
+    if val:
+        notes.append(f"warning: {overrun(val, train, 'the val folder')}")
+    held = _held_out(train)
+    reason = "The val folder is not used" if val else "There is no val folder"
+    notes.append(f"{reason}, so {held.sum():,} images are held out.")
+    return Splits.of(splits | train.train_and_val(held), notes, is_held_out=True)
+
+
+def given_splits(root: Path | str, group: object) -> tuple[dict[str, Manifest], list[str]]:
+    """The splits that the folders give, which may have no `val` among them, and notes on how."""
     root = folder_setting("data.root", root)
     if not root.is_dir():
         raise not_found(f"There is no folder {root}.", "Name one with data.root=DIR.", LAYOUT)
@@ -47,50 +58,26 @@ def read_folder(root: Path | str, split_version: int = VERSION, group: object = 
             LAYOUT,
         )
 
-    train = _manifest(root, folders["train"], classes, labels)
+    splits = {"train": _manifest(root, folders["train"], classes, labels)}
     remarks = Remarks([f"{len(labels):,} classes, one a folder, from {folders['train']}: {listed(labels)}."])
-    notes = remarks.notes
-    val = (
-        _manifest(root, folders["val"], names_by_subfolder(folders["val"]), labels)
-        if "val" in folders
-        else None
-    )
-
-    test = None
+    if "val" in folders:
+        splits["val"] = _manifest(root, folders["val"], names_by_subfolder(folders["val"]), labels)
     if "test" in folders:
         test_classes = names_by_subfolder(folders["test"])
         if test_classes.keys() & set(labels):
-            test = _manifest(root, folders["test"], test_classes, labels)
+            splits["test"] = _manifest(root, folders["test"], test_classes, labels)
         elif names := [f"{folders['test'].name}/{name}" for name in image_names(folders["test"])]:
-            test = Manifest.of(root, names, labels)
-            notes.append("The test split has no class folders, and so no labels.")
+            splits["test"] = Manifest.of(root, names, labels)
+            remarks.note("The test split has no class folders, and so no labels.")
 
-    used = {name for split in (train, val, test) if split for name in split.images.tolist()}
-    unused = [name for name in image_names(root) if name not in used]
-
-    given = {name: split for name, split in {"train": train, "val": val, "test": test}.items() if split}
-    given = with_groups_in_paths(given, None if group is None else str(group), remarks)
-    train, val, test = given["train"], given.get("val"), given.get("test")
-    if val and split_version > SECOND_VERSION and is_overrun(val, train):
-        notes.append(f"warning: {overrun(val, train, folders['val'])}")
-        val = None
-    is_held_out = val is None
-    if val is None:
-        held = _held_out(train, split_version)
-        train, val = train.take(~held), train.take(held)
-        reason = "The val folder is not used" if "val" in folders else "There is no val folder"
-        notes.append(f"{reason}, so {len(val):,} images are held out.")
-    if unused:
-        notes.append(f"{len(unused):,} images are in no class folder and are left out: {listed(unused, 3)}.")
-    return Splits(train, val, test, tuple(notes), is_held_out=is_held_out)
+    used = {name for split in splits.values() for name in split.images.tolist()}
+    if unused := [name for name in image_names(root) if name not in used]:
+        remarks.note(f"{len(unused):,} images are in no class folder and are left out: {listed(unused, 3)}.")
+    return with_groups_in_paths(splits, None if group is None else str(group), remarks), remarks.notes
 
 
-def _held_out(whole: Manifest, version: int) -> NDArray[np.bool_]:
-    if version == FIRST_VERSION:
-        return hold_out(whole.targets, VALIDATION_SHARE, VALIDATION_SEED)
-    if version == SECOND_VERSION:
-        whole = replace(whole, groups=None)
-    if not (group_of := joined(*ties_of(whole, near=version > SECOND_VERSION).values())).any():
+def _held_out(whole: Manifest) -> NDArray[np.bool_]:
+    if not (group_of := group_numbers(whole)).any():
         what, cure = ("", "") if whole.groups is None else (" or of one group", ", or pass data.group=none")
         raise LabelwiseError(
             f"All the images in {whole.root} are copies of one picture{what}, so none can be held out for "

@@ -1,5 +1,6 @@
 """Keeping a model's training images, and their copies and groups, out of what calibrates or measures it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -8,41 +9,9 @@ from numpy.typing import NDArray
 
 from labelwise.data.copies import Pictures
 from labelwise.data.manifest import Manifest, Splits
-from labelwise.data.validation_split import SECOND_VERSION, VERSION
 from labelwise.errors import LabelwiseError, listed
 
 _MOST_IN_TRAINING_GROUPS = 0.75
-
-
-def without_leaks(splits: Splits, version: int = VERSION) -> Splits:
-    """Validation and test lose what training has seen, by the rules of a split version. A note says which."""
-    kept, notes = {}, list(splits.notes)
-    for name, images in _measured(splits):
-        if not (leaks := Leaks.of(images, splits.train, version)).rows.any():
-            continue
-        if name == "val" and leaks.rows.all():
-            raise LabelwiseError(nothing_to_measure(leaks))
-        kept[name] = None if leaks.rows.all() else images.take(~leaks.rows)
-        notes.append(
-            f"warning: {leaks.rows.sum():,} of the {len(images):,} {name} images {leaks.cause}, "
-            f"so they are not measured: {leaks.examples}"
-        )
-    return replace(splits, **kept, notes=tuple(notes))  # type: ignore[arg-type]
-
-
-def with_leaks_named(splits: Splits) -> Splits:
-    """For a run of an earlier split version, which keeps the leaks that it did not know."""
-    warnings = (
-        f"warning: {leaks.rows.sum():,} of the run's {len(images):,} {name} images {leaks.cause}, "
-        "which flatters its results. A run that is trained anew is not measured on such images."
-        for name, images in _measured(splits)
-        if (leaks := Leaks.of(images, splits.train)).rows.any()
-    )
-    return replace(splits, notes=(*splits.notes, *warnings))
-
-
-def _measured(splits: Splits) -> list[tuple[str, Manifest]]:
-    return [(name, images) for name, images in {"val": splits.val, "test": splits.test}.items() if images]
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,10 +23,8 @@ class Leaks:
     in_groups: NDArray[np.bool_]
 
     @classmethod
-    def of(cls, images: Manifest, train: Manifest, version: int = VERSION) -> Self:
-        is_current = version > SECOND_VERSION
-        copies = Pictures.of(images, near=is_current).copies_of(Pictures.of(train, near=is_current))
-        return cls(images, copies, share_a_group(images, train) & is_current)
+    def of(cls, images: Manifest, train: Manifest) -> Self:
+        return cls(images, Pictures.of(images).copies_of(Pictures.of(train)), share_a_group(images, train))
 
     @property
     def rows(self) -> NDArray[np.bool_]:
@@ -76,6 +43,22 @@ class Leaks:
     @property
     def _has_groups(self) -> bool:
         return bool((self.in_groups & ~self.copies).any())
+
+
+def without_leaks(splits: Splits, find: Callable[[Manifest, Manifest], Leaks] = Leaks.of) -> Splits:
+    """Validation and test lose what training has seen. A note says which."""
+    kept, notes = {}, list(splits.notes)
+    for name, images in {"val": splits.val, "test": splits.test}.items():
+        if not (images and (leaks := find(images, splits.train)).rows.any()):
+            continue
+        if name == "val" and leaks.rows.all():
+            raise LabelwiseError(nothing_to_measure(leaks))
+        kept[name] = None if leaks.rows.all() else images.take(~leaks.rows)
+        notes.append(
+            f"warning: {leaks.rows.sum():,} of the {len(images):,} {name} images {leaks.cause}, "
+            f"so they are not measured: {leaks.examples}"
+        )
+    return replace(splits, **kept, notes=tuple(notes))  # type: ignore[arg-type]
 
 
 def nothing_to_measure(val: Leaks) -> str:

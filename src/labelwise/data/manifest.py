@@ -89,6 +89,9 @@ class Manifest:
         groups = None if self.groups is None else self.groups[rows]
         return replace(self, images=self.images[rows], targets=only_rows(self.targets, rows), groups=groups)
 
+    def train_and_val(self, is_held_out: NDArray[np.bool_]) -> dict[str, "Manifest"]:
+        return {"train": self.take(~is_held_out), "val": self.take(is_held_out)}
+
     def followed_by(self, other: "Manifest") -> Self:
         """The images of both, which have the same labels."""
         names = other.images if other.root == self.root else np.array(other.paths(), np.str_)
@@ -132,6 +135,10 @@ class Splits:
     notes: tuple[str, ...] = ()
     skipped: dict[str, int] = field(default_factory=dict)
     is_held_out: bool = False
+
+    @classmethod
+    def of(cls, named: dict[str, Manifest], notes: list[str], is_held_out: bool) -> Self:
+        return cls(named["train"], named["val"], named.get("test"), tuple(notes), is_held_out=is_held_out)
 
     def named(self) -> dict[str, Manifest]:
         splits = {"train": self.train, "val": self.val, "test": self.test}

@@ -11,8 +11,6 @@ from labelwise.data.manifest import PRESENT
 from labelwise.errors import LabelwiseError
 
 VALIDATION_SHARE = 0.2
-# Not the run's seed: runs that differ in `seed` must be measured on the same images.
-VALIDATION_SEED = 0
 
 
 def require_fraction(fraction: object) -> None:

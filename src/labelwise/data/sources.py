@@ -2,6 +2,7 @@
 
 import hashlib
 import inspect
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -10,18 +11,40 @@ from labelwise import plugins
 from labelwise.config import DataSettings, OodSettings, Settings
 from labelwise.data.cache import content_digest
 from labelwise.data.images import Decoding, learnt_from
-from labelwise.data.leaks import with_leaks_named, without_leaks
+from labelwise.data.leaks import without_leaks
 from labelwise.data.manifest import PRESENT, UNKNOWN, Manifest, Splits
 from labelwise.data.near_ood import NearSplits
 from labelwise.data.prepare import prepare, without_bad_images
-from labelwise.data.validation_split import FIRST_VERSION, VERSION
 from labelwise.errors import LabelwiseError, listed
 
-# The readers that hold out a validation split themselves, and take its version.
-_SPLITTING_READERS = (
-    "labelwise.data.label_files.splits.read_table_splits",
-    "labelwise.data.folder.read_folder",
-)
+
+@dataclass(frozen=True)
+class DataSet:
+    """All that a reader finds."""
+
+    whole: Splits
+    fingerprint: str  # The same wherever it lies
+    settle_leaks: Callable[[Splits], Splits] = without_leaks
+
+    @classmethod
+    def read(cls, data: DataSettings) -> "DataSet":
+        return cls.of(_call_reader("data", data.name, data.target, data.arguments), data)
+
+    @classmethod
+    def of(cls, whole: Splits, data: DataSettings) -> Self:
+        digest = hashlib.sha256(repr(whole.train.labels).encode())
+        for manifest in whole.named().values():
+            digest.update(manifest.targets.tobytes())
+            digest.update(content_digest(manifest.root, manifest.paths()).encode())
+        if choice := data.near_ood:
+            # The choice and not the labels drawn, so that a report takes the seeds for one data set.
+            digest.update(repr(choice).encode())
+            whole = NearSplits(**vars(whole), choice=choice, seed=data.near_ood_seed)
+        return cls(whole, digest.hexdigest()[:16])
+
+    def as_trained(self) -> Splits:
+        splits = self.settle_leaks(self.whole)
+        return splits.held_out() if isinstance(splits, NearSplits) else splits
 
 
 @dataclass(frozen=True)
@@ -31,55 +54,27 @@ class Sources:
     fingerprint: str  # Of the whole data set, whatever its fraction and wherever it lies
     weights_digest: str | None  # Of the backbone's weights, if they are a file of the user's
     decoding: Decoding
-    split_version: int
 
     @classmethod
-    def read(cls, settings: Settings, kept: Decoding | None = None, split_version: int = VERSION) -> Self:
-        """A run that goes on has its own `kept` decoding and `split_version`."""
+    def read(
+        cls,
+        settings: Settings,
+        kept: Decoding | None = None,
+        read_data: Callable[[DataSettings], DataSet] = DataSet.read,
+    ) -> Self:
+        """A run that goes on has its own `kept` decoding, and its own way to read its data."""
         if settings.ood.name == "near" and not settings.data.near_ood:
             raise LabelwiseError(
                 "ood=near has no images of its own. Hold labels out with data.near_ood=true."
             )
         decoding = kept or Decoding.of(settings.data.bands)
-        splits, fingerprint = read_splits(settings.data, settings.seed, decoding, split_version)
+        data, found = settings.data, read_data(settings.data)
+        splits = prepare(found.as_trained(), data.fraction, data.missing, settings.seed, decoding)
         require_learnable(splits, settings.loss.arguments.get("link"))
         weights = Path(settings.backbone.weights)
         digest = content_digest(weights.parent, [str(weights)]) if weights.is_file() else None
-        ood = read_ood_sets(settings.ood, settings.data.missing, decoding)
-        return cls(
-            splits, ood, fingerprint, digest, kept or learnt_from(splits.train, decoding), split_version
-        )
-
-
-def read_splits(
-    data: DataSettings, seed: int, decoding: Decoding, split_version: int = VERSION
-) -> tuple[Splits, str]:
-    """The splits to train on, and the data set's fingerprint."""
-    whole, fingerprint = read_whole(data, split_version)
-    return prepare(as_trained(whole, split_version), data.fraction, data.missing, seed, decoding), fingerprint
-
-
-def read_whole(data: DataSettings, split_version: int) -> tuple[Splits, str]:
-    """All that the reader finds, and its fingerprint."""
-    version = {"split_version": split_version} if data.target in _SPLITTING_READERS else {}
-    whole: Splits = _call_reader("data", data.name, data.target, data.arguments | version)
-    digest = hashlib.sha256(repr(whole.train.labels).encode())
-    for manifest in whole.named().values():
-        digest.update(manifest.targets.tobytes())
-        digest.update(content_digest(manifest.root, manifest.paths()).encode())
-    if choice := data.near_ood:
-        # The choice and not the labels drawn, so that a report takes the seeds for one data set.
-        digest.update(repr(choice).encode())
-        whole = NearSplits(**vars(whole), choice=choice, seed=data.near_ood_seed)
-    return whole, digest.hexdigest()[:16]
-
-
-def as_trained(whole: Splits, split_version: int) -> Splits:
-    """A run of an earlier version keeps its split as it was, leaks and all. It is told of them."""
-    splits = whole if split_version == FIRST_VERSION else without_leaks(whole, split_version)
-    if split_version < VERSION:
-        splits = with_leaks_named(splits)
-    return splits.held_out() if isinstance(splits, NearSplits) else splits
+        ood = read_ood_sets(settings.ood, data.missing, decoding)
+        return cls(splits, ood, found.fingerprint, digest, kept or learnt_from(splits.train, decoding))
 
 
 def read_ood_sets(ood: OodSettings, missing: str, decoding: Decoding) -> dict[str, Manifest]:

@@ -16,9 +16,8 @@ from labelwise.data.copies import folder_and_stem
 from labelwise.data.matrix import Rows, present_cells
 from labelwise.data.sampling import VALIDATION_SHARE
 
-# A run records its version, and keeps its split. The first was `hold_out`'s, and left leaks in.
-# The second knew no near copies, and groups only by `data.group` and within the split that it made.
-FIRST_VERSION, SECOND_VERSION, VERSION = 1, 2, 3
+# A run records it. Raise it when other images would be held out, and keep the earlier rules as a migration.
+VERSION = 3
 
 # An exact fifth would push an image out whenever a new one drew a lower number.
 _LEAST_SHARE, _MOST_SHARE = 0.15, 0.25

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from labelwise import atomic
 from labelwise.errors import require_format
+from labelwise.runs.migrations.tables import current_header
 
-# Beside a journal of version 1, a table may have a 0 for each label of an image that the source left blank.
 FORMAT_VERSION = 2
 
 Value = Literal["yes", "no", "unsure"]
@@ -21,6 +21,8 @@ class Header(BaseModel, frozen=True):
     format: int
     source: str | None = None  # The name of the table that the labelling began from, in the same folder
     options: dict[str, Any] = {}  # How that is read
+    fallback: dict[str, Any] = Field({}, exclude=True)  # Further options, if it is refused without them
+    wrote_blanks_as_absent: bool = Field(False, exclude=True)  # To the table, for that one's blank images
 
 
 class Entry(BaseModel, frozen=True, extra="forbid"):
@@ -58,7 +60,7 @@ class Journal:
             version = json.loads(first).get("format")
         require_format(path, version, FORMAT_VERSION)
         with atomic.named_damage(path, ValueError):
-            self.header = Header.model_validate_json(first)
+            self.header = Header.model_validate(current_header(json.loads(first)))
             self.entries = [Entry.model_validate_json(line) for line in lines]
         self._length = len(content) - len(torn)
 

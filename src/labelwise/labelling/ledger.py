@@ -25,7 +25,7 @@ from labelwise.errors import LabelwiseError, listed
 from labelwise.labelling.answers import Answers
 from labelwise.labelling.columns import Columns, differences, other_columns, overlaid
 from labelwise.labelling.groups import Groups
-from labelwise.labelling.journal import FORMAT_VERSION, Entry, Journal, begin_journal, journal_of, standing
+from labelwise.labelling.journal import Entry, Journal, begin_journal, journal_of, standing
 from labelwise.labelling.sides import moves, named_groups, with_validation
 from labelwise.labelling.source import Folder, first_answers, read_source
 from labelwise.labelling.table import Style, edits_in, read_own, reads_back, table_text
@@ -85,7 +85,7 @@ class Ledger:
         self._copies: dict[str, str] = {}  # For each image that has copies, the first of them
         self._told: set[str] = set()
 
-        self._version = journal.header.format if journal else FORMAT_VERSION
+        self._fallback = journal.header.fallback if journal else {}
         self._standing = standing(journal.entries if journal else [])
         self.answers = self._given = self._first = Answers.none(folder.images)
         if self.source:
@@ -95,7 +95,7 @@ class Ledger:
             begin_journal(journal_of(table), source, options)
         self._journal = journal or Journal(journal_of(table))
         self.revision = len(self._journal.entries)
-        self._take_edits(may_hold_blanks=self._version == 1)
+        self._take_edits(may_hold_blanks=self._journal.header.wrote_blanks_as_absent)
         self._keep_groups_whole()
 
     @property
@@ -153,7 +153,7 @@ class Ledger:
         return overlaid(self._given_columns, self._edited_columns)
 
     def _read_source(self, path: Path) -> None:
-        stamp, source = _stamp(path), read_source(path, self.folder, self._options, self._version)
+        stamp, source = _stamp(path), read_source(path, self.folder, self._options, self._fallback)
         if (labels := source.manifest.labels) and not reads_back(labels):
             raise LabelwiseError(
                 f"Some labels of {path} would not be read back from a plain table: {listed(labels)}. "

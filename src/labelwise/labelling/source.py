@@ -49,14 +49,15 @@ class Folder:
         return os.path.normpath(path).replace(os.sep, "/").removeprefix(f"{self.root.as_posix()}/")
 
 
-def read_source(path: Path, folder: Folder, options: dict[str, Any], journal_version: int) -> LabelFile:
+def read_source(path: Path, folder: Folder, options: dict[str, Any], fallback: dict[str, Any]) -> LabelFile:
     """The images that it leaves blank are yet to be asked about, unless `data.blank` says otherwise."""
+    options = {"blank_images": options.get("blank", "unknown")} | options
     try:
-        return _read_with_images(path, folder, {"blank_images": options.get("blank", "unknown")} | options)
+        return _read_with_images(path, folder, options)
     except LabelwiseError as error:
-        if journal_version > 1:
+        if not fallback:
             raise
-        source = _read_with_images(path, folder, options | {"earlier_rules": True})
+        source = _read_with_images(path, folder, options | fallback)
         source.remarks.warn(
             f"It is read as when its labelling began, though it would now be refused: {error}"
         )

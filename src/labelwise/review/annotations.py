@@ -15,13 +15,12 @@ from labelwise.data.manifest import PRESENT, UNKNOWN, Manifest
 from labelwise.data.table.blanks import UnclearBlanksError
 from labelwise.data.table.label_file import LabelFile
 from labelwise.data.table.options import Options
-from labelwise.data.validation_split import SECOND_VERSION
 from labelwise.errors import LabelwiseError, listed
 from labelwise.inference.image_files import ImageFiles, is_table, read_listed_images
 from labelwise.review.corrections import TableEditor
 from labelwise.review.evidence import Evidence, rows_among
 from labelwise.review.judge import Judge
-from labelwise.runs.ownership import split_version
+from labelwise.runs.migrations.splits import table_options
 
 # A table as it is now, and what it says of the run's labels.
 _Annotated = tuple[LabelFile, Manifest]
@@ -88,14 +87,17 @@ def _holds_export(path: Path) -> bool:
         return False
 
 
+def _run_options(judge: Judge) -> dict[str, Any]:
+    data = judge.settings.data.arguments
+    return {each.name: data[each.name] for each in fields(Options) if each.name in data}
+
+
 def _run_tables(judge: Judge) -> dict[str, _Annotated]:
     """The tables of a `data=table` run, by the split that they were given for."""
     data = judge.settings.data.arguments
     if not judge.settings.data.is_table:
         return {}
-    options: dict[str, Any] = {each.name: data[each.name] for each in fields(Options) if each.name in data}
-    options["earlier_rules"] = split_version(judge.run) <= SECOND_VERSION
-    tables = {"train": read_label_file(data["train"], **options)}
+    tables = {"train": read_label_file(data["train"], **_run_options(judge) | table_options(judge.run))}
     for split in filter(data.get, ("val", "test")):
         if _has_positives(table := read_label_file(data[split], like=tables["train"])):
             tables[split] = table
@@ -107,7 +109,8 @@ def _given_table(judge: Judge, path: Path, root: Path | None) -> _Annotated | No
     like = None
     with suppress(LabelwiseError, KeyError):
         trained_on, _ = _run_tables(judge)["train"]
-        like = replace(trained_on, settled=replace(trained_on.settled, root=root, earlier_rules=False))
+        settled = {"root": root, "blank": trained_on.settled.blank, "uncertain": trained_on.settled.uncertain}
+        like = replace(trained_on, settled=replace(Options.of(**_run_options(judge)), **settled))
     try:
         table = _labelled_part(path, like, root)
         if not _has_positives(table):

@@ -3,15 +3,17 @@
 import platform
 from contextlib import suppress
 from dataclasses import asdict
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 from labelwise.config import Settings
+from labelwise.data import validation_split
 from labelwise.data.sources import Sources
-from labelwise.data.validation_split import FIRST_VERSION, VERSION
-from labelwise.errors import LabelwiseError, listed, require_format
+from labelwise.errors import LabelwiseError, listed
 from labelwise.runs.folder import RunFolder
+from labelwise.runs.migrations.splits import data_set_for
 from labelwise.runs.models import read_description, read_tensors
 from labelwise.runs.naming import training_settings
 from labelwise.runs.updates import lies_inside
@@ -35,20 +37,13 @@ def own_files(folder: Path) -> list[Path]:
     ]
 
 
-def split_version(run: RunFolder) -> int:
-    """How the run's images were split. The first release did not record it."""
-    version: int = run.record().get("split_version", FIRST_VERSION)
-    require_format(run / "run.json", version, VERSION)
-    return version
-
-
 def sources_and_status(run: RunFolder, settings: Settings) -> tuple[Sources, str]:
     """What the job reads, and `status_for` it. A run that goes on keeps its decoding and its split."""
     kept = None
     with suppress(LabelwiseError):  # `status_for` names any damage.
         goes_on = run.checkpoint_path.exists() if run.status == "running" else not settings.overwrite
         if goes_on and training_settings(run.config()) == training_settings(settings.plain()):
-            kept = run.decoding(), split_version(run)
+            kept = run.decoding(), partial(data_set_for, run)
     if kept and (status := status_for(run, settings, sources := Sources.read(settings, *kept))) != "new":
         return sources, status
     sources = Sources.read(settings)
@@ -107,7 +102,7 @@ def begin(run: RunFolder, settings: Settings, sources: Sources, **facts: Any) ->
     if status_for(run, settings, sources) == "new":
         # In this order, a crash on the way leaves a run with nothing to keep.
         run.checkpoint_path.unlink(missing_ok=True)
-        run.write_json("run", {"status": "running"})
+        run.write_json("run", {"status": "running", "split_version": validation_split.VERSION})
         for folder in run.path.glob("evaluations/*-" + "[0-9a-f]" * 8):
             with suppress(LabelwiseError):
                 if lies_inside(run.path, folder / "metrics.json") and RunFolder(folder).metrics():
@@ -118,7 +113,6 @@ def begin(run: RunFolder, settings: Settings, sources: Sources, **facts: Any) ->
         seed=settings.seed,
         versions={"python": platform.python_version()} | {name: version(name) for name in _PACKAGES},
         data_fingerprint=sources.fingerprint,
-        split_version=sources.split_version,
         weights_digest=sources.weights_digest,
         decoding=asdict(sources.decoding),
         sizes={name: len(manifest) for name, manifest in sources.splits.named().items()},

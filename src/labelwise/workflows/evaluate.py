@@ -11,16 +11,16 @@ from labelwise.config import Settings
 from labelwise.data.cache import key_of
 from labelwise.data.manifest import Manifest
 from labelwise.data.prepare import prepare
-from labelwise.data.sources import as_trained, read_ood_sets, read_whole
-from labelwise.data.validation_split import VERSION
+from labelwise.data.sources import read_ood_sets
 from labelwise.errors import LabelwiseError
 from labelwise.evaluation.moved_images import for_images_at_hand
 from labelwise.evaluation.other_data import unseen_splits, without_lookalikes
 from labelwise.evaluation.results import check_evaluation, results_of
 from labelwise.features.outputs import predict_splits
-from labelwise.runs import ownership, stored_names, updates
+from labelwise.runs import stored_names, updates
 from labelwise.runs.folder import RunFolder
 from labelwise.runs.head_spec import head_spec
+from labelwise.runs.migrations.splits import data_set_for
 from labelwise.runs.models import load_classifier, save_model
 from labelwise.runs.naming import EVALUATION_KEYS, PATH_KEYS
 from labelwise.runs.predictions import OOD
@@ -51,17 +51,13 @@ def evaluate(settings: Settings, run: RunFolder, typed: Collection[str]) -> RunF
 
     images, folder, train_root = {}, run, None
     if read["data"]:
-        data, version = settings.data, ownership.split_version(run)
-        whole, fingerprint = read_whole(data, version)
-        if whole.is_held_out and "data.val" in typed and data.arguments.get("val"):
+        found = data_set_for(run, data := settings.data)
+        if found.whole.is_held_out and "data.val" in typed and data.arguments.get("val"):
             # Training would set this table aside for its leaks, but here it is what was asked for.
-            data = data.changed(train=data.arguments["val"], val=None)
-            whole, fingerprint = read_whole(data, version)
-        is_own = fingerprint == run.record()["data_fingerprint"]
-        if not is_own and version != VERSION:  # Only its own data are read by an earlier release's rules.
-            whole, fingerprint = read_whole(data, VERSION)
+            found = data_set_for(run, data := data.changed(train=data.arguments["val"], val=None))
+        is_own = found.fingerprint == run.record()["data_fingerprint"]
         splits = prepare(
-            as_trained(whole, version) if is_own else whole, 1.0, data.missing, settings.seed, decoding
+            found.as_trained() if is_own else found.whole, 1.0, data.missing, settings.seed, decoding
         )
         for note in splits.notes:
             console.note(note)
@@ -69,7 +65,7 @@ def evaluate(settings: Settings, run: RunFolder, typed: Collection[str]) -> RunF
             images, train_root = splits.named(), splits.train.root  # They may have moved.
             del images["train"]
         else:
-            digest = key_of(fingerprint, [settings.plain()[key] for key in EVALUATION_KEYS])[:8]
+            digest = key_of(found.fingerprint, [settings.plain()[key] for key in EVALUATION_KEYS])[:8]
             folder = run.evaluation(f"{data.name}-{digest}")
             is_one_table = data.is_table and not data.arguments.get("val")
             images = unseen_splits(splits, run, whole=is_one_table or splits.is_held_out)

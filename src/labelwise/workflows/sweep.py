@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 from labelwise import console
 from labelwise.config import Settings
 from labelwise.data.images import Decoding
-from labelwise.data.sources import read_ood_sets, read_splits, require_learnable
+from labelwise.data.prepare import prepare
+from labelwise.data.sources import DataSet, read_ood_sets, require_learnable
 from labelwise.errors import LabelwiseError
 from labelwise.evaluation.results import check_evaluation
 from labelwise.features.patch_files import record_type
@@ -69,7 +70,8 @@ def _needs(job: Settings) -> dict[str, Callable[[], Any]]:
 
 
 def _data_sizes(job: Settings, decoding: Decoding) -> _Data:
-    splits, _ = read_splits(job.data, job.seed, decoding)
+    whole = DataSet.read(job.data).as_trained()
+    splits = prepare(whole, job.data.fraction, job.data.missing, job.seed, decoding)
     require_learnable(splits, job.loss.arguments.get("link"))
     held_out = len(splits.val) + len(splits.test or ())
     auto_size = suited_size(splits.train, decoding) if job.recipe.size == "auto" else None

@@ -95,7 +95,7 @@ class DataSetRoot:
 
     def _start_of(self, file: Path, names: list[str], is_beside: bool) -> Path:
         root = _given_root(self.source)
-        if self.source.options.earlier_rules:
+        if self.source.options.yolo_lists_from_root:
             return root or self.home
         if is_beside and root and not file.is_relative_to(root):  # The images lie apart from their lists
             inner = root / os.path.relpath(file.parent, self.folder)
@@ -133,7 +133,7 @@ def _one_of(
     found = list(by_place.values())
     if Path.cwd() in found and normal.count(Path.cwd()) > 1:
         return Path.cwd()
-    if len(found) > 1 and not source.options.earlier_rules:
+    if len(found) > 1 and not source.options.any_namesake:
         raise LabelwiseError(
             f"{what} could start from {found[0]} or from {found[1]}. Name the one with data.root=FOLDER."
         )

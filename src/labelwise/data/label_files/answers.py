@@ -1,10 +1,10 @@
 """`data.answers`: the answers to `select --questions`. A model chose them, so they only ever train."""
 
 from dataclasses import replace
-from functools import reduce
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from labelwise.data.copies import contents
 from labelwise.data.images import visible_entries
@@ -15,7 +15,6 @@ from labelwise.data.table.label_file import LabelFile
 from labelwise.data.table.label_table import read_label_table
 from labelwise.data.table.layout import RowPerLabel
 from labelwise.data.table.messages import Remarks, counted
-from labelwise.data.validation_split import SECOND_VERSION
 from labelwise.errors import LabelwiseError, listed
 
 
@@ -33,7 +32,7 @@ def read_answers(source: Path | str, first: LabelFile, uncertain: str | None = N
             blank="unknown",
             blank_images=None,
             uncertain=uncertain,
-            earlier_rules=first.settled.earlier_rules,
+            any_namesake=first.settled.any_namesake,
         )
         if not isinstance(table.layout, RowPerLabel) or table.layout.value_column is None:
             raise LabelwiseError(
@@ -44,24 +43,29 @@ def read_answers(source: Path | str, first: LabelFile, uncertain: str | None = N
     return tables
 
 
+def are_measured(answers: Manifest, splits: dict[str, Manifest]) -> NDArray[np.bool_]:
+    """Which are about a validation or test image, under any name."""
+    held = {picture for name in splits.keys() - {"train"} for picture in _pictures(splits[name])}
+    return np.array([picture in held for picture in _pictures(answers)], bool)
+
+
+def would_leak(answers: Manifest, splits: dict[str, Manifest]) -> NDArray[np.bool_]:
+    """Those, and the new images that are tied to a measured one, which they would push out of its split."""
+    is_tied = np.any([Leaks.of(answers, splits[name]).rows for name in splits.keys() - {"train"}], axis=0)
+    is_new = ~np.isin(_pictures(answers), _pictures(splits["train"]))
+    return np.asarray(are_measured(answers, splits) | (is_tied & is_new))
+
+
 def with_answers(
-    splits: dict[str, Manifest], answers: list[Manifest], remarks: Remarks, version: int
+    train: Manifest, given: Manifest, is_unused: NDArray[np.bool_], remarks: Remarks
 ) -> Manifest:
     """The training split with its unknown cells filled in, and with the answers' new images."""
-    train, given = splits["train"], reduce(Manifest.followed_by, answers)
-    measured = [splits[name] for name in splits.keys() - {"train"}]
-    held = {picture for split in measured for picture in _pictures(split)}
-    # A new image that is tied to a measured one would push that out of its split.
-    is_tied = np.zeros(len(given), bool)
-    for split in measured if version > SECOND_VERSION else ():
-        is_tied |= Leaks.of(given, split).rows
+    unused, given = given.images[is_unused].tolist(), given.take(~is_unused)
     row_of = {picture: row for row, picture in enumerate(_pictures(train))}
-    targets, new, unused, disputed = list(train.targets), [], [], []
+    targets, new, disputed = list(train.targets), [], []
     rows = zip(_pictures(given), given.images.tolist(), given.targets, strict=True)
     for place, (picture, image, cells) in enumerate(rows):
-        if picture in held or (is_tied[place] and picture not in row_of):
-            unused.append(image)
-        elif (row := row_of.get(picture)) is not None:
+        if (row := row_of.get(picture)) is not None:
             is_open = targets[row] == UNKNOWN
             disputed += [image] * bool((~is_open & (cells != UNKNOWN) & (cells != targets[row])).any())
             targets[row] = np.where(is_open, cells, targets[row])

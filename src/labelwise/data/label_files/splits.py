@@ -1,8 +1,9 @@
 """`data=table`: from one to three label tables to training, validation and test splits."""
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import combinations, compress
+from functools import reduce
+from itertools import combinations
 from os.path import join, normpath
 from pathlib import Path
 from typing import Any, Self
@@ -11,25 +12,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from labelwise.data.copies import originals, ties_of
-from labelwise.data.label_files.answers import read_answers, with_answers
-from labelwise.data.label_files.groups import asked_groups, id_in, is_off, with_groups
+from labelwise.data.label_files.answers import read_answers, with_answers, would_leak
+from labelwise.data.label_files.groups import id_in, with_groups
 from labelwise.data.label_files.named_groups import possible_groups
 from labelwise.data.label_files.reading import read_label_file
 from labelwise.data.leaks import Leaks, is_overrun, overrun
 from labelwise.data.manifest import UNKNOWN, Manifest, Splits
 from labelwise.data.matrix import Tally, unknown_by_image
-from labelwise.data.sampling import VALIDATION_SEED, VALIDATION_SHARE, hold_out
 from labelwise.data.table.label_file import LabelFile
 from labelwise.data.table.matching import match_labels, unmatched
 from labelwise.data.table.messages import Remarks, counted
 from labelwise.data.ties import joined, repeats
-from labelwise.data.validation_split import (
-    FIRST_VERSION,
-    SECOND_VERSION,
-    VERSION,
-    lasting_names,
-    validation_rows,
-)
+from labelwise.data.validation_split import lasting_names, validation_rows
 from labelwise.errors import LabelwiseError, listed
 
 Source = Path | str
@@ -39,26 +33,17 @@ _FLATTERS = "so the test is no fresh check of what is calibrated on val"
 
 
 def read_table_splits(
-    train: Source,
-    val: Source | None = None,
-    test: Source | None = None,
-    split_version: int = VERSION,
-    **options: Any,
+    train: Source, val: Source | None = None, test: Source | None = None, **options: Any
 ) -> Splits:
     """`options` are `answers` and the fields of `Options`."""
-    tables = Tables.read(train, val, test, earlier_rules=split_version <= SECOND_VERSION, **options)
+    tables = Tables.read(train, val, test, **options)
     tables.first.require_labels()
-    tables = tables.without_useless_val(version=split_version)
+    tables = tables.without_useless_val()
     given = tables.given_splits()
-    manifests = tables.answered(given | tables.held_out(version=split_version), split_version)
-    if problem := lacks_negatives(tables.first, manifests["train"]):
+    splits = tables.answered(given | tables.held_out())
+    if problem := lacks_negatives(tables.first, splits["train"]):
         raise LabelwiseError(problem)
-    readings = [f"{table.path}: {' '.join(table.remarks.notes)}" for table in tables.all()]
-    warnings = [*tables.warnings(), *shared_between(manifests)]
-    notes = (*readings, *tables.remarks.notes, *(f"warning: {warning}" for warning in warnings))
-    return Splits(
-        manifests["train"], manifests["val"], manifests.get("test"), notes, is_held_out="val" not in given
-    )
+    return Splits.of(splits, tables.notes(splits), is_held_out="val" not in given)
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,27 +80,36 @@ class Tables:
         own = [f"{table.path}: {text}" for table in self.all() for text in table.remarks.warnings]
         return own + self.remarks.warnings
 
-    def without_useless_val(self, *, images: bool = True, version: int = VERSION) -> Self:
+    def notes(self, splits: dict[str, Manifest]) -> list[str]:
+        """All that training says of the tables and of these splits of them."""
+        readings = [f"{table.path}: {' '.join(table.remarks.notes)}" for table in self.all()]
+        warnings = [*self.warnings(), *shared_between(splits)]
+        return [*readings, *self.remarks.notes, *(f"warning: {warning}" for warning in warnings)]
+
+    def without_useless_val(self, *, images: bool = True) -> Self:
         """A validation split that training has as good as seen gives way to one that is held out."""
-        if not self._rows("val").any() or version == FIRST_VERSION:
+        if not self.rows("val").any():
             return self
-        given, table, first = self.given_splits(Remarks()), self.others.get("val"), self.first
-        val = given["val"]
-        if table and images and Leaks.of(val, given["train"], version).copies.all():
+        given, table = self.given_splits(Remarks()), self.others.get("val")
+        val, train = given["val"], given["train"]
+        if table and images and Leaks.of(val, train).copies.all():
             self.remarks.warn(f"{table.path} has only training images, so it is not used.")
-        elif version > SECOND_VERSION and is_overrun(val, given["train"]):
-            self.remarks.warn(overrun(val, given["train"], (table or first).path))
+        elif is_overrun(val, train):
+            self.remarks.warn(overrun(val, train, (table or self.first).path))
         else:
             return self
-        if table:
-            others = {name: each for name, each in self.others.items() if name != "val"}
-            return replace(self, others=others).without_useless_val(images=images, version=version)
-        return replace(self, first=replace(first, splits=np.where(self._rows("test"), "test", "train")))
+        return self.without_val().without_useless_val(images=images)
+
+    def without_val(self) -> Self:
+        """Less the validation table. With none, the first table's validation rows train."""
+        if "val" in self.others:
+            return replace(self, others={name: each for name, each in self.others.items() if name != "val"})
+        return replace(self, first=replace(self.first, splits=np.where(self.rows("test"), "test", "train")))
 
     def given_splits(self, remarks: Remarks | None = None) -> dict[str, Manifest]:
         """The splits that a split column and the further tables give. There may be no `val` among them."""
         first, remarks = self.first, remarks or self.remarks
-        if not self._rows("train").any():
+        if not self.rows("train").any():
             raise LabelwiseError(
                 f"The split column of {first.path} marks no row as train. "
                 "Correct it, or leave it out with data.ignore=COLUMN."
@@ -123,40 +117,25 @@ class Tables:
         manifests = {}
         for name in ("train", "val", "test"):
             if table := self.others.get(name):
-                manifests[name] = _with_labels_of(first, table, remarks).take(self._rows(name))
+                manifests[name] = _with_labels_of(first, table, remarks).take(self.rows(name))
                 if first.splits is not None and name in first.splits:
                     remarks.warn(f"data.{name} is given, so the {name} rows of {first.path} are not used.")
-            elif self._rows(name).any():
-                manifests[name] = first.manifest.take(self._rows(name))
+            elif self.rows(name).any():
+                manifests[name] = first.manifest.take(self.rows(name))
         if (test := manifests.get("test")) is not None and not Tally.of(test.targets).present.any():
             manifests["test"] = replace(test, targets=np.full_like(test.targets, UNKNOWN))
             remarks.note("The test images have no labels.")
         return manifests
 
-    def held_out(self, *, images: bool = True, version: int = VERSION) -> dict[str, Manifest]:
+    def held_out(self, *, images: bool = True) -> dict[str, Manifest]:
         """`train` and `val` made from the training rows; nothing if a validation split is given.
 
         Without `images`, no file is opened, so exact and near copies go unseen.
         """
-        if self._rows("val").any():
+        if self.rows("val").any():
             return {}
-        whole = self.first.manifest.take(self._rows("train"))
-        if version == FIRST_VERSION:
-            # An image with a blank for its group is a group of its own.
-            groups = self._asked_groups()
-            given = [name or f"\n{row}" for row, name in enumerate(groups)] if groups else None
-            held = hold_out(whole.targets, VALIDATION_SHARE, VALIDATION_SEED, given)
-        elif version == SECOND_VERSION:
-            groups, together = self._asked_groups(), self.first.together
-            rows = [] if together is None else together[self._rows("train")].tolist()
-            ties = ties_of(whole, near=False) | {"data.group": groups, "a shared row": rows}
-            held = self._validation_rows(whole, groups or [""] * len(whole), ties)
-        else:
-            ids = list(map(id_in, whole.group_names()))
-            ties = ties_of(whole, files=images)
-            if not any(ids):
-                ties["a shared row"] = ties.pop("data.group")
-            held = self._validation_rows(whole, ids, ties)
+        whole = self.first.manifest.take(self.rows("train"))
+        held = self._validation_rows(whole, images)
         self.remarks.note(
             f"No validation split is given, so {int(held.sum()):,} of {len(whole):,} images are held out."
         )
@@ -168,19 +147,25 @@ class Tables:
                 "Most held-out images have most of their labels unknown. If select chose their cells, they "
                 "are a biased sample to measure on: keep the answers in a table of their own, data.answers."
             )
-        return {"train": whole.take(~held), "val": whole.take(held)}
+        return whole.train_and_val(held)
 
-    def answered(self, splits: dict[str, Manifest], version: int = VERSION) -> dict[str, Manifest]:
+    def answered(self, splits: dict[str, Manifest]) -> dict[str, Manifest]:
         """The splits with the answers, which come after the split so that they cannot move it."""
-        if not self.answers:
+        if not (answers := self.all_answers()):
             return splits
-        answers = [_with_labels_of(self.first, table, self.remarks, is_whole=False) for table in self.answers]
-        return splits | {"train": with_answers(splits, answers, self.remarks, version)}
+        return splits | {
+            "train": with_answers(splits["train"], answers, would_leak(answers, splits), self.remarks)
+        }
 
-    def _validation_rows(
-        self, whole: Manifest, ids: list[str], ties: dict[str, Sequence[Hashable]]
-    ) -> NDArray[np.bool_]:
-        paths = whole.images.tolist()
+    def all_answers(self) -> Manifest | None:
+        answers = [_with_labels_of(self.first, table, self.remarks, is_whole=False) for table in self.answers]
+        return reduce(Manifest.followed_by, answers) if answers else None
+
+    def _validation_rows(self, whole: Manifest, images: bool) -> NDArray[np.bool_]:
+        paths, ids = whole.images.tolist(), list(map(id_in, whole.group_names()))
+        ties = ties_of(whole, files=images)
+        if not any(ids):
+            ties["a shared row"] = ties.pop("data.group")
         group_of = joined(*ties.values())
         count, causes = group_of.max() + 1, listed(cause for cause in ties if repeats(ties[cause]))
         if count < 2:
@@ -196,18 +181,12 @@ class Tables:
         names = [group or picture or own for group, picture, own in choices]
         return validation_rows(whole.images, whole.targets, names, group_of)
 
-    def _rows(self, split: str) -> NDArray[np.bool_]:
+    def rows(self, split: str) -> NDArray[np.bool_]:
         """The images of a split, in its own table if it has one, and otherwise in the first."""
         table = self.others.get(split, self.first)
         if table.splits is not None and (table is self.first or split in table.splits):
             return np.asarray(table.splits == split)
         return np.full(len(table.manifest), split == "train" or table is not self.first)
-
-    def _asked_groups(self) -> list[str]:
-        """Of the training rows, as the earlier versions knew them."""
-        if not (group := self.first.settled.group) or is_off(group):
-            return []
-        return list(compress(asked_groups(self.first, group), self._rows("train")))
 
 
 def shared_between(manifests: dict[str, Manifest], with_training: bool = False) -> Iterator[str]:

@@ -27,7 +27,7 @@ class UnclearBlanksError(LabelwiseError):
 def blank_cell(options: Options, *, has_negatives: bool, has_blank_images: bool) -> str:
     """What a blank means among a file's marks. Whoever ticks one label of an image has seen the others."""
     if has_negatives:
-        return options.blank_images or options.blank or "unknown"
+        return "unknown" if options.blank_images == "unknown" else options.blank or "unknown"
     if options.blank_images == "unknown" and has_blank_images:
         return "absent"
     return options.blank or "absent"
@@ -52,7 +52,7 @@ class BlankImages:
             # In a lone column, the blanks between its ticks are all the negatives that there are.
             stretch = self._long_stretch(self.mask) if self.is_one_column else None
             unknown[stretch or self.mask] = True
-        elif not (options.blank_images or options.earlier_rules):
+        elif not options.blank_images:
             splits = np.array(self.splits or [""] * len(self.mask))
             for split in dict.fromkeys(splits[self.mask].tolist()):
                 rows = np.flatnonzero(splits == split)

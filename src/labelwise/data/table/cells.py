@@ -176,7 +176,7 @@ class CellReader:
         repeat = self.images < 0.9 * len(set(zip(self.image_of.tolist(), first.cells, strict=True)))
         lists = settle_lists(columns, self.options, remarks, repeat, self.known)
         names = {cell: split_names(cell, lists) for column in columns for cell in column.distinct}
-        if not self.options.earlier_rules:
+        if not self.options.literal_lists:
             gaps = gap_marks(columns, names, self.opinion_of.tolist(), {*self.known, *self.options.labels})
             names |= {cell: [] for cell in gaps}
         by_cell = [names[cell] for column in columns for cell in column.cells]
@@ -197,7 +197,7 @@ class CellReader:
         once = np.unique(rows * len(labels) + places, return_index=True)[1]
         self._warn_of_strays(first, labels, np.bincount(places[once]))
         blank = np.bincount(rows, minlength=self.opinions) == 0
-        if not self.options.earlier_rules:  # `[]` says that there is none
+        if not self.options.literal_lists:  # `[]` says that there is none
             blank &= self._blank_in(columns)
         options = self.options
         if options.blank == "unknown":  # As the training table may have settled it

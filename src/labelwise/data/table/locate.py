@@ -60,7 +60,7 @@ def locate(
     found = {name: file for name, file in pairs if name != file}
     others = {name: found.pop(name) for name in strangers(found, names, here, root)}
     homeless = {name: file for name, file in others.items() if not isdir(join(folder, folder_of(name)))}
-    if from_addresses or options.earlier_rules:
+    if from_addresses or options.any_namesake:
         found |= homeless
     elif homeless:
         name, file = next(iter(homeless.items()))
@@ -72,7 +72,7 @@ def locate(
         if not (here or found):
             raise LabelwiseError(f"{where(names.index(name))}: {problem}")
         remarks.warn(problem)
-    for name, file in () if options.earlier_rules else found.items():
+    for name, file in () if options.any_namesake else found.items():
         # A picture in another folder than the scan may well be its mask.
         if not folder_of(name) and folder_of(scan := scans.get(stem(file), file)) != folder_of(file):
             problem = f"the image name is ambiguous. {name} could be {scan}, {file} {ending}"

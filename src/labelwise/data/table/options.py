@@ -22,7 +22,7 @@ SEPARATORS = {
 
 @dataclass(frozen=True)
 class Options:
-    """The keys of `data=table`, and two that code sets. What is left empty is worked out from the table."""
+    """The keys of `data=table`, and some that code sets. What is left empty is worked out from the table."""
 
     root: Path | None = None
     blank: str | None = None
@@ -36,8 +36,9 @@ class Options:
     encoding: str | None = None
     # What an image with no mark at all has. It is `blank` as the user gave it: no table settles it.
     blank_images: str | None = None
-    # For a stored run that took any blanks and any namesakes as they came, and must find its data again.
-    earlier_rules: bool = False
+    literal_lists: bool = False  # In a list of names, `NA` is a name and `[]` is a blank.
+    any_namesake: bool = False  # A path that leads nowhere, or to several places, takes the first that fits.
+    yolo_lists_from_root: bool = False  # Their lines start from `root`, or else from beside `data.yaml`.
 
     @property
     def names_file(self) -> Path | None:
@@ -58,7 +59,7 @@ class Options:
         return replace(
             raw,
             root=None if raw.root is None else Path(str(raw.root)).expanduser(),
-            blank_images=None if raw.earlier_rules else given.get("blank_images", raw.blank),
+            blank_images=given.get("blank_images", raw.blank),
             labels=_names(raw.labels),
             ignore=_names(raw.ignore),
             group=None if raw.group is None else str(raw.group),

@@ -14,6 +14,7 @@ from labelwise.data.table.messages import Remarks
 from labelwise.data.ties import joined
 from labelwise.errors import LabelwiseError
 from labelwise.model.assessment import Assessment
+from labelwise.runs.migrations.tables import EARLIER_READING
 
 
 def with_groups(stored: Assessment, data: DataSettings) -> Assessment:
@@ -32,7 +33,7 @@ def with_groups(stored: Assessment, data: DataSettings) -> Assessment:
 def _groups_of(images: Manifest, data: DataSettings) -> list[str]:
     if data.is_table:
         with suppress(LabelwiseError, KeyError):  # The table is gone, or lacks some of the images.
-            tables = [table.manifest for table in Tables.read(**data.arguments, earlier_rules=True).all()]
+            tables = [table.manifest for table in Tables.read(**data.arguments | EARLIER_READING).all()]
             group_of = {
                 path: name for it in tables for path, name in zip(it.paths(), it.group_names(), strict=True)
             }
