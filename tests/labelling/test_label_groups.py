@@ -12,6 +12,7 @@ from label_app import COLOURS, SMALL, App
 from PIL import Image
 
 from labelwise.data.label_files.reading import read_label_file
+from labelwise.errors import LabelwiseError
 from labelwise.labelling import ledger
 from labelwise.labelling.journal import Entry
 from labelwise.runs.folder import RunFolder
@@ -118,6 +119,18 @@ def test_a_released_journal_keeps_every_answer_and_loses_its_leak(tmp_path, trut
     table = written(given)
     assert table.pink.tolist() == ["?"] * 40 + ["1"] + ["0"] * 119
     assert_sides_apart(table, "patient_id")
+
+
+def test_only_a_released_journal_finds_its_sources_images_in_another_folder(tmp_path, truth, capsys):
+    given = source(tmp_path / "tags.csv", {f"shoot/{Path(name).name}": truth[name] for name in truth}, 40)
+    with pytest.raises(LabelwiseError, match="has no folder shoot/"):
+        written(given)
+    header = {"format": 1, "source": "tags.csv", "options": {}}
+    Path(tmp_path, "tags-labelled.csv.journal").write_text(f"{json.dumps(header)}\n")
+    table = written(given)
+    assert "read as when its labelling began" in capsys.readouterr().err
+    assert table.image.tolist() == list(truth)[:40]  # The blank ones are still to be asked about.
+    assert table.red.tolist() == [str(int(shown["red"])) for shown in truth.values()][:40]
 
 
 @pytest.mark.parametrize("label", ["pink", "weight"], ids=["a column a label", "a row a label"])

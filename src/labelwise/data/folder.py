@@ -31,16 +31,19 @@ LAYOUT = """\
 
 def read_folder(root: Path | str, group: object = None) -> Splits:
     """With no validation folder, about a fifth of the training images is held out."""
-    splits, notes = given_splits(root, group)
-    train, val = splits["train"], splits.get("val")
-    if val and not is_overrun(val, train):
-        return Splits.of(splits, notes, is_held_out=False)
-    if val:
+    given, notes = given_splits(root, group)
+    splits, train, val = given, given["train"], given.get("val")
+    if val and is_overrun(val, train):
         notes.append(f"warning: {overrun(val, train, 'the val folder')}")
-    held = _held_out(train)
-    reason = "The val folder is not used" if val else "There is no val folder"
-    notes.append(f"{reason}, so {held.sum():,} images are held out.")
-    return Splits.of(splits | train.train_and_val(held), notes, is_held_out=True)
+        val = None
+    if not val:
+        reason = "The val folder is not used" if "val" in given else "There is no val folder"
+        splits = given | train.train_and_val(_held_out(train))
+        notes.append(f"{reason}, so {len(splits['val']):,} images are held out.")
+    used = {name for split in given.values() for name in split.images.tolist()}
+    if unused := [name for name in image_names(train.root) if name not in used]:
+        notes.append(f"{len(unused):,} images are in no class folder and are left out: {listed(unused, 3)}.")
+    return Splits.of(splits, notes, is_held_out=not val)
 
 
 def given_splits(root: Path | str, group: object) -> tuple[dict[str, Manifest], list[str]]:
@@ -69,10 +72,6 @@ def given_splits(root: Path | str, group: object) -> tuple[dict[str, Manifest], 
         elif names := [f"{folders['test'].name}/{name}" for name in image_names(folders["test"])]:
             splits["test"] = Manifest.of(root, names, labels)
             remarks.note("The test split has no class folders, and so no labels.")
-
-    used = {name for split in splits.values() for name in split.images.tolist()}
-    if unused := [name for name in image_names(root) if name not in used]:
-        remarks.note(f"{len(unused):,} images are in no class folder and are left out: {listed(unused, 3)}.")
     return with_groups_in_paths(splits, None if group is None else str(group), remarks), remarks.notes
 
 
