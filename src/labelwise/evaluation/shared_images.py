@@ -17,6 +17,7 @@ from labelwise.errors import LabelwiseError, listed
 from labelwise.evaluation.other_data import without_lookalikes
 from labelwise.model.assessment import Assessment, Floats
 from labelwise.runs.folder import RunFolder
+from labelwise.runs.migrations import lookalikes
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,8 +35,9 @@ class Unseen:
     def of(cls, run: RunFolder, results: RunFolder, splits: Iterable[str]) -> "Unseen":
         """From these splits of `results`: the run itself, or one of its evaluations."""
         train = run.predictions("train", features=False)
-        stored = {split: results.predictions(split, features=train.digests is None) for split in splits}
-        if train.digests is None:
+        by_features = lookalikes.needs_features(train)
+        stored = {split: results.predictions(split, features=by_features) for split in splits}
+        if by_features:
             stored = without_lookalikes(stored, run)
         trained, kept = train.pictures, []
         for each in stored.values():

@@ -21,7 +21,6 @@ from labelwise.runs.folder import RunFolder
 from labelwise.runs.head_spec import head_spec
 from labelwise.runs.migrations import lookalikes
 from labelwise.runs.models import load_model
-from labelwise.runs.replaced_images import replaced_rows
 from labelwise.runtime.devices import Runtime
 
 
@@ -50,16 +49,15 @@ class Judge:
         return self._splits[name]
 
     def _renew(self, stored: Assessment) -> list[int]:
-        """Overwrite the replaced images' rows, and return them. With no digests, features tell which."""
-        rows = np.array(range(len(stored)) if stored.digests is None else replaced_rows(stored), np.intp)
+        """Overwrite the replaced images' rows, and return them."""
+        rows = lookalikes.suspects(stored)
         unreadable = image_problems(stored.manifest.take(rows), self.classifier.preprocessing.decoding)
         if not len(rows := np.delete(rows, list(unreadable))):
             return []
         images, frozen = {"replaced": stored.manifest.take(rows)}, self.settings.recipe.frozen
         (fresh,) = predict_splits(self.classifier, images, self.runtime, frozen=frozen).values()
-        if stored.digests is None:
-            has_changed = lookalikes.have_changed(stored, rows, fresh)
-            rows, fresh = rows[has_changed], fresh.take(has_changed)
+        has_changed = lookalikes.have_changed(stored, rows, fresh)
+        rows, fresh = rows[has_changed], fresh.take(has_changed)
         if len(rows):
             fresh = fresh.assessed(self._posthoc.assess(fresh.network)).with_identities()
             for name, values in stored.network.tensors().items():

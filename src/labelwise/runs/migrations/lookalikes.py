@@ -5,6 +5,7 @@ import torch
 from numpy.typing import NDArray
 
 from labelwise.model.assessment import Assessment
+from labelwise.runs.replaced_images import replaced_rows
 
 # As a share of the features' spread. On the samples, another number format moves a picture by up to 0.05, and
 # different pictures are at least 0.2 apart.
@@ -27,7 +28,15 @@ def twins_by_features(images: Assessment, stored: Assessment) -> NDArray[np.intp
     return np.where(distance < _reach(stored), rows, -1)
 
 
+def suspects(stored: Assessment) -> NDArray[np.intp]:
+    """The rows whose files may have been replaced."""
+    return np.array(range(len(stored)) if stored.digests is None else replaced_rows(stored), np.intp)
+
+
 def have_changed(stored: Assessment, rows: NDArray[np.intp], now: Assessment) -> NDArray[np.bool_]:
+    """Which of those `suspects` have been."""
+    if stored.digests is not None:
+        return np.ones(len(rows), bool)
     return np.asarray(np.linalg.norm(now.features - stored.features[rows], axis=1) >= _reach(stored))
 
 
