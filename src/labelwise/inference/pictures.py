@@ -63,7 +63,7 @@ def _from_array(array: Tensor | np.ndarray, name: str, decoding: Decoding) -> Im
     is_tensor = isinstance(array, Tensor)
     pixels = array.detach().cpu() if isinstance(array, Tensor) else torch.from_numpy(array.copy())
     pixels = _channels_last(pixels, name, prefer_first=is_tensor, any_count=bool(decoding.bands))
-    if pixels.dtype != torch.uint16 or decoding.version == 1:
+    if pixels.dtype != torch.uint16:
         pixels = _as_bytes(pixels, name)
     return array_as_rgb(np.ascontiguousarray(pixels.numpy()), decoding, name)
 

@@ -17,6 +17,7 @@ from labelwise.data.images import Decoding
 from labelwise.errors import LabelwiseError, require_format
 from labelwise.model.assessment import Assessment
 from labelwise.runs import updates
+from labelwise.runs.migrations.decodings import decoding_in
 from labelwise.runs.migrations.predictions import with_groups
 from labelwise.runs.migrations.settings import current_config, with_current_target
 from labelwise.runs.predictions import OOD, read_predictions, write_predictions
@@ -120,7 +121,7 @@ class RunFolder:
 
     def decoding(self) -> Decoding:
         with atomic.named_damage(self / "run.json", KeyError, TypeError):
-            return Decoding.from_stored(self.record().get("decoding"), self / "run.json")
+            return decoding_in(self.record(), self / "run.json")
 
     def update_record(self, **entries: Any) -> None:
         self.write_json("run", (self.record() if self.exists else {}) | entries)

@@ -17,7 +17,6 @@ from torch import Tensor
 from labelwise import atomic, plugins
 from labelwise.config import HeadSettings, OwnEstimator
 from labelwise.data.cache import key_of
-from labelwise.data.images import Decoding
 from labelwise.errors import LabelwiseError
 from labelwise.heads.posthoc import PostHoc
 from labelwise.model import backbones
@@ -26,6 +25,7 @@ from labelwise.model.preprocessing import Preprocessing
 from labelwise.runs import stored_names
 from labelwise.runs.folder import RunFolder, read_json
 from labelwise.runs.migrations import models as migration
+from labelwise.runs.migrations.decodings import decoding_in
 from labelwise.runs.updates import WEIGHTS
 
 FORMAT_VERSION = 3
@@ -71,7 +71,7 @@ def _classifier(folder: Path, description: dict[str, Any], tensors: dict[str, Te
 
         if not is_registered(architecture["model"]):
             stored_names.import_backbone(folder, architecture["module"])
-    steps["decoding"] = Decoding.from_stored(steps.get("decoding"), folder / "model.json")
+    steps["decoding"] = decoding_in(steps, folder / "model.json")
     preprocessing = Preprocessing(**steps | {"mean": tuple(steps["mean"]), "std": tuple(steps["std"])})
     head = HeadSettings.parse(description["head"])
     # Loading should not move the caller's random stream.

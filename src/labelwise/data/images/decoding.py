@@ -1,9 +1,7 @@
 """All that decides which pixels a file gives. A model keeps the one that it was trained with."""
 
 from dataclasses import dataclass
-from typing import Any, Self
-
-from labelwise.errors import require_format
+from typing import Self
 
 # Raise it when a file would give other pixels, and keep the earlier rules for the models that have them.
 VERSION = 2
@@ -31,13 +29,9 @@ class Decoding:
     def of(cls, bands: list[int] | None) -> Self:
         return cls(tuple(bands) if bands else None)
 
-    @classmethod
-    def from_stored(cls, stored: dict[str, Any] | None, source: object) -> Self:
-        """The inverse of `asdict`. The first release stored none."""
-        if stored is None:
-            return cls(version=1)
-        require_format(f"The decoding in {source}", stored["version"], VERSION)
-        return cls(tuple(stored["bands"]) if stored["bands"] else None, stored["bits"], stored["version"])
+    @property
+    def is_pillow_alone(self) -> bool:
+        return self.version == 1
 
 
 DEFAULT_DECODING, FIRST_DECODING = Decoding(), Decoding(version=1)

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, UnidentifiedImageError
 
+from labelwise.data.images import pillow_alone
 from labelwise.data.images.decoding import DEFAULT_DECODING, Decoding
 from labelwise.data.images.formats import HEAD_BYTES, is_dicom, is_tiff, unread_format
 from labelwise.data.images.pillow import from_pillow, read_with_pillow, upright_rgb
@@ -23,7 +24,6 @@ from labelwise.runtime.host import RaisedLimit
 _LARGE_IMAGES = RaisedLimit(
     lambda: Image.MAX_IMAGE_PIXELS, functools.partial(setattr, Image, "MAX_IMAGE_PIXELS"), MAX_PIXELS
 )
-_SWAPPED_BY_PILLOW = ("int16", "int32", "float32")
 
 
 def open_image(
@@ -54,7 +54,9 @@ def bytes_as_rgb(content: bytes, at_least: int | None, decoding: Decoding, name:
 
 def as_rgb(image: Image.Image, decoding: Decoding = DEFAULT_DECODING, name: str = "in memory") -> Image.Image:
     """A new image: upright, 8 bits a channel, with any transparency laid over white."""
-    if decoding.version > 1 and (path := _unloaded_file(image)):
+    if decoding.is_pillow_alone:
+        return pillow_alone.from_pillow(image)
+    if path := _unloaded_file(image):
         return open_image(path, decoding=decoding)
     with _naming_refusal(name):
         return _finished(from_pillow(image, decoding), decoding)
@@ -62,9 +64,9 @@ def as_rgb(image: Image.Image, decoding: Decoding = DEFAULT_DECODING, name: str 
 
 def array_as_rgb(values: NDArray[Any], decoding: Decoding, name: str) -> Image.Image:
     """H × W × bands, as a file that holds them would be decoded."""
-    if decoding.version == 1:
-        return as_rgb(Image.fromarray(values[..., 0] if values.shape[2] == 1 else values), decoding)
     with _naming_refusal(name):
+        if decoding.is_pillow_alone:
+            return pillow_alone.from_array(values)
         return _finished(Raster(values, alpha="straight", measured=values.dtype != np.uint8), decoding)
 
 
@@ -82,31 +84,18 @@ def _read(source: Path | str | bytes, at_least: int | None, decoding: Decoding) 
         # Camera raw and whole-slide files pass for TIFF, and would give only their thumbnail.
         if is_tiff(head) and unread_format(_file_name(source), head):
             raise UnidentifiedImageError
+        if decoding.is_pillow_alone:
+            return pillow_alone.from_file(file, head, at_least)
         if is_dicom(head):
-            if decoding.version == 1:
-                raise RefusedError("this model is from a release that read no DICOM; train it again")
             from labelwise.data.images.dicom import read_dicom
 
             return read_dicom(file)
-        if is_tiff(head) and decoding.version > 1:
+        if is_tiff(head):
             from labelwise.data.images.tiff import read_tiff
 
             if raster := read_tiff(file, decoding.bands):
                 return raster
-        elif is_tiff(head) and head.startswith(b"MM") and (grey := _big_endian_grey(file, decoding)):
-            return grey
         return read_with_pillow(file, at_least, decoding)
-
-
-def _big_endian_grey(file: BinaryIO, decoding: Decoding) -> Image.Image | None:
-    """Version 1 has Pillow alone, which swaps these types' bytes twice if they are compressed."""
-    from labelwise.data.images.tiff import read_tiff
-
-    raster = read_tiff(file, None)
-    if raster is None or raster.values.dtype.name not in _SWAPPED_BY_PILLOW or raster.values.shape[2] > 1:
-        return None
-    values = raster.values[..., 0].astype(np.float32 if raster.values.dtype.kind == "f" else np.int32)
-    return upright_rgb(as_rgb(Image.fromarray(values), decoding), raster.orientation)
 
 
 def _opened(source: Path | str | bytes) -> BinaryIO:

@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageFile, ImageOps
 
 from labelwise.data.images.decoding import Decoding
-from labelwise.data.images.depth import eight_bit, own_span
 from labelwise.data.images.raster import Raster
 from labelwise.data.images.refusals import require_within_limit
 
@@ -22,13 +21,10 @@ _GDAL_NO_DATA = 42113
 
 
 def read_with_pillow(file: BinaryIO, at_least: int | None, decoding: Decoding) -> Image.Image | Raster:
-    image = _opened(file)
-    require_within_limit(image.height, image.width)
-    if at_least:
-        image.draft(None, (at_least, at_least))
-    if decoding.version > 1 and image.format == "PPM" and (deep := _deep_pnm(image, file)):
+    image = opened(file, at_least)
+    if image.format == "PPM" and (deep := _deep_pnm(image, file)):
         return deep
-    if decoding.version > 1 and (low := _low_bytes(image, file)) is not None:
+    if (low := _low_bytes(image, file)) is not None:
         raster = _raster(image)
         return replace(raster, values=raster.values.astype(np.uint16) << 8 | low)
     return from_pillow(image, decoding)
@@ -37,12 +33,14 @@ def read_with_pillow(file: BinaryIO, at_least: int | None, decoding: Decoding) -
 def from_pillow(image: Image.Image, decoding: Decoding) -> Image.Image | Raster:
     """The finished picture, or a raster if its depth, bands or transparency are still to be settled."""
     image.load()  # First, since loading a TIFF already turns it upright
-    if decoding.version > 1 and (decoding.bands or _is_deep(image) or image.mode in ("LA", "RGBA")):
-        return _raster(image)
-    orientation = _orientation(image)
-    if _is_deep(image):
-        image = _scaled_as_version_1(image)
-    elif image.mode == "CMYK":
+    is_unsettled = decoding.bands or is_deep(image) or image.mode in ("LA", "RGBA")
+    return _raster(image) if is_unsettled else plain_picture(image)
+
+
+def plain_picture(image: Image.Image) -> Image.Image:
+    """Of a loaded image of at most eight bits."""
+    orientation = orientation_of(image)
+    if image.mode == "CMYK":
         image = _printed_colours(image)
     elif image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
@@ -58,8 +56,12 @@ def upright_rgb(image: Image.Image, orientation: int) -> Image.Image:
     return image
 
 
-def _opened(file: BinaryIO) -> ImageFile.ImageFile:
-    return Image.open(file, formats=_installed_decoders())
+def opened(file: BinaryIO, at_least: int | None = None) -> ImageFile.ImageFile:
+    image = Image.open(file, formats=_installed_decoders())
+    require_within_limit(image.height, image.width)
+    if at_least:
+        image.draft(None, (at_least, at_least))
+    return image
 
 
 @functools.cache
@@ -68,11 +70,11 @@ def _installed_decoders() -> list[str]:
     return [name for name in _DECODERS if name in Image.OPEN]
 
 
-def _is_deep(image: Image.Image) -> bool:
+def is_deep(image: Image.Image) -> bool:
     return image.mode == "F" or image.mode.startswith("I")
 
 
-def _orientation(image: Image.Image) -> int:
+def orientation_of(image: Image.Image) -> int:
     with suppress(Exception):  # A viewer shows the picture though its EXIF block is garbled
         return int(image.getexif().get(ExifTags.Base.Orientation, 1))
     return 1
@@ -80,15 +82,15 @@ def _orientation(image: Image.Image) -> int:
 
 def _raster(image: Image.Image) -> Raster:
     image.load()
-    tags, orientation, is_tiff = getattr(image, "tag_v2", {}), _orientation(image), image.format == "TIFF"
-    if not _is_deep(image) and image.mode not in ("L", "LA", "RGB", "RGBA", "RGBX"):
+    tags, orientation, is_tiff = getattr(image, "tag_v2", {}), orientation_of(image), image.format == "TIFF"
+    if not is_deep(image) and image.mode not in ("L", "LA", "RGB", "RGBA", "RGBX"):
         image = (_printed_colours(image) if image.mode == "CMYK" else image).convert("RGB")
     return Raster(
         np.atleast_3d(np.asarray(image)),
         alpha="straight" if image.mode.endswith("A") else None,
         measured=is_tiff,
         span=(0, 4095) if tags.get(ExifTags.Base.BitsPerSample) == (12,) else None,
-        inverted=_is_deep(image) and tags.get(ExifTags.Base.PhotometricInterpretation) == 0,
+        inverted=is_deep(image) and tags.get(ExifTags.Base.PhotometricInterpretation) == 0,
         no_data=float(tags[_GDAL_NO_DATA]) if _GDAL_NO_DATA in tags else None,
         orientation=orientation,
     )
@@ -103,7 +105,7 @@ def _low_bytes(image: ImageFile.ImageFile, file: BinaryIO) -> NDArray[np.uint8] 
         return None
     # Pillow keeps the high byte. Told the other byte order, it keeps the low one. Grey with alpha has no
     # other order, but its four bytes pass for RGBA.
-    again = _opened(file)
+    again = opened(file)
     again.tile = [again.tile[0]._replace(args="RGBA" if layout == "LA" else f"{layout};16L")]
     return np.asarray(again)[..., [1, 1, 1, 3] if layout == "LA" else slice(None)]
 
@@ -119,16 +121,6 @@ def _deep_pnm(image: ImageFile.ImageFile, file: BinaryIO) -> Raster | None:
     file.seek(offset)
     values = np.frombuffer(file.read(2 * shape[0] * shape[1] * shape[2]), ">u2").reshape(shape)
     return Raster(values, span=(0, white) if white < 65535 else None)
-
-
-def _scaled_as_version_1(image: Image.Image) -> Image.Image:
-    """16-bit grey at its full range; other deep grey at the least usual one that fits, or else its own."""
-    values = np.asarray(image, np.float32)
-    low, high = own_span(values)
-    whites = {"F": (1, 255, 65535), "I": (255, 65535)}.get(image.mode, (65535,))
-    if low >= 0 and high <= whites[-1]:
-        low, high = 0, next(white for white in whites if high <= white)
-    return Image.fromarray(eight_bit(values, (low, high)))
 
 
 def _printed_colours(image: Image.Image) -> Image.Image:
