@@ -8,7 +8,13 @@ from commands import Command
 from PIL import Image
 
 COLOURS = ["red", "green", "blue"]
-SMALL = ["backbone=tiny", "recipe.size=32", "trainer.accelerator=cpu", "trainer.max_epochs=4"]
+SMALL = [
+    "backbone=tiny",
+    "recipe.size=32",
+    "trainer.accelerator=cpu",
+    "trainer.max_epochs=4",
+    "recipe.shortest_epoch=256",
+]
 
 
 def draw_pictures(folder, count, seed=0):

@@ -14,6 +14,7 @@ from labelwise.config import BackboneSettings, HeadSettings, Settings
 from labelwise.features.passes import for_inference
 from labelwise.inference.heatmaps import HeatMaps
 from labelwise.labelling.answers import Answers
+from labelwise.labelling.model import fitted_head
 from labelwise.labelling.pool import Pool
 from labelwise.model import backbones
 from labelwise.model.classifier import Classifier
@@ -124,8 +125,9 @@ def test_every_command_runs_with_a_backbone_that_has_no_batch_norm(tmp_path, mon
 
 def test_the_labelling_app_has_features_and_heat_maps(tmp_path):
     names = list(draw_pictures(tmp_path / "pictures", 4))
-    settings = Settings.parse(plain(composed("config", [*FEW, "head=spatial"])))
+    settings = Settings.parse(plain(composed("config", [*FEW, "head=spatial", "recipe=probe"])))
     with pretending():
         pool = Pool(tmp_path, names, settings)
         pool.compute_some(Answers.none(names))
-        assert np.isfinite(pool.heat(0, torch.ones(96))).all()
+        head = fitted_head(pool, np.arange(4), np.eye(4, dtype=np.int8))
+        assert np.ptp(pool.heat(0, head, 0)) > 0

@@ -1,6 +1,5 @@
 import json
 import shutil
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -59,9 +58,8 @@ def test_images_and_labels_are_paired_in_any_order_and_under_any_name(
     for split, kept in {"train": run.predictions("train"), "val": val.take(rows)}.items():
         cells = {name: getattr(kept, name)[:, columns] for name in ("logits", "targets")}
         names = np.array([f"{split}{row}.png" for row in range(len(kept))])
-        replace(kept, root=tmp_path / "gone", images=names, labels=labels, **cells).save(
-            run.split_path(split)
-        )
+        run.write_predictions(split, kept)
+        rewrite(run, split, root=str(tmp_path / "gone"), images=names, labels=labels, **cells)
     found = compare(digits_run, run)
     assert (found["images"], found["labels"], found["left_out"]["labels_only_in_b"]) == (60, 3, ["new"])
     assert found["map"] == found["nll"] == {"difference": 0, "low": 0, "high": 0}

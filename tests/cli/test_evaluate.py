@@ -23,7 +23,9 @@ def test_another_estimator_changes_the_beta_and_not_the_ranking(run):
     val, after = run.predictions("val"), run.metrics()["val"]
     assert after["map"] == before["map"]
     assert after["epistemic"] != before["epistemic"]
-    np.testing.assert_allclose(labelwise.load(run.path).predict(val.manifest.path(0)).a, val.a[:1], rtol=1e-3)
+    np.testing.assert_allclose(
+        labelwise.load(run.path).predict(val.manifest.path(0)).a, val.network.a[:1], rtol=1e-3
+    )
 
 
 def test_new_ood_sets_join_the_old_ones(run, tmp_path):

@@ -67,7 +67,7 @@ def test_blanks_are_asked_and_no_group_is_on_both_sides_of_the_tagger(tmp_path, 
     assert_sides_apart(table, "clinic")
     val = run.predictions("val")
     assert sorted(val.images) == table.image[table.split == "val"].tolist()
-    assert len(set(val.group_numbers)) == table.clinic[table.split == "val"].nunique()
+    assert len(set(val.units)) == table.clinic[table.split == "val"].nunique()
 
 
 def test_copies_in_a_folder_with_no_table_end_on_one_side(table, truth, tmp_path):

@@ -116,6 +116,6 @@ def test_cross_predictions_are_scikit_learns():
     targets = torch.bernoulli((2 * features).sigmoid(), generator=torch.Generator().manual_seed(1)).char()
     outputs, _ = cross_predict(SOLVED, FeatureTable(features), targets, units)
     model = make_pipeline(StandardScaler(), LogisticRegression(C=1 / 3, tol=1e-8))
-    folds = PredefinedSplit(fold_numbers(units, 0))
+    folds = PredefinedSplit(fold_numbers(units, 0).numpy())
     expected = cross_val_predict(model, features, targets[:, 0], cv=folds, method="decision_function")
     np.testing.assert_allclose(outputs.logits[:, 0], expected, atol=0.01)

@@ -137,7 +137,8 @@ def test_every_score_comes_from_the_stored_arrays_when_gradients_are_off(run):
 
 def test_evidence_is_left_out_for_a_head_with_no_beta(run):
     val, measured, notes = score_splits(
-        only("evidence1", "maxlogit"), **run | {"val": replace(run["val"], a=None, b=None)}
+        only("evidence1", "maxlogit"),
+        **run | {"val": replace(run["val"], network=replace(run["val"].network, a=None, b=None))},
     )
     assert list(val) == list(measured["other"]) == ["maxlogit"]
     assert notes == ["evidence1 is left out, since this model's loss trains no Beta."]

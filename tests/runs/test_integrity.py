@@ -43,8 +43,8 @@ def estimators(run):
         read_tensors(run.path)[1]["estimator"] == "trained",
         run.settings().estimator == "trained",
         run.metrics()["val"]["epistemic"]
-        == pytest.approx(float(labelwise.Beta(stored[0].a, stored[0].b).epistemic.mean())),
-        *(each.a == pytest.approx(each.a, rel=1e-4) for each in stored),
+        == pytest.approx(float(stored[0].network.trained_beta.epistemic.mean())),
+        *(each.a == pytest.approx(each.network.a.numpy(), rel=1e-4) for each in stored),
     }
 
 

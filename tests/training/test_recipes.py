@@ -14,6 +14,7 @@ from labelwise.heads.fitting import fit_head
 from labelwise.heads.plan import Plan, rate_factor
 from labelwise.heads.recipes import packaged_recipe
 from labelwise.heads.spec import HeadSpec
+from labelwise.heads.steps import new_optimizer
 from labelwise.model import backbones
 from labelwise.model.classifier import Classifier
 from labelwise.model.features import Features, FeatureTable
@@ -52,7 +53,8 @@ def test_the_two_readings_of_the_paper_differ_in_what_gets_the_high_rate(name, f
         backbone, "ab", "softplus", Preprocessing(32, 32, False, backbone.mean, backbone.std)
     )
     learner = Learner(classifier, TypeIILoss(), Plan(packaged_recipe(name)[0], 16, 0))
-    rates = {id(p): group["lr"] for group in learner._parameter_groups() for p in group["params"]}
+    groups = new_optimizer(learner.recipe, classifier, learner.loss, fused=False).param_groups
+    rates = {id(p): group["lr"] for group in groups for p in group["params"]}
     expected = {id(getattr(classifier.head.linear, part)): 5e-2 for part in fast}
     assert rates == {id(parameter): 1.5e-4 for parameter in classifier.parameters()} | expected
 

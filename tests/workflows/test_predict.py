@@ -124,7 +124,7 @@ def test_a_name_is_no_formula_in_csv(digits_run, images):
 def test_a_head_with_no_beta_leaves_those_cells_empty(digits_run, images, tmp_path, capsys):
     classifier, fitted = load_model(digits_run)
     classifier.head = labelwise.Head(classifier.head.linear.in_features, len(classifier.labels), "logit")
-    state = {name: value for name, value in fitted.state_dict().items() if not name.startswith("estimator.")}
+    state = {name: value for name, value in fitted.tensors().items() if not name.startswith("estimator.")}
     save_model(
         tmp_path / "bce", classifier, PostHoc.from_state(fitted.settings() | {"estimator": "trained"}, state)
     )
@@ -184,7 +184,7 @@ def test_every_kind_of_input_gives_the_same_result_in_any_batch(model, images, t
             found = getattr(result, name)
             np.testing.assert_allclose(found, getattr(together, name)[[7] * len(found)], atol=1e-4)
     assert len(model.predict(forms)) == len(forms)
-    assert model.predict("images").images == together.images == tuple(images)
+    assert model.predict("images").images.tolist() == together.images.tolist() == list(images)
 
 
 @pytest.mark.parametrize(

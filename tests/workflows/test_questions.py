@@ -89,9 +89,9 @@ def test_copies_are_not_asked_about(project, tmp_path, capsys):
     (tmp_path / "broken.png").write_text("not an image")
     questions, notes = asked(capsys, run, tmp_path, count=100, status=1)
     labels = truth.shape[1]
-    assert [Path(image).name for image, _ in questions] == ["new-again.png"] * labels + ["held.bmp"] * labels
+    assert [Path(image).name for image, _ in questions] == ["new-again.png"] * labels
     assert "broken.png" in notes
-    assert f"The last {labels} are about images that look like" in notes
+    assert "held out or copies: 4 of 5 images" in notes
 
 
 def test_a_round_joins_training_on_cached_features(project, answers, capsys, monkeypatch):

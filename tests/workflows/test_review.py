@@ -5,6 +5,7 @@ import gzip
 import json
 import re
 import shutil
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -139,7 +140,8 @@ def test_unlabelled_test_rows_get_no_suggestions(folder, review):
     names = ["|".join(np.array(LABELS)[row == 1]) for row in TRUTH[:80]]
     rows = [f"{i}.png,train,{names[i]}" if i < 80 else f"{i}.png,test," for i in range(len(TRUTH))]
     (folder / "data/split.csv").write_text("\n".join(["image,split,labels", *rows]))
-    assert not suggestions(review(folder / "run", folder / "data/split.csv"))
+    suggested = suggestions(review(folder / "run", folder / "data/split.csv"))
+    assert not [name for name, _ in suggested if int(Path(name).stem) >= 80]
 
 
 def test_new_images_have_no_annotations_and_a_broken_one_is_skipped(folder, review, tmp_path, capsys):

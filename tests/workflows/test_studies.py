@@ -6,6 +6,9 @@ from sklearn.metrics import average_precision_score
 
 from labelwise.cli.main import main
 from labelwise.errors import LabelwiseError
+from labelwise.heads.fitting import fit_head
+from labelwise.heads.spec import HeadSpec
+from labelwise.model.features import FeatureTable
 from labelwise.paper.studies import active, generated, questions, uncertainty
 from labelwise.runs.folder import RunFolder
 from labelwise.uncertainty.estimators import ensemble
@@ -70,8 +73,8 @@ def test_every_way_of_asking_spends_the_same_cells(run):
     assert len({curve[0]["map"] for curve in curves.values()}) == 1
     assert len({curve[2]["map"] for curve in curves.values()}) == 5
     assert curves["random"][1]["images"] > curves["whole_images"][1]["images"] == 20
-    heads = questions.Heads.of(train.outputs, val.outputs)
-    expected = average_precision_score(val.targets, heads.fit(heads.targets)(heads.val_inputs))
+    head = fit_head(HeadSpec.of(run.settings()), FeatureTable(train.network.features), train.outputs.targets)
+    expected = average_precision_score(val.targets, head.outputs(FeatureTable(val.network.features)).logits)
     assert curves["whole_images"][-1]["map"] == pytest.approx(expected, abs=1e-4)
     with pytest.raises(LabelwiseError, match=r"study\.start=200"):
         questions.study(run, start=200)

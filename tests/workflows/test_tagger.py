@@ -142,7 +142,7 @@ def test_review_finds_a_planted_error_and_outlives_the_images(run, tmp_path, cap
     suspicion = judge.training_images(targets).probability * (targets == 0)
     assert tuple(peak(suspicion)) == (row, 2)
 
-    judge.train = replace(judge.train, root=tmp_path)
+    judge.train = replace(judge.train, manifest=replace(judge.train.manifest, root=tmp_path))
     assert np.isfinite(judge.training_images(targets).probability).all()
     assert "judged by pooled heads" in capsys.readouterr().err
 

@@ -41,11 +41,12 @@ def _penalty_around(mean: Weights, head: Head) -> Tensor:
     return penalty
 
 
-def new_optimizer(recipe: Recipe, network: nn.Module, loss: nn.Module, *, fused: bool) -> Optimizer:
+def new_optimizer(
+    recipe: Recipe, network: nn.Module, loss: nn.Module, *, fused: bool, on_gpu: bool = False
+) -> Optimizer:
     groups = _parameter_groups(recipe, [*network.named_parameters(), *loss.named_parameters("loss")])
     if recipe.optimizer == "sgd":
-        is_on_gpu = next(network.parameters()).is_cuda
-        return SGD(groups, momentum=recipe.momentum, fused=(fused and is_on_gpu) or None)
+        return SGD(groups, momentum=recipe.momentum, fused=(fused and on_gpu) or None)
     return AdamW(groups, betas=(recipe.momentum, 0.999), fused=fused or None)
 
 

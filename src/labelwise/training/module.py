@@ -88,7 +88,7 @@ class Learner(pl.LightningModule):
         # precision Lightning will not clip the gradients of any fused optimiser.
         safe = ["32-true"] if self.trainer.gradient_clip_val else ["32-true", "bf16-mixed"]
         fused = self.trainer.precision in safe and self.device.type != "mps"
-        return new_optimizer(self.recipe, self.network, self.loss, fused=fused)
+        return new_optimizer(self.recipe, self.network, self.loss, fused=fused, on_gpu=self.on_gpu)
 
     def on_train_epoch_start(self) -> None:
         frozen_after = self.recipe.freeze_batch_norm_after
