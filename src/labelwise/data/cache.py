@@ -81,7 +81,7 @@ def file_digests(folder: Path, paths: Sequence[str]) -> list[str]:
     )
     new = {each: path for each, path in zip(identities, paths, strict=True) if each and each not in known}
     for identity, path in console.progress(new.items(), "Fingerprinting", len(new)) if new else ():
-        if digest := _digest(path):
+        if digest := file_digest(path):
             known[identity] = digest
     if len(known) > len(stored["identities"]):
         digests = np.array(list(known.values()), np.bytes_)
@@ -91,10 +91,10 @@ def file_digests(folder: Path, paths: Sequence[str]) -> list[str]:
 
 def content_identities(paths: Iterable[str]) -> NDArray[np.uint64]:
     """For each file, 64 bits of its SHA-256, which outlast a move or a copy; 0 if it cannot be read."""
-    return np.array([int(_digest(path)[:16] or "0", 16) for path in paths], np.uint64)
+    return np.array([int(file_digest(path)[:16] or "0", 16) for path in paths], np.uint64)
 
 
-def _digest(path: str) -> str:
+def file_digest(path: Path | str) -> str:
     with suppress(OSError), Path(path).open("rb") as file:  # An unreadable image is named elsewhere.
         return hashlib.file_digest(file, "sha256").hexdigest()
     return ""
@@ -135,13 +135,8 @@ def entries_with(
         index = read(kind, key, only=field)
         rows = np.flatnonzero(lacking & np.isin(identities, index[field] if index else []))
         if len(rows) and (stored := read(kind, key)):
-            yield key, stored, rows, places_among(stored[field], identities[rows])
-
-
-def places_among(stored: NDArray[np.uint64], wanted: NDArray[np.uint64]) -> NDArray[np.intp]:
-    """Where each of the `wanted` identities is among the `stored` ones, which hold them all."""
-    order = stored.argsort()
-    return order[stored.searchsorted(wanted, sorter=order)]
+            order = stored[field].argsort()
+            yield key, stored, rows, order[stored[field].searchsorted(identities[rows], sorter=order)]
 
 
 def keys_below(kind: str, prefix: str) -> list[str]:

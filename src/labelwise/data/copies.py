@@ -63,7 +63,7 @@ class Pictures:
 
     manifest: Manifest
     digests: Sequence[str]
-    sketches: Sketches | None  # None leaves near copies unseen
+    sketches: Sketches
 
     @classmethod
     def of(cls, manifest: Manifest) -> Self:
@@ -72,9 +72,8 @@ class Pictures:
     def twins_among(self, others: "Pictures") -> NDArray[np.intp]:
         """For each, one of `others` that it is an exact, near or augmented copy of, or −1."""
         twins = _first_alike(self.digests, others.digests)
-        if self.sketches is not None and others.sketches is not None:
-            numbers = picture_numbers(np.concatenate([self.sketches, others.sketches])).tolist()
-            twins = np.where(twins < 0, _first_alike(numbers[: len(twins)], numbers[len(twins) :]), twins)
+        numbers = picture_numbers(np.concatenate([self.sketches, others.sketches])).tolist()
+        twins = np.where(twins < 0, _first_alike(numbers[: len(twins)], numbers[len(twins) :]), twins)
         return np.where(twins < 0, augmented_from(self.manifest, others.manifest), twins)
 
     def copies_of(self, others: "Pictures") -> NDArray[np.bool_]:
@@ -85,8 +84,7 @@ class Pictures:
 def numbered(parts: Sequence[Pictures]) -> NDArray[np.intp]:
     """For the images of all these in turn, a number that each shares with its copies, and with itself."""
     paths = [os.path.realpath(path) for part in parts for path in part.manifest.paths()]
-    sketches = [part.sketches for part in parts if part.sketches is not None]
-    near = picture_numbers(np.concatenate(sketches)).tolist() if len(sketches) == len(parts) else []
+    near = picture_numbers(np.concatenate([part.sketches for part in parts])).tolist()
     return joined(paths, [digest for part in parts for digest in part.digests], near, originals(paths))
 
 

@@ -90,6 +90,7 @@ class Manifest:
         return replace(self, images=self.images[rows], targets=only_rows(self.targets, rows), groups=groups)
 
     def train_and_val(self, is_held_out: NDArray[np.bool_]) -> dict[str, "Manifest"]:
+        """The two sides of a mask of N, by their names."""
         return {"train": self.take(~is_held_out), "val": self.take(is_held_out)}
 
     def followed_by(self, other: "Manifest") -> Self:
@@ -138,6 +139,7 @@ class Splits:
 
     @classmethod
     def of(cls, named: dict[str, Manifest], notes: list[str], is_held_out: bool) -> Self:
+        """The inverse of `named`."""
         return cls(named["train"], named["val"], named.get("test"), tuple(notes), is_held_out=is_held_out)
 
     def named(self) -> dict[str, Manifest]:

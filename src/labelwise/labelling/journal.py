@@ -21,8 +21,8 @@ class Header(BaseModel, frozen=True):
     format: int
     source: str | None = None  # The name of the table that the labelling began from, in the same folder
     options: dict[str, Any] = {}  # How that is read
-    fallback: dict[str, Any] = Field({}, exclude=True)  # Further options, if it is refused without them
-    wrote_blanks_as_absent: bool = Field(False, exclude=True)  # To the table, for that one's blank images
+    fallback: dict[str, Any] = Field(default={}, exclude=True)  # More options, if it is refused
+    wrote_blanks_as_absent: bool = Field(default=False, exclude=True)  # For the source's blank images
 
 
 class Entry(BaseModel, frozen=True, extra="forbid"):

@@ -1,6 +1,5 @@
 """Keeping each group on one side, in training or in validation."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,12 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from labelwise.data.copies import ties_of
-from labelwise.data.label_files.groups import groups_of
+from labelwise.data.label_files.groups import with_groups
 from labelwise.data.manifest import UNKNOWN, Manifest
 from labelwise.data.table.label_file import LabelFile
 from labelwise.data.table.messages import Remarks
 from labelwise.data.table.options import Options
-from labelwise.data.table.text import clean, folded, whole_number
+from labelwise.data.table.text import as_id, folded
 from labelwise.data.ties import joined
 from labelwise.errors import LabelwiseError, did_you_mean
 from labelwise.labelling.answers import Answers
@@ -28,22 +27,18 @@ def named_groups(
 ) -> tuple[Numbers, list[str]]:
     """The groups that training would find in a table of all the images, and its notes. No file is opened."""
     images = list(answers.rows)
-    facts = {heading: _ids(cells, images) for heading, cells in columns.items()}
+    facts = {heading: [as_id(cells.get(name, "")) for name in images] for heading, cells in columns.items()}
     group = next((heading for heading in facts if group and folded(heading) == folded(group)), group)
     manifest, remarks = Manifest.of(table.parent, images, answers.labels, answers.targets), Remarks()
     whole = LabelFile(
         path=table, manifest=manifest, settled=Options(group=group), remarks=remarks, facts=facts
     )
     try:
-        names = groups_of(whole)
+        (whole,) = with_groups([whole])
     except LabelwiseError as error:
         raise LabelwiseError(f"{error}{did_you_mean(group or '', facts)}") from error
-    ties = ties_of(replace(manifest, groups=np.array(names)), files=False)
+    ties = ties_of(whole.manifest, files=False)
     return joined(*ties.values(), facts.get(SHARED_ROW, [])), remarks.notes
-
-
-def _ids(cells: dict[str, str], images: Sequence[str]) -> list[str]:
-    return [whole_number(clean(cells.get(name, ""))).casefold() for name in images]
 
 
 def with_validation(answers: Answers) -> Answers:

@@ -109,8 +109,9 @@ def _given_table(judge: Judge, path: Path, root: Path | None) -> _Annotated | No
     like = None
     with suppress(LabelwiseError, KeyError):
         trained_on, _ = _run_tables(judge)["train"]
-        settled = {"root": root, "blank": trained_on.settled.blank, "uncertain": trained_on.settled.uncertain}
-        like = replace(trained_on, settled=replace(Options.of(**_run_options(judge)), **settled))
+        blank, uncertain = trained_on.settled.blank, trained_on.settled.uncertain
+        settled = replace(Options.of(**_run_options(judge)), root=root, blank=blank, uncertain=uncertain)
+        like = replace(trained_on, settled=settled)
     try:
         table = _labelled_part(path, like, root)
         if not _has_positives(table):

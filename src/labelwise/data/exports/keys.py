@@ -8,7 +8,7 @@ from labelwise.data.exports.documents import Fields
 from labelwise.data.exports.source import Source
 from labelwise.data.exports.subsets import SPLIT_KEYS
 from labelwise.data.table import headings
-from labelwise.data.table.blanks import blank_cell
+from labelwise.data.table.meanings import meaning_by_code
 from labelwise.data.table.messages import override
 from labelwise.data.table.text import Code, clean, code_of, is_picture
 from labelwise.errors import LabelwiseError, did_you_mean, listed
@@ -70,15 +70,8 @@ def flag_answers(
     source: Source, flags: dict[str, list[Code]], has_blank_images: bool = False
 ) -> list[tuple[Names, Names]]:
     """For one key a label, the labels that each record has present and unknown, by a table's rules."""
-    options, used = source.options, {code for codes in flags.values() for code in codes}
-    has_negatives = bool(used & {Code.NO, Code.MINUS_ONE})
-    meanings = {
-        Code.YES: "present",
-        Code.NO: "absent",
-        Code.UNSURE: options.uncertain or "unknown",
-        Code.MINUS_ONE: options.uncertain or ("unknown" if Code.NO in used else "absent"),
-        Code.BLANK: blank_cell(options, has_negatives=has_negatives, has_blank_images=has_blank_images),
-    }
+    used = {code for codes in flags.values() for code in codes}
+    meanings = meaning_by_code(used, source.options, has_blank_images)
     source.remarks.note(f"One key a label: {listed(flags, 8)}.")
     if Code.BLANK in used:
         source.remarks.note(f"A key with no value: {meanings[Code.BLANK]} (data.blank).")

@@ -2,10 +2,10 @@
 
 import hashlib
 import json
-from contextlib import suppress
 from pathlib import Path
 
 from labelwise import atomic
+from labelwise.data.cache import file_digest
 from labelwise.errors import require_format
 
 FORMAT_VERSION = 1
@@ -35,10 +35,4 @@ def recorded_maps(folder: Path) -> set[str]:
             require_format(folder / RECORD, version, FORMAT_VERSION)
     # Going by what is in the folder, a record can name nothing outside it.
     named = (path for path in folder.iterdir() if path.name in digests)
-    return {path.name for path in named if _digest(path) == digests[path.name]}
-
-
-def _digest(path: Path) -> str | None:
-    with suppress(OSError):
-        return hashlib.sha256(path.read_bytes()).hexdigest()
-    return None
+    return {path.name for path in named if file_digest(path) == digests[path.name]}

@@ -10,7 +10,6 @@ from dataclasses import replace
 import numpy as np
 
 from labelwise.data.label_files.named_groups import (
-    NO_GROUP,
     PATH,
     Tie,
     column_tie,
@@ -22,6 +21,7 @@ from labelwise.data.manifest import Manifest
 from labelwise.data.table.label_file import LabelFile
 from labelwise.data.table.label_table import LabelTable
 from labelwise.data.table.messages import Remarks
+from labelwise.data.table.options import is_off
 from labelwise.data.ties import joined
 from labelwise.errors import LabelwiseError, did_you_mean
 
@@ -67,15 +67,6 @@ def with_groups_in_paths(
             raise LabelwiseError(f"data.group={group} is not found in {stray}. It must match in every path.")
         ties = [Tie(PATH, group, _found(pattern, images))]
     return dict(zip(splits, _grouped(manifests, ties), strict=True))
-
-
-def groups_of(table: LabelFile) -> list[str]:
-    """Each image's group, or a blank, as `with_groups` finds them."""
-    return with_groups([table])[0].manifest.group_names()
-
-
-def is_off(group: str) -> bool:
-    return group.casefold() == NO_GROUP
 
 
 def id_in(group: str) -> str:

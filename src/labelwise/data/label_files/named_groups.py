@@ -12,11 +12,11 @@ from labelwise.data.table import headings
 from labelwise.data.table.label_file import LabelFile
 from labelwise.data.table.label_table import LabelTable
 from labelwise.data.table.messages import Remarks, override
+from labelwise.data.table.options import NO_GROUP
 from labelwise.data.table.text import Code, clean, code_of, folded
 from labelwise.data.ties import joined, repeats
 from labelwise.errors import listed
 
-NO_GROUP = "none"
 PATH = "path"  # The kind of an id that is found in the paths
 
 _IN_PATHS = [

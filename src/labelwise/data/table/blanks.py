@@ -24,15 +24,6 @@ class UnclearBlanksError(LabelwiseError):
     """Only the user knows whether the blank images have been looked at."""
 
 
-def blank_cell(options: Options, *, has_negatives: bool, has_blank_images: bool) -> str:
-    """What a blank means among a file's marks. Whoever ticks one label of an image has seen the others."""
-    if has_negatives:
-        return "unknown" if options.blank_images == "unknown" else options.blank or "unknown"
-    if options.blank_images == "unknown" and has_blank_images:
-        return "absent"
-    return options.blank or "absent"
-
-
 @dataclass(frozen=True, eq=False)
 class BlankImages:
     """Those that would be read as lacking every label."""

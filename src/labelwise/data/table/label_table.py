@@ -21,11 +21,11 @@ from labelwise.data.table.layout import ColumnPerLabel, Layout, RowPerLabel, Vec
 from labelwise.data.table.lists import odd_names
 from labelwise.data.table.locate import locate
 from labelwise.data.table.masks import as_masks
-from labelwise.data.table.options import Options
+from labelwise.data.table.options import Options, is_off
 from labelwise.data.table.raters import find_rater, opinions, warn_of_raters
 from labelwise.data.table.sheet import Column, Sheet, read_sheet
 from labelwise.data.table.split_column import find_split
-from labelwise.data.table.text import clean, whole_number
+from labelwise.data.table.text import as_id
 from labelwise.data.ties import joined
 from labelwise.errors import LabelwiseError, listed
 
@@ -49,7 +49,7 @@ class LabelTable(LabelFile):
     def values_of(self, key: str) -> list[str] | None:
         if not (column := self.sheet.find(key)):
             return None
-        return [whole_number(clean(column.cells[row])).casefold() for row in self.first_positions]
+        return [as_id(column.cells[row]) for row in self.first_positions]
 
     @property
     def lists_every_positive(self) -> bool:
@@ -82,7 +82,7 @@ def read_label_table(
     names = image_names(sheet, key.image if key else image)
     sheet.remarks.note(f"Image names in {image}.")
 
-    group = options.group if options.group and options.group.casefold() != "none" else ""
+    group = options.group if options.group and not is_off(options.group) else ""
     taken = {image, *map(sheet.find, (*options.ignore, group))}
     free = [column for column in sheet.columns if column not in taken]
     asked = set(map(sheet.find, options.labels))

@@ -72,9 +72,10 @@ def locate(
         if not (here or found):
             raise LabelwiseError(f"{where(names.index(name))}: {problem}")
         remarks.warn(problem)
-    for name, file in () if options.any_namesake else found.items():
+    for name, file in found.items():
         # A picture in another folder than the scan may well be its mask.
-        if not folder_of(name) and folder_of(scan := scans.get(stem(file), file)) != folder_of(file):
+        scan = scans.get(stem(file), file)
+        if folder_of(scan) != folder_of(file) and not (folder_of(name) or options.any_namesake):
             problem = f"the image name is ambiguous. {name} could be {scan}, {file} {ending}"
             raise LabelwiseError(f"{where(names.index(name))}: {problem}")
     if found:

@@ -1,13 +1,12 @@
 """What a table's blanks, -1s and question marks stand for, and so how it says present and absent."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from labelwise.data.table.blanks import blank_cell
 from labelwise.data.table.layout import Spelling
 from labelwise.data.table.messages import Remarks, counted
 from labelwise.data.table.options import MEANINGS, Options
@@ -15,14 +14,29 @@ from labelwise.data.table.sheet import Column
 from labelwise.data.table.text import OPPOSITES, Code, code_of
 
 
+def meaning_by_code(used: Collection[Code], options: Options, has_blank_images: bool) -> dict[Code, str]:
+    """In a file that uses these codes. Whoever ticks one label of an image has seen the others."""
+    are_unlabelled = options.blank_images == "unknown"
+    if Code.NO in used or Code.MINUS_ONE in used:
+        blank = "unknown" if are_unlabelled else options.blank or "unknown"
+    else:
+        blank = "absent" if are_unlabelled and has_blank_images else options.blank or "absent"
+    return {
+        Code.NO: "absent",
+        Code.YES: "present",
+        Code.BLANK: blank,
+        Code.MINUS_ONE: options.uncertain or ("unknown" if Code.NO in used else "absent"),
+        Code.UNSURE: options.uncertain or "unknown",
+        Code.DISPUTED: "unknown",
+    }
+
+
 def meanings_of(
     counts: Mapping[Code, int], options: Options, remarks: Remarks, blank_noun: str, has_blank_images: bool
 ) -> tuple[NDArray[np.int8], Options]:
     """The target for each `Code`, and the options with what the table settled filled in."""
-    unsure = options.uncertain or "unknown"
-    minus_one = options.uncertain or ("unknown" if counts[Code.NO] else "absent")
-    has_negatives = bool(counts[Code.NO] or counts[Code.MINUS_ONE])
-    blank = blank_cell(options, has_negatives=has_negatives, has_blank_images=has_blank_images)
+    meanings = meaning_by_code([code for code in Code if counts[code]], options, has_blank_images)
+    blank, unsure, minus_one = meanings[Code.BLANK], meanings[Code.UNSURE], meanings[Code.MINUS_ONE]
     if count := counts[Code.BLANK]:
         remarks.note(f"{counted(count, blank_noun)}: {blank} (data.blank).")
         options = replace(options, blank=blank)
@@ -36,8 +50,7 @@ def meanings_of(
                 "If it means absent, pass data.uncertain=absent."
             )
         options = replace(options, uncertain=minus_one)
-    by_code = ("absent", "present", blank, minus_one, unsure, "unknown")  # In the order of `Code`
-    return np.array([MEANINGS[meaning] for meaning in by_code], np.int8), options
+    return np.array([MEANINGS[meanings[code]] for code in Code], np.int8), options
 
 
 def spellings_of(columns: Sequence[Column], settled: Options) -> tuple[Spelling, ...]:

@@ -9,6 +9,7 @@ from labelwise.data.manifest import ABSENT, PRESENT, UNKNOWN
 from labelwise.errors import require_choice
 
 MEANINGS = {"absent": ABSENT, "present": PRESENT, "unknown": UNKNOWN}
+NO_GROUP = "none"
 SEPARATORS = {
     "pipe": "|",
     "semicolon": ";",
@@ -67,6 +68,10 @@ class Options:
             separator=separator,
             encoding=None if raw.encoding is None else str(raw.encoding),
         )
+
+
+def is_off(group: str) -> bool:
+    return group.casefold() == NO_GROUP
 
 
 def _names(names: object) -> tuple[str, ...]:

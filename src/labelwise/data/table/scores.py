@@ -71,7 +71,8 @@ class ScoreTable:
     def _in_the_same_folders(self, table: LabelFile, rows: Matches) -> Matches:
         pairs = {row: (str(table.manifest.images[row]), self.images[match]) for row, match in rows.items()}
         kept = {row: rows[row] for row, pair in pairs.items() if could_be_one(*pair)}
-        for row, (own, theirs) in () if kept else pairs.items():
+        if pairs and not kept:
+            row, (own, theirs) = next(iter(pairs.items()))
             raise LabelwiseError(
                 f"{table.at(row)}: {own} may be another picture than {theirs} in {self.sheet.path}, which is "
                 "in another folder. If they are the same, name the folder the same way in both tables."

@@ -39,6 +39,10 @@ def whole_number(text: str) -> str:
     return match[1] if text[-1:] == "0" and (match := _WHOLE_FLOAT.fullmatch(text)) else text
 
 
+def as_id(cell: str) -> str:
+    return whole_number(clean(cell)).casefold()
+
+
 @lru_cache(maxsize=2**16)  # Each heading of a wide table is put to a dozen tests
 def words(name: str) -> str:
     """`patient id` for `PatientID`, `patient_id` and `Patient ID`."""

@@ -13,14 +13,15 @@ import numpy as np
 
 from labelwise.config import DataSettings
 from labelwise.data import folder
-from labelwise.data.copies import Pictures, contents, originals
+from labelwise.data.copies import augmented_from, contents, originals
 from labelwise.data.label_files.answers import are_measured, with_answers
-from labelwise.data.label_files.groups import asked_groups, is_off
+from labelwise.data.label_files.groups import asked_groups
 from labelwise.data.label_files.splits import Tables
 from labelwise.data.leaks import Leaks, without_leaks
 from labelwise.data.manifest import Manifest, Splits
 from labelwise.data.sampling import hold_out
 from labelwise.data.sources import DataSet
+from labelwise.data.table.options import is_off
 from labelwise.data.ties import joined
 from labelwise.data.validation_split import VERSION, lasting_names, validation_rows
 from labelwise.errors import require_format
@@ -104,8 +105,8 @@ def _held_out_of_folder(whole: Manifest, version: int) -> dict[str, Manifest]:
 
 def _copies(images: Manifest, train: Manifest) -> Leaks:
     """The leaks that version 2 knew: exact and augmented copies."""
-    own, trained = (Pictures(each, contents(each), sketches=None) for each in (images, train))
-    return Leaks(images, own.copies_of(trained), in_groups=np.zeros(len(images), bool))
+    is_exact = np.isin(contents(images), list(set(contents(train)) - {""}))
+    return Leaks(images, is_exact | (augmented_from(images, train) >= 0), np.zeros(len(images), bool))
 
 
 def _as_it_began(whole: Splits, version: int) -> Splits:

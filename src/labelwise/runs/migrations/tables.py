@@ -2,7 +2,7 @@
 
 from typing import Any
 
-EARLIER_PATHS = {"any_namesake": True, "yolo_lists_from_root": True}
+EARLIER_PATHS: dict[str, Any] = {"any_namesake": True, "yolo_lists_from_root": True}
 EARLIER_READING = EARLIER_PATHS | {"blank_images": "absent", "literal_lists": True}
 
 
