@@ -16,6 +16,7 @@ from PIL import Image
 from safetensors.torch import save_file
 from sklearn.metrics import roc_auc_score
 
+import labelwise
 from labelwise.cli.main import main
 from labelwise.data.label_files.splits import read_table_splits
 from labelwise.data.manifest import Manifest
@@ -229,3 +230,15 @@ def test_the_errors_as_a_table_lead_with_the_planted_ones(folder, tmp_path):
     scores = [float(row[3]) for row in rows]
     assert len(scores) == 10
     assert scores == sorted(scores, reverse=True)
+
+
+def test_a_card_gives_predicts_figure_or_says_that_its_model_never_saw_the_image(folder, review):
+    data, model = review(folder / "run"), labelwise.load(folder / "run")
+    splits = set()
+    for card in cards(data, "doubtful"):
+        splits.add(split := data["images"][str(card["row"])]["split"])
+        assert card["detail"].startswith("A model trained without" if split == "train" else "The model gives")
+        if split == "val":
+            predicted = model.predict(folder / "data" / card["name"]).probability[0, card["bars"][0]["label"]]
+            assert card["bars"][0]["probability"] == pytest.approx(predicted, abs=1e-3)
+    assert splits == {"train", "val"}

@@ -52,7 +52,8 @@ class Card:
 def doubt_card(evidence: Evidence, doubt: Doubt) -> Card:
     """It gives no reason; `with_reason` may add one."""
     first, *others = (_quoted(evidence, column) for column in doubt.columns)
-    detail = f"The model gives it {_percent(evidence.probability[doubt.row, doubt.columns[0]])}"
+    chance = _percent(evidence.probability[doubt.row, doubt.columns[0]])
+    detail = f"{_judge(evidence, doubt.row)} gives it {chance}"
     detail += f", and also doubts {' and '.join(others)}." if others else "."
     bars = _bars(evidence, doubt.row, doubt.columns)
     return Card(doubt.row, "unsure", _TAGS["unsure"], f"Unsure of {first}", detail, bars, list(doubt.columns))
@@ -69,18 +70,18 @@ def with_reason(card: Card, evidence: Evidence, neighbours: Neighbours | None) -
 
 
 def fix_card(evidence: Evidence, fix: Fix) -> Card:
-    columns = list(fix.changes)
+    columns, judge = list(fix.changes), _judge(evidence, fix.row)
     names = [_quoted(evidence, column) for column in columns]
     chances = [_percent(evidence.probability[fix.row, column]) for column in columns]
     if len(columns) == 2:
         kind, title = "swap", f"Change {names[1]} to {names[0]}?"
-        detail = f"The model gives {names[0]} {chances[0]}, and the annotated label {chances[1]}."
+        detail = f"{judge} gives {names[0]} {chances[0]}, and the annotated label {chances[1]}."
     elif fix.add is not None:
         kind, title = "add", f"Add {names[0]}?"
-        detail = f"It is not annotated. The model gives it {chances[0]}."
+        detail = f"It is not annotated. {judge} gives it {chances[0]}."
     else:
         kind, title = "remove", f"Remove {names[0]}?"
-        detail = f"It is annotated. The model gives it {chances[0]}."
+        detail = f"It is annotated. {judge} gives it {chances[0]}."
     bars = _bars(evidence, fix.row, columns)
     filler = "" if fix.likely else "the annotation is more likely right than wrong"
     return Card(fix.row, kind, _TAGS[kind], title, detail, bars, columns, fix_name(evidence, fix), filler)
@@ -124,6 +125,11 @@ def _bars(evidence: Evidence, row: int, highlighted: Sequence[int]) -> list[Bar]
         }
         for k in [*highlighted, *others][:_BARS] or order[:1]
     ]
+
+
+def _judge(evidence: Evidence, row: int) -> str:
+    """`predict` gives a training image another figure, since the run's own model has seen its labels."""
+    return "A model trained without this image" if evidence.splits[row] == "train" else "The model"
 
 
 def _quoted(evidence: Evidence, column: int) -> str:

@@ -23,7 +23,7 @@ _COSTS = {"cells": "Cells known", "images": "Images looked at"}
 
 _INTRODUCTION = (
     "All but a few random training images lose their labels. Each round then asks the same number of "
-    "questions for each label, and refits a ridge logistic head on the pooled features. The product of the "
+    "questions for each label, and fits the run's own head again. The product of the "
     f"epistemic share and {CONTROL} is the epistemic variance. mAP is on the validation images."
 )
 
