@@ -4,12 +4,14 @@ import gc
 import itertools
 import multiprocessing
 import os
+import pickle
 import signal
 import socket
 import sys
 import tempfile
 import time
 from contextlib import suppress
+from importlib import import_module
 from pathlib import Path
 
 import torch
@@ -110,6 +112,7 @@ def _run(arguments, environment, log, fatal_name):
     for stream in (1, 2):
         os.dup2(os.open(log, os.O_WRONLY | os.O_APPEND), stream)
     multiprocessing.set_start_method("fork", force=True)
+    import_module("labelwise.training.launch").spawn = _fork_ranks
     signal.signal(signal.SIGINT, signal.default_int_handler)
     name, _, nth = fatal_name.partition(":")
     renames = itertools.count(1)
@@ -120,6 +123,13 @@ def _run(arguments, environment, log, fatal_name):
 
     sys.addaudithook(die)
     sys.exit(main(arguments))
+
+
+def _fork_ranks(start, arguments, *more, **options):
+    """A spawned rank takes ten seconds over its imports. `test_scripts.py` pays those, once."""
+    job, *others = arguments
+    arguments = (pickle.loads(pickle.dumps(job)), *others)
+    return torch.multiprocessing.start_processes(start, arguments, *more, **options, start_method="fork")
 
 
 def free_port():

@@ -22,7 +22,6 @@ from commands import (
     train,
 )
 
-from labelwise.cli.main import main
 from labelwise.runs.folder import RunFolder
 
 # Batch norm sees one device's images alone, so it is frozen where runs must agree.
@@ -80,11 +79,12 @@ def test_more_than_one_slurm_task_a_node_is_refused(tmp_path, capsys, monkeypatc
     )
 
 
-def test_each_job_of_a_sweep_runs_once_under_ddp(tmp_path, capfd):
+def test_each_job_of_a_sweep_runs_once_under_ddp(tmp_path):
     probe = ["recipe=probe", "recipe.size=32", "recipe.head_lr=0.01", "loss=bce,typeii"]
-    assert main(["train", "-m", *TINY, *probe, "trainer=ddp", f"hydra.sweep.dir={tmp_path}"]) == 0
-    assert capfd.readouterr().err.count("Training on") == 2
-    assert [run.status for run in RunFolder.below(tmp_path)] == ["finished"] * 2
+    output = Command("train", "-m", *TINY, *probe, "trainer=ddp", f"hydra.sweep.dir={tmp_path}").finish()
+    assert output.count("Training on") == 2
+    runs = RunFolder.below(tmp_path)
+    assert [(run.status, run.record()["device"][:7]) for run in runs] == [("finished", "2 × cpu")] * 2
 
 
 def test_evaluation_on_two_processes_counts_each_image_once(tmp_path):
@@ -141,11 +141,11 @@ def test_a_dead_rank_ends_the_job(tmp_path):
         "train", *TINY, "trainer=ddp", *callback("Hold", step=2, folder=tmp_path), f"hydra.run.dir={tmp_path}"
     )
     process.wait_until((tmp_path / "held").exists)
-    ranks = with_command(process.pid, "spawn_main")
-    os.kill(ranks[1], signal.SIGKILL)
+    first, second = with_command(process.pid, Path(f"/proc/{process.pid}/cmdline").read_text())
+    os.kill(second, signal.SIGKILL)
     (tmp_path / "go").touch()
     assert "processes died" in process.finish(2)
-    assert not Path(f"/proc/{ranks[0]}").exists()
+    assert not Path(f"/proc/{first}").exists()
 
 
 def test_a_preempted_submitit_job_is_requeued_and_goes_on(tmp_path):

@@ -1,9 +1,10 @@
 """A script with no main guard, where processes are spawned as on macOS and Windows."""
 
+import json
 import subprocess
 import sys
 
-from commands import TINY, assert_same_weights, train
+from commands import TINY, assert_same_weights, callback, train
 
 ONE_EPOCH = "trainer.max_epochs=1"
 START = f"""
@@ -27,7 +28,7 @@ class Idle(labelwise.BCELoss):
     def forward(self, *arguments):
         return FACTOR * super().forward(*arguments)
 
-labelwise.train(*words, "trainer=ddp", "trainer.accelerator=cpu", "loss=bce", "loss._target_=__main__.Idle")
+labelwise.train(*words, "trainer=ddp", "loss=bce", "loss._target_=__main__.Idle", *{own_code})
 """
 
 
@@ -44,6 +45,8 @@ def test_spawned_workers_do_not_run_the_script_again(tmp_path):
 
 
 def test_ranks_do_not_run_the_script_again_and_still_get_its_classes(tmp_path):
-    run_once(tmp_path, WITH_RANKS)
+    """And those of a --config-dir."""
+    run_once(tmp_path, WITH_RANKS.format(own_code=callback("Record", path=tmp_path / "seen.json")))
+    assert len(json.loads((tmp_path / "seen.json").read_text())["epochs"]) == 1
     header, row = (line.split(",") for line in (tmp_path / "run/history.csv").read_text().split())
     assert float(row[header.index("train_loss")]) == 0
