@@ -1,8 +1,8 @@
 """A table of many images and many labels is checked without the memory that their product suggests."""
 
-import tracemalloc
 from collections import Counter
 
+import memory
 import numpy as np
 import pytest
 
@@ -18,9 +18,8 @@ def test_check_counts_many_labels_in_little_memory(tmp_path, has_val):
     end = LABELS if has_val else IMAGES
     for name, part in {"train": lines[:end], "val": lines[end:]}.items():
         (tmp_path / f"{name}.csv").write_text("image,labels\n" + "".join(part))
-    tracemalloc.start()
-    checked = check(tmp_path / "train.csv", images=False, val=tmp_path / "val.csv" if has_val else None)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
+    with memory.traced():
+        checked = check(tmp_path / "train.csv", images=False, val=tmp_path / "val.csv" if has_val else None)
+        peak = memory.peak()
     assert checked.positives == Counter(np.ravel(tags).tolist())
     assert peak < IMAGES * LABELS / 2

@@ -1,8 +1,8 @@
 import os
 import resource
 import tempfile
-import tracemalloc
 
+import memory
 import numpy as np
 import pytest
 from commands import figures, train
@@ -56,11 +56,9 @@ def test_reading_gives_what_numpy_reads(save, tmp_path):
 
 def test_neither_reading_nor_taking_passes_through_memory(tmp_path):
     np.savez(tmp_path / "arrays.npz", large=np.ones((1000, 1000), np.float32))
-    tracemalloc.start()
-    with np.load(tmp_path / "arrays.npz") as archive:
+    with memory.traced(), np.load(tmp_path / "arrays.npz") as archive:
         taken = spill.take(spill.read(archive, "large"), np.arange(999, -1, -1))
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
+        peak = memory.peak()
     assert peak < taken.nbytes / 10
     assert taken.all()
 

@@ -1,7 +1,7 @@
 import shutil
-import tracemalloc
 from types import SimpleNamespace
 
+import memory
 import numpy as np
 import pytest
 import timm
@@ -145,11 +145,8 @@ def test_patches_that_will_not_fit_are_refused_before_any_is_computed(images, tm
 def test_a_pass_over_the_table_holds_one_batch_of_patches(images):
     classifier, many = classifier_of(size=96), images.take(np.arange(640) % 21)
     FeatureStore.tables(classifier, {"train": images}, CPU)
-    tracemalloc.start()  # It sees NumPy's arrays, which the files are read into.
-    try:
+    with memory.traced():  # It sees NumPy's arrays, which the files are read into.
         for _ in FeatureStore.tables(classifier, {"train": many}, CPU)["train"].batches():
             pass
-        peak = tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
+        peak = memory.peak()
     assert peak < len(many) * np.prod(classifier.patch_shape) / 2

@@ -2,8 +2,9 @@ import gc
 import json
 import shutil
 import sys
-import tracemalloc
+from contextlib import ExitStack
 
+import memory
 import numpy as np
 import pandas as pd
 import pytest
@@ -144,17 +145,16 @@ def test_memory_does_not_grow_with_the_number_of_images(digits_run, images, monk
     def watched(*arguments):
         for number, result in enumerate(results(*arguments)):
             yield result
+            if number == 0:  # After the first batch, whose imports are no growth
+                until_the_end.enter_context(memory.traced())
             if number % 10 == 0:
-                tracemalloc.start()  # After the first batch, whose imports are no growth
                 gc.collect()
                 sys._clear_type_cache()  # Bounded, but slow to fill with attribute names
-                held.append(tracemalloc.get_traced_memory()[0])
+                held.append(memory.held())
 
     monkeypatch.setattr(Predictor, "results", watched)
-    try:
+    with ExitStack() as until_the_end:
         assert main(["predict", str(digits_run), *["images"] * 25, "--out", "out.csv"]) == 0
-    finally:
-        tracemalloc.stop()
     assert len(held) == 7
     assert max(held[1:]) - held[1] < 100 * 400  # Bytes an image, for 400 more images. A path takes 500.
 
