@@ -29,8 +29,9 @@ def test_the_pretend_gpu_refuses_what_a_real_one_would():
     with pretending():
         there = torch.ones(2, 2).to(GPU)
         assert (there @ there + torch.tensor(1))[torch.tensor([0])].cpu().tolist() == [[3, 3]]
-        for mistake in (lambda: there @ torch.ones(2, 2), there.numpy, there.double):
-            with pytest.raises((RuntimeError, TypeError)):
+        mistakes = {"both": lambda: there @ torch.ones(2, 2), "numpy": there.numpy, "float64": there.double}
+        for cause, mistake in mistakes.items():
+            with pytest.raises((RuntimeError, TypeError), match=cause):
                 mistake()
 
 

@@ -222,5 +222,5 @@ def test_the_first_releases_rules_stay_as_they_were(tmp_path):
 def test_a_file_that_passed_under_one_decoding_is_checked_under_another(tmp_path):
     manifest = Manifest.of(tmp_path, [tiff(tmp_path / "a", COLOUR / 255, photometric="rgb").name])
     assert not image_problems(manifest)
-    assert image_problems(manifest, Decoding((4,)))
+    assert "asks for band" in image_problems(manifest, Decoding((4,)))[0]
     assert image_problems(manifest, FIRST_DECODING)

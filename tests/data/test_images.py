@@ -183,7 +183,7 @@ def test_a_200_megapixel_photo_opens_and_the_hosts_limit_is_kept(tmp_path, monke
     with ThreadPoolExecutor(4) as pool:
         assert set(pool.map(lambda _: open_image(photo, 224).size, range(8))) == {(2040, 1530)}
     assert open_image(saved(NOISE, tmp_path / "a.tif")).size == NOISE.size  # TIFF checks again on loading
-    with pytest.raises(BrokenImageError):
+    with pytest.raises(BrokenImageError, match=r"gone\.jpg"):
         open_image(tmp_path / "gone.jpg")
     assert limit == Image.MAX_IMAGE_PIXELS
 

@@ -30,4 +30,7 @@ def test_metrics_are_unchanged_by_an_increasing_map(inside, outside):
 
 @pytest.mark.parametrize("outside", [[], [1.0, math.nan]])
 def test_an_empty_set_or_a_missing_score_gives_no_figure(outside):
-    assert all(map(math.isnan, ood_metrics(np.arange(5.0), np.array(outside)).values()))
+    names = ood_metrics(np.arange(5.0), np.arange(5.0))
+    assert ood_metrics(np.arange(5.0), np.array(outside)) == pytest.approx(
+        dict.fromkeys(names, math.nan), nan_ok=True
+    )

@@ -44,7 +44,7 @@ def test_a_stored_estimator_is_imported_only_from_the_users_folders(run, tmp_pat
     with pytest.raises(labelwise.LabelwiseError, match=r"needs the estimator counting\.Counted"):
         labelwise.load(run)
     assert main(["evaluate", str(run), "estimator=laplace"]) == 0
-    assert labelwise.load(run).labels
+    assert labelwise.load(run).labels == run.predictions("val").labels
     assert "counting" not in sys.modules
 
 

@@ -71,7 +71,9 @@ def test_labels_come_worst_first_with_scikit_learns_figures(run):
 def test_each_labels_pictures_are_its_surest_mistakes(run):
     subject = with_skill(run, 2, images=101)
     val = subject.val
-    for album in mistakes.section(subject).albums:
+    albums, has_mistakes = mistakes.section(subject).albums, (val.predicted != val.targets).any(0)
+    assert {album.name for album in albums} == set(np.array(val.labels)[has_mistakes]) != set()
+    for album in albums:
         k = val.labels.index(album.name)
         for kind, target, sign in ((mistakes.WRONG, 0, -1), (mistakes.MISSED, 1, 1)):
             rows = np.flatnonzero((val.targets[:, k] == target) & (val.predicted[:, k] != target))

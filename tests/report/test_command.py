@@ -67,11 +67,11 @@ def test_a_sweep_gets_every_table_and_figure_and_a_later_report_leaves_none_stal
     tables = {"claims", "table1", "table2", "figure9", "runs"}
     assert names(out / "tables", ".csv") == names(out / "tables", ".tex") == tables
     assert all(Image.open(path).width >= 800 for path in out.glob("figures/*.png"))
-    assert all(source.startswith("data:") for source in re.findall('src="([^"]*)', page))
+    assert {source.partition(":")[0] for source in re.findall('src="([^"]*)', page)} == {"data"}
     links = re.findall('href="([^"#]+)', page) + re.findall(
         r"]\((.*)\)", (out / "report.md").read_text("utf-8")
     )
-    assert all((out / link).is_file() for link in links)
+    assert {(out / link).is_file() for link in links} == {True}
 
     shutil.rmtree(images)
     page = report(shutil.move(runs / "typeii", tmp_path / "moved"), out)

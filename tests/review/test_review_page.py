@@ -230,7 +230,7 @@ def test_an_enlarged_card_on_a_phone_has_next_previous_and_close(errors):
     assert errors.each(".enlarged", "it.scrollWidth - it.clientWidth") == [0]
     for button, title in [("Next", "Add “bird”?"), ("Previous", "Remove “cat”?")]:
         errors.scroll_to(".enlarged .source")
-        assert all(errors.reachable(".enlarged > header button"))
+        assert set(errors.reachable(".enlarged > header button")) == {True}
         errors.tap(f".enlarged [aria-label={button}]")
         assert errors.text(".enlarged h3") == title
     errors.tap(".enlarged .close")
@@ -360,7 +360,8 @@ def test_the_download_is_the_users_table_with_the_accepted_fixes(tab, tmp_path, 
     fixed = {NAMES[fix.row] for fix in FIXES[:5]}
     before, after = ([row for row in t.sheet.rows if fixed.isdisjoint(row)] for t in (table, corrected))
     assert after == before
-    assert all(row[-1] == notes[row[0]] for row in corrected.sheet.rows if row and row[0] in fixed)
+    found = {(row[0], row[-1]) for row in corrected.sheet.rows if row and row[0] in fixed}
+    assert found == {(name, notes[name]) for name in fixed}
 
 
 @chromium_alone

@@ -52,10 +52,8 @@ def estimators(run):
 @pytest.mark.parametrize("spoil", [Path.unlink, lambda path: os.truncate(path, path.stat().st_size // 2)])
 def test_a_damaged_run_is_never_called_finished(run, capsys, name, spoil):
     spoil(run / name)
-    assert (
-        Path(name).name in refusal(capsys, "train", *TINY, *WITH_OOD, f"hydra.run.dir={run}")
-        or name == "run.json"
-    )
+    cause = Path(name).name if run.exists else "is not a run folder, yet holds checkpoint.pt"
+    assert cause in refusal(capsys, "train", *TINY, *WITH_OOD, f"hydra.run.dir={run}")
 
 
 def test_a_damaged_run_is_replaced_on_request_and_reported_as_damaged(run, tmp_path):

@@ -91,7 +91,7 @@ def test_the_seed_decides_the_result_and_workers_do_not(tmp_path):
     train(tmp_path / "again", *settings, "trainer.workers=2")
     train(tmp_path / "other", *settings, "seed=1")
     assert_same_weights(tmp_path / "first", tmp_path / "again")
-    with pytest.raises(AssertionError):
+    with pytest.raises(AssertionError, match="not close"):
         assert_same_weights(tmp_path / "first", tmp_path / "other", tolerance=1e-3)
 
 

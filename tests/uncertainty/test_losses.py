@@ -109,7 +109,9 @@ def test_everything_is_finite_for_extreme_outputs(name, dtype, device):
         value = loss(raw, torch.tensor([first, 1 - first], device=device).expand(len(raw), 2), "sum")
         assert value.isfinite()
         assert torch.autograd.grad(value, raw)[0].isfinite().all()
-    if (beta := LINKS[loss.link](raw)[1]) is not None:
+    beta = LINKS[loss.link](raw)[1]
+    assert (beta is None) == loss.link.startswith("logit")
+    if beta is not None:
         parts = torch.stack([beta.probability, beta.total, beta.aleatoric, beta.epistemic, beta.a, beta.b])
         assert parts.isfinite().all()
 

@@ -32,6 +32,10 @@ def trained(folder, *overrides):
     return labelwise.train(*SMALL, *table, *overrides, f"hydra.run.dir={folder / 'run'}")
 
 
+def pictures_in(figure):
+    return {np.asarray(image.get_array()).tobytes() for axes in figure.axes for image in axes.images}
+
+
 def with_table(folder, suffix):
     rows = "".join(f"{row:02}.{suffix},{'ab'[row % 2]}\n" for row in range(len(TILES)))
     (folder / "labels.csv").write_text("image,labels\n" + rows)
@@ -65,18 +69,18 @@ def test_files_and_arrays_are_decoded_as_in_training(tiles):
         [tiles / "00.tif", DEEP[0], TILES[0], torch.tensor(TILES[0]).permute(2, 0, 1) / 255]
     )
     np.testing.assert_allclose(result.probability, result.probability[[0] * 4], atol=1e-6)
-    assert result.plot(0)
+    assert pictures_in(result.plot(0)) == {SHOWN[0].tobytes()}
     with pytest.raises(labelwise.LabelwiseError, match=r"has 3 bands, and data\.bands asks for band 5"):
         model.predict(Image.fromarray(SHOWN[0]))
 
 
 def test_the_gallery_and_the_review_show_what_the_model_saw(tiles, tmp_path):
-    assert gallery.run_gallery(RunFolder(tiles / "run"))
+    shown = {each.tobytes() for each in SHOWN}
+    assert set() < pictures_in(gallery.run_gallery(RunFolder(tiles / "run"))) <= shown
     assert main(["review", str(tiles / "run"), "--out", str(tmp_path / "page.html")]) == 0
     thumbnails = re.findall(r"data:image/webp;base64,([^\"]+)", (tmp_path / "page.html").read_text())
     found = {Image.open(io.BytesIO(base64.b64decode(each))).tobytes() for each in thumbnails}
-    assert found
-    assert found <= {each.tobytes() for each in SHOWN}
+    assert set() < found <= shown
 
 
 def test_evaluate_keeps_the_models_bands(tiles, tmp_path, capsys):

@@ -213,10 +213,12 @@ def test_corrected_pre_annotations_come_back_as_labels(digits_run, images, tmp_p
     assert tuple(choice.get("value") for choice in control) == result.labels
 
     expected, flat = {}, []
+    assert len(tasks) == len(result)
     for row, task in enumerate(tasks):
         (prediction,), asked = task["predictions"], labels[result.decision[row] == "ask"].tolist()
         assert (prediction["score"] == 1) == (not asked)
-        assert result.is_ood[row] or task["data"]["note"].endswith(", ".join(asked))
+        note = "every label, since this image is unfamiliar" if result.is_ood[row] else ", ".join(asked)
+        assert task["data"]["note"] == (f"Check: {note}" if note else "Nothing to check")
         region = {"from_name": control.get("name"), "to_name": picture.get("name"), "type": "choices"}
         ticked = labels[result.decision[row] == "yes"].tolist()
         assert prediction["result"] == [region | {"value": {"choices": ticked}}] * bool(ticked)

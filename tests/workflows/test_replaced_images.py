@@ -69,7 +69,8 @@ def test_review_judges_the_picture_that_is_there_now(trained, swap, capsys, spli
     assert {(Path(row.image).name, row.label) for row in errors.itertuples()} == {
         (path.name, k) for k in LABELS
     }
-    assert table or f"judged anew: {path.name} ({split})." in capsys.readouterr().err
+    is_judged_anew = not table or split == "train"  # Of a named table, only the neighbours are the run's.
+    assert (f"judged anew: {path.name} ({split})." in capsys.readouterr().err) == is_judged_anew
 
 
 def test_select_does_not_take_it_for_labelled(trained, swap, capsys):

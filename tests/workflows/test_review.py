@@ -97,7 +97,9 @@ def table_text(download):
 
 def test_planted_errors_lead_the_list(folder, own_page):
     assert set(suggestions(own_page)[:4]) == PLANTED_CARDS
-    assert all(image["thumbnail"].startswith("data:image/") for image in own_page["images"].values())
+    assert {image["thumbnail"].partition(";")[0] for image in own_page["images"].values()} == {
+        "data:image/webp"
+    }
     assert [table_text(download) for download in own_page["downloads"]] == [
         (folder / "data/labels.csv").read_text()
     ]
@@ -142,7 +144,7 @@ def test_unlabelled_test_rows_get_no_suggestions(folder, review):
     rows = [f"{i}.png,train,{names[i]}" if i < 80 else f"{i}.png,test," for i in range(len(TRUTH))]
     (folder / "data/split.csv").write_text("\n".join(["image,split,labels", *rows]))
     suggested = suggestions(review(folder / "run", folder / "data/split.csv"))
-    assert not [name for name, _ in suggested if int(Path(name).stem) >= 80]
+    assert max(int(Path(name).stem) for name, _ in suggested) < 80
 
 
 def test_new_images_have_no_annotations_and_a_broken_one_is_skipped(folder, review, tmp_path, capsys):

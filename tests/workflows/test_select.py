@@ -1,4 +1,5 @@
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -55,7 +56,7 @@ def test_near_duplicates_only_fill_the_end_of_the_list(digits_run, pool, capsys)
 def test_images_that_the_run_has_labels_for_come_last(digits_run, pool, capsys):
     train = RunFolder(digits_run).predictions("train", features=False).manifest
     images, notes = chosen(capsys, digits_run, *map(train.path, range(30)), pool, count=5)
-    assert all(image.startswith(str(pool)) for image in images)
+    assert [Path(image).parent for image in images] == [pool] * 5
     assert "has their labels already: 30" in notes
 
 

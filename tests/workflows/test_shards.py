@@ -62,7 +62,7 @@ def test_it_goes_on_after_a_kill(command, sharded, out, fatal):
     for name in ("part-000000.parquet", "part-000001.parquet"):
         os.link(out / name, out.with_name(name))
     assert main(sharded) == 0
-    assert all((out / path.name).samefile(path) for path in out.parent.glob("part-*"))
+    assert [(out / path.name).samefile(path) for path in out.parent.glob("part-*")] == [True, True]
     assert not list(out.glob(".partial*"))
     assert_as_one_file(command, out)
 
