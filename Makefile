@@ -7,10 +7,11 @@ SWEEPS := $(EXPERIMENTS) $(addsuffix _sample,$(EXPERIMENTS))
 
 install: .venv/installed
 
+# pip compiles on one core, and not an editable package. A few of torch's files are for a later Python.
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --editable '.[dev]'
-	$(BIN)/python -m compileall -q src  # pip compiles every package but an editable one
+	$(BIN)/pip install --quiet --no-compile --editable '.[dev]'
+	$(BIN)/python -m compileall -qq -j 0 -x /tests/ src .venv/lib || true
 	touch $@
 
 demo: install
