@@ -22,6 +22,13 @@ PROGRAMS = {
     "chromium": [("chromium", "chromium-browser", "google-chrome"), ("chromedriver",)],
     "firefox": [("firefox-esr", "firefox"), ("geckodriver",)],
 }
+# What costs time and is no part of a page: the browser's own bars and pages, and its spare processes.
+_CHROMIUMS_EXTRAS = "WebUIOmniboxPopup,WebUIOmniboxAimPopup,InitialWebUI,SpareRendererForSitePerProcess"
+_FIREFOXS_EXTRAS = (
+    "browser.newtab.preload",
+    "browser.newtabpage.enabled",
+    "dom.ipc.processPrelaunch.enabled",
+)
 # Whatever a page throws, logs or is refused.
 _WATCH = """() => {
   window.problems = [];
@@ -39,23 +46,25 @@ _ON_TOP = """(({ x, y, width, height }) =>
 def launcher(tmp_path_factory):
     """A function from a browser's name to its `Tab`. Each browser is started when it is first asked for."""
     with ExitStack() as stack:
-        yield cache(lambda name: stack.enter_context(opened(name, tmp_path_factory.mktemp("downloads"))))
+        yield cache(lambda name: stack.enter_context(_opened(name, tmp_path_factory.mktemp("downloads"))))
 
 
 @contextmanager
-def opened(name, downloads):
+def _opened(name, downloads):
     """Skips the test if the browser or its driver is missing. Given both, Selenium downloads nothing."""
     browser, driver = map(_found, PROGRAMS[name])
     if name == "chromium":
         options, service, start = webdriver.ChromeOptions(), webdriver.ChromeService, webdriver.Chrome
         flags = ["headless", "disable-dev-shm-usage", "disable-component-update", "disable-smooth-scrolling"]
-        for flag in flags + ["disable-gpu"] + ["no-sandbox"] * (os.geteuid() == 0):
+        flags += ["disable-gpu", f"disable-features={_CHROMIUMS_EXTRAS}"]
+        for flag in flags + ["no-sandbox"] * (os.geteuid() == 0):
             options.add_argument(f"--{flag}")
         options.add_experimental_option("prefs", {"download.default_directory": str(downloads)})
     else:
         options, service, start = webdriver.FirefoxOptions(), webdriver.FirefoxService, webdriver.Firefox
         options.add_argument("-headless")
-        options.set_preference("general.smoothScroll", False)
+        for extra in (*_FIREFOXS_EXTRAS, "general.smoothScroll"):
+            options.set_preference(extra, False)
         options.set_preference("browser.download.folderList", 2)
         options.set_preference("browser.download.dir", str(downloads))
         options.set_preference("browser.download.alwaysOpenPanel", False)

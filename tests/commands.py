@@ -87,9 +87,10 @@ class Command:
         return Path(self._log.name).read_text()
 
     def wait_until(self, condition):
+        pauses = (min(0.005 * tries, 0.1) for tries in itertools.count(1))  # Asking takes time from it too.
         while not condition():
             assert self._process.is_alive(), self.output
-            time.sleep(0.01)
+            time.sleep(next(pauses))
 
     def finish(self, status=0):
         self._process.join()

@@ -72,6 +72,15 @@ def digits_run(tmp_path_factory, private_cache):
     return run
 
 
+@pytest.fixture(scope="session")
+def launch(tmp_path_factory):
+    """A browser's `Tab`, by its name. All tests share it."""
+    import browsers
+
+    with browsers.launcher(tmp_path_factory) as launch:
+        yield launch
+
+
 @pytest.fixture
 def undrawn(monkeypatch):
     """For a test of a report's tables. Its figures are made, and not rendered to files."""

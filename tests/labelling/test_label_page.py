@@ -15,17 +15,12 @@ from labelwise.labelling.asking import FIRST_IMAGES
 MARKUP = "<img src=x onerror=window.hacked=1>"
 
 
-@pytest.fixture(scope="module")
-def launch(tmp_path_factory):
-    with browsers.launcher(tmp_path_factory) as launch:
-        yield launch
-
-
 @pytest.fixture(params=browsers.PROGRAMS)
 def tab(request, launch):
     tab = launch(request.param)
     tab.resize(1200, 800)
-    return tab
+    yield tab
+    tab.open("about:blank")  # Or the page would go on asking for its server.
 
 
 def idle(tab):
@@ -34,9 +29,9 @@ def idle(tab):
 
 def after(tab, action, *arguments):
     """Does something that ends in a step of the page, and waits for that."""
-    before = tab.text("#counts")
+    before = tab.each("#counts")
     action(*arguments)
-    tab.wait_until(lambda: tab.text("#counts") != before)
+    tab.wait_until(lambda: tab.each("#counts") != before)
     idle(tab)
 
 
@@ -103,6 +98,7 @@ def test_a_grid_by_mouse_keys_and_touch_through_a_reload_and_a_second_tab(tab, a
     answers, first = app.get("/api/state")["answers"], tab.text("#heading")
     after(tab, tab.click, "#save")
     assert (app.get("/api/state")["answers"], tab.text("#saved")) == (answers + 12, "✓ Saved")
+    assert str(answers + 12) in tab.text("#counts")
     after(tab, tab.press, "u")
     assert (marks(tab), tab.text("#heading")) == ("nyuy" + "n" * 8, first)
     after(tab, tab.press, Keys.ENTER)

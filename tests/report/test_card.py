@@ -6,7 +6,7 @@ import shutil
 import numpy as np
 import pytest
 import torch
-from browsers import PROGRAMS, opened
+from browsers import PROGRAMS
 from made_up_runs import assessment, make_run
 from scipy.special import expit
 from sklearn.metrics import average_precision_score, f1_score, precision_score, recall_score
@@ -146,17 +146,17 @@ def two_runs(digits_run, tmp_path_factory):
 
 
 @pytest.mark.parametrize("browser", PROGRAMS)
-def test_the_page_of_two_runs_sorts_and_fits_a_phone(browser, two_runs, tmp_path):
-    with opened(browser, tmp_path) as tab:
-        tab.open((two_runs / "index.html").as_uri())
-        tab.resize(360, 700)
-        assert tab.each("h2")[0] == "Are they good enough?"
-        assert tab.value("document.documentElement.scrollWidth") <= 360
+def test_the_page_of_two_runs_sorts_and_fits_a_phone(browser, two_runs, launch):
+    tab = launch(browser)
+    tab.open((two_runs / "index.html").as_uri())
+    tab.resize(360, 700)
+    assert tab.each("h2")[0] == "Are they good enough?"
+    assert tab.value("document.documentElement.scrollWidth") <= 360
 
-        table = "#table-label_quality-typeii"
-        stored = csv.DictReader((two_runs / "tables/label_quality-typeii.csv").read_text().splitlines())
-        worst_first = [row["Label"] for row in stored]
-        assert tab.each(f"{table} tbody td:first-child") == worst_first
-        tab.click(f"{table} th button")
-        assert tab.each(f"{table} tbody td:first-child") == sorted(worst_first) != worst_first
-        assert not tab.problems()
+    table = "#table-label_quality-typeii"
+    stored = csv.DictReader((two_runs / "tables/label_quality-typeii.csv").read_text().splitlines())
+    worst_first = [row["Label"] for row in stored]
+    assert tab.each(f"{table} tbody td:first-child") == worst_first
+    tab.click(f"{table} th button")
+    assert tab.each(f"{table} tbody td:first-child") == sorted(worst_first) != worst_first
+    assert not tab.problems()

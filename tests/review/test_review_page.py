@@ -45,12 +45,6 @@ DESK, PHONE = (1100, 700), (360, 700)  # Three columns of cards, and one
 chromium_alone = pytest.mark.parametrize("tab", ["chromium"], indirect=True)
 
 
-@pytest.fixture(scope="module")
-def launch(tmp_path_factory):
-    with browsers.launcher(tmp_path_factory) as launch:
-        yield launch
-
-
 @pytest.fixture(params=browsers.PROGRAMS)
 def tab(request, launch):
     """Fails the test if the page raises, logs or asks the network for anything."""
