@@ -31,7 +31,8 @@ from labelwise.runs.folder import RunFolder
 from labelwise.runs.models import load_model
 from labelwise.runtime.devices import Runtime
 from labelwise.runtime.host import keep_freed_memory
-from labelwise.training.data import Examples, TrainingData
+from labelwise.training.data import TrainingData
+from labelwise.training.examples import Examples
 from labelwise.training.images import AugmentedImages
 from labelwise.training.module import Learner
 from labelwise.training.trainer import lightning_messages, new_trainer

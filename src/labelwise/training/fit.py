@@ -34,7 +34,8 @@ from labelwise.model.probe import Probe
 from labelwise.runs.folder import History, RunFolder
 from labelwise.runtime import ranks
 from labelwise.runtime.devices import Runtime
-from labelwise.training.data import Examples, TrainingData
+from labelwise.training.data import TrainingData
+from labelwise.training.examples import Examples
 from labelwise.training.history import EpochHistory
 from labelwise.training.images import AugmentedImages, CentreCrops
 from labelwise.training.input_size import with_size_for

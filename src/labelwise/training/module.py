@@ -19,7 +19,7 @@ from labelwise.metrics.ranking import average_precisions
 from labelwise.model.classifier import Classifier
 from labelwise.model.probe import Probe
 from labelwise.runtime import ranks
-from labelwise.training.data import Batch
+from labelwise.training.examples import Batch
 from labelwise.uncertainty.losses import Loss
 
 Network = Classifier | Probe
