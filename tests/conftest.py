@@ -55,6 +55,14 @@ def private_cache(tmp_path_factory):
     os.environ["LABELWISE_CACHE"] = str(tmp_path_factory.mktemp("cache"))
 
 
+@pytest.fixture(scope="session", autouse=True)
+def no_waiting_for_the_disk():
+    """Only a power cut would show the difference. A `Command`, which tests kill, still waits."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(os, "fsync", os.fstat)
+        yield
+
+
 @pytest.fixture(scope="session")
 def digits_run(tmp_path_factory, private_cache):
     """A finished run with OOD sets. Copy it before changing it."""
