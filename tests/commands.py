@@ -133,6 +133,12 @@ def _fork_ranks(start, arguments, *more, **options):
     return torch.multiprocessing.start_processes(start, arguments, *more, **options, start_method="fork")
 
 
+def starting_quickly():
+    """The environment for a test that starts several interpreters."""
+    folders = [str(REPOSITORY / "tests/quick_start"), os.environ.get("PYTHONPATH")]
+    return os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, folders))}
+
+
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as free:
         return str(free.getsockname()[1])

@@ -19,6 +19,7 @@ from commands import (
     figures,
     free_port,
     refusal,
+    starting_quickly,
     train,
 )
 
@@ -150,7 +151,9 @@ def test_a_dead_rank_ends_the_job(tmp_path):
 
 def test_a_preempted_submitit_job_is_requeued_and_goes_on(tmp_path):
     settings = [*TINY, *callback("Hold", step=5, folder=tmp_path), "hydra/launcher=submitit_local"]
-    process = Command("train", "-m", *settings, f"hydra.sweep.dir={tmp_path / 'sweep'}")
+    process = Command(
+        "train", "-m", *settings, f"hydra.sweep.dir={tmp_path / 'sweep'}", env=starting_quickly()
+    )
     process.wait_until((tmp_path / "held").exists)
     (job,) = with_command(process.pid, "submitit.core._submit")
     for number in (signal.SIGCONT, signal.SIGTERM, signal.SIGUSR2):  # As Slurm sends them

@@ -1,12 +1,10 @@
 """A script with no main guard, where processes are spawned as on macOS and Windows."""
 
 import json
-import os
 import subprocess
 import sys
 
-from commands import TINY, assert_same_weights, callback, train
-from layouts import write
+from commands import TINY, assert_same_weights, callback, starting_quickly, train
 
 ONE_EPOCH = "trainer.max_epochs=1"
 START = f"""
@@ -18,8 +16,6 @@ with open("starts.txt", "a") as file:
     print("started", file=file)
 words = {[*TINY, ONE_EPOCH, "hydra.run.dir=run"]}
 """
-# Each process would spend a third of its time on collecting garbage among its imports.
-RARE_COLLECTIONS = "import atexit, gc; gc.set_threshold(50_000); atexit.register(gc.freeze)"
 WITH_WORKERS = """
 run = labelwise.train(*words, "trainer.workers=1")
 assert len(labelwise.load(run).predict(run.predictions("val").manifest.paths())) == 21
@@ -38,9 +34,7 @@ labelwise.train(*words, "trainer=ddp", "loss=bce", "loss._target_=__main__.Idle"
 
 def run_once(folder, code):
     (folder / "script.py").write_text(START + code)
-    write(folder / "site/sitecustomize.py", RARE_COLLECTIONS)
-    search = os.pathsep.join(filter(None, [str(folder / "site"), os.environ.get("PYTHONPATH")]))
-    how = {"cwd": folder, "env": os.environ | {"PYTHONPATH": search}}
+    how = {"cwd": folder, "env": starting_quickly()}
     done = subprocess.run([sys.executable, "script.py"], capture_output=True, text=True, **how)
     assert done.returncode == 0, done.stderr
     assert (folder / "starts.txt").read_text() == "started\n"
