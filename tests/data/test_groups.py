@@ -45,6 +45,7 @@ def in_threes(row):
         *("patient_id", "PatientID", "Patient ID", "PATIENTID", "patient", "pat_id", "id_patient", "subject"),
         *("anon_patient_id", "patient_no", "subject_id", "participant", "lesion_id", "lesion", "seq_id"),
         *("sequence_id", "video_id", "video_name", "video", "StudyInstanceUID", "case_id", "slide_id"),
+        *("MRN", "subj"),
     ],
 )
 def test_a_column_that_names_a_group_is_the_group(tmp_path, heading):

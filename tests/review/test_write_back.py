@@ -20,6 +20,7 @@ TABLES = {
     "key": "ID,Label\nID_0a_cat,1\nID_0a_hot_dog,0\nID_1b_cat,0\nID_1b_hot_dog,1\nID_2c_cat,1\n",
     "raters": "image,rater,cat,dog\na.jpg,A,1,0\na.jpg,B,0,0\nb.jpg,A,0,1\nb.jpg,B,0,1\n",
     "boxes": "image,rad_id,class_name\na.jpg,A,cat\na.jpg,A,dog\na.jpg,B,cat\nb.jpg,A,dog\nb.jpg,B,cat\n",
+    "gaps": "image,tags\na.jpg,cat|dog\nb.jpg,NA\nc.jpg,cat|dog\n",
     "lists": "image,rater,tags\na.jpg,A,cat|dog\na.jpg,B,cat\nb.jpg,A,dog\nb.jpg,B,\nc.jpg,A,cat|dog\n",
 }
 

@@ -17,6 +17,7 @@ CURES = ("data.blank=unknown", "data.blank=absent")
 UNCLEAR = {
     "tail": range(40, 100),
     "short tail": range(88, 100),
+    "tail with the last row tried": range(86, 99),
     "head": range(30),
     "stretch": range(30, 60),
     "most": [row for row in range(100) if row % 5],
@@ -243,3 +244,11 @@ def test_a_lone_column_of_ticks_is_labelled_up_to_its_tail(capsys):
     assert "row 42: 60 of the 100" in refusal(capsys, "check", path, "--no-images")
     targets = read_label_file(path, blank="unknown").manifest.targets[:, 0].tolist()
     assert targets == [int(row % 3 == 0) for row in range(40)] + [UNKNOWN] * 60
+
+
+@pytest.mark.parametrize("mark", ["?", "TODO", "unlabeled"])
+@pytest.mark.parametrize("rows", [SCATTERED, range(40, 100)])
+def test_a_row_that_is_marked_for_later_is_unknown(mark, rows):
+    manifest = read_label_file(tags(Path(), truth(rows), mark)).manifest
+    assert manifest.labels == LABELS
+    assert np.flatnonzero((manifest.targets == UNKNOWN).all(1)).tolist() == list(rows)

@@ -89,6 +89,20 @@ def test_paths_that_still_find_their_files(pictures, source, named, lying, root)
     assert manifest.paths() == within(f"{Path.cwd()}/{lying}")
 
 
+@pytest.mark.parametrize("folder", [".", "siteA"])
+def test_a_folder_of_another_site_is_not_taken_for_the_tables_own(pictures, folder):
+    pictures(*within(f"{folder}/raw/"))
+    with pytest.raises(LabelwiseError, match="has no folder siteB/raw/"):
+        read_label_file(table(Path(folder), labelled("siteB/raw/")))
+
+
+def test_a_whole_tree_under_a_new_name_is_found(pictures, write):
+    images = [f"train/p{row}/view.jpg" for row in range(100)]
+    pictures(*images)
+    rows = "".join(f"Set-v1.0/{image},{'cat' if row % 2 else 'dog'}\n" for row, image in enumerate(images))
+    assert read_label_file(write("image,tags\n" + rows)).manifest.images.tolist() == images
+
+
 def test_beside_images_that_are_found_the_others_are_missing(pictures, run_json, write):
     pictures(*within("2023/"))
     rows = [

@@ -10,7 +10,7 @@ import numpy as np
 from labelwise.data.table.label_file import LabelFile
 from labelwise.data.table.label_table import LabelTable
 from labelwise.data.table.layout import AnswerMap, ColumnPerLabel, NameLists, RowPerLabel, Spelling, Vector
-from labelwise.data.table.lists import split_names
+from labelwise.data.table.lists import may_be_gap, split_names
 from labelwise.data.table.masks import Masks
 from labelwise.data.table.text import Code, clean, code_of, label_name
 from labelwise.data.table.vectors import entries
@@ -85,9 +85,11 @@ class TableEditor:
                 cells[place] = text
 
     def _set_in_lists(self, rows: list[Cells], layout: NameLists, name: str, present: bool) -> None:
-        places = [
-            (cells, column, split_names(cells[column], layout)) for cells in rows for column in layout.columns
-        ]
+        def names_in(cell: str) -> list[str]:
+            is_gap = may_be_gap(cell) and clean(cell) not in self.table.manifest.labels
+            return [] if is_gap else split_names(cell, layout)
+
+        places = [(cells, column, names_in(cells[column])) for cells in rows for column in layout.columns]
         holders = [place for place in places if any(_same(name, other) for other in place[2])]
         if not present:
             for cells, column, names in holders:

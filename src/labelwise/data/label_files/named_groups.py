@@ -96,7 +96,9 @@ def possible_groups(table: LabelFile) -> Iterator[str]:
             ids = [cell for position in table.first_positions if (cell := clean(column.cells[position]))]
             is_id = headings.names_id(column.heading) and not headings.names_one_loosely(column.heading)
             repeat = 1 < len(set(ids)) < min(len(ids), subjects)
-            if repeat and (is_id or headings.names_owner(column.heading)):
+            if repeat and (
+                is_id or headings.names_owner(column.heading) or headings.names_possible_group(column.heading)
+            ):
                 yield (
                     f"Values repeat in the column {column}. If they tell where the images come from, pass "
                     f"{override('group', column.name)} to keep each on one side of the validation split."

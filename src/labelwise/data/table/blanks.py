@@ -15,6 +15,7 @@ Mask = NDArray[np.bool_]
 
 _FEWEST = 8  # So few say nothing of how a file was filled in
 _TAIL_SHARE, _LONG_TAIL = 0.05, 50
+_STRAYS_AT_THE_END = 3  # Someone may have tried the last rows too
 _STRETCH_SHARE = 0.2
 _CHANCE = 0.01
 _MAIN_RATERS_SHARE = 0.1
@@ -88,7 +89,7 @@ class BlankImages:
         """Blanks in a row that the share of blanks elsewhere does not explain. At the end it takes fewer."""
         starts, stops = np.flatnonzero(np.diff(blank, prepend=False, append=False)).reshape(-1, 2).T
         lengths, images = stops - starts, len(blank)
-        is_tail = (stops == images) & self.is_in_order_of_work
+        is_tail = (stops >= images - _STRAYS_AT_THE_END) & self.is_in_order_of_work
         least = np.where(is_tail, min(_TAIL_SHARE * images, _LONG_TAIL), _STRETCH_SHARE * images)
         elsewhere = (lengths.sum() - lengths + 1) / (images - lengths + 2)
         chance = elsewhere**lengths * np.where(is_tail, 1, images)

@@ -24,7 +24,7 @@ from labelwise.data.table.layout import (
     RowPerLabel,
     Vector,
 )
-from labelwise.data.table.lists import gap_marks, separator_name, settle_lists, split_names
+from labelwise.data.table.lists import gap_marks, is_put_off, separator_name, settle_lists, split_names
 from labelwise.data.table.masks import Masks
 from labelwise.data.table.meanings import meanings_of, spellings_of
 from labelwise.data.table.messages import counted, override
@@ -176,6 +176,7 @@ class CellReader:
         repeat = self.images < 0.9 * len(set(zip(self.image_of.tolist(), first.cells, strict=True)))
         lists = settle_lists(columns, self.options, remarks, repeat, self.known)
         names = {cell: split_names(cell, lists) for column in columns for cell in column.distinct}
+        gaps: set[str] = set()
         if not self.options.literal_lists:
             gaps = gap_marks(columns, names, self.opinion_of.tolist(), {*self.known, *self.options.labels})
             names |= {cell: [] for cell in gaps}
@@ -197,6 +198,11 @@ class CellReader:
         once = np.unique(rows * len(labels) + places, return_index=True)[1]
         self._warn_of_strays(first, labels, np.bincount(places[once]))
         blank = np.bincount(rows, minlength=self.opinions) == 0
+        if later := set(filter(is_put_off, gaps)):
+            marked = self.opinion_of[np.isin([column.cells for column in columns], [*later]).any(0)]
+            marked = np.unique(marked[blank[marked]])
+            targets[marked] = UNKNOWN
+            remarks.note(f"{counted(len(marked), 'image')} marked {listed(sorted(later))}: all unknown.")
         if not self.options.literal_lists:  # `[]` says that there is none
             blank &= self._blank_in(columns)
         options = self.options

@@ -23,7 +23,7 @@ _OWNER = (
 
 # Each kind of group with its spellings, the widest first. Without `id` or the like, only some are plain.
 GROUP_KINDS = {
-    "patient": "patient|pat|pt",
+    "patient": "patient|pat|pt|mrn",
     "subject": "subject|subj|participant|person|individual",
     "case": "case",
     "study": "study|exam|encounter",
@@ -36,7 +36,7 @@ GROUP_KINDS = {
     "clip": "clip",
     "sequence": "sequence|seq|burst",
 }
-_BARE_GROUP = "patient|subject|participant|lesion|slide|video|clip|sequence|seq|burst"
+_BARE_GROUP = "patient|mrn|subject|subj|participant|lesion|slide|video|clip|sequence|seq|burst"
 _NUMBER = "no|nr|num|number|idx|index|name|code"
 
 names_image = _test(
@@ -63,6 +63,7 @@ names_score = _test(r"probability|prob|score|logit|confidence|prediction|pred|va
 names_split = _test(r"(data |image )?(split|set|subset|partition|phase|usage|dataset|fold|stage)")
 names_split_flag = _test(r"is (train|training|val|valid|validation|test)")
 names_owner = _test(rf"({_OWNER})( (id|uid|no|number|instance uid))?")
+names_possible_group = _test(r"pid|sid|group|grp|person|individual|animal|camera|scene")
 _OF = rf"((patient|{_PICTURE}|file|original) )?"
 # These may hold only 1s and 0s and still not be labels.
 names_record = _test(

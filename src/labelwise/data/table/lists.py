@@ -20,6 +20,7 @@ _ITEM = re.compile(r"""(?:u|np\.str_\()?(?:'((?:[^'\\]|\\.)*)'|"((?:[^"\\]|\\.)*
 _NAMED_ITEM = re.compile(rf"""['"](?:name|label)['"]\s*:\s*(?:{_ITEM.pattern})""")
 _QUOTED_LIST = re.compile(r"""[\[{]\s*['"{].*[\]}]""", re.DOTALL)
 _WORDS_FOR_NONE = ("none", "n/a")  # A person's answer, and not a program's mark for a gap
+_WORDS_FOR_LATER = ("?", "??", "???", "todo", "tbd", "unlabeled", "unlabelled")
 _JOINING_WORDS = frozenset(
     {"no", "not", "non", "of", "and", "or", "with", "without", "the", "in", "on", "&", "-"}
 )
@@ -41,11 +42,19 @@ def split_names(cell: str, layout: NameLists) -> list[str]:
     return [name for name in names if name]
 
 
+def is_put_off(cell: str) -> bool:
+    return folded(clean(cell)) in _WORDS_FOR_LATER
+
+
+def may_be_gap(name: str) -> bool:
+    return code_of(name) is Code.BLANK or is_put_off(name)
+
+
 def gap_marks(
     columns: Sequence[Column], names: dict[str, list[str]], image_of: list[int], labels: Collection[str]
 ) -> set[str]:
-    """The cells, such as `NA` and `nan`, that stand for a blank. None do where such words are names."""
-    words = {name for found in names.values() for name in found if code_of(name) is Code.BLANK}
+    """The cells, such as `NA` and `TODO`, that stand for a blank. None do where such words are names."""
+    words = {name for found in names.values() for name in found if may_be_gap(name)}
     marks = {cell for cell, found in names.items() if len(found) == 1 and found[0] == clean(cell) in words}
     if not marks or any(words.intersection(names[cell]) for cell in names.keys() - marks):
         return set()

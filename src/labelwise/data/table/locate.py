@@ -58,7 +58,7 @@ def locate(
     matches = match_names(asked, files, lambda position: where(names.index(distinct[position])), ending)
     pairs = ((distinct[position], files[match]) for position, match in matches.items())
     found = {name: file for name, file in pairs if name != file}
-    others = {name: found.pop(name) for name in strangers(found, names, here, root)}
+    others = {name: found.pop(name) for name in strangers(found, names, here, root, options.root is not None)}
     homeless = {name: file for name, file in others.items() if not isdir(join(folder, folder_of(name)))}
     if from_addresses or options.any_namesake:
         found |= homeless

@@ -12,6 +12,8 @@ from labelwise.data.table.text import SPLITS, folded
 
 Folders = tuple[str, ...]
 
+_PROOF_OF_ONE_TREE = 100  # Two sites may both have `raw/`, and hardly this many folders alike
+
 
 def is_absolute(name: str) -> bool:
     """On any system. An address counts."""
@@ -33,7 +35,9 @@ def could_be_one(name: str, other: str) -> bool:
     return _is_within(shorter, longer)
 
 
-def strangers(found: dict[str, str], names: Iterable[str], here: Collection[str], root: Path) -> list[str]:
+def strangers(
+    found: dict[str, str], names: Iterable[str], here: Collection[str], root: Path, is_root_given: bool
+) -> list[str]:
     """Those of a table's `names` for which the file `found` beneath `root` lies in another folder.
 
     The names that are `here` lead to a file as they stand.
@@ -44,6 +48,8 @@ def strangers(found: dict[str, str], names: Iterable[str], here: Collection[str]
     @cache
     def is_renamed_root(start: Folders) -> bool:
         """Whether paths begin with what the root was once called, as `CheXpert-v1.0/train/…` does."""
+        if not is_root_given and len(relative) < _PROOF_OF_ONE_TREE:
+            return False
         is_here = any(os.path.isdir(os.path.join(top, above, *start)) for above in (".", ".."))
         is_shared = all(each[: len(start)] == start for each in relative)
         return is_shared and not is_here and _series(start[-1]) != _series(folded(top.rpartition("/")[2]))
