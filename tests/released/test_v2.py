@@ -13,6 +13,7 @@ import labelwise
 from labelwise.cli.main import main
 from labelwise.labelling import ledger
 from labelwise.runs.folder import RunFolder
+from labelwise.runs.models import load_model
 
 COMMANDS, HELD_OUT = json.loads((RELEASED / "v2/commands.json").read_text()).values()
 COLUMNS = ("probability", "calibrated", "predicted", "a", "b", "epistemic", "familiarity", "is_ood")
@@ -116,6 +117,20 @@ def test_a_run_finds_its_groups_again_and_promises_by_them(capsys):
 def test_a_run_promises_nothing_from_patients_that_it_trained_on():
     with pytest.raises(labelwise.LabelwiseError, match="groups that it trained on, train it again"):
         labelwise.load("runs/tagger").predict("new", recall=0.5)
+
+
+def test_nor_once_the_table_that_names_them_has_moved():
+    Path("labels.csv").unlink()
+    with pytest.raises(labelwise.LabelwiseError, match=r"data\.train=TABLE"):
+        labelwise.load("runs/tagger").predict("new", recall=0.5)
+
+
+def test_a_run_promises_nothing_from_resized_copies_of_its_training_images():
+    run = RunFolder(Path("runs/classes"))
+    val, train = ({int(Path(name).stem) for name in run.predictions(it).images} for it in ("val", "train"))
+    copies = {row for row in val if row % 3 != 1 and row + 2 - 2 * (row % 3) in train}
+    assert copies
+    assert len(load_model(run.path)[1].held_out) == len(val - copies)
 
 
 def test_a_fitted_model_promises_only_if_its_rows_are_known_to_be_unseen():

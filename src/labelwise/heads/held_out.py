@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from labelwise.data.copies import numbered
 from labelwise.data.leaks import share_a_group
 from labelwise.data.manifest import ABSENT, PRESENT, UNKNOWN
 from labelwise.data.ties import joined
@@ -29,11 +30,15 @@ class HeldOut:
     _walks: dict[object, Walk] = field(default_factory=dict, init=False)
 
     @classmethod
-    def of(cls, val: Assessment, train: Assessment) -> Self:
+    def of(cls, val: Assessment, train: Assessment, *, are_pictures: bool = True) -> Self:
         """Only images count whose group is known, and unseen. In a run of an earlier release, not all are."""
         is_unseen = ~share_a_group(val.manifest, train.manifest) & ("group_numbers" in val.columns)
+        groups = val.units
+        if are_pictures:
+            is_unseen &= ~(pictures := val.pictures).copies_of(train.pictures)
+            groups = joined(groups.tolist(), numbered([pictures]).tolist())
         rows = np.flatnonzero(is_unseen)[val.familiarity[is_unseen].argsort()]
-        arrays = (each[rows] for each in (val.calibrated, val.targets, val.familiarity, val.units))
+        arrays = (each[rows] for each in (val.calibrated, val.targets, val.familiarity, groups))
         calibrated, targets, familiarity, units = map(torch.from_numpy, arrays)
         units = torch.from_numpy(joined(units.tolist()))  # Numbered anew, in this order
         return cls(

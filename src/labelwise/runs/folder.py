@@ -169,7 +169,7 @@ class RunFolder:
     def predictions(self, split: str, *, features: bool = True) -> Assessment:
         stored = read_predictions(self.split_path(split), features=features)
         if "group_numbers" not in stored.columns and not split.startswith(OOD):
-            return with_groups(stored, self.settings().data)
+            return with_groups(stored, self.settings().data, self.record())
         return stored
 
     def write_predictions(self, split: str, predictions: Assessment) -> None:

@@ -109,5 +109,5 @@ def fit(
         is_unseen=is_unseen,
     )
     if is_unseen:
-        posthoc.held_out = HeldOut.of(val.assessed(columns), train)
+        posthoc.held_out = HeldOut.of(val.assessed(columns), train, are_pictures=False)
     return FittedModel(names, reader, head, posthoc)

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -16,11 +17,14 @@ from labelwise.errors import LabelwiseError
 from labelwise.model.assessment import Assessment
 from labelwise.runs.migrations.tables import EARLIER_READING
 
+# How those releases noted groups that only the table knows.
+_SIGNS_OF_GROUPS = ("Ids repeat in the column", "a shared row")
 
-def with_groups(stored: Assessment, data: DataSettings) -> Assessment:
-    """Predictions before version 3 hold no groups. They get none if `data.group` leads nowhere now."""
+
+def with_groups(stored: Assessment, data: DataSettings, record: dict[str, Any]) -> Assessment:
+    """Predictions before version 3 hold no groups. They get none if those are in a table that is gone."""
     try:
-        groups = _groups_of(stored.manifest, data)
+        groups = _groups_of(stored.manifest, data, any(sign in str(record) for sign in _SIGNS_OF_GROUPS))
     except LabelwiseError:
         return stored
     digests = [] if stored.digests is None else stored.digests.astype(str).tolist()
@@ -30,7 +34,7 @@ def with_groups(stored: Assessment, data: DataSettings) -> Assessment:
     )
 
 
-def _groups_of(images: Manifest, data: DataSettings) -> list[str]:
+def _groups_of(images: Manifest, data: DataSettings, needs_table: bool) -> list[str]:
     if data.is_table:
         with suppress(LabelwiseError, KeyError):  # The table is gone, or lacks some of the images.
             tables = [table.manifest for table in Tables.read(**data.arguments | EARLIER_READING).all()]
@@ -38,4 +42,6 @@ def _groups_of(images: Manifest, data: DataSettings) -> list[str]:
                 path: name for it in tables for path, name in zip(it.paths(), it.group_names(), strict=True)
             }
             return [group_of[path] for path in images.paths()]
+    if needs_table and not data.arguments.get("group"):
+        raise LabelwiseError("The table that names the groups is gone.")
     return with_groups_in_paths({"": images}, data.arguments.get("group"), Remarks())[""].group_names()
