@@ -9,6 +9,7 @@ from sklearn.model_selection import PredefinedSplit, cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+from labelwise import LabelwiseError
 from labelwise.evaluation.refits import run_features
 from labelwise.heads.fitting import cross_predict, fit_head
 from labelwise.heads.spec import HeadSpec
@@ -119,3 +120,11 @@ def test_cross_predictions_are_scikit_learns():
     folds = PredefinedSplit(fold_numbers(units, 0).numpy())
     expected = cross_val_predict(model, features, targets[:, 0], cv=folds, method="decision_function")
     np.testing.assert_allclose(outputs.logits[:, 0], expected, atol=0.01)
+
+
+@pytest.mark.parametrize("spec", [SOLVED, STEPPED], ids=["solved", "stepped"])
+def test_a_prior_mean_of_no_parameter_is_refused(sample, spec):
+    with pytest.raises(LabelwiseError, match="prior_mean names weight"):
+        fit_head(
+            spec, FeatureTable(sample.features), sample.targets, prior_mean={"weight": torch.zeros(4, 12)}
+        )

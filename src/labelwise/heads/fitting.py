@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.optim.lr_scheduler import LambdaLR
 
-from labelwise.errors import DivergedError
+from labelwise.errors import DivergedError, LabelwiseError, listed
 from labelwise.heads import logistic
 from labelwise.heads.plan import Plan, derived_seed, rate_factor
 from labelwise.heads.spec import HeadSpec
@@ -51,6 +51,8 @@ def fit_head(
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
         probe = _new_probe(spec, table, targets, prior_mean) if start is None else copy.deepcopy(start)
+        if strangers := sorted((prior_mean or {}).keys() - dict(probe.head.named_parameters()).keys()):
+            raise LabelwiseError(f"prior_mean names {listed(strangers)}, and the head has no such parameter.")
         if spec.epochs is None:
             _solve(probe, float(spec.recipe.ridge), table, targets, prior_mean or {})
         else:
@@ -106,6 +108,7 @@ def _solve(probe: Probe, ridge: float, table: FeatureTable, targets: Tensor, pri
     layer, inputs = probe.head.linear, Scaled(table.pooled, probe.scaling.pooled)
     mean = logistic.usual_mean(inputs.width, targets)
     mean[:-1] = prior_mean.get("linear.weight", mean[:-1].T).T
+    mean[-1] = prior_mean.get("linear.bias", mean[-1])
     solution = logistic.solve(inputs, targets, ridge, mean, torch.cat([layer.weight.T, layer.bias[None]]))
     layer.load_state_dict({"weight": solution[:-1].T, "bias": solution[-1]})
 

@@ -128,7 +128,8 @@ def read_held_out(held_out: Any, targets: Tensor, units: Tensor, seed: int) -> t
     if not 1 <= mask.sum() <= len(mask) - _LEAST_TRAINING_IMAGES:
         raise LabelwiseError(
             f"held_out takes {mask.sum():,} of {len(mask):,} images. "
-            f"It must take at least 1 and leave at least {_LEAST_TRAINING_IMAGES}."
+            f"It must take at least 1 and leave at least {_LEAST_TRAINING_IMAGES}, from which uncertainty "
+            "and familiarity are learnt. If your model has seen none of them, mark about half."
         )
     marked = torch.from_numpy(mask)
     held = marked & ~torch.isin(units, units[~marked])
