@@ -24,6 +24,8 @@ from labelwise.heads.spec import HeadSpec
 from labelwise.model.features import FeatureTable
 from labelwise.model.preprocessing import Preprocessing
 from labelwise.review.cross_fit import cross_fit, unbiased_features
+from labelwise.review.doubts import doubtful
+from labelwise.review.evidence import Evidence
 from labelwise.runs.folder import RunFolder
 from labelwise.runtime.devices import Runtime
 
@@ -244,3 +246,12 @@ def test_a_card_gives_predicts_figure_or_says_that_its_model_never_saw_the_image
             predicted = model.predict(folder / "data" / card["name"]).probability[0, card["bars"][0]["label"]]
             assert card["bars"][0]["probability"] == pytest.approx(predicted, abs=1e-3)
     assert splits == {"train", "val"}
+
+
+def test_an_untaught_label_is_flat_on_training_images_and_no_reason_for_doubt():
+    features = np.random.default_rng(0).normal(size=(200, 4)).astype(np.float32)
+    judged = cross_fitted(features, np.column_stack([features[:, 0] > 0, -np.ones(200)]).astype(np.int8))
+    assert (judged.a[:, 1], judged.b[:, 1]) == (pytest.approx(1), pytest.approx(2))
+    assert judged.probability[:, 1] == pytest.approx(1 / 3)
+    doubts = doubtful(Evidence.on(judged, "train", 0.05), 200, [1])
+    assert {doubt.columns for doubt in doubts} == {(0,)}

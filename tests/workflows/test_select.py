@@ -15,12 +15,12 @@ from labelwise.uncertainty.selection import Sketch, distinct_first
 
 @pytest.fixture
 def pool(digits_run, tmp_path):
-    """Copies of twelve validation images, which the run does not know by their paths."""
+    """Twelve pictures that the run does not know."""
     manifest = RunFolder(digits_run).predictions("val", features=False).manifest
     folder = tmp_path / "pool"
     folder.mkdir()
     for row in range(12):
-        shutil.copy(manifest.path(row), folder / f"{row:02}.png")
+        Image.open(manifest.path(row)).rotate(180).save(folder / f"{row:02}.png")
     return folder
 
 
@@ -58,6 +58,15 @@ def test_images_that_the_run_has_labels_for_come_last(digits_run, pool, capsys):
     images, notes = chosen(capsys, digits_run, *map(train.path, range(30)), pool, count=5)
     assert [Path(image).parent for image in images] == [pool] * 5
     assert "has their labels already: 30" in notes
+
+
+def test_copies_of_labelled_images_come_last_too(digits_run, pool, capsys):
+    train = RunFolder(digits_run).predictions("train", features=False).manifest
+    shutil.copy(train.path(0), pool / "copy.png")
+    Image.open(train.path(1)).convert("RGB").save(pool / "copy.jpg", quality=95)
+    images, notes = chosen(capsys, digits_run, pool, count=5)
+    assert not any("copy." in image for image in images)
+    assert "has their labels already: 2 " in notes
 
 
 def test_a_broken_image_is_named_and_a_run_needs_no_predictions(digits_run, pool, tmp_path, capsys):

@@ -23,6 +23,7 @@ from labelwise.runs.folder import RunFolder
 from labelwise.runtime.devices import Runtime
 from labelwise.uncertainty.folds import FOLDS
 from labelwise.uncertainty.outputs import Columns, Outputs
+from labelwise.uncertainty.untaught import Untaught
 
 # Half of this many images trains a head about as well as four fifths, for a quarter of the work.
 _TWO_FOLDS_FROM = 40_000
@@ -76,12 +77,15 @@ def cross_fit(
     folds = 2 if len(train) >= _TWO_FOLDS_FROM else min(FOLDS, groups)
     console.note(f"Fitting {folds} heads, each to judge the training images that it leaves out.")
     spill.make_room_for(table.pooled.nbytes)
+    untaught = Untaught.among(targets)
 
     def assess(fitted: Outputs, held_out: Outputs) -> Columns:
         beta = fit_chosen(estimator, fitted, spec, seed)(held_out)
         columns = {"familiarity": Familiarity.fit(fitted, held_out, seed)[1]}
+        beta = beta and untaught.widened(beta)
         return columns if beta is None else columns | {"a": beta.a, "b": beta.b}
 
     outputs, columns = cross_predict(spec, table, targets, units, seed, folds=folds, assess=assess)
-    columns["calibrated"] = outputs.logits.sigmoid()
+    columns["probability"] = untaught.probability(outputs.logits)
+    columns["calibrated"] = untaught.calibrated(outputs.logits.sigmoid())
     return Assessment(train.manifest, outputs, {name: value.numpy() for name, value in columns.items()})

@@ -3,6 +3,7 @@
 The Beta's width is no such reason: near a probability of one half it is wide for almost every image.
 """
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Literal
 
@@ -26,9 +27,10 @@ class Doubt:
     columns: tuple[int, ...]  # The most doubtful label first
 
 
-def doubtful(evidence: Evidence, top: int) -> list[Doubt]:
-    """Images by their total uncertainty, summed over the labels."""
+def doubtful(evidence: Evidence, top: int, untaught: Collection[int] = ()) -> list[Doubt]:
+    """Images by their total uncertainty, summed over the labels. An `untaught` one is alike on them all."""
     total = evidence.probability * (1 - evidence.probability)
+    total[:, list(untaught)] = 0
     if not evidence.by_stand_in.all():
         total[evidence.by_stand_in] = 0
     rows = np.flatnonzero(total.max(1) >= _LEAST_DOUBT)

@@ -32,6 +32,7 @@ class Judge:
         self.runtime = Runtime.in_precision_of(self.settings.trainer)
         self.classifier, self._posthoc = load_model(run.path)
         self.labels, self.false_alarm_rate = self.classifier.labels, self._posthoc.false_alarm_rate
+        self.untaught = self._posthoc.untaught.mask.nonzero()[:, 0].tolist()
         self.notes: list[str] = []
         self._splits: dict[str, Assessment] = {}
 

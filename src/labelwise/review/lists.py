@@ -1,6 +1,6 @@
 """The page's three lists, each with the words that introduce it."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 
 from labelwise.data.manifest import UNKNOWN
@@ -30,7 +30,11 @@ class CardList:
 
 
 def card_lists(
-    evidence: Evidence, fixes: list[ranking.Fix], top: int, false_alarm_rate: float
+    evidence: Evidence,
+    fixes: list[ranking.Fix],
+    top: int,
+    false_alarm_rate: float,
+    untaught: Collection[int] = (),
 ) -> list[CardList]:
     is_labelled = (evidence.targets != UNKNOWN).any()
     is_left_out = evidence.by_stand_in.any() and not evidence.by_stand_in.all()
@@ -41,7 +45,7 @@ def card_lists(
         "The images with the most uncertain labels come first. A card gives a reason only where the "
         "training images show one." + (left_out if is_left_out else ""),
         "The model is sure of every label of every image.",
-        [doubt_card(evidence, doubt) for doubt in doubtful(evidence, top)],
+        [doubt_card(evidence, doubt) for doubt in doubtful(evidence, top, untaught)],
     )
     errors = CardList(
         "errors",

@@ -5,9 +5,11 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from labelwise import console
+from labelwise.data.copies import Pictures
 from labelwise.data.images import image_problems
 from labelwise.data.manifest import UNKNOWN, Manifest
 from labelwise.errors import LabelwiseError
@@ -16,7 +18,6 @@ from labelwise.inference.image_files import ImageFile, ImageFiles
 from labelwise.inference.predictor import Predictor
 from labelwise.runs.folder import RunFolder
 from labelwise.runs.models import load_model
-from labelwise.runs.replaced_images import replaced_rows
 from labelwise.runtime.devices import Runtime
 from labelwise.uncertainty.beta import Beta
 from labelwise.uncertainty.estimators import DEFAULT_ESTIMATOR
@@ -81,20 +82,15 @@ class Pool:
         beta: Beta | None = self.posthoc.estimator(outputs)
         if beta is None:
             raise LabelwiseError(f"This run's estimator gives no Beta, so no epistemic uncertainty. {_CURE}")
-        return beta
+        return self.posthoc.untaught.widened(beta)
 
 
-def labelled_files(run: RunFolder, among: set[Path]) -> set[Path]:
-    """Those of these resolved paths that are the run's own images, unchanged and with no unknown label."""
-    files: set[Path] = set()
+def are_labelled(run: RunFolder, files: Sequence[ImageFile]) -> NDArray[np.bool_]:
+    """Whether each is one of the run's own pictures with no unknown label, or a copy of one."""
+    found = np.zeros(len(files), bool)
     for split in ("train", "val", "test"):
         if run.split_path(split).is_file():
             stored = run.predictions(split, features=False)
-            paths = [Path(path).resolve() for path in stored.manifest.paths()]
-            rows = {
-                row
-                for row in np.flatnonzero((stored.targets != UNKNOWN).all(1)).tolist()
-                if paths[row] in among
-            }
-            files.update(paths[row] for row in rows.difference(replaced_rows(stored, rows)))
-    return files
+            given = Pictures.of(Manifest.of(Path(), [str(file.path) for file in files], stored.labels))
+            found |= given.copies_of(stored.take((stored.targets != UNKNOWN).all(1)).pictures)
+    return found

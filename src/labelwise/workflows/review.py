@@ -58,7 +58,7 @@ def _page(
 ) -> tuple[str, list[CardList], list[str]]:
     """Its HTML, its lists and its notes."""
     fixes = likely_errors(evidence.probability, evidence.calibrated, evidence.targets, top)
-    lists = card_lists(evidence, fixes, top, judge.false_alarm_rate)
+    lists = card_lists(evidence, fixes, top, judge.false_alarm_rate, judge.untaught)
     cells = [card.cell for cards in lists for card in cards.cards]
     console.note(f"Gathering pictures, heat maps and nearest training images for {len(cells):,} cards.")
     exhibits = exhibits_for(judge, evidence, set(cells))

@@ -7,7 +7,7 @@ import torch
 
 from labelwise import console
 from labelwise.errors import LabelwiseError
-from labelwise.review.pool import Pool, labelled_files
+from labelwise.review.pool import Pool, are_labelled
 from labelwise.review.questions import question_table
 from labelwise.runs.folder import RunFolder
 from labelwise.uncertainty.selection import distinct_first
@@ -35,9 +35,7 @@ def _questions(pool: Pool, count: int) -> Outcome:
 def _whole_images(pool: Pool, count: int) -> Outcome:
     """Rank by epistemic uncertainty. Images that are labelled already, then near-duplicates, come last."""
     read, priorities, sketches = pool.priorities()
-    paths = [file.path.resolve() for file in read]
-    known = labelled_files(pool.run, set(paths))
-    is_labelled = torch.tensor([path in known for path in paths])
+    is_labelled = torch.from_numpy(are_labelled(pool.run, read))
     ranking = priorities.argsort(descending=True, stable=True)
     chosen, duplicates = distinct_first(ranking[is_labelled[ranking].argsort(stable=True)], sketches, count)
     rows = (chosen + duplicates)[:count]
