@@ -12,12 +12,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
+from labelwise.data.images.own_pictures import REPORT_RECORD as RECORD
 from labelwise.drawing.style import new_figure
 from labelwise.errors import LabelwiseError
 from labelwise.report.section import Footnote, Number, Plot, Section, Table
 from labelwise.report.writers.csv_file import table_csv
 from labelwise.report.writers.files import report_files
-from labelwise.report.writers.folder import RECORD, write_report
+from labelwise.report.writers.folder import write_report
 from labelwise.report.writers.latex import table_latex
 from labelwise.report.writers.markdown import report_markdown
 

@@ -237,3 +237,17 @@ def test_label_studio_is_never_told_to_serve_a_home_folder(digits_run, new, tmp_
     monkeypatch.setenv("HOME", str(tmp_path))
     images = ["new", shutil.copy(new[0], "loose.png")]
     assert "folder of their own" in refusal(capsys, "predict", digits_run, *images, "--out", "tasks.json")
+
+
+def test_a_reports_figures_are_no_inputs(digits_run, new):
+    command("report", digits_run, "--out", "new/report")
+    figures = list(Path("new/report").rglob("*.png"))
+    assert figures
+    shutil.copy(new[0], mine := figures[0].with_name("mine.png"))
+    command("predict", digits_run, "new", "--out", "out.csv")
+    assert set(pd.read_csv("out.csv").image) == {*new, str(mine)}
+
+
+def test_the_table_and_the_heat_maps_cannot_share_a_path(digits_run, new, capsys):
+    assert "--out" in refusal(capsys, "predict", digits_run, "new", "--out", "x.csv", "--heatmaps", "x.csv")
+    assert not Path("x.csv").exists()

@@ -13,7 +13,7 @@ import numpy as np
 
 from labelwise import atomic, claims, console
 from labelwise.data.images import is_hidden
-from labelwise.data.images.heat_map_record import RECORD, add_to_record, recorded_maps
+from labelwise.data.images.own_pictures import RECORD, add_to_record, recorded_maps
 from labelwise.drawing.heat import OVERLAY_PIXELS, overlay
 from labelwise.errors import LabelwiseError, listed
 from labelwise.inference.image_files import ImageFiles

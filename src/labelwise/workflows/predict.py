@@ -44,6 +44,8 @@ def predict(
     inputs, files = Inputs([run], images), ImageFiles(images, run)
     write, is_for_label_studio = writer_for(out, files), out.suffix.lower() == label_studio.TASKS_SUFFIX
     config = label_studio.config_path(out)
+    if heatmaps and heatmaps.resolve().is_relative_to(out.resolve()):
+        raise LabelwiseError(f"--heatmaps {heatmaps} is, or lies in, --out {out}. Choose another folder.")
     with ExitStack() as claimed:
         if shard_size is None:
             table = claimed.enter_context(claims.claimed_file(out, inputs, overwrite=overwrite))

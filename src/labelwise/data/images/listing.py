@@ -8,7 +8,7 @@ from operator import attrgetter
 from pathlib import Path
 
 from labelwise.data.images.formats import is_image_name
-from labelwise.data.images.heat_map_record import recorded_maps
+from labelwise.data.images.own_pictures import own_pictures
 from labelwise.errors import LabelwiseError
 
 
@@ -18,12 +18,12 @@ def is_hidden(name: str) -> bool:
 
 
 def visible_entries(folder: Path | str) -> list[os.DirEntry[str]]:
-    """A folder's files and subfolders by name, less the hidden ones, links back to it, and our heat maps."""
+    """A folder's files and subfolders by name, less hidden ones, links back to it, and our own pictures."""
     try:
         with os.scandir(folder) as entries:
             visible = [entry for entry in entries if not is_hidden(entry.name) and not _leads_back(entry)]
-        maps = recorded_maps(Path(folder))
-        return sorted((entry for entry in visible if entry.name not in maps), key=attrgetter("name"))
+        own = own_pictures(Path(folder))
+        return sorted((entry for entry in visible if entry.name not in own), key=attrgetter("name"))
     except OSError as error:
         raise LabelwiseError(f"Cannot list the folder {folder}: {error.strerror}.") from error
 

@@ -5,13 +5,11 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from labelwise import atomic, claims
+from labelwise.data.images.own_pictures import REPORT_RECORD
 from labelwise.errors import LabelwiseError, listed
 from labelwise.runs.folder import read_json
 
 FORMAT_VERSION = 1
-
-# Lists each file that a report wrote with its digests. A file that was edited since is the user's.
-RECORD = ".labelwise-report.json"
 
 
 def refuse_taken(folder: Path, names: Iterable[str], *, overwrite: bool) -> dict[str, str]:
@@ -42,10 +40,10 @@ def write_report(folder: Path, files: Mapping[str, bytes], inputs: claims.Paths,
 
 def _earlier_files(folder: Path, overwrite: bool) -> dict[str, str]:
     """The files that are still as an earlier report left them, with their digests."""
-    if not (folder / RECORD).is_file():
+    if not (folder / REPORT_RECORD).is_file():
         return {}
     try:
-        recorded = read_json(folder / RECORD, FORMAT_VERSION).get("files", {})
+        recorded = read_json(folder / REPORT_RECORD, FORMAT_VERSION).get("files", {})
     except LabelwiseError as error:
         if overwrite:
             return {}
@@ -62,4 +60,4 @@ def _digest(content: bytes) -> str:
 
 
 def _record(folder: Path, digests: Mapping[str, list[str]]) -> None:
-    atomic.write_json(folder / RECORD, {"format_version": FORMAT_VERSION, "files": digests})
+    atomic.write_json(folder / REPORT_RECORD, {"format_version": FORMAT_VERSION, "files": digests})

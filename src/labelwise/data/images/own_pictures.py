@@ -1,4 +1,4 @@
-"""The heat maps that `predict` wrote into a folder. They are no input, and the next ones replace them."""
+"""The heat maps and figures that labelwise wrote. They are no input, and the next ones replace them."""
 
 import hashlib
 import json
@@ -11,6 +11,21 @@ from labelwise.errors import require_format
 FORMAT_VERSION = 1
 
 RECORD = ".labelwise-heatmaps.jsonl"
+# Lists each file that a report wrote with its digests. A file that was edited since is the user's.
+REPORT_RECORD = ".labelwise-report.json"
+
+
+def own_pictures(folder: Path) -> set[str]:
+    return recorded_maps(folder) | _recorded_figures(folder)
+
+
+def _recorded_figures(folder: Path) -> set[str]:
+    if folder.name != "figures" or not (record := folder.parent / REPORT_RECORD).is_file():
+        return set()
+    with atomic.named_damage(record, ValueError, KeyError, TypeError):
+        digests = json.loads(record.read_bytes())["files"]
+    named = (path for path in folder.iterdir() if f"figures/{path.name}" in digests)
+    return {path.name for path in named if file_digest(path) in digests[f"figures/{path.name}"]}
 
 
 def add_to_record(folder: Path, name: str, content: bytes, image: str, label: str) -> None:
