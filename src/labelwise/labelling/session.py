@@ -63,6 +63,8 @@ class Session:
                 self.ledger.revision,
                 bool(self.ledger.undoable),
             )
+        # In this order, or the last features could come in between, and an old quality pass for final.
+        unprepared = int(self.pool.lacking.sum())
         is_refitting = self._copies.is_behind and self._comparing.thread.is_alive()
         is_refitting |= self.learner.is_behind and self._learning.thread.is_alive()
         cells, quality = answers.cells[answers.splits != ""], asdict(self.learner.quality)
@@ -75,7 +77,7 @@ class Session:
             "table": str(self.ledger.table),
             "images": len(self.pool),
             "unreadable": int(self.pool.broken.sum()),
-            "unprepared": int(self.pool.lacking.sum()),
+            "unprepared": unprepared,
             "refitting": bool(is_refitting),
             "finishing": self.is_finishing,
             "can_undo": can_undo,
