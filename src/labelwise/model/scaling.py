@@ -38,7 +38,7 @@ class Scaling(nn.Module):
 
     def scaled_patches(self, patches: Tensor) -> Tensor:
         """At one length, or an odd patch would win the soft maximum for labels that it hardly resembles."""
-        scaled: Tensor = self.patches(patches)
+        scaled = self.patches.in_one_pass(patches)
         lengths: Tensor = scaled.norm(dim=-1, keepdim=True).clamp(min=_SHORTEST_PATCH)
         return scaled / lengths.pow(self.length_power)
 

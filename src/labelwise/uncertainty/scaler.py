@@ -55,8 +55,11 @@ class Scaler(nn.Module):
         return cls(torch.where(mirrored, high, low), torch.where(mirrored, -deviation, deviation))
 
     def forward(self, features: Tensor) -> Tensor:
-        # The difference is a new tensor, and patches are too large to make another.
         return (features - self.centre).div_(self.scale).float()
+
+    def in_one_pass(self, features: Tensor) -> Tensor:
+        """Quicker for patches, which are large. It loses digits where the centre dwarfs the scale."""
+        return torch.addcmul(-self.centre / self.scale, features, 1 / self.scale).float()
 
     def folded_into(self, weight: Tensor, bias: Tensor) -> tuple[Tensor, Tensor]:
         """The linear layer that does to unscaled features what this one does to scaled ones."""
