@@ -7,7 +7,7 @@ from the file's own folder; a line that begins with `./` starts from its list's 
 
 import os
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
 from labelwise.data.exports.source import Source
@@ -89,7 +89,10 @@ class DataSetRoot:
             if alike := [line for line in lines if line.startswith("./") == is_beside]:
                 names = [line.removeprefix("./") for line in alike]
                 folder = self._start_of(file, names, is_beside)
-                names = locate(names, folder, lambda _: str(file), source.remarks, source.options)
+                # Darknet and CVAT call the set's own folder `data`.
+                is_darknet = all(name.startswith("data/") for name in names)
+                options = replace(source.options, root=folder) if is_darknet else source.options
+                names = locate(names, folder, lambda _: str(file), source.remarks, options)
                 found |= {line: (folder, name) for line, name in zip(alike, names, strict=True)}
         return [found[line] for line in lines]
 
