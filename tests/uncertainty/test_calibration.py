@@ -49,7 +49,7 @@ def test_thresholds_come_near_the_best_f1_on_new_images():
     means = [1.0, -3.0, -6.0]
     calibration = Calibration.fit(*drawn(5000, means))
     logits, targets = drawn(50_000, means, seed=1)
-    predicted = calibration(logits)[1]
+    predicted, logits, targets = calibration(logits)[1].numpy(), logits.numpy(), targets.numpy()
     for label in range(3):
         precision, recall, _ = precision_recall_curve(targets[:, label], logits[:, label])
         best = np.max(2 * precision * recall / (precision + recall + 1e-12))

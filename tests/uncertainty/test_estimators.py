@@ -167,7 +167,7 @@ def test_the_ensemble_exports_to_onnx_for_any_batch(splits):
         def forward(self, logits, features):
             return self.estimator(Outputs(logits, features)).log_a
 
-    model, batch = Strength().eval(), {0: torch.export.Dim("batch")}
+    model, batch = Strength().eval(), {0: "batch"}
     example = (val.logits[:3], val.features[:3])
     program = torch.onnx.export(
         model,
