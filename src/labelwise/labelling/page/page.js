@@ -54,7 +54,7 @@ function showState() {
   byId("finish").classList.toggle("primary", state.quality.trend === "flat" || !byId("done").hidden);
   byId("progress").hidden = !labels.length;
   byId("validate").ariaPressed = String("validation" in wish);
-  showQuality(state.quality);
+  showQuality(state.quality, state.refitting);
   showLabels(labels, wish.label, { choose: (label) => askFor(label === wish.label ? {} : { label }), remove: removeLabel });
 }
 

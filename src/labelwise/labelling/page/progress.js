@@ -33,7 +33,7 @@ function drawCurve({ curve, map }) {
   );
 }
 
-function showQuality(quality) {
+function showQuality(quality, isRefitting) {
   const { curve, map, gain, since, trend, images, groups } = quality;
   drawCurve(quality);
   const level = curve.length && element("strong", {}, `mAP ${fixed(curve.at(-1)[1])}`);
@@ -48,7 +48,9 @@ function showQuality(quality) {
   byId("trend").lastChild.textContent = gain
     ? `The last ${(curve.at(-1)[0] - since).toLocaleString("en")} changed mAP by ${fixed(gain[0])} (${range(gain)}).`
     : "It is measured on validation images, which are mixed in as you go.";
-  byId("basis").textContent = `On ${counted(images, "validation image")}${groups < images ? ` in ${counted(groups, "group")}` : ""}`;
+  byId("basis").textContent = isRefitting && !images
+    ? "Measuring…"
+    : `On ${counted(images, "validation image")}${groups < images ? ` in ${counted(groups, "group")}` : ""}`;
 }
 
 /** `on` has `choose` and `remove`, which take a label's name. */
