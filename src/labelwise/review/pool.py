@@ -85,12 +85,12 @@ class Pool:
         return self.posthoc.untaught.widened(beta)
 
 
-def are_labelled(run: RunFolder, files: Sequence[ImageFile]) -> NDArray[np.bool_]:
+def are_labelled(run: RunFolder, files: Sequence[ImageFile], labels: tuple[str, ...]) -> NDArray[np.bool_]:
     """Whether each is one of the run's own pictures with no unknown label, or a copy of one."""
+    given = Pictures.of(Manifest.of(Path(), [str(file.path) for file in files], labels))
     found = np.zeros(len(files), bool)
     for split in ("train", "val", "test"):
         if run.split_path(split).is_file():
             stored = run.predictions(split, features=False)
-            given = Pictures.of(Manifest.of(Path(), [str(file.path) for file in files], stored.labels))
             found |= given.copies_of(stored.take((stored.targets != UNKNOWN).all(1)).pictures)
     return found

@@ -35,7 +35,7 @@ def _questions(pool: Pool, count: int) -> Outcome:
 def _whole_images(pool: Pool, count: int) -> Outcome:
     """Rank by epistemic uncertainty. Images that are labelled already, then near-duplicates, come last."""
     read, priorities, sketches = pool.priorities()
-    is_labelled = torch.from_numpy(are_labelled(pool.run, read))
+    is_labelled = torch.from_numpy(are_labelled(pool.run, read, pool.classifier.labels))
     ranking = priorities.argsort(descending=True, stable=True)
     chosen, duplicates = distinct_first(ranking[is_labelled[ranking].argsort(stable=True)], sketches, count)
     rows = (chosen + duplicates)[:count]
