@@ -263,11 +263,14 @@ class Settings(EvaluationSettings, frozen=True, extra="allow"):
         return is_possible and self.recipe.names is not False
 
     @property
+    def needs_validation(self) -> bool:
+        is_watched = any("monitor" in each.arguments for each in self.callbacks.values() if each)
+        return bool(is_watched or self.ood.name != "none" or self.data.near_ood)
+
+    @property
     def data_to_read(self) -> DataSettings:
         """The names can do without validation images, unless something else needs them."""
-        is_watched = any("monitor" in each.arguments for each in self.callbacks.values() if each)
-        is_needed = is_watched or self.ood.name != "none" or self.data.near_ood
-        return self.data.changed(val_is_optional=self.learns_from_names and not is_needed)
+        return self.data.changed(val_is_optional=self.learns_from_names and not self.needs_validation)
 
     @field_validator("data")
     @classmethod

@@ -8,9 +8,11 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from labelwise.data.matrix import only_rows
+from labelwise.data.matrix import all_absent, only_rows
 
 PRESENT, ABSENT, UNKNOWN = 1, 0, -1
+# Where a cell's value comes from: a person, a person whom a model chose to ask, or a model.
+GIVEN, ASKED, BY_MODEL = 0, 1, 2
 MAX_LABELS = 30_000
 
 _SURVEYED = 32
@@ -26,6 +28,9 @@ class Manifest:
         labels: K names.
         targets: N × K, each 1 (present), 0 (absent) or -1 (unknown).
         groups: N names of where the images come from, such as a patient. A blank ties an image to no other.
+        origins: N × K, each 0 (a person gave it), 1 (a person answered what a model chose to ask) or
+            2 (a model decided it). With none, a person gave them all.
+        keyword_paths: Such as `Animals|Birds|kite`, for the labels that were read with one.
 
     Examples:
         >>> pets = Manifest.of("photos", ["a.jpg", "b.jpg"], ["cat", "dog"], [[1, 0], [-1, 1]])
@@ -38,6 +43,8 @@ class Manifest:
     labels: tuple[str, ...]
     targets: NDArray[np.int8]
     groups: NDArray[np.str_] | None = None
+    origins: NDArray[np.int8] | None = None
+    keyword_paths: tuple[str, ...] = ()
 
     @classmethod
     def of(
@@ -87,7 +94,40 @@ class Manifest:
             rows: Their numbers, a mask (N,) or a slice.
         """
         groups = None if self.groups is None else self.groups[rows]
-        return replace(self, images=self.images[rows], targets=only_rows(self.targets, rows), groups=groups)
+        origins = None if self.origins is None else only_rows(self.origins, rows)
+        images, targets = self.images[rows], only_rows(self.targets, rows)
+        return replace(self, images=images, targets=targets, groups=groups, origins=origins)
+
+    def in_labels(
+        self, labels: tuple[str, ...], targets: NDArray[np.int8], column_of: dict[int, int]
+    ) -> Self:
+        """The same images with other columns.
+
+        Args:
+            labels: K names.
+            targets: N × K.
+            column_of: For each of these that the manifest has, its column so far. Any other is a model's
+                wherever the image has a model's cell.
+        """
+        if self.origins is None:
+            return replace(self, labels=labels, targets=targets)
+        origins = np.repeat(self.origins.max(1, keepdims=True, initial=GIVEN), len(labels), axis=1)
+        origins[:, list(column_of)] = self.origins[:, list(column_of.values())]
+        return replace(self, labels=labels, targets=targets, origins=origins)
+
+    def measurable(self) -> NDArray[np.bool_]:
+        """The images that may validate, calibrate or promise: no model decided or chose a cell of them."""
+        return np.ones(len(self), bool) if self.origins is None else ~self.origins.any(1)
+
+    def by_people(self) -> Self:
+        """With what a model decided unknown."""
+        if self.origins is None:
+            return self
+        return replace(self, targets=np.where(self.origins == BY_MODEL, np.int8(UNKNOWN), self.targets))
+
+    def all_origins(self) -> NDArray[np.int8]:
+        """`origins`, written out even where a person gave every cell."""
+        return all_absent(*self.targets.shape) if self.origins is None else self.origins
 
     def train_and_val(self, is_held_out: NDArray[np.bool_]) -> dict[str, "Manifest"]:
         """The two sides of a mask of N, by their names."""
@@ -97,11 +137,14 @@ class Manifest:
         """The images of both, which have the same labels."""
         names = other.images if other.root == self.root else np.array(other.paths(), np.str_)
         has_groups = self.groups is not None or other.groups is not None
+        has_origins = self.origins is not None or other.origins is not None
         return replace(
             self,
             images=np.concatenate([self.images, names]),
             targets=np.concatenate([self.targets, other.targets]),
             groups=np.array(self.group_names() + other.group_names(), np.str_) if has_groups else None,
+            origins=np.concatenate([self.all_origins(), other.all_origins()]) if has_origins else None,
+            keyword_paths=tuple(dict.fromkeys(self.keyword_paths + other.keyword_paths)),
         )
 
     def group_names(self) -> list[str]:

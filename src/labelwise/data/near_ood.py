@@ -89,7 +89,7 @@ def parted(splits: Mapping[str, Manifest], labels: Collection[str]) -> dict[str,
         is_held = np.isin(images.labels, list(labels))
         kept = tuple(label for label, held in zip(images.labels, is_held, strict=True) if not held)
         rest, cells = (
-            replace(images, labels=kept, targets=images.targets[:, ~is_held]),
+            images.in_labels(kept, images.targets[:, ~is_held], dict(enumerate(np.flatnonzero(~is_held)))),
             images.targets[:, is_held],
         )
         parts[name] = rest.take((cells == ABSENT).all(1))

@@ -81,6 +81,11 @@ class Sources:
         decoding = kept or Decoding.of(settings.data.bands)
         data, found = settings.data, read_data(settings.data_to_read)
         splits = prepare(found.as_trained(), data.fraction, data.missing, settings.seed, decoding)
+        if settings.needs_validation and not len(splits.val):
+            raise LabelwiseError(
+                "ood=, data.near_ood and a callback's monitor need validation images, and too few of these "
+                "were labelled by a person. Pass data.val=TABLE with some, or train without that."
+            )
         require_learnable(splits, settings.loss.arguments.get("link"))
         weights = Path(settings.backbone.weights)
         digest = content_digest(weights.parent, [str(weights)]) if weights.is_file() else None

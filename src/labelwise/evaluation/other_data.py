@@ -1,7 +1,6 @@
 """Data that are not a run's own: put in its labels, and rid of the images that it trained on."""
 
 import os
-from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,7 +21,7 @@ def unseen_splits(splits: Splits, run: RunFolder, *, whole: bool) -> dict[str, M
     train, val = run.predictions("train", features=False), splits.val
     paths, trained = set(map(os.path.realpath, train.manifest.paths())), train.pictures
     if whole:
-        val = splits.train.followed_by(val)
+        val = _measurable(splits.train.followed_by(val))
     given = {"val": val} | ({"test": splits.test} if splits.test else {})
     near_ood = run.settings().data.near_ood
     if isinstance(splits, NearSplits) and splits.choice != near_ood:
@@ -71,6 +70,17 @@ def without_lookalikes(splits: dict[str, Assessment], run: RunFolder) -> dict[st
     return kept
 
 
+def _measurable(images: Manifest) -> Manifest:
+    if not (is_measurable := images.measurable()).any():
+        raise LabelwiseError(
+            "A model decided these labels, or chose which to ask, so they cannot measure the run. Give it "
+            "images that a person labelled, or measure the tags with `labelwise audit`."
+        )
+    if count := int((~is_measurable).sum()):
+        console.note(f"{count:,} images are not measured, since a model decided or chose their labels.")
+    return images.take(is_measurable)
+
+
 def _report(split: str, seen: NDArray[np.bool_]) -> bool:
     """Say how much of a split is measured, and return whether any is."""
     if split == "val" and seen.all():
@@ -96,4 +106,5 @@ def _with_labels(manifest: Manifest, labels: tuple[str, ...]) -> Manifest:
     if unknown := [label for label in column if label not in labels]:
         console.warn(f"The model does not know {listed(unknown)}, so these labels are not measured.")
     padded = np.pad(manifest.targets, ((0, 0), (0, 1)), constant_values=UNKNOWN)
-    return replace(manifest, labels=labels, targets=padded[:, [column.get(label, -1) for label in labels]])
+    shared = {k: column[label] for k, label in enumerate(labels) if label in column}
+    return manifest.in_labels(labels, padded[:, [column.get(label, -1) for label in labels]], shared)

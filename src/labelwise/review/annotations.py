@@ -39,7 +39,7 @@ def own_images(judge: Judge) -> tuple[Evidence, list[LabelFile]]:
     def targets_now(split: str, stored: Manifest) -> NDArray[np.int8]:
         """Unknown for an image that its table does not name."""
         if not tables:
-            return stored.targets
+            return stored.by_people().targets
         _, annotated = tables.get(split, tables["train"])
         rows = rows_among(annotated, stored)
         return np.where(rows[:, None] >= 0, annotated.targets[rows], UNKNOWN).astype(np.int8)
@@ -49,7 +49,7 @@ def own_images(judge: Judge) -> tuple[Evidence, list[LabelFile]]:
         console.warn(
             "The run's table no longer leads to its images, so the page uses the labels that the run stored."
         )
-        tables, targets = {}, judge.train.targets
+        tables, targets = {}, judge.train.manifest.by_people().targets
     parts = [judge.training_images(targets)]
     parts += [each.annotated(targets_now(split, each.manifest)) for split, each in held_out.items()]
     distinct = {table.path: table for table, _ in tables.values()}
@@ -141,13 +141,13 @@ def _labelled_part(path: Path, like: LabelFile | None, root: Path | None) -> Lab
 def _annotations(table: LabelFile, labels: tuple[str, ...]) -> Manifest:
     if {name.casefold() for name in labels}.isdisjoint(name.casefold() for name in table.manifest.labels):
         raise LabelwiseError(f"{table.path} has none of the run's labels ({listed(labels)}).")
-    targets = table.targets_for(labels).copy()
+    targets = table.in_labels(labels).by_people().targets.copy()
     if editor := TableEditor.of(table):  # A fix that the table could not hold is never suggested
         targets[:, [not editor.can_write(label) for label in labels]] = UNKNOWN
     # As in training, test rows that name no label at all are unlabelled.
     if table.splits is not None and not (targets[table.splits == "test"] == PRESENT).any():
         targets[table.splits == "test"] = UNKNOWN
-    return replace(table.manifest, labels=labels, targets=targets)
+    return replace(table.manifest, labels=labels, targets=targets, origins=None)
 
 
 def _has_positives(table: LabelFile) -> bool:

@@ -29,7 +29,7 @@ class Evidence(Assessment):
             "splits": np.full(len(judged), split),
             "by_stand_in": np.full(len(judged), by_stand_in),
         }
-        manifest = replace(judged.manifest, images=absolute_paths(judged.manifest), groups=None)
+        manifest = replace(judged.manifest, images=absolute_paths(judged.manifest), groups=None, origins=None)
         return cls(manifest, _without_features(judged.network.logits), columns)
 
     @classmethod

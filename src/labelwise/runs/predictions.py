@@ -15,7 +15,7 @@ from labelwise.errors import require_format
 from labelwise.model.assessment import Assessment
 from labelwise.uncertainty.outputs import Outputs
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 OOD = "ood/"  # An OOD set is the split of this name and its own
 
 _SCORE = "score_"
@@ -25,6 +25,7 @@ _RENAMED = {"a": "estimated_a", "b": "estimated_b"}  # The file's `a` and `b` ar
 
 def write_predictions(path: Path, assessment: Assessment) -> None:
     arrays: dict[str, Any] = vars(assessment.manifest) | {"root": str(assessment.manifest.root)}
+    arrays["keyword_paths"] = assessment.manifest.keyword_paths or None
     arrays |= {name: value.numpy() for name, value in assessment.network.tensors().items()}
     arrays |= {_RENAMED.get(name, name): value for name, value in assessment.columns.items()}
     arrays |= {_SCORE + name: score for name, score in assessment.scores.items()}
@@ -45,6 +46,7 @@ def read_predictions(path: Path, *, features: bool = True) -> Assessment:
     require_format(path, version, FORMAT_VERSION)
     with atomic.named_damage(path, ValueError, KeyError, TypeError):
         arrays |= {"root": Path(arrays["root"].item()), "labels": tuple(arrays["labels"].tolist())}
+        arrays["keyword_paths"] = tuple(map(str, arrays.get("keyword_paths", ())))
         arrays.setdefault("features", np.empty((len(arrays["images"]), 0), np.float32))
         manifest = Manifest(**{it.name: arrays.pop(it.name) for it in fields(Manifest) if it.name in arrays})
         network = Outputs(

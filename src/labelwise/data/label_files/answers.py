@@ -10,7 +10,7 @@ from labelwise.data.copies import contents
 from labelwise.data.images import visible_entries
 from labelwise.data.label_files.groups import id_in
 from labelwise.data.leaks import Leaks
-from labelwise.data.manifest import UNKNOWN, Manifest
+from labelwise.data.manifest import ASKED, BY_MODEL, UNKNOWN, Manifest
 from labelwise.data.table.label_file import LabelFile
 from labelwise.data.table.label_table import read_label_table
 from labelwise.data.table.layout import RowPerLabel
@@ -59,23 +59,26 @@ def would_leak(answers: Manifest, splits: dict[str, Manifest]) -> NDArray[np.boo
 def with_answers(
     train: Manifest, given: Manifest, is_unused: NDArray[np.bool_], remarks: Remarks
 ) -> Manifest:
-    """The training split with its unknown cells filled in, and with the answers' new images."""
+    """The training split with its unknown cells and a model's filled in, and with the answers' new images."""
     unused, given = given.images[is_unused].tolist(), given.take(~is_unused)
     row_of = {picture: row for row, picture in enumerate(_pictures(train))}
-    targets, new, disputed = list(train.targets), [], []
+    targets, origins, new, disputed = list(train.targets), list(train.all_origins()), [], []
     rows = zip(_pictures(given), given.images.tolist(), given.targets, strict=True)
     for place, (picture, image, cells) in enumerate(rows):
         if (row := row_of.get(picture)) is not None:
-            is_open = targets[row] == UNKNOWN
+            is_open = (targets[row] == UNKNOWN) | (origins[row] == BY_MODEL)
             disputed += [image] * bool((~is_open & (cells != UNKNOWN) & (cells != targets[row])).any())
-            targets[row] = np.where(is_open, cells, targets[row])
+            is_answered = is_open & (cells != UNKNOWN)
+            targets[row] = np.where(is_answered, cells, targets[row])
+            origins[row] = np.where(is_answered, np.int8(ASKED), origins[row])
         elif (cells != UNKNOWN).any():
             row_of[picture] = len(targets)
             new.append(place)
             targets.append(cells)
+            origins.append(np.full_like(cells, ASKED))
 
     extra = given.take(np.array(new, np.intp))
-    whole = replace(train.followed_by(extra), targets=np.array(targets))
+    whole = replace(train.followed_by(extra), targets=np.array(targets), origins=np.array(origins))
     added = int((whole.targets != UNKNOWN).sum() - (train.targets != UNKNOWN).sum())
     remarks.note(
         f"data.answers adds {counted(added, 'cell')} and {counted(len(whole) - len(train), 'image')}."

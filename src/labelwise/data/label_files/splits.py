@@ -30,6 +30,7 @@ Source = Path | str
 
 _FEW_WHOLE_IMAGES = 10
 _FLATTERS = "so the test is no fresh check of what is calibrated on val"
+_NO_TRUTH = "A model decided these labels, or chose which to ask, so they cannot measure a model."
 
 
 def read_table_splits(
@@ -75,6 +76,8 @@ class Tables:
             first = read_label_file(train, **given)
         if "val" in others:
             others["val"].require_labels()
+            if not others["val"].manifest.measurable().any():
+                raise LabelwiseError(f"{val}: {_NO_TRUTH} Name images that a person labelled.")
         first, *rest = with_groups([first, *others.values()], read_answers(answers, first) if answers else [])
         return cls(first, dict(zip(others, rest, strict=False)), rest[len(others) :], Remarks())
 
@@ -123,6 +126,10 @@ class Tables:
         for name in ("train", "val", "test"):
             if table := self.others.get(name):
                 manifests[name] = _with_labels_of(first, table, remarks).take(self.rows(name))
+                if count := int((~table.manifest.measurable()).sum()):
+                    remarks.warn(f"{counted(count, 'image')} of {table.path} left out. {_NO_TRUTH}")
+                if not len(manifests[name]):
+                    del manifests[name]
                 if first.splits is not None and name in first.splits:
                     remarks.warn(f"data.{name} is given, so the {name} rows of {first.path} are not used.")
             elif self.rows(name).any():
@@ -140,6 +147,19 @@ class Tables:
         if self.rows("val").any():
             return {}
         whole = self.first.manifest.take(self.rows("train"))
+        if (is_measurable := whole.measurable()).all():
+            return self._parted(whole, images, is_optional)
+        tagged = whole.take(~is_measurable)
+        self.remarks.note(f"{counted(len(tagged), 'image')} for training only. {_NO_TRUTH}")
+        if not is_measurable.any():
+            return whole.train_and_val(is_measurable)
+        splits = self._parted(whole.take(is_measurable), images, is_optional=True)
+        if len(splits["val"]) and (is_tied := Leaks.of(tagged, splits["val"]).rows).any():
+            self.remarks.note(f"Left out as tied to a validation image: {listed(tagged.images[is_tied])}.")
+            tagged = tagged.take(~is_tied)
+        return splits | {"train": splits["train"].followed_by(tagged)}
+
+    def _parted(self, whole: Manifest, images: bool, is_optional: bool) -> dict[str, Manifest]:
         if is_optional and not is_worth_splitting(joined(*ties_of(whole, files=images).values())):
             self.remarks.note(NONE_HELD_OUT)
             return whole.train_and_val(np.zeros(len(whole), bool))
@@ -193,8 +213,11 @@ class Tables:
         """The images of a split, in its own table if it has one, and otherwise in the first."""
         table = self.others.get(split, self.first)
         if table.splits is not None and (table is self.first or split in table.splits):
-            return np.asarray(table.splits == split)
-        return np.full(len(table.manifest), split == "train" or table is not self.first)
+            rows = np.asarray(table.splits == split)
+        else:
+            rows = np.full(len(table.manifest), split == "train" or table is not self.first)
+        is_measurable = table.manifest.measurable()
+        return rows | ~is_measurable if split == "train" else rows & is_measurable
 
 
 def shared_between(manifests: dict[str, Manifest], with_training: bool = False) -> Iterator[str]:
@@ -231,7 +254,7 @@ def _with_labels_of(first: LabelFile, table: LabelFile, remarks: Remarks, is_who
         remarks.warn(f"{path} has labels that training lacks, which are left out: {listed(extra)}.")
     if own and is_whole and (lacking := unmatched(labels, found)) and not table.lists_every_positive:
         remarks.warn(f"{path} says nothing of {listed(lacking)}, so those are unknown there.")
-    return replace(table.manifest, labels=labels, targets=table.targets_for(labels))
+    return table.in_labels(labels)
 
 
 def lacks_negatives(table: LabelFile, train: Manifest) -> str | None:

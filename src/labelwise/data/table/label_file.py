@@ -50,6 +50,11 @@ class LabelFile:
         copy_cells(own, targets, column_of)
         return targets
 
+    def in_labels(self, labels: tuple[str, ...]) -> Manifest:
+        """The manifest with those targets."""
+        matches = match_labels(labels, self.manifest.labels)
+        return self.manifest.in_labels(labels, self.targets_for(labels), matches)
+
     def require_labels(self) -> None:
         if not self.manifest.labels:
             raise LabelwiseError(f"{self.path} has no labels. Annotate some images, and export it again.")

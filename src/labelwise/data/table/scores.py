@@ -1,7 +1,7 @@
 """A table of any model's scores: one column a label, or one row for each image and label."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -61,7 +61,7 @@ class ScoreTable:
             "scores_without_labels": _lone("label", unmatched(self.labels, columns.values()), scores_path),
         }
         kept = tuple(labels[label] for label in columns)
-        truth = replace(table.manifest, labels=kept, targets=table.targets_for(kept)).take(np.array([*rows]))
+        truth = table.in_labels(kept).by_people().take(np.array([*rows]))
         if not (truth.targets == PRESENT).any():
             raise LabelwiseError(
                 f"{labels_path} has no label present in the images that {scores_path} scores."

@@ -1,4 +1,7 @@
-"""Predictions: version 2 added the digests, and 3 the groups, sketches, `probability` and `is_ood`."""
+"""Predictions: version 2 added the digests, and 3 the groups, sketches, `probability` and `is_ood`.
+
+Version 4 added `origins` and `keyword_paths`, which are left out where a manifest has none.
+"""
 
 from contextlib import suppress
 from dataclasses import replace
