@@ -13,7 +13,7 @@ from PIL import Image
 
 from labelwise.data.label_files.reading import read_label_file
 from labelwise.errors import LabelwiseError
-from labelwise.labelling import ledger
+from labelwise.labelling import answer_files
 from labelwise.labelling.journal import Entry
 from labelwise.runs.folder import RunFolder
 
@@ -27,7 +27,7 @@ def source(path, truth, labelled=160, **columns):
 
 
 def written(given, **options):
-    with ledger.opened(given, given.parent / "pictures", options) as book:
+    with answer_files.opened(given, given.parent / "pictures", options) as book:
         book.keep_table()
     return pd.read_csv(book.table, dtype=str, keep_default_na=False)
 
@@ -148,7 +148,7 @@ def test_other_columns_are_kept_and_never_become_labels(tmp_path, truth, label):
         "Red": ["dark", "light"] * 80,
     }
     given = source(tmp_path / "tags.csv", truth, **plain, **misleading)
-    with ledger.opened(given, tmp_path / "pictures", {}) as book:
+    with answer_files.opened(given, tmp_path / "pictures", {}) as book:
         book.record(Entry(added=[label]))
         book.keep_table()
     for table in (pd.read_csv(book.table, dtype=str, keep_default_na=False), written(given)):

@@ -11,7 +11,7 @@ from frozen import RELEASED, assert_as_released, thawed
 
 import labelwise
 from labelwise.cli.main import main
-from labelwise.labelling import ledger
+from labelwise.labelling import answer_files
 from labelwise.runs.folder import RunFolder
 from labelwise.runs.models import load_model
 
@@ -69,7 +69,7 @@ def test_the_runs_are_reported_reviewed_and_compared():
 
 
 def table_made_again(given, made):
-    with ledger.opened(Path(given), Path("images"), {}) as book:
+    with answer_files.opened(Path(given), Path("images"), {}) as book:
         book.keep_table()
     return Path(made).read_text()
 

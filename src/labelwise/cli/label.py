@@ -53,7 +53,7 @@ def main(parser: ArgumentParser, arguments: list[str]) -> int:
     from labelwise.cli.overrides import composed, plain, plain_errors
     from labelwise.cli.summary import print_next_steps, print_results
     from labelwise.config import Settings
-    from labelwise.labelling.ledger import table_for
+    from labelwise.labelling.answer_files import table_for
     from labelwise.runs.folder import RunFolder
     from labelwise.workflows.label import label
 

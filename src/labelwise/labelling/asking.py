@@ -12,8 +12,8 @@ from torch.nn.functional import normalize
 from labelwise.data.manifest import UNKNOWN
 from labelwise.labelling.answers import Answers
 from labelwise.labelling.groups import Mask
+from labelwise.labelling.images import Images
 from labelwise.labelling.model import Model
-from labelwise.labelling.pool import Pool
 from labelwise.model.features import Rows
 from labelwise.uncertainty.questions import choose_questions, question_scores
 
@@ -41,7 +41,7 @@ def validation_images_due(training_looks: int) -> int:
 class Asker:
     """For one state of the answers. It never waits: with no features yet, it asks about random images."""
 
-    def __init__(self, answers: Answers, pool: Pool, model: Model | None) -> None:
+    def __init__(self, answers: Answers, pool: Images, model: Model | None) -> None:
         self.answers, self.pool, self.model = answers, pool, model
         self.unasked, splits = answers.cells[: len(pool)] == UNKNOWN, pool.splits(answers)
         # A source may give a split to an image that it leaves blank.
@@ -125,7 +125,7 @@ class Asker:
         return rows[chosen]
 
 
-def _most_telling(model: Model, label: str, askable: Mask, pool: Pool) -> Question:
+def _most_telling(model: Model, label: str, askable: Mask, pool: Images) -> Question:
     """The likeliest first, so that the ticked ones stand together."""
     places = torch.from_numpy(np.flatnonzero(askable[model.rows]))
     logits = model.logits[:, model.labels.index(label), None]

@@ -8,10 +8,10 @@ import numpy as np
 
 from labelwise import console
 from labelwise.errors import LabelwiseError
+from labelwise.labelling.answer_files import AnswerFiles
 from labelwise.labelling.answers import Answers
-from labelwise.labelling.ledger import Ledger
+from labelwise.labelling.images import Images
 from labelwise.labelling.model import Model, answered_rows
-from labelwise.labelling.pool import Pool
 from labelwise.labelling.quality import Meter, Quality
 
 _SECONDS_BETWEEN_TRIES = 1.0
@@ -55,7 +55,7 @@ class Worker:
 class Learner:
     """Refits and features take turns in one thread, so that each has all the cores."""
 
-    def __init__(self, ledger: Ledger, pool: Pool) -> None:
+    def __init__(self, ledger: AnswerFiles, pool: Images) -> None:
         self.model: Model | None = None
         self.quality = Quality()
         self._ledger, self._pool, self._meter = ledger, pool, Meter(pool)

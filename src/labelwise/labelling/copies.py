@@ -3,15 +3,15 @@
 import numpy as np
 
 from labelwise.data.copies import Pictures, group_numbers
+from labelwise.labelling.answer_files import AnswerFiles
 from labelwise.labelling.groups import Mask
-from labelwise.labelling.ledger import Ledger
-from labelwise.labelling.pool import Pool
+from labelwise.labelling.images import Images
 
 _IMAGES_A_STEP = 256  # Ctrl-C waits for at most these
 
 
 class CopyFinder:
-    def __init__(self, ledger: Ledger, pool: Pool) -> None:
+    def __init__(self, ledger: AnswerFiles, pool: Images) -> None:
         self._ledger, self._pool = ledger, pool
         self._read = np.zeros(len(pool), bool)  # What is learnt of their files is in the cache.
         self._compared = self._read.copy()

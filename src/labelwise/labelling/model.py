@@ -13,7 +13,7 @@ from torch import Tensor
 from labelwise.data.manifest import ABSENT, PRESENT, UNKNOWN
 from labelwise.heads.fitting import fit_head
 from labelwise.labelling.answers import Answers
-from labelwise.labelling.pool import Pool
+from labelwise.labelling.images import Images
 from labelwise.model.features import Rows
 from labelwise.model.named_head import NamedHead
 from labelwise.model.probe import Probe
@@ -22,14 +22,14 @@ from labelwise.model.probe import Probe
 _WARM_EPOCHS, _MOST_GROWTH = 1 / 3, 1.25
 
 
-def answered_rows(answers: Answers, pool: Pool, split: str) -> Rows:
+def answered_rows(answers: Answers, pool: Images, split: str) -> Rows:
     """The images of a split that have features and a known label, in a random order."""
     is_known = (answers.cells[: len(pool)] > UNKNOWN).any(1) & (answers.splits[: len(pool)] == split)
     return pool.in_random_order(is_known & pool.features.ready)
 
 
 def fitted_head(
-    pool: Pool, labels: Sequence[str], rows: Rows, targets: np.ndarray, start: Probe | None = None
+    pool: Images, labels: Sequence[str], rows: Rows, targets: np.ndarray, start: Probe | None = None
 ) -> Probe:
     spec = pool.spec(labels)
     if start and spec.epochs:
@@ -48,7 +48,7 @@ class Model:
     mean: Tensor  # Of their features
 
     @classmethod
-    def fit(cls, answers: Answers, pool: Pool, last: "Model | None" = None) -> Self | None:
+    def fit(cls, answers: Answers, pool: Images, last: "Model | None" = None) -> Self | None:
         if len(train := answered_rows(answers, pool, "train")) < 2:
             return None
         if last and (last.labels != answers.labels or len(train) > _MOST_GROWTH * last.scaled_by):

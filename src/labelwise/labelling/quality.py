@@ -11,8 +11,8 @@ import torch
 from labelwise.data.manifest import PRESENT, UNKNOWN
 from labelwise.evaluation.tagging import Estimate, share_of_images
 from labelwise.labelling.answers import Answers
+from labelwise.labelling.images import Images
 from labelwise.labelling.model import Model, answered_rows, fitted_head
-from labelwise.labelling.pool import Pool
 from labelwise.metrics.intervals import paired_intervals
 from labelwise.metrics.ranking import Array, defined_mean, row_average_precision
 from labelwise.metrics.resampled import figures_of
@@ -77,7 +77,7 @@ def progress(
 class Meter:
     """The validation set grows, so the whole curve is measured anew on it. The earlier fits are kept."""
 
-    def __init__(self, pool: Pool) -> None:
+    def __init__(self, pool: Images) -> None:
         self._pool = pool
         self._heads: dict[bytes, Probe] = {}
 

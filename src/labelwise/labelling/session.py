@@ -9,12 +9,12 @@ from labelwise.data.manifest import ABSENT, PRESENT, UNKNOWN
 from labelwise.data.table.matching import match_labels
 from labelwise.data.table.text import label_name
 from labelwise.errors import LabelwiseError, listed
+from labelwise.labelling.answer_files import AnswerFiles
 from labelwise.labelling.asking import Asker, Question
 from labelwise.labelling.background import Learner, Worker
 from labelwise.labelling.copies import CopyFinder
+from labelwise.labelling.images import Images
 from labelwise.labelling.journal import Entry, Value
-from labelwise.labelling.ledger import Ledger
-from labelwise.labelling.pool import Pool
 from labelwise.labelling.table import reads_back
 from labelwise.review.thumbnails import packed_heat
 
@@ -24,7 +24,7 @@ Json = dict[str, Any]
 
 
 class Session:
-    def __init__(self, ledger: Ledger, pool: Pool) -> None:
+    def __init__(self, ledger: AnswerFiles, pool: Images) -> None:
         self.ledger, self.pool, self.learner = ledger, pool, Learner(ledger, pool)
         self.is_finishing = False
         self._keeping, self._learning = Worker(ledger.keep_table), Worker(self.learner.step)

@@ -9,8 +9,8 @@ from labelwise import console
 from labelwise.config import Settings
 from labelwise.errors import LabelwiseError
 from labelwise.evaluation.results import check_evaluation
-from labelwise.labelling import ledger
-from labelwise.labelling.pool import Pool
+from labelwise.labelling import answer_files
+from labelwise.labelling.images import Images
 from labelwise.labelling.server import Server, listen
 from labelwise.labelling.session import Json, Session
 from labelwise.runs.folder import RunFolder
@@ -34,7 +34,7 @@ def label(
     if run.exists and not settings.overwrite:
         raise LabelwiseError(f"{run} holds a run. Choose another hydra.run.dir, or add overwrite=true.")
 
-    with ledger.opened(table, images, reading) as answers, listen(port) as listener:
+    with answer_files.opened(table, images, reading) as answers, listen(port) as listener:
 
         def finish() -> Json:
             # The journal remembers data.group, where this command may not repeat it.
@@ -48,7 +48,7 @@ def label(
                 "images": val["images"],
             }
 
-        pool = Pool(answers.table.parent, list(answers.answers.rows), settings)
+        pool = Images(answers.table.parent, list(answers.answers.rows), settings)
         server = Server(Session(answers, pool), listener)
         kept = f"; {answers.source} is only read" if answers.source else ""
         console.note(f"Images: {len(pool):,}. The answers go to {answers.table}{kept}.")

@@ -33,7 +33,7 @@ from labelwise.uncertainty.spatial import SpatialHead
 _BATCHES_A_STEP = 4  # A refit, or Ctrl-C, waits for at most these
 
 
-class Pool:
+class Images:
     """An image's id is its row of the answers."""
 
     def __init__(self, root: Path, names: list[str], settings: Settings) -> None:

@@ -48,7 +48,7 @@ def _has_content(path: Path) -> bool:
 
 
 @contextmanager
-def opened(given: Path, images: Path, options: dict[str, Any]) -> Iterator["Ledger"]:
+def opened(given: Path, images: Path, options: dict[str, Any]) -> Iterator["AnswerFiles"]:
     """Hold the table. The system frees the lock of a process that was killed."""
     table = table_for(given)
     folder, source = (
@@ -63,10 +63,10 @@ def opened(given: Path, images: Path, options: dict[str, Any]) -> Iterator["Ledg
                 f"Another `labelwise label` is at work on {table}. Use its address, or stop it."
             ) from error
     with lock:
-        yield Ledger(table, source, folder, options)
+        yield AnswerFiles(table, source, folder, options)
 
 
-class Ledger:
+class AnswerFiles:
     def __init__(self, table: Path, source: Path | None, folder: Folder, options: dict[str, Any]) -> None:
         self.table, self.folder, self.lock = table, folder, threading.RLock()
         journal = Journal(journal_of(table)) if journal_of(table).exists() else None
