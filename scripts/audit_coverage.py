@@ -21,8 +21,8 @@ from scipy.special import expit
 from labelwise.audit import bounds
 from labelwise.audit.findings import strata_of
 from labelwise.audit.sample import DEFAULT_COUNT, Batch
-from labelwise.audit.tags import ASK, NO, YES, Tags
 from labelwise.data.images import open_image
+from labelwise.data.tags.stretch import ASK, NO, YES, Tags
 
 SIMULATED_IMAGES, REPEATS, BLUR_RADIUS = 4000, 20, 2
 

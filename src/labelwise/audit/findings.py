@@ -8,8 +8,8 @@ from labelwise.audit import bounds
 from labelwise.audit.bounds import Interval, Stratum
 from labelwise.audit.questions import Values
 from labelwise.audit.sample import Sample
-from labelwise.audit.tags import ASK, NO, YES
 from labelwise.data.manifest import ABSENT, PRESENT
+from labelwise.data.tags.stretch import ASK, NO, YES
 from labelwise.errors import listed
 
 UNDECIDED = "cannot tell"

@@ -13,7 +13,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from labelwise.audit.tags import ASK, NO, YES, Tags
+from labelwise.data.tags.stretch import ASK, NO, YES, Tags
 from labelwise.errors import LabelwiseError
 
 DEFAULT_COUNT = 60

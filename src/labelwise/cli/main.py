@@ -24,6 +24,7 @@ VERBS = {
     "check": "show how a label table is read, and what is wrong with it",
     "predict": "write probabilities and uncertainties for images",
     "audit": "measure a batch's tags, by your answers to a random sample of them",
+    "convert": "write any labels or tags as one plain table, or as XMP keywords beside the pictures",
     "review": "write a page of the predictions, annotations and images to doubt",
     "select": "choose the images to label next",
     "label": "label images in a browser, with few answers, and train a tagger on them",

@@ -1,15 +1,26 @@
 """Keywords that have a path, as `Defects|Corrosion|rust` has. The label is the leaf."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
-from labelwise.data.manifest import Manifest
+from labelwise.data.table.text import folded, label_name
 
 LEVEL = "|"
 
 
 def leaf(path: str) -> str:
     return path.rpartition(LEVEL)[2]
+
+
+@lru_cache(maxsize=2**16)
+def likeness(keyword: str) -> str:
+    """What the spellings of one keyword share."""
+    return LEVEL.join(folded(label_name(level)) for level in keyword.split(LEVEL))
+
+
+def ends_with(path: str, end: str) -> bool:
+    return (LEVEL + likeness(path)).endswith(LEVEL + likeness(end))
 
 
 def labels_of_paths(paths: Iterable[str]) -> dict[str, str]:
@@ -21,14 +32,16 @@ def labels_of_paths(paths: Iterable[str]) -> dict[str, str]:
     """
     namesakes = defaultdict(list)
     for path in (distinct := dict.fromkeys(paths)):
-        namesakes[leaf(path)].append(path)
-    longest = {name: LEVEL + max(each, key=len) for name, each in namesakes.items()}
-    shared = {leaf(path) for path in distinct if not longest[leaf(path)].endswith(LEVEL + path)}
-    return {path: path if leaf(path) in shared else leaf(path) for path in distinct}
+        namesakes[likeness(leaf(path))].append(path)
+    longest = {name: max(each, key=len) for name, each in namesakes.items()}
+    shared = {
+        name for name, each in namesakes.items() if not all(ends_with(longest[name], it) for it in each)
+    }
+    return {path: path if likeness(leaf(path)) in shared else leaf(path) for path in distinct}
 
 
-def paths_by_label(manifest: Manifest) -> dict[str, str]:
-    """For the labels that were read with a path."""
-    longest_last = sorted(manifest.keyword_paths, key=len)
-    known = {leaf(path): path for path in longest_last} | {path: path for path in longest_last}
-    return {label: known[label] for label in manifest.labels if label in known}
+def paths_by_label(labels: Sequence[str], paths: Iterable[str]) -> dict[str, str]:
+    """The other way, for those labels that have a path."""
+    named = labels_of_paths(sorted(paths, key=len))
+    known = {likeness(name): path for path, label in named.items() for name in (path, label) if LEVEL in path}
+    return {label: known[likeness(label)] for label in labels if likeness(label) in known}

@@ -21,9 +21,9 @@ from labelwise.audit.questions import (
     write_questions,
 )
 from labelwise.audit.sample import DEFAULT_COUNT, Batch, Sample
-from labelwise.audit.tag_files import read_tags, tag_files
 from labelwise.data.manifest import ABSENT, UNKNOWN
 from labelwise.data.table.messages import counted
+from labelwise.data.tags.files import read_tags, tag_files
 from labelwise.errors import LabelwiseError
 
 

@@ -25,6 +25,7 @@ from labelwise.errors import LabelwiseError, listed
 _METADATA = ("metadata.jsonl", "metadata.csv", "metadata.parquet", "_classes.csv")  # The last is Roboflow's
 _JSON_MARKS = re.compile(
     r'"(?:(?:images|annotations|completions)"\s*:\s*\[|(?:file_name|annotation_id)"\s*:)'
+    r'|^\{\s*"(?:samples"\s*:\s*\[|labels"\s*:\s*\{|classes"\s*:[^{]*"labels"\s*:\s*\{)'  # FiftyOne
 )
 _SUFFIXES = (".json", ".jsonl", ".ndjson", ".xml", ".csv", ".tsv", ".parquet")
 _DEEPEST = 2  # As in `data/train/metadata.jsonl`

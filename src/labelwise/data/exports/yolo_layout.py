@@ -1,11 +1,13 @@
 """The images of a YOLO data set, each with its label file and its split."""
 
 import os
+import re
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
+from labelwise.data.exports.documents import head_of
 from labelwise.data.exports.source import Source
 from labelwise.data.exports.subsets import split_named
 from labelwise.data.exports.yolo_config import Config, has_config, is_names_file
@@ -19,6 +21,9 @@ from labelwise.errors import LabelwiseError, listed
 # ruff: noqa: PTH118 - pathlib takes seconds over a large data set
 
 _IMAGE_FOLDERS = ("images", "JPEGImages")
+_NUMBER = r"[-+]?\d[\d.]*(?:,\d+)?(?:e[-+]?\d+)?"
+_BOX = re.compile(rf"\s*{_NUMBER}(?:\s+{_NUMBER})*\s*$|.*[\s,](?:0?[.,]\d+[\s,]*){{3}}", re.I)
+_SAMPLED = 30
 
 
 class Pair(NamedTuple):
@@ -32,9 +37,16 @@ def is_yolo(folder: Path) -> bool:
     if has_config(folder):
         return True
     images = mirrored(folder.absolute(), "labels", "images")
-    if any(_label_files(images)):
-        return True
-    return any(_label_file(folder.absolute(), name) for name in islice(image_names(folder), 1000))
+    beside = (_label_file(folder.absolute(), name) for name in islice(image_names(folder), 1000))
+    files = [file for file, _ in islice(_label_files(images), 1000)] or list(filter(None, beside))
+    heads = list(islice(filter(None, (head_of(Path(file)) for file in files)), _SAMPLED))
+    return bool(files) and 2 * sum(map(holds_boxes, heads)) >= len(heads)
+
+
+def holds_boxes(text: str) -> bool:
+    """Whether a text file starts with a class number or a box, and not with tags."""
+    lines = (line for line in text.splitlines() if line.strip() and not line.startswith("#"))
+    return _BOX.match(next(lines, "")[:200]) is not None
 
 
 def pairs_of(source: Source, config: Config | None) -> tuple[Path, list[Pair]]:

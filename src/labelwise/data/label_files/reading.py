@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from labelwise.data.exports import coco_json, cvat, documents, folders, image_folder, label_studio
+from labelwise.data.exports import coco_json, cvat, documents, fiftyone, folders, image_folder, label_studio
 from labelwise.data.exports.addresses import file_names, has_addresses
 from labelwise.data.exports.documents import Record
 from labelwise.data.exports.export import Export
@@ -21,11 +21,12 @@ from labelwise.data.table.label_file import LabelFile
 from labelwise.data.table.label_table import LabelTable, read_label_table
 from labelwise.data.table.locate import locate
 from labelwise.data.table.options import Options
+from labelwise.data.tags.labels import holds_tags, read_as_labels
 from labelwise.errors import LabelwiseError
 
 # A comment or a code fence above JSON is refused as JSON, and does not turn the file into a table.
 _JSON = re.compile(r'((#|//|/\*|```).*\n\s*)*(\{\s*"|\[\s*(\{|\]\s*$))')
-_FORMATS = "Label Studio's export, CVAT for images, COCO's JSON, YOLO's labels or a Hugging Face image folder"
+_FORMATS = "an export of Label Studio, CVAT, COCO, YOLO, FiftyOne or Hugging Face"
 
 
 def read_label_file(
@@ -36,6 +37,8 @@ def read_label_file(
     known = like.manifest.labels if like else None
     source = Source(Path(str(path)).expanduser(), options, find_images, known)
     with documents.without_collection():
+        if holds_tags(source.path):
+            return read_as_labels(source)
         export = _read_folder(source, like) if source.path.is_dir() else _read_export(source)
     if export:
         return export
@@ -88,6 +91,8 @@ def _read_json(source: Source, records: Sequence[Record]) -> Export:
     first = records[0][1]
     if len(records) == 1 and coco_json.is_coco(first):
         return coco_json.read_coco_json(source, first)
+    if len(records) == 1 and fiftyone.is_fiftyone(first):
+        return fiftyone.read_fiftyone(source, first)
     if "file_name" not in first and label_studio.is_task(first):
         return label_studio.read_tasks(source, records)
     if "file_name" not in first and any(label_studio.is_flat(fields) for _, fields in records):
@@ -100,8 +105,13 @@ def _read_folder(source: Source, like: LabelFile | None) -> LabelFile:
     if not files and is_yolo(source.path):
         return read_yolo(source)
     if not files:
+        from labelwise.data.sidecars.folder import read_sidecars  # It imports Pillow and lxml.
+
+        if export := read_sidecars(source):
+            return export
         raise LabelwiseError(
-            f"{source.path} is a folder, and does not hold {_FORMATS}. "
+            f"{source.path} is a folder, and has no pictures with keywords or label files. "
+            f"Nor is it {_FORMATS}. "
             "Name the label table, or use data=folder."
         )
     parts: list[LabelFile] = []

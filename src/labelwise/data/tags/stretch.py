@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 DECISIONS = ("yes", "ask", "no")
+ANSWERED, KEYWORD_PATH = "answered", "keyword_path"  # Columns that only some files have
 YES, ASK, NO = range(len(DECISIONS))
 
 
@@ -19,3 +20,5 @@ class Tags:
     label_of: NDArray[np.integer]
     decision: NDArray[np.integer]  # With no promise, yes where it is `predicted` and otherwise no
     probability: NDArray[np.float32]
+    answered: NDArray[np.bool_] | None = None  # Where a person's answer took the model's place
+    keyword_paths: tuple[str, ...] = ()

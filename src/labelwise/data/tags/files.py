@@ -1,7 +1,9 @@
 """Reading what `predict` and `tag` write, a stretch at a time."""
 
 import io
+import re
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -9,13 +11,17 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from pyarrow import compute, csv, json, parquet
 
-from labelwise.audit.tags import DECISIONS, NO, YES, Tags
-from labelwise.audit.task_files import read_tasks
+from labelwise.data.exports.documents import head_of
+from labelwise.data.table.sheet import read_sheet
 from labelwise.data.table.spreadsheet import from_text
+from labelwise.data.table.text import Code, clean, code_of, number
+from labelwise.data.tags.stretch import ANSWERED, DECISIONS, KEYWORD_PATH, NO, YES, Tags
+from labelwise.data.tags.tasks import read_tasks
 from labelwise.errors import LabelwiseError, listed
 
 _NEEDED = {"image": pa.string(), "label": pa.string(), "probability": pa.float32(), "predicted": pa.bool_()}
-_SCHEMA = pa.schema(_NEEDED | {"decision": pa.string()})
+_SCHEMA = pa.schema(_NEEDED | {"decision": pa.string(), ANSWERED: pa.bool_(), KEYWORD_PATH: pa.string()})
+_AS_WRITTEN = re.compile(r'image,label,probability,.*\n"')
 _STRETCH_BYTES, _STRETCH_ROWS = 2**20, 2**14
 _CURE = "Name the file or the folder of shards that `predict` or `tag` wrote, and not an edited copy."
 
@@ -46,12 +52,17 @@ def read_tags(source: Path) -> Iterator[Tags]:
             raise LabelwiseError(f"Cannot read tags from {file} ({cause}). {_CURE}") from error
 
 
+def parquet_headings(file: Path) -> list[str]:
+    with suppress(OSError, pa.ArrowException):  # The reader of tables says what is wrong
+        return list(parquet.read_schema(file).names)
+    return []
+
+
 def _read_table(file: Path) -> Iterator[Tags]:
-    readers = {".csv": _csv_rows, ".parquet": _parquet_rows, ".jsonl": _json_rows}
-    if (suffix := file.suffix.lower()) not in readers:
-        raise ValueError(f"its name does not end in {listed([*readers, '.json'])}")
-    before = int(suffix == ".csv")  # Rows, as a spreadsheet numbers them
-    for rows in filter(len, readers[suffix](file)):
+    as_text = _csv_rows if _AS_WRITTEN.match(head_of(file)) else _resaved_rows
+    read = {".parquet": _parquet_rows, ".jsonl": _json_rows}.get(file.suffix.lower(), as_text)
+    before = int(read is as_text)  # Rows, as a spreadsheet numbers them
+    for rows in filter(len, read(file)):
         for name in _NEEDED:
             if name not in rows.column_names or rows[name].null_count == len(rows) > 1:
                 raise ValueError(f"the column {name} is missing or empty")
@@ -61,18 +72,26 @@ def _read_table(file: Path) -> Iterator[Tags]:
             rows[name].cast(pa.string()).combine_chunks().dictionary_encode() for name in ("image", "label")
         ]
         images, labels = (each.dictionary.to_pylist() for each in names)
-        if suffix == ".csv":
+        if read is _csv_rows:
             images, labels = list(map(from_text, images)), list(map(from_text, labels))
         image_of, label_of = (each.indices.to_numpy() for each in names)
         probability = rows["probability"].cast(pa.float32()).to_numpy()
-        yield Tags(images, labels, image_of, label_of, _decisions(rows, before), probability)
+        if (is_odd := (probability < 0) | (probability > 1)).any():
+            raise ValueError(f"the probability in row {before + is_odd.argmax() + 1} is not between 0 and 1")
+        given = {name: rows[name] for name in rows.column_names if rows[name].null_count < len(rows)}
+        answered = given[ANSWERED].fill_null(False).to_numpy() if ANSWERED in given else None
+        paths = given[KEYWORD_PATH].drop_null().unique().to_pylist() if KEYWORD_PATH in given else []
+        decisions = _decisions(rows, before)
+        yield Tags(
+            images, labels, image_of, label_of, decisions, probability, answered, tuple(map(from_text, paths))
+        )
         before += len(rows)
 
 
 def _decisions(rows: pa.Table, before: int) -> NDArray[np.integer]:
     if "decision" not in rows.column_names or rows["decision"].null_count == len(rows):
         return np.where(rows["predicted"].cast(pa.bool_()).to_numpy(), YES, NO)
-    places = compute.index_in(rows["decision"].cast(pa.string()), pa.array(DECISIONS))
+    places = compute.index_in(compute.utf8_lower(rows["decision"].cast(pa.string())), pa.array(DECISIONS))
     if (odd := compute.index(places.is_null(), True).as_py()) >= 0:
         raise ValueError(f"the decision in row {before + odd + 1} is none of {listed(DECISIONS)}")
     return np.asarray(places)
@@ -90,6 +109,17 @@ def _csv_rows(file: Path) -> Iterator[pa.Table]:
     with file.open("rb") as opened:
         for batch in csv.open_csv(opened, stretches, csv.ParseOptions(newlines_in_values=True), columns):
             yield pa.table(batch)
+
+
+def _resaved_rows(file: Path) -> Iterator[pa.Table]:
+    """What a spreadsheet has made of them. It fits in memory, since it fitted there."""
+    sheet, truths = read_sheet(file), {Code.YES: True, Code.NO: False, None: None}
+    parsers = {pa.string(): lambda cell: clean(cell) or None, pa.float32(): number}
+    parsers[pa.bool_()] = lambda cell: truths.get(code_of(cell))
+    columns = {field: column for field in _SCHEMA if (column := sheet.find(field.name))}
+    yield pa.table(
+        {it.name: pa.array(map(parsers[it.type], each.cells), it.type) for it, each in columns.items()}
+    )
 
 
 def _parquet_rows(file: Path) -> Iterator[pa.Table]:

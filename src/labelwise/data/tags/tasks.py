@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 import numpy as np
 
 from labelwise import atomic
-from labelwise.audit.tags import ASK, NO, YES, Tags
+from labelwise.data.tags.stretch import ANSWERED, ASK, NO, YES, Tags
 
 _STRETCH_BYTES = 2**16
 
@@ -18,19 +18,22 @@ _STRETCH_BYTES = 2**16
 def read_tasks(file: Path, config: Path) -> Iterator[Tags]:
     """Only the labelling interface, `config`, lists every label. Tasks hold no probabilities."""
     with atomic.named_damage(config, ElementTree.ParseError, KeyError):
-        labels = [choice.attrib["value"] for choice in ElementTree.parse(config).iter("Choice")]
+        choices = list(ElementTree.parse(config).iter("Choice"))
+        labels = [choice.attrib["value"] for choice in choices]
+    paths = tuple(filter(None, (choice.get("hint") for choice in choices)))
     with file.open(encoding="utf-8") as opened:
         while lines := opened.readlines(_STRETCH_BYTES):
             tasks = [json.loads(text) for line in lines if (text := line.strip("[],\n"))]
             try:
                 images = [unquote(task["data"]["image"].split("?d=", 1)[1]) for task in tasks]
                 decision = np.array([_decisions(task, labels) for task in tasks], np.int8)
+                named = [task["data"].get(ANSWERED, ()) for task in tasks]
+                answered = np.array([label in each for each in named for label in labels], bool)
             except (LookupError, TypeError, AttributeError) as error:
                 raise ValueError("it holds other things than tasks with predictions") from error
             image_of, label_of = np.indices((len(images), len(labels))).reshape(2, -1)
-            yield Tags(
-                images, labels, image_of, label_of, decision.ravel(), np.zeros(decision.size, np.float32)
-            )
+            probability = np.zeros(decision.size, np.float32)
+            yield Tags(images, labels, image_of, label_of, decision.ravel(), probability, answered, paths)
 
 
 def _decisions(task: dict[str, Any], labels: list[str]) -> list[int]:

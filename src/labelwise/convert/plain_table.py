@@ -1,0 +1,80 @@
+"""Any labels as one table that is read back without guessing: a row an image, and a column a label."""
+
+import csv
+import json
+import os
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+
+from labelwise.data.keywords import paths_by_label
+from labelwise.data.manifest import ASKED, PRESENT, UNKNOWN, Manifest
+from labelwise.data.table.files import MAX_CELLS
+from labelwise.data.table.own_columns import CHOSEN, DECIDED, OWN_HEADINGS, PATHS, listing, origin_cells
+from labelwise.data.table.spreadsheet import as_text
+from labelwise.data.table.text import folded, is_picture
+from labelwise.errors import LabelwiseError
+
+_MARKS = np.array(["0", "1", "?"])  # −1 indexes the last
+_TAKEN = ("image", "split", "group", "label", "value", *OWN_HEADINGS)
+
+
+def write_plain_table(path: Path, manifest: Manifest, splits: Sequence[str] | None = None) -> None:
+    """The images are named from the table's own folder. The caller makes the write atomic."""
+    about = {"image": _names_from(path.parent, manifest)}
+    if splits is not None:
+        about["split"] = list(splits)
+    if any(manifest.group_names()):
+        about["group"] = manifest.group_names()
+    is_too_wide = (len(manifest) + 1) * (len(manifest.labels) + len(_TAKEN)) > MAX_CELLS
+    rows = _as_lists(manifest) if is_too_wide else label_cells(manifest)
+    with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
+        table = csv.writer(file, lineterminator="\n")
+        table.writerow([*about, *next(rows)])
+        for cells, *start in zip(rows, *about.values(), strict=True):
+            table.writerow([*map(as_text, start), *cells])
+
+
+def label_cells(manifest: Manifest) -> Iterator[list[str]]:
+    """The headings, and then each image's cells. `decided_by_model` is always there, and marks it as ours."""
+    labels, origins = manifest.labels, manifest.all_origins()
+    paths = paths_by_label(labels, manifest.keyword_paths)
+    path_of = np.array([paths.get(label, "") for label in labels], object)
+    own = [PATHS] * bool(paths) + [CHOSEN] * (manifest.origins is not None and ASKED in origins) + [DECIDED]
+    yield [*map(_heading, labels), *own]
+
+    @lru_cache(maxsize=64)
+    def decided(row: bytes) -> dict[str, str]:
+        return dict(zip((CHOSEN, DECIDED), origin_cells(labels, np.frombuffer(row, np.int8)), strict=True))
+
+    for targets, row in zip(manifest.targets, origins, strict=True):
+        about = decided(row.tobytes()) | {PATHS: listing(filter(None, path_of[targets == PRESENT]), ",")}
+        yield [*_MARKS[targets].tolist(), *(as_text(about[heading]) for heading in own)]
+
+
+def _heading(label: str) -> str:
+    is_taken = folded(label) in _TAKEN or label.endswith("label)") or is_picture(label)
+    return as_text(f"{label} (label)" if is_taken else label)
+
+
+def _as_lists(manifest: Manifest) -> Iterator[list[str]]:
+    """For more cells than a table may have. A list cannot say unknown, or who decided."""
+    if manifest.origins is not None or manifest.targets.min() == UNKNOWN:
+        raise LabelwiseError(
+            f"{len(manifest):,} images × {len(manifest.labels):,} labels are past a table's limit of "
+            f"{MAX_CELLS:,} cells. Convert a part of the images, or choose labels with data.labels=[a,b]."
+        )
+    paths = paths_by_label(manifest.labels, manifest.keyword_paths)
+    names = np.array([paths.get(label, label) for label in manifest.labels], object)
+    yield ["labels"]
+    for targets in manifest.targets:
+        yield [json.dumps(names[targets == PRESENT].tolist(), ensure_ascii=False)]
+
+
+def _names_from(folder: Path, manifest: Manifest) -> list[str]:
+    """A name that is absolute stays so."""
+    root, folder = manifest.root.resolve(), folder.resolve()
+    start = Path(os.path.relpath(root, folder) if root.drive == folder.drive else root).as_posix()
+    return [name if start == "." else Path(start, name).as_posix() for name in manifest.images.tolist()]

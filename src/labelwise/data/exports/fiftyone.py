@@ -1,0 +1,106 @@
+"""FiftyOne's `labels.json` and `samples.json`: https://docs.voxel51.com/user_guide/export_datasets.html."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from labelwise.data.exports.coco_index import cause_of
+from labelwise.data.exports.documents import Fields
+from labelwise.data.exports.export import Annotation, Export, export_of
+from labelwise.data.exports.source import Source
+from labelwise.data.manifest import BY_MODEL, GIVEN
+from labelwise.data.table.text import SPLITS
+from labelwise.errors import LabelwiseError, listed
+
+_LISTS = ("classifications", "detections", "polylines", "keypoints")
+
+
+def is_fiftyone(fields: Fields) -> bool:
+    is_by_name = isinstance(fields.get("labels"), dict) and fields.keys() <= {"labels", "classes"}
+    return is_by_name or isinstance(fields.get("samples"), list)
+
+
+def read_fiftyone(source: Source, dataset: Fields) -> Export:
+    source.remarks.note("Read as FiftyOne's export.")
+    try:
+        classes = list(map(str, dataset.get("classes") or ()))
+        images, keys = (
+            _samples(source, dataset["samples"]) if "samples" in dataset else (_by_name(source, dataset), [])
+        )
+        annotations = [
+            Annotation(
+                f"image {name}", name, found and [_name(each, classes) for each in found], subset=split
+            )
+            for name, found, split in images
+        ]
+        is_predicted = np.array([_is_predicted(found or []) for _, found, _ in images], bool)
+    except (AttributeError, LookupError, TypeError) as error:
+        raise LabelwiseError(
+            f"{source.path} is not as FiftyOne writes it ({cause_of(error)}). Export it again."
+        ) from error
+    export = export_of(source, annotations, classes, keys=keys)
+    if not is_predicted.any():
+        return export
+    source.remarks.note("Labels with a confidence below 1 are taken for a model's.")
+    predicted = {name for (name, _, _), is_models in zip(images, is_predicted, strict=True) if is_models}
+    origins = np.full_like(export.manifest.targets, GIVEN)
+    origins[[place.removeprefix("image ") in predicted for place in export.places]] = BY_MODEL
+    return replace(export, manifest=replace(export.manifest, origins=origins))
+
+
+def _by_name(source: Source, dataset: Fields) -> list[tuple[str, list[Any] | None, str]]:
+    """The names have no suffix, and start from the folder `data`."""
+    start = "data/" * (source.root / "data").is_dir()
+    return [
+        (name if name[:1] == "/" else start + name, _listed(each), "")
+        for name, each in dataset["labels"].items()
+    ]
+
+
+def _samples(
+    source: Source, samples: list[Fields]
+) -> tuple[list[tuple[str, list[Any] | None, str]], list[str]]:
+    """The fields that `data.labels` names, or else all that hold labels and are not predictions."""
+    held: dict[str, list[Any]] = {}
+    for sample in samples:
+        for key, value in sample.items():
+            if (
+                isinstance(value, dict)
+                and value.keys() & {"label", *_LISTS}
+                and key not in source.options.ignore
+            ):
+                held.setdefault(key, []).extend(_listed(value) or [])
+    asked = [key for key in held if key in source.options.labels]
+    keys = asked or [key for key in held if not _is_predicted(held[key])] or list(held)
+    source.remarks.note(f"Labels from {listed(keys) or 'the tags'}.")
+    images = []
+    for sample in samples:
+        tags = sample.get("tags") or []
+        lists = [found for key in keys if (found := _listed(sample.get(key))) is not None]
+        lists += [] if keys else [[tag for tag in tags if tag.lower() not in SPLITS]]
+        split = next((tag for tag in tags if tag.lower() in SPLITS), "")
+        images.append(
+            (str(sample["filepath"]), [each for found in lists for each in found] if lists else None, split)
+        )
+    return images, [*held, *source.options.ignore]
+
+
+def _listed(value: Any) -> list[Any] | None:
+    """One label or several, each a name, a class number or an object. None where nobody has looked."""
+    if isinstance(value, dict):
+        value = next((value[key] for key in _LISTS if key in value), value)
+    found = value if isinstance(value, list) else [value]
+    kept = [each for each in found if (each["label"] if isinstance(each, dict) else each) is not None]
+    return None if value is None else kept
+
+
+def _name(label: Any, classes: list[str]) -> str:
+    label = label["label"] if isinstance(label, dict) else label
+    if classes and isinstance(label, int) and not 0 <= label < len(classes):
+        raise IndexError(f"class {label} is not among the {len(classes):,} that it lists")
+    return classes[label] if classes and isinstance(label, int) else str(label)
+
+
+def _is_predicted(labels: list[Any]) -> bool:
+    return any(isinstance(each, dict) and each.get("confidence") not in (None, 1) for each in labels)

@@ -1,0 +1,96 @@
+"""A batch of tags as labels: yes is present, no is absent and ask is unknown, all on a model's word."""
+
+import re
+from dataclasses import replace
+from os.path import join, lexists, realpath
+from pathlib import Path
+
+import numpy as np
+
+from labelwise.data.exports.documents import head_of
+from labelwise.data.exports.export import Annotation, Export, export_of, require_size
+from labelwise.data.exports.source import Source
+from labelwise.data.manifest import ASKED, BY_MODEL
+from labelwise.data.table.files import read_grid
+from labelwise.data.table.matching import match_labels
+from labelwise.data.table.messages import Remarks
+from labelwise.data.table.own_columns import TAG_HEADINGS
+from labelwise.data.tags.stretch import NO, YES
+from labelwise.errors import LabelwiseError
+
+# ruff: noqa: PTH118 - pathlib takes seconds over a large batch
+
+_OWN_TASK = re.compile(r'\[\n\{"data": \{"image": "[^"]*", "note": .*"model_version": "labelwise"')
+_TRIED = 200
+_BIT = np.array([1, 2, 4], np.int8)  # Of each decision that a cell was given
+
+
+def holds_tags(path: Path) -> bool:
+    """Also after a spreadsheet has saved them."""
+    if path.is_dir():
+        return any(file.is_file() and holds_tags(file) for file in sorted(path.glob("part-[0-9]*"))[:1])
+    head = head_of(path)
+    if head.startswith("PAR1"):
+        from labelwise.data.tags.files import parquet_headings
+
+        head = ",".join(parquet_headings(path))
+    elif head.startswith("PK") and path.suffix.lower() == ".xlsx":
+        head = "\n".join(map(",".join, read_grid(path, None, Remarks()).rows[:20]))
+    lines = (set(re.split(r'\s*[,;|\t:"{]+\s*', line.strip().lower())) for line in head.splitlines()[:20])
+    return bool(_OWN_TASK.match(head)) or any(cells.issuperset(TAG_HEADINGS) for cells in lines)
+
+
+def read_as_labels(source: Source) -> Export:
+    from labelwise.data.tags.files import read_tags
+
+    source.remarks.note("Read as a model's tags: yes is present, no is absent, and ask is unknown.")
+    images: dict[str, int] = {}
+    labels: dict[str, int] = {}
+    stretches, paths = [], set()
+    for tags in read_tags(source.path):
+        rows = np.array([images.setdefault(name, len(images)) for name in tags.images], np.int32)
+        columns = np.array([labels.setdefault(name, len(labels)) for name in tags.labels], np.int32)
+        require_size(source, len(labels), len(images))
+        stretches.append(((rows[tags.image_of], columns[tags.label_of]), _BIT[tags.decision], tags.answered))
+        paths.update(tags.keyword_paths)
+    said, origins = (np.full((len(images), len(labels)), fill, np.int8) for fill in (0, BY_MODEL))
+    for cells, bits, answered in stretches:
+        np.bitwise_or.at(said, cells, bits)
+        if answered is not None:
+            origins[cells] = np.where(answered, ASKED, BY_MODEL)
+    if (is_torn := ~np.isin(said, [0, *_BIT])).any():
+        source.remarks.warn(f"Two rows disagree in {is_torn.sum():,} cells, so those are unknown.")
+    names = np.array(list(labels), object)
+    annotations = [
+        Annotation(
+            f"image {image}",
+            image,
+            names[row == _BIT[YES]].tolist(),
+            names[~np.isin(row, _BIT[[YES, NO]])].tolist(),
+        )
+        for image, row in zip(images, said, strict=True)
+    ]
+    rooted = replace(source, options=replace(source.options, root=_root(source, list(images))))
+    export = export_of(rooted, annotations, labels, is_exhaustive=False)
+    kept = list(match_labels(export.manifest.labels, list(labels)).values())
+    origins = (
+        origins[:, kept]
+        if len(kept) == len(export.manifest.labels)
+        else np.full_like(export.manifest.targets, BY_MODEL)
+    )
+    manifest = replace(export.manifest, origins=origins, keyword_paths=tuple(sorted(paths)))
+    return replace(export, manifest=manifest, settled=source.options)
+
+
+def _root(source: Source, images: list[str]) -> Path:
+    """The names are as they were typed, so they start from wherever the command ran."""
+    if source.options.root:
+        return source.options.root
+    folders, tried = (source.path.absolute().parent, Path.cwd()), images[:: 1 + len(images) // _TRIED]
+    found = [[realpath(path) for name in tried if lexists(path := join(each, name))] for each in folders]
+    if all(found) and found[0] != found[1] and source.find_images:
+        raise LabelwiseError(
+            f"{source.path}: its images could be those beneath {folders[0]} or beneath {folders[1]}. "
+            "Name the folder in which they were tagged with data.root=FOLDER."
+        )
+    return folders[len(found[1]) > len(found[0])]
