@@ -12,9 +12,9 @@ import pandas as pd
 import pytest
 from commands import refusal
 
-from labelwise.audit import tag_files
 from labelwise.cli.main import main
 from labelwise.data.table.label_table import read_label_table
+from labelwise.data.tags import files as tag_files
 from labelwise.runs.folder import RunFolder
 
 RATES = {"dog": 0.4, "=café, noir": 0.2, "007": 0.03, "NA": 0.3}

@@ -61,7 +61,7 @@ def with_own_columns(manifest: Manifest, sheet: Sheet, image_of: NDArray[np.intp
 
 
 def refuse_tags(sheet: Sheet) -> None:
-    if all(map(sheet.find, TAG_HEADINGS)):
+    if all(map(sheet.find, TAG_HEADINGS)) and not sheet.find("value"):
         raise LabelwiseError(
             f"{sheet.path} holds a model's tags, which are not a person's answers. "
             "Name a table that a person filled in, such as one of image, label and value."

@@ -21,7 +21,8 @@ from labelwise.errors import LabelwiseError, listed
 
 _NEEDED = {"image": pa.string(), "label": pa.string(), "probability": pa.float32(), "predicted": pa.bool_()}
 _SCHEMA = pa.schema(_NEEDED | {"decision": pa.string(), ANSWERED: pa.bool_(), KEYWORD_PATH: pa.string()})
-_AS_WRITTEN = re.compile(r'image,label,probability,.*\n"')
+_AS_WRITTEN = re.compile(r'image,label,probability,(?!.*value).*\n("|$)')  # A spreadsheet drops the quotes.
+_MOST_RESAVED_BYTES = 2**27
 _STRETCH_BYTES, _STRETCH_ROWS = 2**20, 2**14
 _CURE = "Name the file or the folder of shards that `predict` or `tag` wrote, and not an edited copy."
 
@@ -59,7 +60,8 @@ def parquet_headings(file: Path) -> list[str]:
 
 
 def _read_table(file: Path) -> Iterator[Tags]:
-    as_text = _csv_rows if _AS_WRITTEN.match(head_of(file)) else _resaved_rows
+    is_streamed = _AS_WRITTEN.match(head_of(file)) or file.stat().st_size > _MOST_RESAVED_BYTES
+    as_text = _csv_rows if is_streamed else _resaved_rows
     read = {".parquet": _parquet_rows, ".jsonl": _json_rows}.get(file.suffix.lower(), as_text)
     before = int(read is as_text)  # Rows, as a spreadsheet numbers them
     for rows in filter(len, read(file)):
@@ -112,14 +114,23 @@ def _csv_rows(file: Path) -> Iterator[pa.Table]:
 
 
 def _resaved_rows(file: Path) -> Iterator[pa.Table]:
-    """What a spreadsheet has made of them. It fits in memory, since it fitted there."""
-    sheet, truths = read_sheet(file), {Code.YES: True, Code.NO: False, None: None}
-    parsers = {pa.string(): lambda cell: clean(cell) or None, pa.float32(): number}
-    parsers[pa.bool_()] = lambda cell: truths.get(code_of(cell))
-    columns = {field: column for field in _SCHEMA if (column := sheet.find(field.name))}
-    yield pa.table(
-        {it.name: pa.array(map(parsers[it.type], each.cells), it.type) for it, each in columns.items()}
-    )
+    """What a spreadsheet has made of them. A person may have added a column `value`, with answers."""
+    sheet, cells = read_sheet(file), {}
+    parsers = {pa.string(): lambda cell: clean(cell) or None, pa.float32(): number, pa.bool_(): _truth}
+    for field in _SCHEMA:
+        column = sheet.find(field.name)
+        cells[field.name] = list(map(parsers[field.type], column.cells if column else [""] * len(sheet.body)))
+    for row, cell in enumerate(value.cells if (value := sheet.find("value")) else ()):
+        if code_of(cell) is None:
+            raise LabelwiseError(f"{sheet.at(row)}: value is {clean(cell)!r}. Write 1, 0 or ?.")
+        if (answer := _truth(cell)) is not None:
+            cells["predicted"][row], cells[ANSWERED][row] = answer, True
+            cells["decision"][row] = cells["decision"][row] and DECISIONS[YES if answer else NO]
+    yield pa.table(cells, _SCHEMA)
+
+
+def _truth(cell: str) -> bool | None:
+    return code is Code.YES if (code := code_of(cell)) in (Code.YES, Code.NO) else None
 
 
 def _parquet_rows(file: Path) -> Iterator[pa.Table]:
