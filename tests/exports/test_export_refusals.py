@@ -6,9 +6,10 @@ import pytest
 from exports import written
 from exports.written import write
 
-from labelwise.data.exports import export, first_look, source
+from labelwise.data.exports import first_look, source
 from labelwise.data.label_files.reading import read_label_file
 from labelwise.data.manifest import Manifest
+from labelwise.data.table import vocabulary
 from labelwise.errors import LabelwiseError
 
 LINE = '{"file_name": "a.jpg", "labels": ["cat"]}\n'
@@ -88,7 +89,7 @@ def test_a_folder_with_no_export_or_with_two(tmp_path):
 @pytest.mark.parametrize("limit", ["MAX_BYTES", "MAX_LABELS", "MAX_TARGETS"])
 def test_the_limits(tmp_path, monkeypatch, write, limit):
     path = write(tmp_path, Manifest.of("/", ["a.jpg"], ["cat", "dog"], [[1, 1]]))
-    monkeypatch.setattr(source if limit == "MAX_BYTES" else export, limit, 1)
+    monkeypatch.setattr(source if limit == "MAX_BYTES" else vocabulary, limit, 1)
     with pytest.raises(LabelwiseError, match="limit"):
         read_label_file(path)
 
@@ -104,7 +105,7 @@ def test_the_limits(tmp_path, monkeypatch, write, limit):
     ],
 )
 def test_too_many_labels_are_refused_before_the_end_is_reached(tmp_path, monkeypatch, name, start, entry):
-    monkeypatch.setattr(export, "MAX_LABELS", 3)
+    monkeypatch.setattr(vocabulary, "MAX_LABELS", 3)
     monkeypatch.setattr(first_look, "_FIRST_RECORDS", 5)
     damaged = start + "".join(map(entry.format, range(9))) + "<<,{"
     with pytest.raises(LabelwiseError, match="labels or more"):

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from labelwise.data.table import cells
+from labelwise.data.table import vocabulary
 from labelwise.data.table.sheet import Column
 from labelwise.errors import LabelwiseError
 
@@ -38,11 +38,11 @@ def test_a_label_for_each_image_takes_less_memory_than_the_matrix(write, name, h
 
 def test_a_wide_table_is_refused_without_comparing_each_column_with_every_other(read, monkeypatch):
     labels, comparisons = 1000, []
-    monkeypatch.setattr(cells, "MAX_LABELS", labels - 1)
+    monkeypatch.setattr(vocabulary, "MAX_LABELS", labels - 1)
     monkeypatch.setattr(Column, "__eq__", lambda one, other: comparisons.append(1) or one is other)
     monkeypatch.setattr(Column, "__hash__", lambda column: comparisons.append(1) or id(column))
     header = ",".join(f"tag{k}" for k in range(labels))
     rows = "".join(f"{row}.jpg{',0,1' * (labels // 2)}\n" for row in range(6))
-    with pytest.raises(LabelwiseError, match="1,000 labels for 6 images"):
+    with pytest.raises(LabelwiseError, match="1,000 labels or more"):
         read(f"image,{header}\n{rows}")
     assert len(comparisons) < 50 * labels

@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 from labelwise.data.table.label_table import read_label_table
 from labelwise.data.table.spreadsheet import as_text, from_text
 from labelwise.errors import LabelwiseError
+from labelwise.review.corrections import TableEditor
 
 WORDS = ["cat", "train", "N/A", "0", "17", "café", "no-vest", "photo", "<b>", "o'clock", "Öl", "x"]
 PHRASES = ["hot dog", "No Finding", "traffic light"]
@@ -129,10 +130,10 @@ def test_writing_a_cell_in_the_tables_spelling_changes_that_target_alone(folder,
     read = read_label_table(folder / "before.csv", find_images=False)
     image, label = np.random.default_rng(seed).integers(targets.shape)
     targets[image, label] ^= 1
-    rows, spelling = [list(row) for row in read.sheet.rows], read.layout.spellings[label]
-    rows[read.sheet.body[read.first_positions[image]]][read.layout.columns[label]] = (
-        spelling.present if targets[image, label] else spelling.absent
-    )
+    rows = [list(row) for row in read.sheet.rows]
+    changes = {labels[label]: bool(targets[image, label])}
+    for index, (row,) in TableEditor.of(read).corrected(image, changes).items():
+        rows[index] = row
     pd.DataFrame(rows).to_csv(folder / "after.csv", header=False, index=False)
     assert_reads_as(folder / "after.csv", images, labels, targets)
 

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 from labelwise.data.table.label_table import read_label_table
-from labelwise.data.table.layout import ColumnPerLabel, NameLists, RowPerLabel, Spelling
+from labelwise.data.table.schema import ColumnPerLabel, NameLists, RowPerLabel
 from labelwise.errors import LabelwiseError
 
 
@@ -100,7 +100,8 @@ def test_findings_among_other_facts(read):
 def test_a_count_and_a_short_header_over_plus_minus_one(read):
     table = read("2\n5_o_Clock_Shadow Bald Male \n01.jpg -1  1  1\n02.jpg  1 -1 -1\n")
     assert said(table) == {"01.jpg": ["Bald", "Male"], "02.jpg": ["5_o_Clock_Shadow"]}
-    assert table.layout == ColumnPerLabel((1, 2, 3), (Spelling("1", "-1"),) * 3)
+    assert table.schema.layout == ColumnPerLabel(("5_o_Clock_Shadow", "Bald", "Male"))
+    assert table.schema.minus_one == "absent"
 
 
 def test_one_heading_over_many_columns(read):
@@ -193,7 +194,7 @@ def test_pairs_that_a_long_table_leaves_out_are_unknown_beside_zeros(read):
     text = "ImageID,Source,LabelName,Confidence\n0a,human,/m/01,1\n0a,human,/m/02,0\n0b,crowd,/m/02,1\n"
     assert said(read(text)) == {"0a": ["/m/01"], "0b": ["?/m/01", "/m/02"]}
     assert said(read(text, blank="absent")) == {"0a": ["/m/01"], "0b": ["/m/02"]}
-    assert read(text).layout == RowPerLabel(2, 3, Spelling("1", "0"))
+    assert read(text).schema.layout == RowPerLabel("LabelName", "Confidence")
 
 
 @pytest.mark.parametrize(
@@ -208,7 +209,7 @@ def test_pairs_that_a_long_table_leaves_out_are_unknown_beside_zeros(read):
 )
 def test_a_space_or_comma_separates_only_names_that_recombine(read, heading, cells, separator):
     text = f"id,{heading}\n" + "".join(f'x{row},"{cell}"\n' for row, cell in enumerate(cells))
-    assert read(text).layout == NameLists((1,), separator)
+    assert read(text).schema.layout == NameLists((heading,), separator)
 
 
 def test_a_doubtful_separator_is_named_and_can_be_set(read):
@@ -221,7 +222,7 @@ def test_rows_that_disagree_leave_the_cell_unknown(read):
     table = read("image,cat,dog\na.jpg,1,1\nb.jpg,0,0\na.jpg,0,1\n")
     assert said(table) == {"a.jpg": ["?cat", "dog"], "b.jpg": []}
     assert "row 4" in table.remarks.warnings[0]
-    assert (table.sheet.body, table.image_of.tolist()) == ([1, 2, 3], [0, 1, 0])
+    assert (table.sheet.body, table.rows.image_of.tolist()) == ([1, 2, 3], [0, 1, 0])
 
 
 def test_labels_and_ignore_choose_columns_or_names(read, write):

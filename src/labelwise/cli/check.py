@@ -37,7 +37,13 @@ def main(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
 def _as_text(checked: "Checked") -> str:
     lines = []
     for path, notes in checked.reading.items():
-        lines += [path, *(f"  {note}" for note in notes), ""]
+        lines.append(path)
+        for note in notes:
+            if (schema := checked.schema.get(path)) and note == str(schema):
+                lines += ["  Schema", *(f"    {part:<11}{text}" for part, text in schema.described().items())]
+            else:
+                lines.append(f"  {note}")
+        lines.append("")
     splits = ", ".join(f"{name} {count:,}" for name, count in checked.splits.items())
     lines.append(f"images: {checked.images:,} ({splits})")
     lines.append(f"labels: {len(checked.labels):,}")

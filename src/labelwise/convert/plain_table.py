@@ -12,13 +12,12 @@ import numpy as np
 from labelwise.data.keywords import paths_by_label
 from labelwise.data.manifest import ASKED, PRESENT, UNKNOWN, Manifest
 from labelwise.data.table.files import MAX_CELLS
+from labelwise.data.table.own import heading_of
 from labelwise.data.table.own_columns import CHOSEN, DECIDED, OWN_HEADINGS, PATHS, listing, origin_cells
 from labelwise.data.table.spreadsheet import as_text
-from labelwise.data.table.text import folded, is_picture
 from labelwise.errors import LabelwiseError
 
 _MARKS = np.array(["0", "1", "?"])  # −1 indexes the last
-_TAKEN = ("image", "split", "group", "label", "value", *OWN_HEADINGS)
 
 
 def write_plain_table(path: Path, manifest: Manifest, splits: Sequence[str] | None = None) -> None:
@@ -28,7 +27,7 @@ def write_plain_table(path: Path, manifest: Manifest, splits: Sequence[str] | No
         about["split"] = list(splits)
     if any(manifest.group_names()):
         about["group"] = manifest.group_names()
-    is_too_wide = (len(manifest) + 1) * (len(manifest.labels) + len(_TAKEN)) > MAX_CELLS
+    is_too_wide = (len(manifest) + 1) * (len(manifest.labels) + len(OWN_HEADINGS) + len(about)) > MAX_CELLS
     rows = _as_lists(manifest) if is_too_wide else label_cells(manifest)
     with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
         table = csv.writer(file, lineterminator="\n")
@@ -43,7 +42,7 @@ def label_cells(manifest: Manifest) -> Iterator[list[str]]:
     paths = paths_by_label(labels, manifest.keyword_paths)
     path_of = np.array([paths.get(label, "") for label in labels], object)
     own = [PATHS] * bool(paths) + [CHOSEN] * (manifest.origins is not None and ASKED in origins) + [DECIDED]
-    yield [*map(_heading, labels), *own]
+    yield [*(as_text(heading_of(label)) for label in labels), *own]
 
     @lru_cache(maxsize=64)
     def decided(row: bytes) -> dict[str, str]:
@@ -52,11 +51,6 @@ def label_cells(manifest: Manifest) -> Iterator[list[str]]:
     for targets, row in zip(manifest.targets, origins, strict=True):
         about = decided(row.tobytes()) | {PATHS: listing(filter(None, path_of[targets == PRESENT]), ",")}
         yield [*_MARKS[targets].tolist(), *(as_text(about[heading]) for heading in own)]
-
-
-def _heading(label: str) -> str:
-    is_taken = folded(label) in _TAKEN or label.endswith("label)") or is_picture(label)
-    return as_text(f"{label} (label)" if is_taken else label)
 
 
 def _as_lists(manifest: Manifest) -> Iterator[list[str]]:

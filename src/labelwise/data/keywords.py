@@ -1,7 +1,7 @@
 """Keywords that have a path, as `Defects|Corrosion|rust` has. The label is the leaf."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import lru_cache
 
 from labelwise.data.table.text import folded, label_name
@@ -38,6 +38,26 @@ def labels_of_paths(paths: Iterable[str]) -> dict[str, str]:
         name for name, each in namesakes.items() if not all(ends_with(longest[name], it) for it in each)
     }
     return {path: path if likeness(leaf(path)) in shared else leaf(path) for path in distinct}
+
+
+def labels_by_image(keywords: Iterable[Collection[str]]) -> tuple[list[list[str]], tuple[str, ...]]:
+    """Each image's labels from its keywords, and the paths among those.
+
+    A bare keyword that repeats a part of a path adds nothing. A keyword that is used somewhere is also
+    present wherever one below it is.
+
+    Examples:
+        >>> labels_by_image([["Pets|cat", "Pets", "cat"], ["Wild|fox"], ["Wild"]])
+        ([['cat'], ['fox', 'Wild'], ['Wild']], ('Pets|cat', 'Wild|fox'))
+    """
+    own = []
+    for paths in keywords:
+        parts = {part for path in paths if LEVEL in path for part in path.split(LEVEL)}
+        own.append([path for path in paths if path not in parts])
+    label_of = labels_of_paths(path for paths in own for path in paths)
+    above = {path: [path.rsplit(LEVEL, up)[0] for up in range(path.count(LEVEL) + 1)] for path in label_of}
+    labels = [[label_of[each] for path in paths for each in above[path] if each in label_of] for paths in own]
+    return labels, tuple(path for path in label_of if LEVEL in path)
 
 
 def paths_by_label(labels: Sequence[str], paths: Iterable[str]) -> dict[str, str]:

@@ -1,11 +1,27 @@
 """From ties between pairs of images to groups."""
 
 from collections.abc import Hashable, Sequence
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+Key = TypeVar("Key")
+Numbers = NDArray[np.intp]
+
 _USUAL_COPIES, _MOST_COPIES = 10, 50
+
+
+def numbered(keys: Sequence[Key]) -> tuple[list[Key], Numbers]:
+    """The distinct keys in order of appearance, and each key's place among them."""
+    places: dict[Key, int] = {}
+    place_of = np.array([places.setdefault(key, len(places)) for key in keys], np.intp)
+    return list(places), place_of
+
+
+def firsts(numbers: Numbers) -> Numbers:
+    """Where each of the numbers from 0 first occurs."""
+    return np.unique(numbers, return_index=True)[1]
 
 
 def joined(*ties: Sequence[Hashable]) -> NDArray[np.intp]:

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 from labelwise.data.table import headings
+from labelwise.data.table.infer.lists import has_lists
+from labelwise.data.table.infer.packed import holds_masks
 from labelwise.data.table.label_file import LabelFile
 from labelwise.data.table.label_table import LabelTable
-from labelwise.data.table.lists import has_lists
-from labelwise.data.table.masks import as_masks
 from labelwise.data.table.sheet import Column
 from labelwise.data.table.text import clean, folded, is_picture
 
@@ -37,7 +37,7 @@ def other_columns(file: LabelFile, names: Sequence[str]) -> Columns:
             heading = column.name.removesuffix(_NO_LABEL)
             while heading in found:
                 heading += "_"
-            found[heading] = [column.cells[position] for position in file.first_positions]
+            found[heading] = [column.cells[position] for position in file.rows.first]
     if file.together is not None:
         found[SHARED_ROW] = [f"row-{number + 1}" for number in file.together.tolist()]
     return {heading: dict(zip(names, cells, strict=True)) for heading, cells in found.items()}
@@ -66,8 +66,6 @@ def safe_heading(heading: str, cells: Sequence[str], taken: set[str], group: str
         return heading + _NO_LABEL
     if folded(heading) == folded(group or ""):
         return heading
-    looks_like_labels = (
-        (column.sample and column.nearly_codes) or has_lists(column) or as_masks(column) != column
-    )
+    looks_like_labels = (column.sample and column.nearly_codes) or has_lists(column) or holds_masks(column)
     misleads = any(test(heading) for test in _MISLEADING) or column.share(is_picture) > 0.5
     return heading + _NO_LABEL * bool(misleads or (looks_like_labels and not headings.names_record(heading)))

@@ -14,8 +14,8 @@ from labelwise.data.manifest import ABSENT, PRESENT, UNKNOWN
 from labelwise.data.table.files import WHITESPACE
 from labelwise.data.table.label_file import LabelFile
 from labelwise.data.table.label_table import LabelTable
-from labelwise.data.table.layout import ColumnPerLabel, RowPerLabel
 from labelwise.data.table.matching import match_labels
+from labelwise.data.table.schema import ColumnPerLabel, RowPerLabel
 from labelwise.data.table.text import folded
 from labelwise.errors import LabelwiseError
 from labelwise.labelling.answers import Answers
@@ -45,7 +45,7 @@ class Style:
 
 
 def _can_be_written(table: LabelTable) -> bool:
-    layout = table.layout
+    layout = table.schema.layout
     is_long = isinstance(layout, RowPerLabel) and layout.value_column is not None
     is_wide = type(layout) is ColumnPerLabel and bool(layout.columns)
     return (is_long or is_wide) and table.sheet.delimiter not in (None, WHITESPACE)

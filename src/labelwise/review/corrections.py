@@ -1,7 +1,8 @@
 """Changing single labels in the rows of a user's table, in that table's own layout and spelling."""
 
+import json
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Self
 
@@ -9,11 +10,11 @@ import numpy as np
 
 from labelwise.data.table.label_file import LabelFile
 from labelwise.data.table.label_table import LabelTable
-from labelwise.data.table.layout import AnswerMap, ColumnPerLabel, NameLists, RowPerLabel, Spelling, Vector
 from labelwise.data.table.lists import may_be_gap, split_names
-from labelwise.data.table.masks import Masks
+from labelwise.data.table.schema import NameLists, RowPerLabel
+from labelwise.data.table.spread import entries, entry_columns
 from labelwise.data.table.text import Code, clean, code_of, label_name
-from labelwise.data.table.vectors import entries
+from labelwise.review.spellings import spellings_of
 
 Cells = list[str]
 Changes = Mapping[str, bool]  # Whether each label is present afterwards
@@ -26,70 +27,72 @@ class TableEditor:
         # The table's text for each label. Where `data.labels` is a file of names, that is a code.
         written = table.codes or {label: label for label in labels}
         self._spellings = {name.casefold(): code for name, code in written.items()}
+        self._indices = [column.index for column in table.sheet.named(table.schema.layout.columns)]
 
     @classmethod
     def of(cls, table: LabelFile) -> Self | None:
-        """None where a fix has no place: in an export, a map or a mask, or in a row that two images share."""
-        if not isinstance(table, LabelTable) or isinstance(table.layout, AnswerMap):
+        """None where a fix has no place: in an export, a map, a mask, a path or a shared row."""
+        if not isinstance(table, LabelTable):
             return None
-        sheet = table.sheet
-        shares_rows = len(set(sheet.body)) < len(sheet.body)
-        return None if shares_rows or any(isinstance(each, Masks) for each in sheet.columns) else cls(table)
+        schema, body = table.schema, table.sheet.body
+        has_paths = isinstance(schema.layout, NameLists) and schema.layout.levels
+        shares_rows = schema.subject or len(set(body)) < len(body)
+        return None if shares_rows or has_paths or schema.masks or schema.layout.kind == "map" else cls(table)
 
     def can_write(self, label: str) -> bool:
         """A label needs a column, a code, or a name that the table's separator would not split."""
-        layout = self.table.layout
+        layout = self.table.schema.layout
         if self.table.codes and label.casefold() not in self._spellings:
             return False
         if isinstance(layout, NameLists):
             name = self._written(label)
-            return split_names(layout.cell([name]), layout) == [name]
+            return split_names(_joined(layout, [name]), layout) == [name]
         return isinstance(layout, RowPerLabel) or label.casefold() in self._columns
 
     def corrected(self, image: int, changes: Changes) -> dict[int, list[Cells]]:
         """For each row of the sheet that changes, the rows that take its place: none, one or several."""
-        table = self.table
+        rows = self.table.rows
         corrected: dict[int, list[Cells]] = {}
         # Every rater's answer changes, so that the correction holds however the votes are counted.
-        for opinion in np.unique(table.opinion_of[table.image_of == image]):
-            indices = [table.sheet.body[position] for position in np.flatnonzero(table.opinion_of == opinion)]
+        for opinion in np.unique(rows.opinion_of[rows.image_of == image]):
+            indices = [rows.sheet.body[position] for position in np.flatnonzero(rows.opinion_of == opinion)]
             corrected |= self._corrected_rows(indices, changes)
         return corrected
 
     def _corrected_rows(self, indices: list[int], changes: Changes) -> dict[int, list[Cells]]:
-        sheet, layout = self.table.sheet, self.table.layout
+        sheet, layout = self.table.sheet, self.table.schema.layout
         before = {index: self._padded(sheet.rows[index]) for index in indices}
         rows = [list(cells) for cells in before.values()]
         # Adding first keeps an image's last row from being emptied and then filled again.
         for label, present in sorted(changes.items(), key=lambda change: not change[1]):
             if not self.can_write(label):
                 continue
-            if isinstance(layout, ColumnPerLabel):
-                self._set_column(rows, layout, label, present)
-            elif isinstance(layout, NameLists):
+            if isinstance(layout, NameLists):
                 self._set_in_lists(rows, layout, self._written(label), present)
-            else:
+            elif isinstance(layout, RowPerLabel):
                 self._set_row(rows, layout, self._written(label), present)
+            else:
+                self._set_column(rows, label, present)
         after = {index: [cells] if cells else [] for index, cells in zip(before, rows, strict=False)}
         after[max(before)] += rows[len(before) :]
         return {index: cells for index, cells in after.items() if cells != [before[index]]}
 
-    def _set_column(self, rows: list[Cells], layout: ColumnPerLabel, label: str, present: bool) -> None:
+    def _set_column(self, rows: list[Cells], label: str, present: bool) -> None:
         labels = self.table.manifest.labels
-        position = labels.index(label) if label in labels else self._columns[label.casefold()]
-        place, text = layout.columns[position], _spelt(layout.spellings[position], present)
+        place = self.table.places[labels.index(label) if label in labels else self._columns[label.casefold()]]
+        text, index = self._answers[place][present], self._indices
         for cells in rows:
-            if isinstance(layout, Vector):
-                cells[layout.cell] = _with_entry(cells[layout.cell], layout.length, place, text)
+            if self.table.schema.layout.kind == "vector":
+                cells[index[0]] = _with_entry(cells[index[0]], len(self._answers), place, text)
             else:
-                cells[place] = text
+                cells[index[place]] = text
 
     def _set_in_lists(self, rows: list[Cells], layout: NameLists, name: str, present: bool) -> None:
         def names_in(cell: str) -> list[str]:
             is_gap = may_be_gap(cell) and clean(cell) not in self.table.manifest.labels
             return [] if is_gap else split_names(cell, layout)
 
-        places = [(cells, column, names_in(cells[column])) for cells in rows for column in layout.columns]
+        places = [(cells, column, names_in(cells[column])) for cells in rows for column in self._indices]
         holders = [place for place in places if any(_same(name, other) for other in place[2])]
         if not present:
             for cells, column, names in holders:
@@ -99,15 +102,15 @@ class TableEditor:
             return
         room = [place for place in places if layout.separator or not place[2]]
         if not room:
-            rows.append(_another_row(rows, without=layout.columns))
-            room = [(rows[-1], layout.columns[0], [])]
+            rows.append(_another_row(rows, without=self._indices))
+            room = [(rows[-1], self._indices[0], [])]
         cells, column, names = room[0]
         cells[column] = self._list_cell(layout, [*names, name])
 
     def _set_row(self, rows: list[Cells], layout: RowPerLabel, name: str, present: bool) -> None:
-        label, value = layout.label_column, layout.value_column
+        label, value = self._indices[0], self._indices[1] if layout.value_column else None
         kept = [cells for cells in rows if cells]
-        if layout.key and (key := layout.key.fullmatch(clean(kept[0][label]))):
+        if layout.key and (key := re.fullmatch(layout.key, clean(kept[0][label]))):
             name = key[1] + key[2] + name
         holders = [cells for cells in kept if _same(name, cells[label])]
         if not holders and (present or value is not None):
@@ -117,7 +120,7 @@ class TableEditor:
             holders[0][label] = name
         for cells in holders:
             if value is not None:
-                cells[value] = _spelt(layout.spelling, present)
+                cells[value] = self._answers[0][present]
             elif not present and sum(map(bool, rows)) > 1:
                 cells.clear()
             elif not present:
@@ -130,9 +133,9 @@ class TableEditor:
             return repr(names)
         if layout.brackets and re.fullmatch(r"\[[\d, ]+\]", example) and all(map(str.isdecimal, names)):
             return f"[{', '.join(names)}]"
-        if not layout.brackets and layout.separator and f"{layout.separator} " in example:
-            return f"{layout.separator} ".join(names)
-        return layout.cell(names)
+        if not layout.brackets and layout.separator and f"{layout.separator[0]} " in example:
+            return f"{layout.separator[0]} ".join(names)
+        return _joined(layout, names)
 
     def _padded(self, row: tuple[str, ...]) -> Cells:
         return [*row, *[""] * (max(column.index for column in self.table.sheet.columns) + 1 - len(row))]
@@ -142,14 +145,22 @@ class TableEditor:
 
     @cached_property
     def _example_list(self) -> str:
-        layout = self.table.layout
-        assert isinstance(layout, NameLists)
-        columns = [column for column in self.table.sheet.columns if column.index in layout.columns]
-        return max(columns[0].sample, key=len, default="")
+        return max(self.table.sheet[self.table.schema.layout.columns[0]].sample, key=len, default="")
+
+    @cached_property
+    def _answers(self) -> list[tuple[str, str]]:
+        """How each column, or each place in a vector, says absent and present."""
+        sheet, schema = self.table.sheet, self.table.schema
+        columns = sheet.named(schema.answer_columns)
+        return spellings_of(
+            entry_columns(sheet, columns[0]) if schema.layout.kind == "vector" else columns, schema
+        )
 
 
-def _spelt(spelling: Spelling, present: bool) -> str:
-    return spelling.present if present else spelling.absent
+def _joined(layout: NameLists, names: list[str]) -> str:
+    return (
+        json.dumps(names, ensure_ascii=False) if layout.brackets else (layout.separator or "|")[0].join(names)
+    )
 
 
 def _with_entry(cell: str, length: int, place: int, text: str) -> str:
@@ -164,7 +175,7 @@ def _same(name: str, cell: str) -> bool:
     return label_name(cell).casefold() == name.casefold()
 
 
-def _another_row(rows: list[Cells], without: tuple[int, ...]) -> Cells:
+def _another_row(rows: list[Cells], without: Sequence[int]) -> Cells:
     """A new row for the same image, with the cells that all of its rows share."""
     shared = [cells[0] if len(set(cells)) == 1 else "" for cells in zip(*rows, strict=False)]
     return ["" if column in without else cell for column, cell in enumerate(shared)]

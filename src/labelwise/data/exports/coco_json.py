@@ -6,12 +6,13 @@ from typing import Any
 from labelwise.data.exports.blanks import with_blanks_settled
 from labelwise.data.exports.coco_index import cause_of, index_of
 from labelwise.data.exports.documents import Fields
-from labelwise.data.exports.export import Annotation, Export, export_of, require_size
+from labelwise.data.exports.export import Annotation, Export, export_of
 from labelwise.data.exports.keys import subset_in
 from labelwise.data.exports.source import Source
 from labelwise.data.exports.subsets import split_named
 from labelwise.data.images import visible_entries
 from labelwise.data.table.text import natural_order, whole_number
+from labelwise.data.table.vocabulary import require_size
 from labelwise.errors import LabelwiseError
 
 # ruff: noqa: PTH113, PTH118 - pathlib takes seconds over a large file
@@ -24,7 +25,7 @@ def is_coco(fields: Fields) -> bool:
 def read_coco_json(source: Source, dataset: Fields) -> Export:
     source.remarks.note("Read as COCO's JSON.")
     if isinstance(categories := dataset.get("categories"), list):
-        require_size(source, len(categories), len(dataset["images"]))
+        require_size(source.path, len(categories), len(dataset["images"]))
     try:
         coco = index_of(_with_plain_ids(dataset))
         names = _category_names(source, coco)

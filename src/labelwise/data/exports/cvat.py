@@ -7,10 +7,11 @@ from dataclasses import dataclass, field, replace
 from xml.etree import ElementTree
 
 from labelwise.data.exports.blanks import with_blanks_settled
-from labelwise.data.exports.export import Annotation, Export, export_of, require_size
+from labelwise.data.exports.export import Annotation, Export, export_of
 from labelwise.data.exports.source import Source
 from labelwise.data.images import image_names
 from labelwise.data.table.text import Code, code_of
+from labelwise.data.table.vocabulary import require_size
 from labelwise.errors import LabelwiseError, listed
 
 _DECLARED_ENCODING = re.compile(r"""<\?xml[^>]*encoding=["'](?!utf)([\w-]+)""", re.I)
@@ -39,7 +40,7 @@ def read_cvat(source: Source, head: str) -> Export:
         else:
             annotations.append(_annotation(element, len(annotations), attributes))
             used.update(annotations[-1].present or ())
-        require_size(source, max(len(declared), len(used)), len(annotations))
+        require_size(source.path, max(len(declared), len(used)), len(annotations))
     if declared and (others := sorted(used.difference(declared, attributes.labels))):
         source.remarks.warn(f"Some labels are used and not listed in its meta: {listed(others)}.")
     if attributes.labels:

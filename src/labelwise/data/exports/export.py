@@ -13,23 +13,17 @@ from numpy.typing import NDArray
 from labelwise.data.exports.addresses import file_names, is_address
 from labelwise.data.exports.source import Source
 from labelwise.data.exports.subsets import SPLIT_KEYS, splits_of
-from labelwise.data.manifest import ABSENT, MAX_LABELS, PRESENT, UNKNOWN, Manifest
+from labelwise.data.manifest import ABSENT, PRESENT, UNKNOWN, Manifest
 from labelwise.data.matrix import all_absent, only_columns
 from labelwise.data.table import headings
-from labelwise.data.table.cells import MAX_TARGETS, numbered
-from labelwise.data.table.chosen_labels import choose_labels
 from labelwise.data.table.label_file import LabelFile
 from labelwise.data.table.locate import locate
 from labelwise.data.table.messages import counted
-from labelwise.data.table.text import folded, label_name, natural_order
-from labelwise.data.table.votes import vote
+from labelwise.data.table.text import LONGEST_PATH, label_name
+from labelwise.data.table.vocabulary import choose_labels, require_size, vocabulary
+from labelwise.data.table.votes import agreed
+from labelwise.data.ties import numbered
 from labelwise.errors import LabelwiseError, listed
-
-_LONGEST_PATH = 4096
-
-
-class TooManyLabelsError(LabelwiseError):
-    """A file is past the limit on labels, whatever the rest of it holds."""
 
 
 class Annotation(NamedTuple):
@@ -80,14 +74,17 @@ def export_of(
     if not annotations:
         raise LabelwiseError(f"{source.path} lists no images. Export it again, with some.")
     for each in annotations:
-        if not 0 < len(each.image) <= _LONGEST_PATH:
+        if not 0 < len(each.image) <= LONGEST_PATH:
             raise source.refusal(each.place, "it has no image name. Fill that in, or remove the entry.")
     labels, ratings = _ratings(source, annotations, list(declared))
     keys, strict = {*keys, *SPLIT_KEYS}, source.known is None
     kept, _ = choose_labels(source.path, labels, source.options, source.remarks, keys, strict, is_vector)
     image_of = numbered([(each.image, each.subset) for each in annotations])[1]
     firsts = [annotations[first] for first in np.unique(image_of, return_index=True)[1].tolist()]
-    targets = _agreed(source, only_columns(ratings, kept), image_of, firsts)
+    places = [each.place for each in firsts]
+    targets = agreed(
+        only_columns(ratings, kept), image_of, source.options.disagree, places.__getitem__, source.remarks
+    )
     if kept and (count := int((targets.max(axis=1) == UNKNOWN).sum())):
         source.remarks.note(f"{counted(count, 'image')} with no annotation: every label is unknown.")
 
@@ -105,7 +102,7 @@ def export_of(
         settled=source.options,
         remarks=source.remarks,
         splits=splits_of(source, [each.subset for each in firsts]),
-        places=[each.place for each in firsts],
+        places=places,
         facts=_group_facts(source.options.group, firsts),
         has_addresses=has_addresses,
         unused=unused,
@@ -113,74 +110,23 @@ def export_of(
     )
 
 
-def require_size(source: Source, labels: int, images: int = 1) -> None:
-    if labels > MAX_LABELS or labels * images > MAX_TARGETS:
-        raise TooManyLabelsError(
-            f"{source.path} has {labels:,} labels or more. The limits are {MAX_LABELS:,} labels, and "
-            f"{MAX_TARGETS:,} for labels × images. Export fewer, or name the right key with data.labels=KEY."
-        )
-
-
 def _ratings(
     source: Source, annotations: Sequence[Annotation], declared: list[str]
-) -> tuple[list[str], NDArray[np.int8]]:
+) -> tuple[tuple[str, ...], NDArray[np.int8]]:
     """The labels, and one row of targets an annotation."""
     present, unknown = [each.present or () for each in annotations], [each.unknown for each in annotations]
     mentions = Counter(chain.from_iterable(chain(present, unknown)))
-    require_size(source, len({*declared, *mentions}), len(annotations))
-    labels, label_of = _vocabulary(source, declared, mentions)
-    place = {label: column for column, label in enumerate(labels)}
+    require_size(source.path, len({*declared, *mentions}), len(annotations))
+    labels, place = vocabulary(mentions, source.remarks, declared)
+    if "" in labels:
+        raise LabelwiseError(f"{source.path} has a label with no name. Name it, and export again.")
     ratings = all_absent(len(annotations), len(labels))
     ratings[[each.present is None or each.absent is not None for each in annotations]] = UNKNOWN
     absent = [each.absent or () for each in annotations]
     for value, names in ((ABSENT, absent), (UNKNOWN, unknown), (PRESENT, present)):
         rows = np.repeat(np.arange(len(names)), list(map(len, names)))
-        ratings[rows, [place[label_of[name]] for name in chain.from_iterable(names)]] = value
+        ratings[rows, [place[name] for name in chain.from_iterable(names)]] = value
     return labels, ratings
-
-
-def _vocabulary(
-    source: Source, declared: list[str], mentions: Counter[str]
-) -> tuple[list[str], dict[str, str]]:
-    """The labels, and each name's label. Names that the file does not list are merged as a table's are."""
-    label_of = {name: label_name(name) for name in declared}
-    if twice := [name for name, count in Counter(map(label_name, declared)).items() if count > 1]:
-        source.remarks.warn(f"Several classes are named {listed(twice)}. Each name is read as one label.")
-    listed_labels = dict.fromkeys(label_of.values())
-    usual = {folded(label): label for label in listed_labels}
-    for name, _ in mentions.most_common():
-        if name not in label_of:
-            label_of[name] = usual.setdefault(folded(label := label_name(name.replace("\0", ""))), label)
-    if merged := [f"{name} as {label}" for name, label in label_of.items() if label != label_name(name)]:
-        source.remarks.warn(f"Nearly identical names are read as one label: {listed(merged)}.")
-    if "" in label_of.values():
-        raise LabelwiseError(f"{source.path} has a label with no name. Name it, and export again.")
-    others = sorted(set(label_of.values()).difference(listed_labels), key=natural_order)
-    return [*listed_labels, *others], label_of
-
-
-def _agreed(
-    source: Source, ratings: NDArray[np.int8], image_of: NDArray[np.intp], firsts: list[Annotation]
-) -> NDArray[np.int8]:
-    """One row an image, where several annotations of it are its raters."""
-    if len(firsts) == len(ratings):
-        return ratings
-    order = np.argsort(image_of, kind="stable")
-    starts = np.searchsorted(image_of[order], np.arange(len(firsts)))
-    yes, no = (np.add.reduceat(ratings[order] == said, starts, dtype=np.int32) for said in (PRESENT, ABSENT))
-    rule = source.options.disagree
-    if (disputed := (yes > 0) & (no > 0)).any():
-        first = firsts[int(disputed.any(axis=1).argmax())].place
-        found = (
-            f"Annotations of one image disagree in {counted(int(disputed.sum()), 'cell')}, first at {first}."
-        )
-        if rule == "unknown":
-            source.remarks.warn(
-                f"{found} Those cells are unknown; data.disagree=majority or any decides them."
-            )
-        else:
-            source.remarks.note(f"{found} They are decided by data.disagree={rule}.")
-    return vote(yes, no, rule)
 
 
 def _group_facts(asked: str | None, firsts: list[Annotation]) -> dict[str, list[str]]:

@@ -11,10 +11,11 @@ from dataclasses import replace
 from itertools import count, islice
 
 from labelwise.data.exports.documents import Record, csv_records
-from labelwise.data.exports.export import Export, TooManyLabelsError, require_size
+from labelwise.data.exports.export import Export
 from labelwise.data.exports.source import Source
 from labelwise.data.manifest import MAX_LABELS
 from labelwise.data.table.messages import Remarks
+from labelwise.data.table.vocabulary import TooManyLabelsError, require_size
 
 Reader = Callable[[Source, Sequence[Record]], Export]
 
@@ -26,7 +27,7 @@ _COCO_CATEGORIES = re.compile(r'"categories"\s*:\s*(?=\[\s*\{)')
 def look_at_json(source: Source, text: str, read: Reader) -> None:
     with _trial(source) as trial:
         if categories := _COCO_CATEGORIES.search(text):
-            require_size(source, len(json.JSONDecoder().raw_decode(text, categories.end())[0]))
+            require_size(source.path, len(json.JSONDecoder().raw_decode(text, categories.end())[0]))
         elif len(first := list(islice(_leading_objects(text), _FIRST_RECORDS))) == _FIRST_RECORDS:
             read(trial, first)
 

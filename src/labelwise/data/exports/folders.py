@@ -10,7 +10,7 @@ import numpy as np
 
 from labelwise.data.exports.cvat import is_cvat
 from labelwise.data.exports.documents import head_of
-from labelwise.data.exports.export import Export, require_size
+from labelwise.data.exports.export import Export
 from labelwise.data.exports.image_folder import folder_subsets
 from labelwise.data.exports.label_studio import is_flat_header
 from labelwise.data.exports.source import Source
@@ -20,6 +20,7 @@ from labelwise.data.label_files.named_groups import group_keys
 from labelwise.data.manifest import Manifest
 from labelwise.data.table.label_file import LabelFile
 from labelwise.data.table.matching import match_labels, unmatched
+from labelwise.data.table.vocabulary import require_size
 from labelwise.errors import LabelwiseError, listed
 
 _METADATA = ("metadata.jsonl", "metadata.csv", "metadata.parquet", "_classes.csv")  # The last is Roboflow's
@@ -74,7 +75,7 @@ def joined(source: Source, parts: Sequence[LabelFile], subsets: Sequence[str]) -
     for part in parts:
         own = part.manifest.labels
         labels += tuple(unmatched(own, match_labels(labels, own).values()))
-    require_size(source, len(labels), sum(len(part.manifest) for part in parts))
+    require_size(source.path, len(labels), sum(len(part.manifest) for part in parts))
     images, places, splits = [], [], []
     for part, subset in zip(parts, subsets, strict=True):
         name, names = part.path.relative_to(source.path).as_posix(), part.manifest.images.tolist()

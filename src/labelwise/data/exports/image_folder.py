@@ -11,7 +11,7 @@ from typing import Any
 
 from labelwise.data.exports.blanks import with_blanks_settled
 from labelwise.data.exports.documents import Fields, Record
-from labelwise.data.exports.export import Annotation, Export, export_of, require_size
+from labelwise.data.exports.export import Annotation, Export, export_of
 from labelwise.data.exports.keys import (
     Names,
     code_in,
@@ -25,11 +25,15 @@ from labelwise.data.exports.keys import (
 from labelwise.data.exports.source import Source
 from labelwise.data.exports.subsets import split_named
 from labelwise.data.table import headings
-from labelwise.data.table.lists import settle_lists, split_names
+from labelwise.data.table.doubts import may_be_counts
+from labelwise.data.table.infer.lists import settle_lists
+from labelwise.data.table.infer.packed import holds_vectors
+from labelwise.data.table.lists import split_names
 from labelwise.data.table.messages import override
 from labelwise.data.table.sheet import Column
+from labelwise.data.table.spread import entries
 from labelwise.data.table.text import Code, label_name, number
-from labelwise.data.table.vectors import entries, holds_vectors, warn_of_counts
+from labelwise.data.table.vocabulary import require_size
 from labelwise.errors import listed
 
 Answer = tuple[Names | None, Names]  # An annotation's present and unknown labels
@@ -50,7 +54,7 @@ def read_metadata(source: Source, records: Sequence[Record]) -> Export:
     source.remarks.note("Read as the metadata of an image folder.")
     places, rows = [place for place, _ in records], [_flat(fields) for _, fields in records]
     image, keys = image_key(source, rows, "file_name"), keys_of(rows)
-    require_size(source, len(keys), len(rows))
+    require_size(source.path, len(keys), len(rows))
     values = {key: [_value(row, key) for row in rows] for key in free_keys(source, keys, image)}
     lists, flags = _label_keys(source, values)
     vectors = _vectors(lists[0], values[lists[0]]) if len(lists) == 1 else []
@@ -216,7 +220,7 @@ def _names(source: Source, places: Names, key: str, values: list[Any]) -> list[N
             raise source.refusal(place, f"{key} is {value!r:.40}, not label names. {cure}")
         named.append(list(filter(None, (label_name(str(part)) for part in parts if part is not None))))
     if "." not in key:  # Within objects, the numbers are classes
-        warn_of_counts(key, named, source.remarks)
+        source.remarks.warnings += may_be_counts(key, named)
     return named
 
 

@@ -8,7 +8,7 @@ from labelwise.data.exports.documents import Fields
 from labelwise.data.exports.source import Source
 from labelwise.data.exports.subsets import SPLIT_KEYS
 from labelwise.data.table import headings
-from labelwise.data.table.meanings import meaning_by_code
+from labelwise.data.table.infer.meanings import meaning_by_code
 from labelwise.data.table.messages import override
 from labelwise.data.table.text import Code, clean, code_of, is_picture
 from labelwise.errors import LabelwiseError, did_you_mean, listed

@@ -8,12 +8,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from labelwise.data.exports.blanks import with_blanks_settled
-from labelwise.data.exports.export import Annotation, Export, export_of, require_size
+from labelwise.data.exports.export import Annotation, Export, export_of
 from labelwise.data.exports.source import Source
 from labelwise.data.exports.yolo_config import class_names, config_near
 from labelwise.data.exports.yolo_layout import Pair, pairs_of
 from labelwise.data.table.messages import counted
 from labelwise.data.table.text import whole_number
+from labelwise.data.table.vocabulary import require_size
 from labelwise.errors import LabelwiseError
 
 _LARGEST_COORDINATE = 2  # They are shares of the image's sides, and a box may stick out
@@ -23,7 +24,7 @@ def read_yolo(source: Source) -> Export:
     source.remarks.note("Read as YOLO's label files.")
     config = config_near(source)
     names = class_names(source, config)
-    require_size(source, len(names))
+    require_size(source.path, len(names))
     root, pairs = pairs_of(source, config)
     labelled = {pair.split for pair in pairs if pair.label_file}
     if not labelled:
@@ -36,7 +37,7 @@ def read_yolo(source: Source) -> Export:
     annotations: list[Annotation] = []
     used = set(names.values())
     for pair in pairs:
-        require_size(source, len(used), len(pairs))
+        require_size(source.path, len(used), len(pairs))
         annotations.append(_annotation(source, pair, names, pair.split in labelled))
         used.update(annotations[-1].present or ())
     if count := sum(

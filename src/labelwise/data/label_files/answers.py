@@ -13,7 +13,6 @@ from labelwise.data.leaks import Leaks
 from labelwise.data.manifest import ASKED, BY_MODEL, UNKNOWN, Manifest
 from labelwise.data.table.label_file import LabelFile
 from labelwise.data.table.label_table import read_label_table
-from labelwise.data.table.layout import RowPerLabel
 from labelwise.data.table.messages import Remarks, counted
 from labelwise.errors import LabelwiseError, listed
 
@@ -34,7 +33,8 @@ def read_answers(source: Path | str, first: LabelFile, uncertain: str | None = N
             uncertain=uncertain,
             any_namesake=first.settled.any_namesake,
         )
-        if not isinstance(table.layout, RowPerLabel) or table.layout.value_column is None:
+        values = table.sheet.named(table.schema.answer_columns)
+        if table.schema.layout.kind != "rows" or not any(column.filled for column in values):
             raise LabelwiseError(
                 f"{file} holds no answers. Beside image and label it needs a column headed value, "
                 "with 1 for yes and 0 for no."

@@ -93,7 +93,7 @@ def possible_groups(table: LabelFile) -> Iterator[str]:
     if isinstance(table, LabelTable):
         subjects = len(table.manifest if table.together is None else set(table.together))
         for column in table.unused:
-            ids = [cell for position in table.first_positions if (cell := clean(column.cells[position]))]
+            ids = [cell for position in table.rows.first if (cell := clean(column.cells[position]))]
             is_id = headings.names_id(column.heading) and not headings.names_one_loosely(column.heading)
             repeat = 1 < len(set(ids)) < min(len(ids), subjects)
             if repeat and (
@@ -115,7 +115,7 @@ def _are_ids(kind: str, values: set[str]) -> bool:
     """`subject` may as well head keywords, `lesion` a diagnosis, and `sequence` an MRI's T1 and T2."""
     are_many = len(values) > _MOST_GRADES
     if sum(_ID.fullmatch(value) is not None for value in values) < 0.9 * len(values):
-        return are_many and kind == "patient"
+        return are_many and kind in ("patient", "product")
     return are_many or (kind != "sequence" and not any(map(str.isdigit, values)))
 
 

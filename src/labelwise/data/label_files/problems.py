@@ -16,8 +16,8 @@ from labelwise.data.leaks import Leaks, nothing_to_measure
 from labelwise.data.manifest import Manifest
 from labelwise.data.matrix import Tally
 from labelwise.data.table.label_table import LabelTable
-from labelwise.data.table.layout import RowPerLabel
 from labelwise.data.table.messages import Remarks, counted
+from labelwise.data.table.schema import Schema
 from labelwise.data.table.text import suffix_of, words
 from labelwise.data.ties import joined
 from labelwise.errors import LabelwiseError
@@ -47,6 +47,7 @@ class Checked:
     unknown: int
     splits: dict[str, int]
     reading: dict[str, list[str]]
+    schema: dict[str, Schema]  # Of each table. An export has none: its format says what it means
     problems: list[Problem]
 
     @property
@@ -98,6 +99,7 @@ def check_tables(tables: Tables, images: bool, decoding: Decoding) -> Checked:
         unknown=int(unknown.sum()),
         splits={name: len(manifest) for name, manifest in manifests.items()},
         reading=reading,
+        schema={str(each.path): each.schema for each in tables.all() if isinstance(each, LabelTable)},
         problems=found,
     )
 
@@ -138,12 +140,12 @@ def unread_formats(manifests: dict[str, Manifest]) -> Iterator[Problem]:
 
 
 def repeated_rows(table: LabelTable) -> Iterator[Problem]:
-    repeated = np.bincount(table.opinion_of) > 1
-    if isinstance(table.layout, RowPerLabel) or not repeated.any():
+    repeated = np.bincount(table.rows.opinion_of) > 1
+    if table.schema.layout.kind == "rows" or not repeated.any():
         return
     rows = defaultdict(list)
-    for position in np.flatnonzero(repeated[table.opinion_of]):
-        rows[table.manifest.images[table.image_of[position]]].append(str(table.sheet.body[position] + 1))
+    for position in np.flatnonzero(repeated[table.rows.opinion_of]):
+        rows[table.manifest.images[table.rows.image_of[position]]].append(str(table.sheet.body[position] + 1))
     message = f"{table.path} has duplicate rows for {counted(len(rows), 'image')}. They are merged."
     items = [f"{image} (rows {', '.join(numbers)})" for image, numbers in rows.items()]
     yield Problem("duplicate_rows", message, items)

@@ -6,6 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from labelwise.data.exports import coco_json, cvat, documents, fiftyone, folders, image_folder, label_studio
 from labelwise.data.exports.addresses import file_names, has_addresses
 from labelwise.data.exports.documents import Record
@@ -16,7 +18,6 @@ from labelwise.data.exports.subsets import SPLIT_KEYS
 from labelwise.data.exports.yolo import read_yolo
 from labelwise.data.exports.yolo_config import has_config, is_config
 from labelwise.data.exports.yolo_layout import is_yolo
-from labelwise.data.manifest import Manifest
 from labelwise.data.table.label_file import LabelFile
 from labelwise.data.table.label_table import LabelTable, read_label_table
 from labelwise.data.table.locate import locate
@@ -133,5 +134,4 @@ def _with_files(source: Source, table: LabelTable) -> LabelTable:
     names = file_names(source, manifest.images.tolist())
     if source.find_images:
         names = locate(names, manifest.root, table.at, table.remarks, source.options, from_addresses=True)
-    manifest = Manifest.of(manifest.root, names, manifest.labels, manifest.targets)
-    return replace(table, manifest=manifest, has_addresses=True)
+    return replace(table, manifest=replace(manifest, images=np.array(names)), has_addresses=True)

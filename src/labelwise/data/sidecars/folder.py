@@ -11,7 +11,7 @@ from labelwise.data.exports.export import Annotation, Export, export_of
 from labelwise.data.exports.image_folder import folder_subsets
 from labelwise.data.exports.source import Source
 from labelwise.data.images import UNREAD_FORMATS, image_names, is_hidden
-from labelwise.data.keywords import LEVEL, labels_of_paths, leaf, likeness
+from labelwise.data.keywords import LEVEL, labels_by_image, leaf, likeness
 from labelwise.data.manifest import ASKED, BY_MODEL, PRESENT, Manifest
 from labelwise.data.matrix import all_absent
 from labelwise.data.sidecars.beside import Beside
@@ -125,13 +125,8 @@ def _keywords(source: Source, pictures: list[str], beside: Beside) -> _Reading:
                 reading.keywords[row], assigned[row] = found, keywords
         except DamagedError as error:
             reading.unreadable[row] = str(error)
-    label_of = labels_of_paths(chain.from_iterable(assigned.values()))
-    # A keyword that is used somewhere is also present wherever one below it is.
-    above = {path: [path.rsplit(LEVEL, up)[0] for up in range(path.count(LEVEL) + 1)] for path in label_of}
-    for row, paths in assigned.items():
-        reading.said[row] = {
-            label_of[each]: True for path in paths for each in above[path] if each in label_of
-        }
+    labels, _ = labels_by_image(assigned.values())
+    reading.said = {row: dict.fromkeys(names, True) for row, names in zip(assigned, labels, strict=True)}
     return reading
 
 

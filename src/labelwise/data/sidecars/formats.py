@@ -8,7 +8,8 @@ from typing import NamedTuple
 from lxml import etree
 
 from labelwise.data.exports.source import Source
-from labelwise.data.table.lists import settle_lists, split_names
+from labelwise.data.table.infer.lists import settle_lists
+from labelwise.data.table.lists import split_names
 from labelwise.data.table.sheet import Column
 
 _MOST_WORDS = 6  # In a tag. More make a sentence

@@ -1,7 +1,7 @@
 """Label tables, read as people have them.
 
-    files → sheet → *_column(s) → cells → label_table
+    files → sheet → infer → Schema → rows, cells → label_table
 
-`files` gives a file's cells as text, `sheet` finds the header and the rows, the column modules tell what
-each column is for, and `cells` makes the targets. Each step adds what it decided to the remarks.
+`files` gives a file's cells as text, and `sheet` finds the header and the rows. `infer` guesses what the
+columns mean, unless `own` knows it. `rows` and `cells` follow that schema, and guess nothing.
 """

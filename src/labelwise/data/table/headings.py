@@ -25,6 +25,7 @@ _OWNER = (
 GROUP_KINDS = {
     "patient": "patient|pat|pt|mrn",
     "subject": "subject|subj|participant|person|individual",
+    "product": "product|listing|handle",
     "case": "case",
     "study": "study|exam|encounter",
     "session": "session",
@@ -35,8 +36,9 @@ GROUP_KINDS = {
     "video": "video|vid",
     "clip": "clip",
     "sequence": "sequence|seq|burst",
+    "event": "event",
 }
-_BARE_GROUP = "patient|mrn|subject|subj|participant|lesion|slide|video|clip|sequence|seq|burst"
+_BARE_GROUP = "patient|mrn|subject|subj|participant|lesion|slide|video|clip|sequence|seq|burst|handle"
 _NUMBER = "no|nr|num|number|idx|index|name|code"
 
 names_image = _test(
@@ -55,11 +57,37 @@ names_one_loosely = _test(
     r"(label|class|category|tag) (id|index|idx)|diagnosis|dx|breed|species|keywords|annotations?|y|level"
     r"|\w+\s(label|class)"
 )
+names_keywords = _test(
+    r"((xmp|iptc|exif|ifd0|dc|lr|digi kam|microsoft|mwg|composite) )*"
+    r"(subject|keywords?|xp keywords|hierarchical (subject|keywords)|tags list"
+    r"|last keyword (xmp|iptc)|catalog sets)"
+)
+names_part = _test(
+    r"(primary|main|secondary|second|other|additional|extra) (label|tag|finding|species|keyword)s?"
+)
 names_value = _test(r"value|confidence|conf|present|presence|is present|positive|answer|flag|status|truth")
 names_mask = _test(r"(\w+ )?(pixels|runs)|encoding|(\w+\s)?rle(\s\w+)?|masks?|segmentation|annotation")
 names_rater = _test(rf"({_RATER}|{_JUDGE}|(labell?ed|annotated|rated|tagged) by)( (id|no|name))?")
 names_score = _test(r"probability|prob|score|logit|confidence|prediction|pred|value|p")
 
+names_measure = _test(
+    r"(\w+\s)*(ratio|fraction|share|area|quality|brightness|contrast|sharpness|exposure|scale|threshold"
+    r"|agreement|confidence|conf|iou|loss)( score)?|score|prob(ability)?|pred(iction)?|p"
+)
+_BOX = "((b box|box|bounding box|roi|crop|rect|point) )?"
+names_place = _test(
+    rf"{_BOX}([xy]( (\d|min|max|cent(er|re)|c|pos|coord|px))?|(min|max|cent(er|re)|c|pos|pixel) [xy]"
+    r"|left|top|right|bottom|row|col(umn)?|lat(itude)?|lon(gitude)?)|b box|box(es)?|bounding box"
+)
+names_box = _test(
+    rf"{_BOX}([whz]|width|height|radius|angle|rotation|area)|b box|box"
+    r"|(is )?(occluded|truncated|difficult|crowd|group of|depiction|inside)"
+)
+
+names_folder = _test(
+    r"((root|sub|parent|rel|relative|image|file) )?(folder|dir|directory|path)( (name|path))?"
+)
+names_product = _test(r"(product|item|listing|article|handle|sku)( (id|no|number|name|handle))?")
 names_split = _test(r"(data |image )?(split|set|subset|partition|phase|usage|dataset|fold|stage)")
 names_split_flag = _test(r"is (train|training|val|valid|validation|test)")
 names_owner = _test(rf"({_OWNER})( (id|uid|no|number|instance uid))?")
@@ -68,7 +96,7 @@ _OF = rf"((patient|{_PICTURE}|file|original) )?"
 # These may hold only 1s and 0s and still not be labels.
 names_record = _test(
     rf"{_OF}(age|sex|gender|width|height|size|channels)|(.*\s)?id|split|index|version|batch"
-    r"|follow up|count|total|sum|num\s\w+|n\s\w+s|\w+\scount|verified|reviewed|checked"
+    r"|follow up|count|total|sum|num\s\w+|n\s\w+s|\w+\scount|verified|reviewed|checked|delete flag"
     rf"|{_RATER}|[xy] (min|max)|((sample|loss|class|row|label|pos|inst|instance|{_PICTURE}) )?(weights?|wt)"
     r"|((k|cv|train|val|test|group|strat\w*) )*folds?( (\d+|no|num|number|idx|index|group))?|cv|skf"
     r"|is (train|training|val|valid|validation|test)|.*\snot a label"
@@ -98,6 +126,24 @@ def group_kind(heading: str) -> str | None:
 
 def names_labels(name: str) -> bool:
     return names_many(name) or names_one(name) or names_one_loosely(name)
+
+
+def may_name_a_label(name: str) -> bool:
+    """Whether nothing says what else a column under this heading is for."""
+    others = (
+        is_fact,
+        names_labels,
+        names_owner,
+        names_rater,
+        names_folder,
+        names_product,
+        names_place,
+        names_box,
+    )
+    is_numbered = names_labels(re.sub(r"[\s._]*\d+$", "", name))  # `tag2`
+    return (
+        bool(name) and not is_numbered and not any(test(name) for test in (*others, names_split, names_image))
+    )
 
 
 def is_fact(name: str) -> bool:

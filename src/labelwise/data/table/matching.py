@@ -4,17 +4,18 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from urllib.parse import unquote
 
-from labelwise.data.table.text import folded, stem, suffix_of, without_suffix
+from labelwise.data.table.text import folded, stem, suffix_of, without_query, without_suffix
 from labelwise.errors import LabelwiseError, listed
 
 Parts = tuple[str, ...]
 Matches = dict[int, int]  # From a position to that of its candidate, in order. No two share a candidate
 
 
-def _parts(name: str) -> Parts:
-    """From the file to the root, without the suffix, the letter case, or zeros that a spreadsheet drops."""
-    path = unicodedata.normalize("NFC", without_suffix(name.strip())).casefold()
+def path_parts(name: str) -> Parts:
+    """From the file to the root, less suffix, case, an address's escapes, and zeros that Excel drops."""
+    path = unicodedata.normalize("NFC", without_suffix(unquote(without_query(name.strip())))).casefold()
     parts = [part.strip() for part in path.replace("\\", "/").split("/")]  # As a table's cells are cleaned
     file, *folders = [part for part in reversed(parts) if part not in ("", ".", "..")] or [""]
     return (re.sub(r"^0+(?=\d+$)", "", file), *folders)
@@ -27,12 +28,12 @@ def match_names(
     exact = {candidate: position for position, candidate in enumerate(candidates)}
     matches = {position: exact[name] for position, name in enumerate(names) if name in exact}
     taken = set(matches.values())
-    mine = {position: _parts(name) for position, name in enumerate(names) if position not in matches}
+    mine = {position: path_parts(name) for position, name in enumerate(names) if position not in matches}
     if not mine:
         return matches
-    theirs = {position: _parts(name) for position, name in enumerate(candidates) if position not in taken}
+    theirs = {position: path_parts(name) for position, name in enumerate(candidates) if position not in taken}
     # A suffix that two images share does not identify a third: thousands of files may be `view1.jpg`.
-    spent = {_parts(names[position]) for position in matches}
+    spent = {path_parts(names[position]) for position in matches}
     for depth in range(max(map(len, mine.values())), 0, -1):
         shared = {parts[:depth] for parts in spent}
         offered = _by_suffix(theirs, depth)

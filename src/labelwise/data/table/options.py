@@ -37,7 +37,8 @@ class Options:
     encoding: str | None = None
     # What an image with no mark at all has. It is `blank` as the user gave it: no table settles it.
     blank_images: str | None = None
-    literal_lists: bool = False  # In a list of names, `NA` is a name and `[]` is a blank.
+    # As the first releases read: by headings and row by row. In a list, `NA` is a name and `[]` a blank.
+    earlier_rules: bool = False
     any_namesake: bool = False  # A path that leads nowhere, or to several places, takes the first that fits.
     yolo_lists_from_root: bool = False  # Their lines start from `root`, or else from beside `data.yaml`.
 
@@ -45,6 +46,10 @@ class Options:
     def names_file(self) -> Path | None:
         paths = (Path(name).expanduser() for name in self.labels)
         return next((path for path in paths if path.suffix and path.is_file()), None)
+
+    @property
+    def group_column(self) -> str:
+        return "" if self.group is None or is_off(self.group) else self.group
 
     @classmethod
     def of(cls, **given: Any) -> Self:

@@ -10,15 +10,17 @@ from numpy.typing import NDArray
 from labelwise import console
 from labelwise.data.manifest import PRESENT, Manifest
 from labelwise.data.table import headings
-from labelwise.data.table.cells import numbered
-from labelwise.data.table.image_column import find_image_column, image_names
+from labelwise.data.table.infer.images import find_image_columns, has_queries
 from labelwise.data.table.label_file import LabelFile
 from labelwise.data.table.matching import Matches, match_labels, match_names, unmatched
 from labelwise.data.table.messages import counted
 from labelwise.data.table.namesakes import could_be_one
 from labelwise.data.table.options import Options
+from labelwise.data.table.rows import Rows
+from labelwise.data.table.schema import Schema
 from labelwise.data.table.sheet import Column, Sheet, read_sheet
 from labelwise.data.table.text import clean, label_name, number
+from labelwise.data.ties import numbered
 from labelwise.errors import LabelwiseError, listed
 
 
@@ -91,8 +93,10 @@ def read_scores(path: Path, labels: tuple[str, ...]) -> ScoreTable:
     sheet = read_sheet(path)
     named = filter(None, map(sheet.find, labels))
     expected = {column for column in named if column.share(_is_number) > 0.5 or not column.sample}
-    image = find_image_column(sheet, Options(), besides=expected if sheet.header_row is not None else ())
-    names = image_names(sheet, image)
+    (image,) = find_image_columns(sheet, Options(), besides=expected if sheet.header_row is not None else ())
+    rows = Rows.of(sheet, Schema((image.name,), drops_query=has_queries((image,), Options())))
+    rows.require_names()
+    names = rows.names
     others = [column for column in sheet.columns if column is not image]
     label = next((c for c in others if headings.names_labels(c.heading) and c not in expected), None)
     values = [column for column in others if headings.names_score(column.heading)]

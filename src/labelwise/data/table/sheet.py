@@ -2,17 +2,29 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import zip_longest
 from pathlib import Path
+from typing import Self
 
 from labelwise.data.table import headings
 from labelwise.data.table.files import WHITESPACE, Row, read_grid
 from labelwise.data.table.header import Cells, aligned, filled, find_header, width
 from labelwise.data.table.messages import Remarks, counted
-from labelwise.data.table.text import SPLITS, Code, clean, code_of, folded, is_picture, label_name, words
+from labelwise.data.table.text import (
+    SPLITS,
+    Code,
+    as_path,
+    clean,
+    code_of,
+    folded,
+    is_picture,
+    is_soft,
+    label_name,
+    words,
+)
 from labelwise.errors import LabelwiseError, listed
 
 _SAMPLE_ROWS = 300
@@ -25,10 +37,11 @@ class Column:
     index: int
     heading: str  # Empty if it has none
     cells: tuple[str, ...]  # As written, one for each row of the body
+    alias: str = ""  # Its name, if its heading is another column's too
 
     @property
     def name(self) -> str:
-        return self.heading or f"column_{self.index + 1}"
+        return self.alias or self.heading or f"column_{self.index + 1}"
 
     def __str__(self) -> str:
         return self.name
@@ -36,6 +49,16 @@ class Column:
     @cached_property
     def distinct(self) -> frozenset[str]:
         return frozenset(self.cells)
+
+    @cached_property
+    def filled(self) -> frozenset[str]:
+        """The distinct cells that are no blanks."""
+        return frozenset(cell for cell in self.distinct if code_of(cell) is not Code.BLANK)
+
+    @cached_property
+    def paths(self) -> list[str]:
+        path_of = {cell: as_path(cell) for cell in self.distinct}
+        return [path_of[cell] for cell in self.cells]
 
     @cached_property
     def sample(self) -> list[str]:
@@ -62,11 +85,36 @@ class Column:
         answers = sum(count for code, count in counts if code in (Code.YES, Code.NO))
         return slips <= max(1, len(self.cells) // 100) and slips < answers
 
+    @property
+    def is_flag(self) -> bool:
+        return self.holds_codes and bool(self.filled)
+
+    @cached_property
+    def has_words(self) -> bool:
+        return self.share(lambda cell: code_of(cell) is not Code.BLANK and re.search(r"[^\W\d_]", cell)) > (
+            self.share(lambda cell: code_of(cell) is not Code.BLANK) / 2
+        )
+
+    @property
+    def holds_shares(self) -> bool:
+        """Whether it has a soft label such as 0.7, and nothing but those and codes."""
+        others = (cell for cell in self.distinct if code_of(cell) is None and clean(cell) != "0%")
+        return not self.holds_codes and all(map(is_soft, others))
+
     def has(self, *codes: Code) -> bool:
         return any(code_of(cell) in codes for cell in self.distinct)
 
 
 Columns = tuple[Column, ...]
+
+
+def blank_rows(columns: Sequence[Column]) -> list[int]:
+    """The positions that have nothing in any of these columns."""
+    rows = list(range(len(columns[0].cells)))
+    for column in columns:
+        cells, filled = column.cells, column.filled
+        rows = [row for row in rows if cells[row] not in filled]
+    return rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,9 +127,25 @@ class Sheet:
     columns: list[Column]
     remarks: Remarks  # Every later step adds what it decides
 
+    def place(self, position: int) -> str:
+        """The row, as a spreadsheet numbers it, of a position in the body."""
+        return f"row {self.body[position] + 1}"
+
     def at(self, position: int) -> str:
-        """The file and the row, as a spreadsheet numbers it, of a position in the body."""
-        return f"{self.path}, row {self.body[position] + 1}"
+        return f"{self.path}, {self.place(position)}"
+
+    def refusal(self, column: Column, position: int, expected: str, cure: str) -> LabelwiseError:
+        cell = clean(column.cells[position])[:60]
+        return LabelwiseError(f"{self.at(position)}: {column} is {cell!r}, and should be {expected}. {cure}")
+
+    def take(self, positions: list[int]) -> Self:
+        columns = [replace(each, cells=tuple(each.cells[row] for row in positions)) for each in self.columns]
+        return replace(self, body=[self.body[row] for row in positions], columns=columns)
+
+    def recoded(self, texts: Mapping[Column, Mapping[str, str]]) -> Self:
+        """With other text for some cells of some columns."""
+        new = {old: replace(old, cells=tuple(map(texts[old].get, old.cells, old.cells))) for old in texts}
+        return replace(self, columns=[new.get(column, column) for column in self.columns])
 
     @cached_property
     def _by_name(self) -> dict[str, Column]:
@@ -92,8 +156,16 @@ class Sheet:
     def find(self, name: str) -> Column | None:
         return self._by_name.get(name) or self._by_name.get(folded(label_name(name)))
 
+    def __getitem__(self, name: str) -> Column:
+        if not (column := self.find(name)):
+            raise LabelwiseError(f"{self.path} has no column {name}, only {listed(self.columns, 12)}.")
+        return column
+
+    def named(self, names: Iterable[str]) -> Columns:
+        return tuple(self[name] for name in names)
+
     def distinct_names(self, columns: Iterable[Column]) -> tuple[str, ...]:
-        names = Counter(column.name for column in columns)
+        names = Counter(column.heading or column.name for column in columns)
         if twice := [name for name, count in names.items() if count > 1]:
             raise LabelwiseError(f"{self.path} has two columns named {listed(twice)}. Rename or remove one.")
         return tuple(names)
@@ -131,6 +203,8 @@ def read_sheet(path: Path, encoding: str | None = None) -> Sheet:
         for index, (heading, column) in enumerate(zip_longest(header, cells))
     ]
     columns = [column for column in columns if column.heading or column.sample]
+    first = {column.heading: column for column in reversed(columns)}
+    columns = [c if first[c.heading] is c else replace(c, alias=f"column_{c.index + 1}") for c in columns]
     header_row = None if position is None else used[position]
     return Sheet(path, rows, grid.delimiter, header_row, body, columns, remarks)
 

@@ -14,6 +14,7 @@ _ENDS_AS_PICTURE = re.compile(rf"{PICTURE_SUFFIX}$")
 _INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f\u2060"))
 _FORCED_TEXT = re.compile(r'="(.*)"')
 _WHOLE_FLOAT = re.compile(r"(\d+)\.0+")
+LONGEST_PATH = 4096
 
 
 def clean(cell: str) -> str:
@@ -50,7 +51,22 @@ def words(name: str) -> str:
 
 
 def is_picture(name: str) -> bool:
-    return "." in name and _ENDS_AS_PICTURE.search(name[-8:]) is not None
+    """An address may go on after the name, as `a.jpg?v=2` does."""
+    if "." in name and _ENDS_AS_PICTURE.search(name[-8:]):
+        return True
+    return "?" in name and is_picture(name.partition("?")[0])
+
+
+def without_query(name: str) -> str:
+    """`what?.jpg` has none, and `files/?d=a.jpg` has nothing else."""
+    path, mark, _ = name.partition("?")
+    return path if mark and (is_picture(path) or ("://" in path and not path.endswith("/"))) else name
+
+
+def as_path(cell: str) -> str:
+    """With forward slashes."""
+    name = whole_number(clean(cell)).replace("\\", "/")
+    return (re.sub(r"(?<=[^:/])/{2,}", "/", name) if "//" in name else name).removeprefix("./")
 
 
 def stem(name: str) -> str:
@@ -73,6 +89,15 @@ def number(text: str) -> float | None:
         return None if "_" in text else float(text.replace(",", ".").replace("−", "-"))
     except ValueError:
         return None
+
+
+def is_soft(cell: str) -> bool:
+    """Whether it is a share between 0 and 1, such as 0.7 or 70 %."""
+    text = clean(cell)
+    return (
+        0 < (number(text.removesuffix("%")) or 0) <= (100 if text.endswith("%") else 1)
+        and code_of(text) is None
+    )
 
 
 def natural_order(name: str) -> list[tuple[int, str]]:

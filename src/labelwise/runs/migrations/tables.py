@@ -3,7 +3,7 @@
 from typing import Any
 
 EARLIER_PATHS: dict[str, Any] = {"any_namesake": True, "yolo_lists_from_root": True}
-EARLIER_READING: dict[str, Any] = EARLIER_PATHS | {"blank_images": "absent", "literal_lists": True}
+EARLIER_READING: dict[str, Any] = EARLIER_PATHS | {"blank_images": "absent", "earlier_rules": True}
 
 
 def current_header(stored: dict[str, Any]) -> dict[str, Any]:

@@ -1,33 +1,21 @@
 """A column that assigns rows to training, validation and test."""
 
 from labelwise.data.table import headings
-from labelwise.data.table.messages import override
 from labelwise.data.table.sheet import Column, Sheet
 from labelwise.data.table.text import SPLITS, Code, clean, code_of, words
-from labelwise.errors import LabelwiseError
 
 _NUMBERED = {"0": "train", "1": "val", "2": "test"}  # As in CelebA
 _MOST_SPELLINGS = 30
 
 
-def find_split(sheet: Sheet, free: list[Column]) -> tuple[Column, list[str]] | tuple[None, None]:
-    """The column, and each row's split."""
+def find_split(sheet: Sheet, free: list[Column]) -> tuple[str | None, dict[str, str]]:
+    """The column, and the split that each of its cells names."""
     for column in free:
-        splits = _split_of_cells(column) if len(column.distinct) <= _MOST_SPELLINGS else {}
-        if not splits:
-            if words(column.heading) in ("split", "partition"):
-                sheet.remarks.warn(f"The column {column} does not say train, val or test, so it is not used.")
-            continue
-        for position, cell in enumerate(column.cells):
-            if cell not in splits:
-                raise LabelwiseError(
-                    f"{sheet.at(position)}: {column} is {clean(cell)!r}, not train, val or test. "
-                    f"Correct it, or pass {override('ignore', column.name)}."
-                )
-        meanings = {f"{clean(cell)} is {split}" for cell, split in splits.items() if words(cell) != split}
-        sheet.remarks.note(f"Splits in {column}{': ' if meanings else ''}{', '.join(sorted(meanings))}.")
-        return column, [splits[cell] for cell in column.cells]
-    return None, None
+        if len(column.distinct) <= _MOST_SPELLINGS and (splits := _split_of_cells(column)):
+            return column.name, {clean(cell): splits[cell] for cell in sorted(splits)}
+        if words(column.heading) in ("split", "partition"):
+            sheet.remarks.warn(f"The column {column} does not say train, val or test, so it is not used.")
+    return None, {}
 
 
 def _split_of_cells(column: Column) -> dict[str, str]:

@@ -1,13 +1,51 @@
-"""What `data.labels` and `data.ignore` do to the labels that were read: name them, and leave some out."""
+"""From the names in a file to its labels: merging spellings, and `data.labels` and `data.ignore`."""
 
+from collections import Counter
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
+from labelwise.data.manifest import MAX_LABELS
 from labelwise.data.table.messages import Remarks
 from labelwise.data.table.names_file import read_names
 from labelwise.data.table.options import Options
-from labelwise.data.table.text import folded
+from labelwise.data.table.text import folded, label_name, natural_order
 from labelwise.errors import LabelwiseError, did_you_mean, listed
+
+MAX_TARGETS = 2_000_000_000
+
+
+class TooManyLabelsError(LabelwiseError):
+    """A file is past the limit on labels, whatever the rest of it holds."""
+
+
+def require_size(path: Path, labels: int, images: int = 1) -> None:
+    if labels > MAX_LABELS or labels * images > MAX_TARGETS:
+        raise TooManyLabelsError(
+            f"{path} has {labels:,} labels or more. The limits are {MAX_LABELS:,} labels, and "
+            f"{MAX_TARGETS:,} for labels × images. If the wrong column was read, pass data.labels=NAME."
+        )
+
+
+def vocabulary(
+    mentions: Counter[str], remarks: Remarks, declared: Sequence[str] = ()
+) -> tuple[tuple[str, ...], dict[str, int]]:
+    """The labels, those that the file declares first, and each name's place among them.
+
+    Of the other names, the commonest spelling stands for those that are nearly the same.
+    """
+    label_of = {name: label_name(name) for name in declared}
+    if twice := [name for name, count in Counter(map(label_name, declared)).items() if count > 1]:
+        remarks.warn(f"Several classes are named {listed(twice)}. Each name is read as one label.")
+    first = dict.fromkeys(label_of.values())
+    usual = {folded(label): label for label in first}
+    for name, _ in mentions.most_common():
+        if name not in label_of:
+            label_of[name] = usual.setdefault(folded(label := label_name(name.replace("\0", ""))), label)
+    if merged := [f"{name} as {label}" for name, label in label_of.items() if label != label_name(name)]:
+        remarks.warn(f"Nearly identical names are read as one label: {listed(merged)}.")
+    labels = (*first, *sorted(set(label_of.values()).difference(first), key=natural_order))
+    place = {label: column for column, label in enumerate(labels)}
+    return labels, {name: place[label] for name, label in label_of.items()}
 
 
 def choose_labels(

@@ -1,0 +1,83 @@
+"""Which columns hold the names of labels, by their headings."""
+
+import re
+from enum import IntEnum, auto
+
+from labelwise.data.table import headings
+from labelwise.data.table.infer.keywords import holds_keywords, share_names
+from labelwise.data.table.infer.lists import has_lists
+from labelwise.data.table.messages import Remarks
+from labelwise.data.table.sheet import Column, Columns
+from labelwise.data.table.text import number, words
+from labelwise.errors import listed
+
+
+class Sign(IntEnum):
+    """What suggests that a column holds label names, from weakest to strongest."""
+
+    NONE = 0
+    HINT = auto()  # `diagnosis`, `class_id`, or lists under any heading
+    NUMBERS = auto()  # `label`, with numbers
+    NAMES = auto()  # `label`, with words
+    PLURAL = auto()  # `labels`
+
+
+def sign_of(column: Column) -> Sign:
+    heading = column.heading
+    if headings.is_fact(heading) and not headings.names_one_loosely(heading):
+        return Sign.NONE
+    if headings.names_many(heading):
+        return Sign.PLURAL
+    if column.is_flag:
+        return Sign.NONE
+    if headings.names_one(heading):
+        return Sign.NAMES if column.share(number) < 0.5 else Sign.NUMBERS
+    lists_words = column.has_words and has_lists(column)
+    return (
+        Sign.HINT
+        if lists_words or headings.names_one_loosely(heading) or holds_keywords(column)
+        else Sign.NONE
+    )
+
+
+def name_columns(free: list[Column], remarks: Remarks, alone: bool = False) -> Columns:
+    """The column whose heading says that it names labels. Unless `alone`, with those that add to it."""
+    stems = {column: words(re.sub(r"[\s._]*\d+$", "", column.heading)) for column in free}
+    series = [column for column in free if headings.names_one(stems[column])]
+    if (
+        len(series) > 1
+        and len({stems[each] for each in series}) == 1
+        and not any(each.is_flag for each in series)
+    ):
+        return tuple(series)  # `tag1, tag2, tag3`
+    # A wide table may have a label called `objects` or `tags`.
+    several_flags = sum(column.is_flag for column in free) > 1
+    signs = {column: sign_of(column) for column in free if not (several_flags and column.holds_codes)}
+    if not (strongest := max(signs.values(), default=Sign.NONE)):
+        return ()
+    tied = [column for column, sign in signs.items() if sign == strongest]
+    best = min(tied, key=lambda column: len(words(column.heading).split()))
+    worded = [
+        column for column in signs if column is not best and column.has_words and not column.holds_codes
+    ]
+    more = [column for column in worded if not alone and _adds_to(best, column, stems[column] == stems[best])]
+    rivals = [
+        column for column in worded if holds_keywords(column) or (signs[column] and share_names(best, column))
+    ]
+    if others := [column for column in dict.fromkeys(tied + rivals) if column not in (best, *more)]:
+        remarks.warn(f"Labels are read from {best}, not from {listed(others)}. data.labels chooses another.")
+    # A spreadsheet may continue a list in columns that have no heading.
+    after = [column for column in free if column.index > best.index]
+    return (best, *more) if any(column.heading for column in after) else (best, *more, *after)
+
+
+def _adds_to(best: Column, other: Column, is_numbered_alike: bool) -> bool:
+    """`Subject` to `Keywords`, or `primary_label` to `secondary_labels`. `predicted_labels` adds nothing."""
+    if headings.names_part(best.heading) or headings.names_part(other.heading):
+        return headings.names_labels(other.heading) or headings.names_part(other.heading)
+    if holds_keywords(best) and holds_keywords(other):
+        return True
+    are_keywords = all(
+        headings.names_keywords(c.heading) or words(c.heading) == "tags" for c in (best, other)
+    )
+    return (are_keywords or (is_numbered_alike and bool(best.heading))) and share_names(best, other)

@@ -1,0 +1,44 @@
+"""A column such as a shop's `Handle`, where only one of each product's rows has its labels."""
+
+import numpy as np
+
+from labelwise.data.table import headings
+from labelwise.data.table.options import Options
+from labelwise.data.table.rows import subject_ids
+from labelwise.data.table.sheet import Column, Columns, Sheet, blank_rows
+from labelwise.data.ties import Numbers, firsts, numbered
+
+_FEWEST_BY_CHANCE = 4  # Fewer subjects may well happen to show something in their first image alone
+
+
+def find_subject(sheet: Sheet, labels: Columns, others: list[Column], options: Options) -> str | None:
+    if not labels or not (blank := blank_rows(labels)):
+        return None
+    labelled = np.setdiff1d(np.arange(len(sheet.body)), blank)
+    others = sorted(set(others).difference(labels), key=lambda column: column.index)
+    for column in others:
+        # Blanks continue the row above only under a product's heading: a box's x is blank with no label too.
+        has_gaps = column.filled != column.distinct
+        if len(column.filled) < len(labelled) or (has_gaps and not headings.names_product(column.heading)):
+            continue
+        subject_of = numbered(subject_ids(column))[1]
+        sizes, own = np.bincount(subject_of), subject_of[labelled]
+        if len(set(own.tolist())) < len(own) or not (sharing := int((sizes[own] > 1).sum())):
+            continue
+        witnesses = sum(_is_given_once(each, subject_of, labelled) for each in others if each is not column)
+        if witnesses and witnesses + sharing > 2:
+            return column.name
+        is_first = np.array_equal(firsts(subject_of)[own], labelled)
+        if is_first and sharing >= _FEWEST_BY_CHANCE and not options.blank_images:
+            sheet.remarks.warn(
+                f"Only the first row of each {column} has labels, so its other images get the same. If they "
+                "show none, pass data.blank=absent, and if they are not labelled yet, data.blank=unknown."
+            )
+            return column.name
+    return None
+
+
+def _is_given_once(column: Column, subject_of: Numbers, labelled: Numbers) -> bool:
+    """Whether each subject has it in one row, the one with the labels, as a product has its title."""
+    is_given = np.array([cell in column.filled for cell in column.cells])
+    return bool(is_given[labelled].all() and (np.bincount(subject_of, is_given) == 1).all())

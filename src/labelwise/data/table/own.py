@@ -1,0 +1,83 @@
+"""The tables that labelwise writes, which are known by their headings and need no guess.
+
+image,[split],[group],LABEL...,[keyword_paths],[chosen_by_model],decided_by_model
+image,[split],label,value
+"""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from itertools import filterfalse
+
+from labelwise.data.table.options import Options
+from labelwise.data.table.own_columns import OWN_HEADINGS
+from labelwise.data.table.schema import ColumnPerLabel, Layout, RowPerLabel, Schema
+from labelwise.data.table.sheet import Column, Sheet
+from labelwise.data.table.text import SPLITS, clean, folded, is_picture, label_name, words
+
+NO_LABEL, A_LABEL = " (not a label)", " (label)"  # Endings of headings that would otherwise mislead
+_RESERVED = ("image", "split", "group", "label", "value", *OWN_HEADINGS)
+
+
+def own_schema(sheet: Sheet, options: Options, labels: Collection[str] | None = None) -> Schema | None:
+    """None unless the table is ours. It is if the caller gives the `labels` that it was written with."""
+    is_ours = labels is not None or any(map(sheet.find, OWN_HEADINGS))
+    if not (image := sheet.find("image")) or {*map(sheet.find, options.image)} - {image}:
+        return None
+    own = [column for name in ("group", *OWN_HEADINGS) if is_ours and (column := sheet.find(name))]
+    taken = {image, *own, *map(sheet.find, (*options.ignore, options.group or ""))}
+    free = [column for column in sheet.columns if column not in taken]
+    split, label, value = (
+        c if (c := sheet.find(name)) in free else None for name in ("split", "label", "value")
+    )
+    splits = {
+        cell: SPLITS[words(cell)]
+        for cell in map(clean, split.filled if split else ())
+        if words(cell) in SPLITS
+    }
+    free = [column for column in free if not (splits and column is split)]
+    layout: Layout
+    if label and value and value.nearly_codes and (is_ours or len(free) == 2):
+        layout = RowPerLabel(label.name, value.name)
+    elif is_ours:
+        asked = [column for name in options.labels if (column := sheet.find(heading_of(name))) in free]
+        known = {sheet.find(heading_of(name)) for name in labels or ()}
+        found = (column for column in free if column in known or _holds_answers(column))
+        layout = ColumnPerLabel(tuple(map(str, asked or found)))
+    else:
+        return None
+    unused = tuple(map(str, filterfalse(set(sheet.named(layout.columns)).__contains__, free)))
+    names = tuple(map(str, own))
+    return Schema(
+        (image.name,), layout, split=str(split) if splits else None, splits=splits, own=names, unused=unused
+    )
+
+
+def heading_of(label: str) -> str:
+    """For a label's column."""
+    misleads = folded(label) in _RESERVED or label.endswith((NO_LABEL, A_LABEL)) or is_picture(label)
+    return label + A_LABEL * misleads
+
+
+def unwritable(labels: Sequence[str]) -> list[str]:
+    """The names that no table gives back as they are."""
+    counts = Counter(map(folded, labels))
+    return [
+        name
+        for name in labels
+        if not name or "\0" in name or label_name(name) != name or counts[folded(name)] > 1
+    ]
+
+
+def aside_heading(heading: str, cells: Sequence[str], taken: Collection[str]) -> str:
+    """For a user's further column in our table: as it is, unless it would pass for a label or is `taken`."""
+    is_taken = folded(heading) in taken or folded(heading) in _RESERVED
+    return heading + NO_LABEL * (is_taken or _holds_answers(Column(0, heading, tuple(cells))))
+
+
+def _holds_answers(column: Column) -> bool:
+    """A slip among them is then refused by its row."""
+    return (
+        bool(column.heading and column.filled)
+        and column.nearly_codes
+        and not column.heading.endswith(NO_LABEL)
+    )

@@ -1,0 +1,159 @@
+"""Which image, split and rater each row is of, as a schema says."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import accumulate
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from labelwise.data.table.messages import override
+from labelwise.data.table.schema import ColumnPerLabel, RowPerLabel, Schema
+from labelwise.data.table.sheet import Column, Sheet, blank_rows
+from labelwise.data.table.spread import mask_marks
+from labelwise.data.table.text import LONGEST_PATH, Code, as_id, clean, code_of, folded, without_query
+from labelwise.data.ties import Numbers, firsts, joined, numbered
+from labelwise.errors import LabelwiseError
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Rows for one image and split are one image. Those that one rater wrote on it are one opinion."""
+
+    sheet: Sheet  # With one image a row, and its masks as marks
+    schema: Schema
+    image: Column
+    names: list[str]
+
+    @classmethod
+    def of(cls, sheet: Sheet, schema: Schema) -> Self:
+        sheet = sheet.recoded({column: mask_marks(column) for column in sheet.named(schema.masks)})
+        sheet, image = _one_image_a_row(with_subjects_filled(sheet, schema), schema)
+        key = schema.layout.key if isinstance(schema.layout, RowPerLabel) else None
+        names = (key_parts(image, key)[0] if key else image).paths
+        if schema.drops_query:
+            names = list(map(without_query, names))
+        for folder in reversed(sheet.named(schema.folders)):
+            names = list(map(_beneath, folder.paths, names))
+        return cls(sheet, schema, image, names)
+
+    @cached_property
+    def splits(self) -> list[str] | None:
+        """Blank for a cell that names none."""
+        if not self.schema.split:
+            return None
+        column = self.sheet[self.schema.split]
+        split_of = {cell: self.schema.splits.get(clean(cell), "") for cell in column.distinct}
+        return [split_of[cell] for cell in column.cells]
+
+    @cached_property
+    def image_of(self) -> Numbers:
+        return numbered(list(zip(self.names, self.splits, strict=True)) if self.splits else self.names)[1]
+
+    @cached_property
+    def first(self) -> Numbers:
+        """Each image's first row."""
+        return firsts(self.image_of)
+
+    @cached_property
+    def opinion_of(self) -> Numbers:
+        if self.schema.rater:
+            return self.parted_by(self.sheet[self.schema.rater])
+        return np.arange(len(self.names)) if self.schema.rows_vote else self.image_of
+
+    @cached_property
+    def opinions(self) -> int:
+        return int(self.opinion_of.max()) + 1
+
+    @property
+    def together(self) -> Numbers | None:
+        """For each image, a number that it shares with the others of its row or subject."""
+        if len(self.schema.images) == 1 and not self.schema.subject:
+            return None
+        subjects = subject_ids(self.sheet[self.schema.subject]) if self.schema.subject else []
+        return joined(self.image_of.tolist(), self.sheet.body, subjects)[self.first]
+
+    def parted_by(self, column: Column) -> Numbers:
+        """A number that the rows of an image share if they have the same cell."""
+        return numbered(
+            list(zip(self.image_of.tolist(), map(folded, map(clean, column.cells)), strict=True))
+        )[1]
+
+    def blank_in(self, columns: Sequence[Column]) -> NDArray[np.bool_]:
+        """The opinions that have nothing in any of these columns."""
+        blanks = np.bincount(self.opinion_of[blank_rows(columns)], minlength=self.opinions)
+        return np.asarray(blanks == np.bincount(self.opinion_of))
+
+    def unmarked(self) -> NDArray[np.bool_]:
+        """The opinions with no answer at all. Among masks, a blank is how a program says no."""
+        schema = self.schema
+        if not schema.answer_columns or set(schema.masks).intersection(schema.answer_columns):
+            return np.zeros(self.opinions, bool)
+        # A tick in a column that is left out still shows that someone saw the image.
+        others = self.sheet.columns if isinstance(schema.layout, ColumnPerLabel) else []
+        return self.blank_in([*self.sheet.named(schema.answer_columns), *filter(_holds_ticks, others)])
+
+    def require_names(self) -> None:
+        sheet, names = self.sheet, self.names
+        if "" in names:
+            row = sheet.at(names.index(""))
+            raise LabelwiseError(f"{row} has no image name in {self.image}. Fill it in, or remove the row.")
+        if len(longest := max(names, key=len)) > LONGEST_PATH:
+            cure = "Name the right column with data.image=COLUMN."
+            raise sheet.refusal(self.image, names.index(longest), "a path, which is shorter", cure)
+        if self.schema.split and self.splits and "" in self.splits:
+            cure = f"Correct it, or pass {override('ignore', self.schema.split)}."
+            raise sheet.refusal(sheet[self.schema.split], self.splits.index(""), "train, val or test", cure)
+
+
+def key_parts(column: Column, key: str) -> tuple[Column, Column]:
+    """The images and the labels in cells such as `a.jpg_3`."""
+    found = map(re.compile(key).fullmatch, map(clean, column.cells))
+    images, labels = zip(*(each.group(1, 3) if each else ("", "") for each in found), strict=True)
+    return replace(column, cells=images), replace(column, cells=labels)
+
+
+def subject_ids(column: Column) -> list[str]:
+    """A blank continues the row above, as merged cells do."""
+    return list(accumulate(map(as_id, column.cells), lambda above, own: own or above))
+
+
+def with_subjects_filled(sheet: Sheet, schema: Schema) -> Sheet:
+    """Each blank takes the first value that its subject has in that column. Rows with no image then go."""
+    if not schema.subject:
+        return sheet
+    ids, images = subject_ids(sheet[schema.subject]), sheet.named(schema.images)
+
+    def filled(column: Column) -> Column:
+        cells = list(zip(ids, column.cells, strict=True))
+        first = {name: cell for name, cell in reversed(cells) if name and cell in column.filled}
+        return replace(column, cells=tuple(c if c in column.filled else first.get(n, c) for n, c in cells))
+
+    sheet = replace(sheet, columns=[each if each in images else filled(each) for each in sheet.columns])
+    return sheet.take(
+        [row for row in range(len(ids)) if any(each.cells[row] in each.filled for each in images)]
+    )
+
+
+def _one_image_a_row(sheet: Sheet, schema: Schema) -> tuple[Sheet, Column]:
+    """With several columns of images, a row is there once for each."""
+    first, *others = columns = sheet.named(schema.images)
+    if not others:
+        return sheet, first
+    positions, names = [], []
+    for position, cells in enumerate(zip(*(column.cells for column in columns), strict=True)):
+        filled = [cell for cell in cells if code_of(cell) is not Code.BLANK] or [""]
+        positions += [position] * len(filled)
+        names += filled
+    return sheet.take(positions), Column(first.index, ", ".join(schema.images), tuple(names))
+
+
+def _beneath(folder: str, name: str) -> str:
+    return f"{folder.rstrip('/')}/{name}" if name and folder not in ("", ".") else name
+
+
+def _holds_ticks(column: Column) -> bool:
+    return column.holds_codes and column.has(Code.BLANK) and not column.has(Code.NO)
