@@ -38,6 +38,8 @@ def with_groups(tables: Sequence[LabelFile], answers: Sequence[LabelFile] = ()) 
     if (group := first.settled.group) is None:
         found = [*named_columns(files), *named_in_paths(images)]
         ties = true_groups(found, first.manifest, first.remarks)
+        if any(file.manifest.groups is not None for file in files):  # As our own table has them
+            ties.insert(0, Tie("", "", [name for file in files for name in file.manifest.group_names()]))
     elif is_off(group):
         ties = []
     elif first.values_of(group) is not None:
@@ -124,5 +126,7 @@ def _names(ties: list[Tie]) -> list[str]:
     for tie in ties:
         for name, group in sorted(set(zip(tie.ids, group_of, strict=True))):
             if name:
-                names.setdefault(group, f"{tie.kind}: {name}")
+                names.setdefault(
+                    group, name if ": " in name and not tie.kind else f"{tie.kind or 'group'}: {name}"
+                )
     return [names.get(group, "") for group in group_of]

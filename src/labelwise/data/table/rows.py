@@ -118,7 +118,7 @@ def key_parts(column: Column, key: str) -> tuple[Column, Column]:
 
 def subject_ids(column: Column) -> list[str]:
     """A blank continues the row above, as merged cells do."""
-    return list(accumulate(map(as_id, column.cells), lambda above, own: own or above))
+    return list(accumulate([as_id(cell) for cell in column.cells], lambda above, own: own or above))
 
 
 def with_subjects_filled(sheet: Sheet, schema: Schema) -> Sheet:

@@ -8,13 +8,14 @@ from pathlib import Path
 import numpy as np
 
 from labelwise.data.exports.documents import head_of
-from labelwise.data.exports.export import Annotation, Export, export_of, require_size
+from labelwise.data.exports.export import Annotation, Export, export_of
 from labelwise.data.exports.source import Source
 from labelwise.data.manifest import ASKED, BY_MODEL
 from labelwise.data.table.files import read_grid
 from labelwise.data.table.matching import match_labels
 from labelwise.data.table.messages import Remarks
 from labelwise.data.table.own_columns import TAG_HEADINGS
+from labelwise.data.table.vocabulary import require_size
 from labelwise.data.tags.stretch import NO, YES
 from labelwise.errors import LabelwiseError
 
@@ -50,7 +51,7 @@ def read_as_labels(source: Source) -> Export:
     for tags in read_tags(source.path):
         rows = np.array([images.setdefault(name, len(images)) for name in tags.images], np.int32)
         columns = np.array([labels.setdefault(name, len(labels)) for name in tags.labels], np.int32)
-        require_size(source, len(labels), len(images))
+        require_size(source.path, len(labels), len(images))
         stretches.append(((rows[tags.image_of], columns[tags.label_of]), _BIT[tags.decision], tags.answered))
         paths.update(tags.keyword_paths)
     said, origins = (np.full((len(images), len(labels)), fill, np.int8) for fill in (0, BY_MODEL))

@@ -31,14 +31,16 @@ def meaning_by_code(
 
 def with_meanings(rows: Rows, options: Options, says_no: bool = False) -> Schema:
     """A table that `says_no` would have a 0 for an absent label, though it may have none yet."""
-    used = {Code.NO} if says_no or "absent" in rows.schema.words.values() else set[Code | None]()
+    used: set[Code | None] = {Code.NO} if says_no or "absent" in rows.schema.words.values() else set()
     for answer in _answers(rows):
         used.add(code_of(answer))
         if Code.NO in used:
             break
     if used == {Code.BLANK} and not rows.schema.masks:  # Questions that nobody has answered
         used.add(Code.NO)
-    meanings = meaning_by_code(used, options, options.blank_images == "unknown" and rows.unmarked().any())
+    meanings = meaning_by_code(
+        used, options, options.blank_images == "unknown" and bool(rows.unmarked().any())
+    )
     blank, minus_one, unsure = (meanings[code] for code in (Code.BLANK, Code.MINUS_ONE, Code.UNSURE))
     return replace(rows.schema, blank=blank, minus_one=minus_one, unsure=unsure)
 
