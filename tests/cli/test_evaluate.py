@@ -1,3 +1,4 @@
+import re
 import shutil
 
 import layouts
@@ -56,7 +57,7 @@ def test_a_run_is_evaluated_after_its_images_moved(tmp_path):
     assert all(run.predictions(split).manifest.path(0).is_file() for split in ("train", "val"))
 
 
-def test_a_corrected_table_is_measured_on_no_training_image(tmp_path):
+def test_a_corrected_table_is_measured_on_no_training_image(tmp_path, capsys):
     read_digits(root=tmp_path, train_images=80, val_images=9)
     run = RunFolder(tmp_path / "run")
     table = ["data=table", f"data.train={tmp_path / 'train.csv'}"]
@@ -64,8 +65,12 @@ def test_a_corrected_table_is_measured_on_no_training_image(tmp_path):
     fixed = layouts.write(
         tmp_path / "fixed.csv", (tmp_path / "train.csv").read_text().replace("one", "two", 9)
     )
+    capsys.readouterr()
     assert main(["evaluate", str(run.path), f"data.train={fixed}"]) == 0
     assert main(["evaluate", str(run.path), "data=table", f"data.val={tmp_path / 'val.csv'}"]) == 0
+    said = capsys.readouterr().err
+    assert re.findall(r"(\d+) of (\d+) images", said) == [("19", "80"), ("9", "9")]
+    assert "held out" not in said
     measured = [set(RunFolder(path).predictions("val").images) for path in run.path.glob("evaluations/*")]
     assert sorted(map(len, measured)) == [9, 19]
     assert set(run.predictions("val").images) in measured

@@ -1,27 +1,42 @@
 """Data that are not a run's own: put in its labels, and rid of the images that it trained on."""
 
 import os
+import re
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from labelwise import console
 from labelwise.data.copies import Pictures, contents
+from labelwise.data.images import Decoding
 from labelwise.data.leaks import share_a_group
 from labelwise.data.manifest import UNKNOWN, Manifest, Splits
 from labelwise.data.near_ood import NearSplits, parted
+from labelwise.data.prepare import without_bad_images
 from labelwise.errors import LabelwiseError, listed
 from labelwise.model.assessment import Assessment
 from labelwise.runs.folder import RunFolder
 from labelwise.runs.migrations import lookalikes
 
+# A reader's remarks on how it would divide the images for training.
+_ON_DIVIDING = re.compile(r"held[ -]out|kept on one side|data\.group=|in both train and val")
 
-def unseen_splits(splits: Splits, run: RunFolder, *, whole: bool) -> dict[str, Manifest]:
-    """A corrected table holds many of the training images. With `whole`, its training rows count too."""
+
+def as_one_split(splits: Splits, missing: str, decoding: Decoding) -> Splits:
+    """Data that are measured whole: every readable image is in `val`, and no note says otherwise."""
+    val = without_bad_images(
+        _measurable(splits.train.followed_by(splits.val)), missing, "the given data", decoding
+    )
+    test = splits.test and without_bad_images(splits.test, missing, "the test split", decoding)
+    notes = tuple(note for note in splits.notes if not _ON_DIVIDING.search(note))
+    return replace(splits, train=val.take(slice(0)), val=val, test=test, notes=notes)
+
+
+def unseen_splits(splits: Splits, run: RunFolder) -> dict[str, Manifest]:
+    """What `val` and `test` can measure. A corrected table holds many of the training images."""
     train, val = run.predictions("train", features=False), splits.val
     paths, trained = set(map(os.path.realpath, train.manifest.paths())), train.pictures
-    if whole:
-        val = _measurable(splits.train.followed_by(val))
     given = {"val": val} | ({"test": splits.test} if splits.test else {})
     near_ood = run.settings().data.near_ood
     if isinstance(splits, NearSplits) and splits.choice != near_ood:

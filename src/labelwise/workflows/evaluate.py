@@ -14,7 +14,7 @@ from labelwise.data.prepare import prepare
 from labelwise.data.sources import read_ood_sets
 from labelwise.errors import LabelwiseError
 from labelwise.evaluation.moved_images import for_images_at_hand
-from labelwise.evaluation.other_data import unseen_splits, without_lookalikes
+from labelwise.evaluation.other_data import as_one_split, unseen_splits, without_lookalikes
 from labelwise.evaluation.results import check_evaluation, results_of
 from labelwise.features.outputs import predict_splits
 from labelwise.runs import stored_names, updates
@@ -61,9 +61,12 @@ def evaluate(settings: Settings, run: RunFolder, typed: Collection[str]) -> RunF
             # Training would set this table aside for its leaks, but here it is what was asked for.
             found = data_set_for(run, data := data.changed(train=data.arguments["val"], val=None))
         is_own = found.fingerprint == run.record()["data_fingerprint"]
-        splits = prepare(
-            found.as_trained() if is_own else found.whole, 1.0, data.missing, settings.seed, decoding
-        )
+        is_one_table = data.is_table and not data.arguments.get("val")
+        if not is_own and (is_one_table or found.whole.is_held_out):
+            splits = as_one_split(found.whole, data.missing, decoding)
+        else:
+            given = found.as_trained() if is_own else found.whole
+            splits = prepare(given, 1.0, data.missing, settings.seed, decoding)
         for note in splits.notes:
             console.note(note)
         if is_own:
@@ -71,9 +74,7 @@ def evaluate(settings: Settings, run: RunFolder, typed: Collection[str]) -> RunF
             del images["train"]
         else:
             digest = key_of(found.fingerprint, [settings.plain()[key] for key in EVALUATION_KEYS])[:8]
-            folder = run.evaluation(f"{data.name}-{digest}")
-            is_one_table = data.is_table and not data.arguments.get("val")
-            images = unseen_splits(splits, run, whole=is_one_table or splits.is_held_out)
+            folder, images = run.evaluation(f"{data.name}-{digest}"), unseen_splits(splits, run)
     if read["ood"]:
         sets = read_ood_sets(settings.ood, settings.data.missing, decoding)
         images |= {OOD + name: each for name, each in sets.items()}
