@@ -20,9 +20,8 @@ from labelwise.heads.recipes import packaged_recipe
 from labelwise.heads.spec import HeadSpec
 from labelwise.model.features import FeatureTable
 from labelwise.review.cross_fit import cross_fit
-from labelwise.review.error_table import error_table
-from labelwise.review.evidence import Evidence
 from labelwise.review.neighbours import similarities
+from labelwise.review.ranking import likely_errors
 from labelwise.runs.folder import RunFolder
 from labelwise.runs.predictions import read_predictions
 from labelwise.runtime.devices import Runtime
@@ -58,7 +57,7 @@ def _train(run: RunFolder, rows: int) -> None:
 def _review(run: RunFolder, rows: int) -> None:
     train = read_predictions(run.split_path("train"))
     judged = cross_fit(train, FeatureTable(train.network.features), _spec(), "delta", seed=0)
-    error_table(Evidence.on(judged, "train", 0.05), CARDS)
+    likely_errors(judged.probability, judged.calibrated, judged.targets)
     for similarity in similarities(train.features, np.array(train.features[:CARDS])):
         similarity.topk(10)
 

@@ -4,6 +4,7 @@ import base64
 import gzip
 import json
 import re
+import shutil
 from dataclasses import replace
 from types import SimpleNamespace
 
@@ -62,9 +63,12 @@ def test_review_offers_a_plain_table(folder, tmp_path, named):
     (download,) = json.loads(re.search(r'<script id="data"[^>]*>(.*?)</script>', page.read_text())[1])[
         "downloads"
     ]
-    labels = said(corrected(download, tmp_path / download["name"]).manifest)
+    assert download["advice"].startswith(("Save it beside p.json", "Save it in the folder data,"))
+    labels = said(
+        corrected(download, shutil.copytree(folder / "data", tmp_path / "data") / download["name"]).manifest
+    )
     expected = said(TRUTH) | {"0.png": {"green?"}}
-    assert labels == {str(folder / "data/images" / name): each for name, each in expected.items()}
+    assert labels == {f"images/{name}": each for name, each in expected.items()}
 
 
 @pytest.mark.parametrize("labels", [("cat", "żółw"), ("weight", "image"), ("0", "1"), ("=cat", "tags")])

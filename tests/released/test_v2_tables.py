@@ -35,7 +35,7 @@ def test_another_tables_blank_tail_is_not_measured_on(capsys):
 
 
 def test_review_doubts_no_row_of_a_blank_tail():
-    assert main(["review", "runs/tagger", "tags.csv", "--out", "errors.csv"]) == 0
+    assert main(["review", "runs/tagger", "tags.csv", "--out", "errors.csv", "--top", "200"]) == 0
     doubted = {Path(image).stem for image in pd.read_csv("errors.csv")["image"]}
     assert doubted
     assert doubted <= {"00", "01", "02", "04", "05"}

@@ -1,6 +1,7 @@
 """The review page in Chromium and in Firefox."""
 
 import csv
+import json
 
 import browsers
 import numpy as np
@@ -16,16 +17,16 @@ from labelwise.data.images import DEFAULT_DECODING
 from labelwise.data.manifest import Manifest
 from labelwise.data.table.label_table import read_label_table
 from labelwise.review import download, page
+from labelwise.review.card_pictures import CardPictures
 from labelwise.review.evidence import Evidence
-from labelwise.review.exhibits import Exhibits
-from labelwise.review.lists import card_lists, with_reasons
+from labelwise.review.lists import doubt_list, error_list, unfamiliar_list, with_reasons
 from labelwise.review.neighbours import Neighbours
 from labelwise.review.ranking import Fix
 from labelwise.review.thumbnails import thumbnails
 
 TRUTH = np.array([[1, 0, 0], [0, 1, 1], [1, 1, 0], [0, 0, 1], [0, 1, 0], [1, 0, 1]] * 3, np.int8)
 NAMES = [f"img{row:02}.png" for row in range(len(TRUTH))]
-# A false label and a missing one on one image, an image's only label, and so on. The last is a filler.
+# A false label and a missing one on one image, an image's only label, and so on.
 FIXES = [
     Fix(1, remove=1),
     Fix(1, add=0),
@@ -33,7 +34,7 @@ FIXES = [
     Fix(4, add=0),
     Fix(4, add=2),
     Fix(5, remove=0),
-    Fix(8, add=2, score=0.2),
+    Fix(8, add=2),
 ]
 HOSTILE = (
     "</script><script>window.hacked=1</script>",
@@ -57,10 +58,11 @@ def tab(request, launch):
 
 
 def evidence_for(manifest):
-    """A model that agrees with every annotation, and doubts the first label of two images."""
+    """A model that agrees with every annotation, but for three doubts in two images."""
     count = len(manifest)
     probability = np.where(manifest.targets == 1, 0.95, 0.05).astype(np.float32)
     probability[[0, 2], 0] = 0.55, 0.6
+    probability[0, 2] = 0.3
     judged = assessment(
         manifest,
         logit(probability),
@@ -75,23 +77,29 @@ def evidence_for(manifest):
     )
 
 
-def exhibits_for(manifest):
-    """Each map peaks in its top right corner. The neighbours of the first image alone disagree."""
+def pictures_for(manifest):
+    """The first image's neighbours alone disagree. Its last label has a map and neighbours of its own."""
     paths = dict(enumerate(manifest.paths()))
     for row, path in paths.items():
         Image.new("RGB", (40, 30), (row, 90, 200)).save(path, "PNG")
-    pictures = thumbnails(paths, 40, DEFAULT_DECODING, "the images")
+    small = thumbnails(paths, 40, DEFAULT_DECODING, "the images")
     cells = list(np.ndindex(manifest.targets.shape))
-    heat = dict.fromkeys(cells, np.eye(4, 6, 5, np.float32))
+    heat = dict.fromkeys(cells, np.eye(4, 6, 5, np.float32))  # A peak in the top right corner
     nearest = {cell: Neighbours([6, 11], [7], 0 if cell[0] else 4, 10, 50, 100) for cell in cells}
-    return Exhibits(pictures, heat, nearest, dict(enumerate(manifest.images.tolist())), pictures)
+    heat[0, 2], nearest[0, 2] = np.eye(4, 6, -3, np.float32), Neighbours([1, 3], [9], 9, 10, 50, 100)
+    return CardPictures(small, heat, nearest, dict(enumerate(manifest.images.tolist())), small)
 
 
-def write_page(folder, manifest, fixes=FIXES, table=None, exhibits=None, run="a run"):
-    evidence, exhibits = evidence_for(manifest), exhibits or Exhibits()
-    lists = with_reasons(card_lists(evidence, fixes, 200, 0.05), evidence, exhibits.neighbours)
+def write_page(folder, manifest, fixes=FIXES, table=None, pictures=None, run="a run"):
+    evidence, pictures = evidence_for(manifest), pictures or CardPictures()
+    lists = [
+        doubt_list(evidence, 200),
+        error_list(evidence, fixes, len(fixes)),
+        unfamiliar_list(evidence, 200, 0.05),
+    ]
+    lists = with_reasons(lists, evidence, pictures.neighbours)
     offers = download.downloads([table] if table else [], evidence, fixes)
-    html = page.render(HOSTILE[0], run, evidence, lists, offers, HOSTILE, exhibits)
+    html = page.render(HOSTILE[0], run, evidence, lists, offers, HOSTILE, pictures)
     (folder / "review.html").write_text(html, encoding="utf-8")
     return (folder / "review.html").as_uri()
 
@@ -99,7 +107,7 @@ def write_page(folder, manifest, fixes=FIXES, table=None, exhibits=None, run="a 
 @pytest.fixture(scope="module")
 def usual_page(tmp_path_factory):
     manifest = Manifest.of(tmp_path_factory.mktemp("page"), NAMES, LABELS, TRUTH)
-    return write_page(manifest.root, manifest, exhibits=exhibits_for(manifest))
+    return write_page(manifest.root, manifest, pictures=pictures_for(manifest))
 
 
 @pytest.fixture
@@ -121,17 +129,17 @@ def with_fixes(targets, fixes):
     return targets
 
 
-def test_a_card_shows_its_evidence_and_only_a_reason_that_it_has(errors):
+def test_a_card_shows_its_evidence_and_a_doubt_its_reason(errors):
     assert errors.each("#cards .card:first-child .chip") == ["cat", "dog"]
     assert errors.each("#cards .card:first-child .having img", "it.alt") == ["img06.png", "img11.png"]
     assert errors.each("#cards .card:first-child .lacking img", "it.alt") == ["img07.png"]
-    assert errors.each("#cards .card", "it.matches(':has(.filler)')") == [False] * 6 + [True]
     errors.press("1")
     assert errors.each("#cards .file") == ["img00.png", "img02.png"]
     assert errors.each("#cards .card", "it.querySelector('.tag')?.textContent") == [
         "Similar images go both ways",
-        None,
+        "Similar images mostly lack it",
     ]
+    assert errors.each("#cards .step")[1].startswith("Your label differs from theirs")
     assert "4 of the 10" in errors.text("#cards .neighbours")
 
 
@@ -211,20 +219,143 @@ def test_a_page_written_again_keeps_its_fixes_and_names_those_it_dropped(tab, tm
     write_page(tmp_path, manifest, FIXES[:0:-1], run=run)
     tab.reload()
     assert decisions(tab) == "uuuuar"
-    assert tab.reachable("#dropped li") == [True]
+    tab.wait_until(lambda: tab.reachable("#dropped li") == [True])
     with tab.download("#dropped .save", tmp_path).open(encoding="utf-8-sig") as saved:
-        assert list(csv.reader(saved))[1:] == [[str(tmp_path / "img01.png"), "cat", "remove"]]
+        assert list(csv.reader(saved))[1:] == [["img01.png", "cat", "remove"]]
     corrected = read_label_table(tab.download(".download", tmp_path), find_images=False)
     np.testing.assert_array_equal(corrected.targets_for(LABELS), with_fixes(TRUTH, [FIXES[2]]))
+
+
+@chromium_alone
+@pytest.mark.parametrize(
+    ("names", "targets", "named"),
+    [
+        ([f"other/{name}" for name in NAMES], TRUTH, ""),
+        (NAMES, np.full_like(TRUTH, -1), ""),
+        (NAMES, with_fixes(TRUTH, FIXES[:2]), ""),
+        (NAMES, with_fixes(TRUTH, FIXES[:1]), "add “bird”: img01.png"),
+    ],
+    ids=["other images", "no table", "both made", "one made"],
+)
+def test_only_a_fix_that_the_table_still_lacks_is_named(tab, tmp_path, names, targets, named):
+    tab.open(write_page(tmp_path, Manifest.of(tmp_path, NAMES, LABELS, TRUTH)) + "#errors")
+    tab.press("aa")
+    write_page(tmp_path, Manifest.of(tmp_path, names, LABELS, targets), [])
+    tab.reload()
+    tab.wait_until(lambda: tab.each("#dropped strong") != [""])
+    assert tab.text("#dropped ul") == named
+    assert bool(tab.text("#dropped")) == bool(named)
+
+
+@chromium_alone
+@pytest.mark.parametrize("run", ["a run", "the next run"])
+def test_the_decisions_of_format_1_are_kept(tab, tmp_path, run):
+    """As the first release's page left them."""
+    tab.open(write_page(tmp_path, Manifest.of(tmp_path, NAMES, LABELS, TRUTH), run=run) + "#errors")
+    made = [[f"{tmp_path}/img01.png\n+bird", "accepted"], [f"{tmp_path}/img03.png\n-dog", "rejected"]]
+    left = {
+        "labelwise-review-1-a run": made,
+        "labelwise-review-1-a run-history": [[fix, "undecided"] for fix, _ in made[::-1]],
+        f"labelwise-review-at-{tmp_path}/review.html": "labelwise-review-1-a run",
+    }
+    for key, value in left.items():
+        tab.value("localStorage.setItem(...arguments)", key, json.dumps(value))
+    tab.reload()
+    tab.wait_until(lambda: decisions(tab) == "uaruuuu")
+    tab.press("u")
+    tab.reload()
+    tab.wait_until(lambda: decisions(tab) == "uuruuuu")
+
+
+@pytest.mark.parametrize("window", [DESK, PHONE], ids=["desk", "phone"])
+def test_a_reload_keeps_the_filters_and_the_place(errors, window):
+    def view():
+        tops = errors.each("#cards .card", "Math.round(it.getBoundingClientRect().top)")
+        return errors.each("select", "it.value"), errors.each("#cards h3"), tops
+
+    errors.resize(*window)
+    errors.choose("#label", "dog")
+    errors.choose("#sort", "familiarity")
+    errors.click("#cards .accepted", 1)
+    before = view()
+    errors.reload()
+    assert view() == before
+    assert before[0] == ["dog", "", "", "", "familiarity"]
+    assert errors.value("scrollY") > 0
+
+
+def test_on_a_phone_the_only_buttons_in_view_are_the_current_cards(errors):
+    errors.resize(360, 900)
+    errors.press("aa")
+    errors.open(errors.value("location.href"))
+    assert errors.reachable("#cards .accepted") == [False, False, True, False, False, False, False]
+
+
+def test_back_closes_each_dialog_and_then_returns_to_the_last_view(errors):
+    def back_to(dialogs, titles):
+        errors.value("history.back()")
+        errors.wait_until(
+            lambda: (len(errors.each("dialog[open]")), errors.each("#cards h3")) == (dialogs, titles)
+        )
+
+    every = errors.each("#cards h3")
+    errors.choose("#label", "dog")
+    dogs = errors.each("#cards h3")
+    errors.click("[data-list=doubtful]")
+    errors.press("  ")  # A dialog that was closed is no step.
+    errors.wait_until(lambda: errors.value("history.state.dialogs") == 0)
+    errors.press(" ")
+    errors.click(".enlarged .neighbour")
+    for dialogs in (1, 0):
+        back_to(dialogs, ["Unsure of “dog”"])
+    back_to(0, dogs)
+    back_to(0, every)
+
+
+@chromium_alone
+def test_under_a_labels_filter_a_card_is_about_that_label(errors):
+    errors.press("1")
+    heat = errors.each("#cards canvas", "it.toDataURL()")[0]
+    errors.choose("#label", "dog")
+    assert errors.each("#cards :is(h3, .tag, .pill.heat)") == [
+        "Most like “dog”",
+        "Unsure of “dog”",
+        "Similar images mostly have it",
+    ]
+    assert errors.each("#cards .neighbour", "it.title") == ["img01.png", "img03.png", "img09.png"]
+    assert errors.each("#cards canvas", "it.toDataURL()") != [heat]
+
+
+@chromium_alone
+@pytest.mark.parametrize("window", [DESK, PHONE], ids=["desk", "phone"])
+def test_a_neighbour_is_enlarged_beside_the_cards_image_and_no_key_decides_behind_it(errors, window):
+    errors.resize(*window)
+    errors.click("#cards .neighbour", 1)
+    assert errors.each(".pair bdi") == ["img11.png", "img01.png"]
+    assert errors.reachable(".pair img") == [True, True]
+    assert errors.each(".pair img", "it.clientWidth")[0] > 250
+    errors.press("aj")
+    assert errors.text(".pair figcaption") == "A training image without “cat”\nimg07.png"
+    errors.press(Keys.ESCAPE)
+    assert decisions(errors) == "uuuuuuu"
+
+
+@chromium_alone
+def test_a_long_name_is_shown_whole(tab, tmp_path):
+    names = [f"patient{row}/{'scan_' * 20}.png" for row in range(len(TRUTH))]
+    tab.resize(*PHONE)
+    tab.open(write_page(tmp_path, Manifest.of(tmp_path, names, LABELS, TRUTH)))
+    assert tab.each(".file") == [names[0], names[2]]
+    assert tab.each(".file", "it.scrollWidth <= it.clientWidth") == [True, True]
 
 
 def test_an_enlarged_card_on_a_phone_has_next_previous_and_close(errors):
     errors.resize(320, 600)
     errors.tap("#cards .picture")
-    assert errors.each(".enlarged", "it.scrollWidth - it.clientWidth") == [0]
+    assert errors.each(".enlarged[open]", "it.scrollWidth - it.clientWidth") == [0]
     for button, title in [("Next", "Add “bird”?"), ("Previous", "Remove “cat”?")]:
         errors.scroll_to(".enlarged .source")
-        assert set(errors.reachable(".enlarged > header button")) == {True}
+        assert set(errors.reachable(".enlarged[open] > header button")) == {True}
         errors.tap(f".enlarged [aria-label={button}]")
         assert errors.text(".enlarged h3") == title
     errors.tap(".enlarged .close")
@@ -294,7 +425,7 @@ def test_hostile_names_stay_text_and_fit_a_phone(tab, tmp_path):
     names = [f"{row}<img src=x onerror=hacked=1>&amp;\"'{'w' * 90}.png" for row in range(len(TRUTH))]
     manifest = Manifest.of(tmp_path, names, HOSTILE, TRUTH)
     tab.resize(*PHONE)
-    tab.open(write_page(tmp_path, manifest, exhibits=exhibits_for(manifest)))
+    tab.open(write_page(tmp_path, manifest, pictures=pictures_for(manifest)))
     for key in "132":
         tab.press(key)
         assert tab.value("document.documentElement.scrollWidth") <= PHONE[0]
@@ -308,7 +439,7 @@ def test_hostile_names_stay_text_and_fit_a_phone(tab, tmp_path):
     table = read_label_table(tab.download(".download", tmp_path))
     labels = tuple(" ".join(label.split()) for label in HOSTILE)
     np.testing.assert_array_equal(table.targets_for(labels), with_fixes(TRUTH, FIXES[:3]))
-    assert table.manifest.images.tolist() == manifest.paths()
+    assert table.manifest.paths() == manifest.paths()
     assert table.splits.tolist() == ["train", "val"] * 9
 
 

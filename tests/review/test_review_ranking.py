@@ -8,7 +8,7 @@ from sklearn.metrics import average_precision_score
 from labelwise.data.table.label_table import read_label_table
 from labelwise.metrics.annotation import MISSED_SHARE, error_log_odds
 from labelwise.review.corrections import TableEditor
-from labelwise.review.ranking import Fix, likely_errors, suspect_cells
+from labelwise.review.ranking import Fix, for_a_page, likely_errors, suspect_cells
 
 
 def annotated(false_labels=1.0):
@@ -36,6 +36,16 @@ def test_the_odds_match_how_often_cells_are_wrong(noise):
             assert wrong[cells].mean() == pytest.approx(chance[cells].mean(), abs=0.05)
 
 
+@pytest.mark.parametrize("caution", [1.0, 0.6])
+def test_errors_are_found_by_a_model_that_learnt_from_the_noisy_labels(noisy, caution):
+    probability, targets, wrong = noisy
+    added = wrong[(targets == 1) == wrong].mean()
+    learnt = expit(caution * logit(added + (1 - MISSED_SHARE - added) * probability))
+    chance = expit(error_log_odds(learnt, targets))
+    assert wrong[chance > 0.5].mean() > chance[chance > 0.5].mean()
+    assert wrong[chance > 0.5].sum() > wrong[error_log_odds(probability, targets) > 0].sum() / 2
+
+
 def test_few_misses_are_expected_of_a_label_that_annotators_never_miss():
     random = np.random.default_rng(0)
     probability = expit(random.normal([5, -2], 3, (5000, 2))).astype(np.float32)
@@ -56,7 +66,7 @@ def test_the_odds_rank_better_than_the_probability_of_the_given_label(noisy):
 def test_unknown_cells_are_never_suggested_and_certainty_is_finite():
     probability = np.array([[1, 0, 1], [0, 1, 0.9]] + [[1, 1, 1], [0, 0, 0]] * 9, np.float32)
     targets = np.array([[0, 1, -1], [-1, 1, 1]] + [[1, 1, 1], [0, 0, 0]] * 9, np.int8)
-    fixes = likely_errors(probability, probability, targets, 10)
+    fixes = likely_errors(probability, probability, targets)
     assert set(fixes) == {Fix(0, add=0), Fix(0, remove=1)}
     assert np.isfinite(error_log_odds(probability, targets)[targets >= 0]).all()
 
@@ -71,18 +81,19 @@ def test_a_label_that_the_model_can_hardly_see_is_never_removed(noisy, share):
     assert removed == {None, *range(1, 10)}
 
 
-def test_a_list_is_bounded_and_has_a_few_of_every_label(noisy):
-    probability, targets, _ = noisy
-    probability = probability.copy()
-    probability[:, 0] = probability[:, 0].clip(0.4, 0.6)
-    fixes = likely_errors(probability, probability, targets, 50)
-    cells = [(fix.row, *fix.changes) for fix in fixes]
-    odds = error_log_odds(probability, targets)
-    listed = [odds[cell] for cell in cells]
-    assert listed == sorted(listed, reverse=True)
-    assert listed[:50] == np.sort(odds, None)[::-1][:50].tolist()
-    assert len(fixes) <= 100
-    assert [column for _, column in cells].count(0) == 3
+def test_the_likely_errors_are_mostly_errors(noisy):
+    probability, targets, wrong = noisy
+    fixes = likely_errors(probability, probability, targets)
+    cells, odds = [(fix.row, *fix.changes) for fix in fixes], error_log_odds(probability, targets)
+    assert [odds[cell] for cell in cells] == sorted(odds[odds > 0], reverse=True)
+    assert np.mean([wrong[cell] for cell in cells[-200:]]) > 0.45  # Even the least likely
+
+
+def test_a_page_is_bounded_and_has_a_few_of_every_label():
+    crowded = [Fix(0, add=label) for label in range(2, 8)]
+    common, rare = ([Fix(row, remove=label) for row in range(1, 30)] for label in (0, 1))
+    assert for_a_page(crowded + common + rare, 10) == crowded[:4] + common[:6] + rare[:3]
+    assert for_a_page(common + rare, 1) == [common[0], rare[0]]
 
 
 TABLES = {

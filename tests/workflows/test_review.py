@@ -5,7 +5,6 @@ import gzip
 import json
 import re
 import shutil
-from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -97,8 +96,8 @@ def table_text(download):
     return "".join(json.loads(gzip.decompress(base64.b64decode(download["packed"]))))
 
 
-def test_planted_errors_lead_the_list(folder, own_page):
-    assert set(suggestions(own_page)[:4]) == PLANTED_CARDS
+def test_the_list_of_errors_is_the_planted_ones(folder, own_page):
+    assert sorted(suggestions(own_page)) == sorted(PLANTED_CARDS)
     assert {image["thumbnail"].partition(";")[0] for image in own_page["images"].values()} == {
         "data:image/webp"
     }
@@ -135,7 +134,7 @@ def test_without_its_table_a_run_offers_a_fresh_one(folder, review, tmp_path, ca
     run.write_settings(run.settings().parse(config))
     (tmp_path / "fresh.csv").write_text(table_text(review(run.path)["downloads"][0]))
     assert "gone.csv" in capsys.readouterr().err
-    for split, manifest in read_table_splits(tmp_path / "fresh.csv").named().items():
+    for split, manifest in read_table_splits(tmp_path / "fresh.csv", root=folder / "data").named().items():
         stored = run.predictions(split)
         assert [manifest.path(row).name for row in range(len(manifest))] == stored.images.tolist()
         np.testing.assert_array_equal(manifest.targets, stored.targets[:, ::-1])
@@ -143,10 +142,11 @@ def test_without_its_table_a_run_offers_a_fresh_one(folder, review, tmp_path, ca
 
 def test_unlabelled_test_rows_get_no_suggestions(folder, review):
     names = ["|".join(np.array(LABELS)[row == 1]) for row in TRUTH[:80]]
+    names[47] = "red|blue"
     rows = [f"{i}.png,train,{names[i]}" if i < 80 else f"{i}.png,test," for i in range(len(TRUTH))]
     (folder / "data/split.csv").write_text("\n".join(["image,split,labels", *rows]))
     suggested = suggestions(review(folder / "run", folder / "data/split.csv"))
-    assert max(int(Path(name).stem) for name, _ in suggested) < 80
+    assert suggested == [("47.png", "Add “green”?")]
 
 
 def test_new_images_have_no_annotations_and_a_broken_one_is_skipped(folder, review, tmp_path, capsys):
@@ -158,12 +158,12 @@ def test_new_images_have_no_annotations_and_a_broken_one_is_skipped(folder, revi
     assert "broken.png" in capsys.readouterr().err
     assert not cards(data, "errors")
     assert not data["downloads"]
-    assert [card["name"] for card in cards(data, "unfamiliar")] == ["new/chequered.png", "new/ordinary.png"]
+    assert [card["name"] for card in cards(data, "unfamiliar")] == ["new/chequered.png"]
 
 
 def test_only_the_top_is_embedded_and_a_page_is_not_overwritten(digits_run, review, tmp_path, capsys):
     data = review(digits_run, "--top", 2)
-    assert 0 < len(data["images"]) <= 2 * 2 + 2 * 2 + 2
+    assert 0 < len(data["images"]) <= 2 + 2 * 2 + 2
     assert "began from random weights" in (tmp_path / "review.html").read_text()
     assert review(digits_run, status=2) == data
     assert "--overwrite" in capsys.readouterr().err
@@ -225,27 +225,67 @@ def test_a_handful_of_images_gives_finite_results(count):
         assert np.isfinite(getattr(judged, name)).all()
 
 
-def test_the_errors_as_a_table_lead_with_the_planted_ones(folder, tmp_path):
-    assert main(["review", str(folder / "run"), "--out", str(tmp_path / "errors.csv"), "--top", "10"]) == 0
+@pytest.mark.parametrize("top", [None, 3, 10])
+def test_the_table_has_the_errors_that_the_page_counts_or_the_rows_asked_for(folder, tmp_path, capsys, top):
+    flags = ["--out", str(tmp_path / "errors.csv")] + ["--top", str(top)] * bool(top)
+    assert main(["review", str(folder / "run"), *flags]) == 0
+    assert "Likely annotation errors: 4." in capsys.readouterr().out
     heading, *rows = (line.split(",") for line in (tmp_path / "errors.csv").read_text().splitlines())
     assert heading == ["image", "label", "suggestion", "score"]
+    assert len(rows) == (top or 4)
     planted = {(f"{row}.png", LABELS[k], "add" if TRUTH[row, k] else "remove") for row, k in PLANTED}
-    assert {tuple(row[:3]) for row in rows[:4]} == planted
     scores = [float(row[3]) for row in rows]
-    assert len(scores) == 10
+    assert [tuple(row[:3]) in planted for row in rows] == [score > 0.5 for score in scores]
     assert scores == sorted(scores, reverse=True)
 
 
-def test_a_card_gives_predicts_figure_or_says_that_its_model_never_saw_the_image(folder, review):
-    data, model = review(folder / "run"), labelwise.load(folder / "run")
-    splits = set()
-    for card in cards(data, "doubtful"):
-        splits.add(split := data["images"][str(card["row"])]["split"])
-        assert card["detail"].startswith("A model trained without" if split == "train" else "The model gives")
-        if split == "val":
-            predicted = model.predict(folder / "data" / card["name"]).probability[0, card["bars"][0]["label"]]
-            assert card["bars"][0]["probability"] == pytest.approx(predicted, abs=1e-3)
+def test_each_figure_of_a_card_is_predicts_or_says_whose_it_is(folder, own_page):
+    model, splits = labelwise.load(folder / "run"), set()
+    for card in cards(own_page, "doubtful") + cards(own_page, "errors"):
+        predicted = model.predict(folder / "data" / card["name"]).probability[0]
+        splits.add(card["split"])
+        for each in (card, *card["variants"]):
+            bar, figures = (
+                each["bars"][0],
+                [float(it) / 100 for it in re.findall(r"([\d.]+)%", each["detail"])],
+            )
+            assert figures[0] == pytest.approx(bar["probability"], abs=0.006)
+            assert figures[-1] == pytest.approx(predicted[bar["label"]], abs=0.006)
+            assert (
+                len(figures)
+                == 1 + ("trained without this image" in each["detail"])
+                == 1 + (card["split"] == "train")
+            )
     assert splits == {"train", "val"}
+
+
+def test_every_doubt_has_a_reason_and_a_next_step(own_page):
+    doubts = [each for card in cards(own_page, "doubtful") for each in (card, *card["variants"])]
+    assert doubts
+    assert all(each["step"] and each["kind"] != "unsure" and each["neighbours"] for each in doubts)
+
+
+def test_the_counts_are_of_all_that_was_found_and_not_of_top(folder, review, tmp_path, capsys):
+    (tmp_path / "new").mkdir()
+    random = np.random.default_rng(1)
+    for row in range(12):
+        pixels = random.integers(60, 180, 3) + random.integers(0, 40, (16, 16, 3))
+        Image.fromarray(pixels.astype(np.uint8)).save(tmp_path / f"new/{row}.png")
+    review(folder / "run", tmp_path / "new", "--top", 1)
+    result, printed = labelwise.load(folder / "run").predict("new"), capsys.readouterr().out
+    assert f"Doubtful predictions: 1 of {(abs(result.probability - 0.5) <= 0.4).any(1).sum()}\n" in printed
+    assert f"Unfamiliar images: 1 of {result.is_ood.sum()}\n" in printed
+
+
+@pytest.mark.parametrize("given", ["data", "data/labels.csv"])
+def test_a_page_does_not_say_where_its_files_lie(folder, review, tmp_path, given, short_refits):
+    data = review(folder / "run", folder / given)
+    unpacked = [
+        gzip.decompress(base64.b64decode(data["annotated"])).decode(),
+        *map(table_text, data["downloads"]),
+    ]
+    assert not [text for text in ((tmp_path / "review.html").read_text(), *unpacked) if folder.name in text]
+    assert {image["name"] for image in data["images"].values()} <= {f"{row}.png" for row in range(120)}
 
 
 def test_an_untaught_label_is_flat_on_training_images_and_no_reason_for_doubt():
@@ -253,5 +293,5 @@ def test_an_untaught_label_is_flat_on_training_images_and_no_reason_for_doubt():
     judged = cross_fitted(features, np.column_stack([features[:, 0] > 0, -np.ones(200)]).astype(np.int8))
     assert (judged.a[:, 1], judged.b[:, 1]) == (pytest.approx(1), pytest.approx(2))
     assert judged.probability[:, 1] == pytest.approx(1 / 3)
-    doubts = doubtful(Evidence.on(judged, "train", 0.05), 200, [1])
+    doubts, _ = doubtful(Evidence.on(judged, "train", 0.05), 200, [1])
     assert {doubt.columns for doubt in doubts} == {(0,)}

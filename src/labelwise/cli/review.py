@@ -16,10 +16,9 @@ def main(parser: ArgumentParser, arguments: list[str]) -> int:
         metavar="FILE",
         type=Path,
         default="review.html",
-        help="a page (default: review.html), or a .csv table of the suspected annotation errors",
+        help="a page (default: review.html), or a .csv table of the likely annotation errors",
     )
-    parser.add_argument(
-        "--top", metavar="N", type=int, default=200, help="cards from each list, or rows (default: 200)"
-    )
+    top = "the most cards of each list (default: 200); for a table, so many rows, likely errors or not"
+    parser.add_argument("--top", metavar="N", type=int, help=top)
     parser.add_argument("--overwrite", action="store_true", help="replace FILE if it exists")
     return run_workflow(parser, arguments)

@@ -3,6 +3,9 @@
 const SVG = "http://www.w3.org/2000/svg";
 const MARKS = { 1: { title: "Annotated", textContent: "✓" }, "-1": { title: "Not known", textContent: "?" } };
 
+/** The label that a card's heat map and neighbours are for. */
+const labelOf = (card, labels) => labels[card.bars[0].label];
+
 function percent(probability) {
   if (probability < 0.01) return "<1%";
   return probability > 0.99 ? ">99%" : `${Math.round(100 * probability)}%`;
@@ -41,7 +44,7 @@ function drawBar(bar, labels) {
     "div",
     { className: bar.highlighted ? "bar highlighted" : "bar" },
     element("span", { className: "tick", ...MARKS[bar.annotation] }),
-    element("span", { className: "label", title: labels[bar.label] }, labels[bar.label]),
+    element("span", { className: "label" }, labels[bar.label]),
     element("span", { className: "track" }, fill),
     element("span", { className: "percent" }, percent(bar.probability)),
     betaCurve(bar),
@@ -62,7 +65,8 @@ function drawAnnotations({ present, absent, unknown }, labels) {
 function drawNeighbours({ having, lacking, votes, voters }, label, training) {
   const tile = (row) => {
     const { thumbnail, name } = training[row];
-    return Object.assign(drawPicture({ source: thumbnail, name, missing: name }), { title: name });
+    const properties = { type: "button", className: "neighbour", title: name, value: row };
+    return element("button", properties, drawPicture({ source: thumbnail, name, missing: name }));
   };
   const group = (className, caption, rows) =>
     element(
@@ -80,6 +84,19 @@ function drawNeighbours({ having, lacking, votes, voters }, label, training) {
   );
 }
 
+/** A training image, large, beside the card's own. */
+function drawPair(card, row, { labels, training }) {
+  const figure = ({ thumbnail, name }, heading) =>
+    element(
+      "figure",
+      {},
+      drawPicture({ source: thumbnail, name }),
+      element("figcaption", {}, element("b", {}, heading), element("bdi", {}, name)),
+    );
+  const heading = `A training image ${card.neighbours.having.includes(row) ? "with" : "without"} “${labelOf(card, labels)}”`;
+  return element("div", { className: "pair" }, figure(training[row], heading), figure(card.image, "The card's image"));
+}
+
 function drawActions() {
   const button = (value, text) => element("button", { type: "button", className: value, value }, text);
   return element("div", { className: "actions" }, button("accepted", "Accept"), button("rejected", "Reject"));
@@ -87,7 +104,7 @@ function drawActions() {
 
 function drawCard(card, { labels, training }) {
   const { name, split, thumbnail } = card.image;
-  const label = labels[card.bars[0].label];
+  const label = labelOf(card, labels);
   const picture = drawPicture({ source: thumbnail, name, heat: card.heat, heatOf: label });
   picture.append(
     element("span", { className: "pill rank" }, card.rank),
@@ -96,16 +113,16 @@ function drawCard(card, { labels, training }) {
   const body = element(
     "div",
     { className: "body" },
-    element("header", {}, element("h3", {}, card.title), card.tag && element("span", { className: "pill tag" }, card.tag)),
+    element("header", {}, element("h3", {}, card.title), element("span", { className: "pill tag" }, card.tag)),
     card.detail && element("p", { className: "detail" }, card.detail),
-    card.filler && element("p", { className: "filler" }, `Only fills up the list: ${card.filler}.`),
+    card.step && element("p", { className: "step" }, card.step),
     element("div", { className: "bars" }, ...card.bars.map((bar) => drawBar(bar, labels))),
     drawAnnotations(card.image, labels),
     card.neighbours && drawNeighbours(card.neighbours, label, training),
     element(
       "div",
       { className: "source" },
-      element("span", { className: "file", title: name }, element("bdi", {}, name)),
+      element("span", { className: "file" }, element("bdi", {}, name)),
       element("span", { className: "split" }, split),
     ),
     card.fix && drawActions(),

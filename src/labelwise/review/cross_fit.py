@@ -26,11 +26,8 @@ from labelwise.uncertainty.untaught import Untaught
 # Half of this many images trains a head about as well as four fifths, for a quarter of the work.
 _TWO_FOLDS_FROM = 40_000
 
-_CROSS_FITTED = "Each training image is judged by a head that was fitted on other images"
-_SEEN = (
-    "so these heads use the fine-tuned backbone's features. Those have seen the labels, "
-    "and an error that the backbone learnt by heart stays hidden."
-)
+_LEFT_OUT = "Each training image is judged by a model whose last layers were trained again without it"
+_SEEN = "so the layers below those have seen your labels. An error that they learnt by heart stays hidden."
 
 
 def unbiased_features(
@@ -43,9 +40,9 @@ def unbiased_features(
             (stored,) = run_features(run, train=train)
         except LabelwiseError as error:
             console.warn(f"{error} The training images are judged by pooled heads, which miss small things.")
-        return stored, f"{_CROSS_FITTED}, on the run's frozen features."
+        return stored, f"{_LEFT_OUT}. The layers below those never saw your labels."
     if settings.backbone.weights == "random":
-        return stored, f"{_CROSS_FITTED}. This run began from random weights, {_SEEN}"
+        return stored, f"{_LEFT_OUT}. This run began from random weights, {_SEEN}"
     try:
         # Loading the run imported its module, if that was allowed.
         backbone = backbones.create_frozen(
@@ -57,9 +54,9 @@ def unbiased_features(
         table = FeatureStore(original, train.manifest, runtime).filled()
     except (LabelwiseError, OSError) as error:
         console.warn(f"The backbone as it was before fine-tuning could not be run. {error}")
-        return stored, f"{_CROSS_FITTED}. The original backbone could not be run, {_SEEN}"
+        return stored, f"{_LEFT_OUT}. The original network could not be run, {_SEEN}"
     return table, (
-        f"{_CROSS_FITTED}, on the features of the backbone before fine-tuning, which never saw these labels."
+        f"{_LEFT_OUT}. The layers below those are as before fine-tuning, and never saw your labels."
     )
 
 

@@ -1,20 +1,21 @@
 // What the user has decided, and the tables that follow from it.
 
 const UNDOS_KEPT = 1000;
+const KEY_OF_FILE = `labelwise-review-at-${location.pathname}`; // Holds the key of the page that was last here
 
 /** Storage that is blocked or damaged holds nothing. */
-function stored(key) {
+function stored(key, storage = "localStorage") {
   try {
-    return JSON.parse(localStorage.getItem(key));
+    return JSON.parse(window[storage].getItem(key));
   } catch {
     return null;
   }
 }
 
 /** Returns whether the browser took it. */
-function store(key, value) {
+function store(key, value, storage = "localStorage") {
   try {
-    localStorage.setItem(key, JSON.stringify(value));
+    window[storage].setItem(key, JSON.stringify(value));
     return true;
   } catch {
     return false;
@@ -24,6 +25,12 @@ function store(key, value) {
 function storedPairs(key) {
   const value = stored(key);
   return Array.isArray(value) ? value.filter(Array.isArray) : [];
+}
+
+/** A fix's image, and each change as a label with whether it is added. `fix_name` in cards.py spells the argument. */
+function partsOf(fix) {
+  const [image, ...changes] = fix.split(/\n(?=[+-])/);
+  return { image, changes: changes.map((change) => [change.slice(1), change[0] === "+"]) };
 }
 
 /** "accepted" or "rejected" for each fix, and the steps that led there, kept in the browser's storage. */
@@ -37,14 +44,13 @@ class Decisions {
     this.#key = key;
     this.refresh();
     // This file may have held another run's page. A fix names its image and label, so it holds for this one too.
-    const keyOfFile = `labelwise-review-at-${location.pathname}`;
-    const earlier = stored(keyOfFile) ?? key;
+    const earlier = stored(KEY_OF_FILE) ?? key;
     if (earlier !== key) {
       this.#made = new Map([...this.#made, ...storedPairs(earlier)]);
       this.#history = storedPairs(`${earlier}-history`);
       this.#write();
     }
-    if (this.isStored) store(keyOfFile, key);
+    if (this.isStored) store(KEY_OF_FILE, key);
   }
 
   get(fix) {
@@ -92,11 +98,15 @@ class Decisions {
   }
 }
 
+/** `packed` in download.py makes the argument. */
+function unpacked(text) {
+  const bytes = Uint8Array.from(atob(text), (character) => character.charCodeAt(0));
+  return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).json();
+}
+
 /** The table's text with the accepted fixes made. download.py describes `packed` and `corrections`. */
 async function correctedTable(download, decisions) {
-  const bytes = Uint8Array.from(atob(download.packed), (character) => character.charCodeAt(0));
-  const unpacked = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"));
-  const records = await new Response(unpacked).json();
+  const records = await unpacked(download.packed);
   for (const { fixes, variants } of download.corrections) {
     const chosen = fixes.reduce((bits, fix, i) => bits | ((decisions.get(fix) === "accepted") << i), 0);
     Object.assign(records, variants[chosen]);

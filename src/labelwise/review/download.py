@@ -10,9 +10,11 @@ import csv
 import gzip
 import io
 import json
+import os
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -42,6 +44,7 @@ _Variant = Callable[[int, Changes], dict[int, str]]  # From an image and its cha
 class Download:
     name: str
     advice: str
+    folder: Path  # Where it finds its images. The page is not told
     packed: str  # The records as a JSON list, gzipped, in base64
     # For an image, its `fixes` and `variants`: new text by record, where bit i of the index accepts fix i.
     corrections: list[dict[str, Any]]
@@ -75,8 +78,8 @@ def _own_table(editor: TableEditor, stem: str, evidence: Evidence, fixes: Sequen
 
     corrections = _corrections(absolute_paths(table.manifest).tolist(), evidence, fixes, variant)
     suffix = sheet.path.suffix if sheet.delimiter else ".csv"
-    advice = f"Save it beside {sheet.path.absolute()}, so that it finds the same images."
-    return Download(f"{stem}-corrected{suffix}", advice, _packed(records), corrections)
+    advice, folder = _beside(sheet.path), sheet.path.absolute().parent
+    return Download(f"{stem}-corrected{suffix}", advice, folder, packed(records), corrections)
 
 
 def _as_plain_table(export: LabelFile, stem: str, evidence: Evidence, fixes: Sequence[Fix]) -> Download:
@@ -86,7 +89,9 @@ def _as_plain_table(export: LabelFile, stem: str, evidence: Evidence, fixes: Seq
         labels += tuple(unmatched(evidence.labels, match_labels(evidence.labels, labels)))
     targets, record = export.targets_for(labels), record_writer(",", "\n")
     column_of = {evidence.labels[own]: other for own, other in match_labels(evidence.labels, labels).items()}
-    about = {"image": paths}
+    home = export.path.resolve() if export.path.is_dir() else export.path.resolve().parent
+    folder, names = _from_one_folder(paths, rather=home)
+    about = {"image": names}
     if export.splits is not None:
         about["split"] = export.splits.tolist()
     keys = group_keys(export) if (group := export.settled.group) is None else [group]
@@ -111,8 +116,25 @@ def _as_plain_table(export: LabelFile, stem: str, evidence: Evidence, fixes: Seq
         records[0] = BYTE_ORDER_MARK + header
     name = f"{stem}-corrected.csv"
     grouped = f" {override('group', *groups)}" if groups and (group or not keys) else ""
-    advice = f"Train on it with data=table data.train={name}{grouped}."
-    return Download(name, advice, _packed(records), _corrections(paths, evidence, fixes, variant))
+    place = _beside(export.path) if folder == home and export.path.is_file() else _inside(folder, names)
+    advice = f"{place} Train on it with data=table data.train={name}{grouped}."
+    return Download(name, advice, folder, packed(records), _corrections(paths, evidence, fixes, variant))
+
+
+def _from_one_folder(paths: list[str], rather: Path | None = None) -> tuple[Path, list[str]]:
+    """A folder that holds them all, and each one's way from there. A page is sent on, so it has no more."""
+    nearest = Path(os.path.commonpath(list({os.path.split(path)[0] for path in paths})))
+    folder = rather if rather and nearest.is_relative_to(rather) else nearest
+    start = len(str(folder).rstrip(os.sep)) + 1
+    return folder, [path[start:].replace(os.sep, "/") for path in paths]
+
+
+def _beside(table: Path) -> str:
+    return f"Save it beside {table.name}, so that it finds the same images."
+
+
+def _inside(folder: Path, names: list[str]) -> str:
+    return f"Save it in the folder {folder.name or folder}, so that it finds its images, such as {names[0]}."
 
 
 def can_head_a_column(label: str) -> bool:
@@ -126,17 +148,18 @@ def _fresh_table(evidence: Evidence, fixes: Sequence[Fix]) -> Download:
     """A table for labels that came from no table. JSON lists hold any name without doubt."""
     record = record_writer(",", "\n")
     labelled = evidence.take((evidence.targets != UNKNOWN).any(1))
+    folder, images = _from_one_folder(labelled.images.tolist())
 
     def variant(row: int, changes: Changes) -> dict[int, str]:
         present = {labelled.labels[k]: True for k in np.flatnonzero(labelled.targets[row] == PRESENT)}
         names = [name for name, kept in {**present, **changes}.items() if kept]
-        cells = [str(labelled.images[row]), str(labelled.splits[row]), json.dumps(names, ensure_ascii=False)]
+        cells = [images[row], str(labelled.splits[row]), json.dumps(names, ensure_ascii=False)]
         return {1 + row: record(cells)}
 
     records = [record(["image", "split", "labels"]), *(variant(i, {})[1 + i] for i in range(len(labelled)))]
     corrections = _corrections(labelled.images.tolist(), evidence, fixes, variant)
-    advice = "Train on it with data=table data.train=labels-corrected.csv."
-    return Download("labels-corrected.csv", advice, _packed(records), corrections)
+    advice = f"{_inside(folder, images)} Train on it with data=table data.train=labels-corrected.csv."
+    return Download("labels-corrected.csv", advice, folder, packed(records), corrections)
 
 
 def _corrections(
@@ -197,5 +220,6 @@ def _spaced(cells: list[str]) -> str:
     )
 
 
-def _packed(records: list[str]) -> str:
+def packed(records: object) -> str:
+    """As `unpacked` in decisions.js reads it."""
     return base64.b64encode(gzip.compress(json.dumps(records).encode(), 6, mtime=0)).decode()

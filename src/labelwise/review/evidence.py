@@ -16,7 +16,10 @@ from labelwise.uncertainty.outputs import Outputs
 
 
 class Evidence(Assessment):
-    """Each image as assessed by a model that did not train on it. `images` are absolute paths."""
+    """Each image as assessed by a model that did not train on it. `images` are absolute paths.
+
+    The `logits` alone are the run's own model's, as `predict` has them, or NaN where those are not known.
+    """
 
     @classmethod
     def on(cls, judged: Assessment, split: str, false_alarm_rate: float, by_stand_in: bool = False) -> Self:
@@ -43,7 +46,7 @@ class Evidence(Assessment):
 
     @property
     def names(self) -> NDArray[np.str_]:
-        """As the page shows them."""
+        """As their table or the command line gave them."""
         return self.columns["names"]
 
     @property

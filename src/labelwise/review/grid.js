@@ -48,13 +48,30 @@ class Grid {
     this.box.children[this.current]?.classList.add("current");
   }
 
-  /** Scrolls as little as will show the current card, and its top first if it is too tall. */
+  /**
+   * Scrolls as little as will show the current card, and its top first if it is too tall. In a single column it
+   * goes to the top, or the buttons of the card before it would stand over its picture.
+   */
   reveal() {
     const drawn = this.box.children[this.current];
     if (!drawn) return;
-    const [[top, bottom], box, gap] = [this.bounds(), drawn.getBoundingClientRect(), 8];
     drawn.focus({ preventScroll: true });
-    scrollBy(0, Math.min(box.top - top - gap, Math.max(0, box.bottom - bottom + gap)));
+    const scroll = () => {
+      const [[top, bottom], box, gap] = [this.bounds(), drawn.getBoundingClientRect(), 8];
+      const least = this.columns > 1 ? Math.max(0, box.bottom - bottom + gap) : Infinity;
+      scrollBy(0, Math.min(box.top - top - gap, least));
+    };
+    scroll();
+    scroll(); // The bounds move, until the tabs have reached the top of the window.
+  }
+
+  /** How far the current card lies below the window's top. */
+  get offset() {
+    return this.box.children[this.current]?.getBoundingClientRect().top ?? 0;
+  }
+
+  set offset(wanted) {
+    scrollBy(0, this.offset - wanted);
   }
 
   /** Makes a card in view the current one, an open one if it can. Returns whether any is in view. */

@@ -7,9 +7,10 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from labelwise.data.copies import Pictures
+from labelwise.data.copies import Pictures, contents
 from labelwise.data.images import image_problems
 from labelwise.data.manifest import UNKNOWN, Manifest
+from labelwise.drawing.captions import file_captions
 from labelwise.errors import listed
 from labelwise.features.outputs import predict_splits
 from labelwise.inference.image_files import ImageFile, ImageFiles
@@ -45,7 +46,7 @@ class Judge:
         if name not in self._splits:
             self._splits[name] = stored = self.run.predictions(name)
             if replaced := self._renew(stored):
-                names = listed(stored.images[replaced])
+                names = listed(file_captions(stored.images[replaced].tolist()))
                 self.notes.append(f"Replaced since training, and so judged anew: {names} ({name}).")
         return self._splits[name]
 
@@ -72,6 +73,7 @@ class Judge:
         self.notes.append(note)
         train = replace(self.train, manifest=replace(self.train.manifest, targets=targets))
         judged = cross_fit(train, table, head_spec(self.run), self._posthoc.choice, self.settings.seed)
+        judged = replace(judged, network=self.train.network)
         return Evidence.on(
             judged, "train", self.false_alarm_rate, by_stand_in=not self.settings.recipe.frozen
         )
@@ -103,9 +105,10 @@ class Judge:
         targets = self.train.targets.copy()
         for given, rows in parts:
             targets[rows] = np.where(given.targets == UNKNOWN, targets[rows], given.targets)
-        judged = self.training_images(targets)
+        judged, digests = self.training_images(targets), np.array(self.train.pictures.digests)
         for given, rows in parts:
             own = replace(judged.take(rows), manifest=replace(given, images=absolute_paths(given)))
+            own.logits[np.array(contents(given)) != digests[rows]] = np.nan  # A near copy has its own
             yield own.with_columns(names=given.images)
 
     def _through_model(self, manifest: Manifest) -> Iterator[Assessment]:

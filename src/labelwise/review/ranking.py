@@ -1,10 +1,11 @@
-"""The likeliest annotation errors, with each label's own top few, and the least familiar images."""
+"""The annotations that are more likely wrong than right, and the least familiar images."""
 
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import expit
 
@@ -16,8 +17,6 @@ from labelwise.review.evidence import Evidence
 # The page carries a corrected row for every combination of an image's fixes.
 _FIXES_AN_IMAGE = 4
 _EXTRAS_A_LABEL = 3
-# Where few images are flagged, the least familiar are still worth a look.
-_FEWEST_UNFAMILIAR = 12
 
 
 @dataclass(frozen=True)
@@ -30,34 +29,45 @@ class Fix:
     score: float = field(default=1.0, compare=False)  # The chance that the annotation is wrong
 
     @property
-    def likely(self) -> bool:
-        """Whether it is more probably an error than not. The others only fill up a list."""
-        return self.score > 0.5
-
-    @property
     def changes(self) -> dict[int, bool]:
         """Whether each label is present afterwards."""
         both = ((self.add, True), (self.remove, False))
         return {column: present for column, present in both if column is not None}
 
 
-def likely_errors(probability: Floats, calibrated: Floats, targets: NDArray[np.int8], top: int) -> list[Fix]:
-    """Annotations that `probability` contradicts, by the odds under `calibrated` that they are wrong."""
+def likely_errors(probability: Floats, calibrated: Floats, targets: NDArray[np.int8]) -> list[Fix]:
+    """Annotations that `probability` contradicts, and that under `calibrated` are more likely wrong than not.
+
+    The likeliest come first.
+    """
     odds = error_log_odds(calibrated, targets)
     if _has_one_label_each(targets):
-        return _swaps(odds, probability.argmax(1), targets.argmax(1), top)
+        return _swaps(odds, probability.argmax(1), targets.argmax(1))
     odds[(probability > 0.5) == (targets == PRESENT)] = -np.inf
-    columns = np.argsort(-odds, axis=1, kind="stable")[:, :_FIXES_AN_IMAGE]
-    odds = np.take_along_axis(odds, columns, axis=1)
-    rows, places = np.unravel_index(_top_with_extras(odds.ravel(), columns.ravel(), top), odds.shape)
-    return _single_changes(rows, columns[rows, places], odds[rows, places], targets)
+    rows, columns = np.unravel_index(_falling(odds.ravel(), above=0), odds.shape)
+    return _single_changes(rows, columns, odds[rows, columns], targets)
 
 
 def suspect_cells(calibrated: Floats, targets: NDArray[np.int8], top: int) -> list[Fix]:
-    """The `top` annotations that are likeliest to be wrong, with none of the limits that a page needs."""
+    """The `top` annotations that are likeliest to be wrong, however unlikely that is."""
     odds = error_log_odds(calibrated, targets)
-    rows, columns = np.unravel_index(_top(odds.ravel(), top), odds.shape)
+    rows, columns = np.unravel_index(_falling(odds.ravel(), above=-np.inf)[:top], odds.shape)
     return _single_changes(rows, columns, odds[rows, columns], targets)
+
+
+def for_a_page(fixes: Sequence[Fix], top: int) -> list[Fix]:
+    """The first `top`, then at most as many again so that each label has a few. In their order."""
+    of_image, of_label = Counter[int](), Counter[int]()
+    places: dict[int, int] = {}  # Each fix's place among those of its label
+    for index, fix in enumerate(fixes):
+        of_image[fix.row] += 1
+        if of_image[fix.row] <= _FIXES_AN_IMAGE:
+            *_, label = fix.changes
+            places[index] = of_label[label]
+            of_label[label] += 1
+    first, rest = list(places)[:top], list(places)[top:]
+    extras = sorted((index for index in rest if places[index] < _EXTRAS_A_LABEL), key=places.__getitem__)
+    return [fixes[index] for index in first + sorted(extras[:top])]
 
 
 def _single_changes(
@@ -75,29 +85,20 @@ def _has_one_label_each(targets: NDArray[np.int8]) -> bool:
     return bool(is_whole and ((labelled == PRESENT).sum(1) == 1).all())
 
 
-def _swaps(odds: Floats, likeliest: NDArray[np.intp], given: NDArray[np.intp], top: int) -> list[Fix]:
+def _swaps(odds: Floats, likeliest: NDArray[np.intp], given: NDArray[np.intp]) -> list[Fix]:
     """With one label an image, a false label and the missing one are a single error."""
     rows = np.arange(len(odds))
     both = np.where(given != likeliest, odds[rows, given] + odds[rows, likeliest], -np.inf)
-    chosen = _top_with_extras(both, given, top).tolist()
+    chosen = _falling(both, above=0).tolist()
     return [Fix(row, int(likeliest[row]), int(given[row]), float(expit(both[row]))) for row in chosen]
 
 
-def unfamiliar(evidence: Evidence, top: int) -> list[int]:
-    """The rows that are least like the training images."""
-    order = np.argsort(evidence.familiarity, kind="stable")
-    return list(map(int, order[: min(top, max(int(evidence.is_ood.sum()), _FEWEST_UNFAMILIAR))]))
+def unfamiliar(evidence: Evidence) -> NDArray[np.intp]:
+    """The rows that are flagged, those least like the training images first."""
+    rows = np.flatnonzero(evidence.is_ood)
+    return rows[np.argsort(evidence.familiarity[rows], kind="stable")]
 
 
-def _top(scores: NDArray[Any], count: int) -> NDArray[np.intp]:
-    order = np.argsort(-scores, kind="stable")[:count]
-    return order[scores[order] > -np.inf]
-
-
-def _top_with_extras(scores: NDArray[Any], labels: NDArray[Any], top: int) -> NDArray[np.intp]:
-    """The `top` highest entries, then at most as many again so that each label has a few. In order."""
-    order = _top(scores, len(scores))
-    place = pd.Series(order).groupby(labels[order]).cumcount().to_numpy()  # Among those of the same label
-    extras = top + np.flatnonzero(place[top:] < _EXTRAS_A_LABEL)
-    extras = np.sort(extras[np.argsort(place[extras], kind="stable")[:top]])
-    return np.concatenate([order[:top], order[extras]])
+def _falling(scores: NDArray[Any], above: float) -> NDArray[np.intp]:
+    places = np.flatnonzero(scores > above)
+    return places[np.argsort(-scores[places], kind="stable")]

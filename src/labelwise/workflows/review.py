@@ -10,29 +10,29 @@ from labelwise.errors import LabelwiseError
 from labelwise.model.assessment import NO_BETA
 from labelwise.review import page
 from labelwise.review.annotations import given_images, own_images
+from labelwise.review.card_pictures import pictures_for
 from labelwise.review.download import downloads
 from labelwise.review.error_table import write_errors
 from labelwise.review.evidence import Evidence
-from labelwise.review.exhibits import exhibits_for
 from labelwise.review.judge import Judge
-from labelwise.review.lists import CardList, card_lists, with_reasons
-from labelwise.review.ranking import likely_errors
+from labelwise.review.lists import doubt_list, error_list, unfamiliar_list, with_reasons
+from labelwise.review.ranking import Fix, for_a_page, likely_errors
 from labelwise.runs.folder import RunFolder
 from labelwise.workflows import Outcome
 from labelwise.workflows.inputs import Inputs
 
-MOST_CARDS = 5_000
+USUAL_CARDS, MOST_CARDS = 200, 5_000
 
 
 def review(
-    run_path: Path, images: Sequence[Path], out: Path, *, top: int = 200, overwrite: bool = False
+    run_path: Path, images: Sequence[Path], out: Path, *, top: int | None = None, overwrite: bool = False
 ) -> Outcome:
     is_table = out.suffix.lower() == ".csv"
     if not (is_table or out.suffix.lower() in (".html", ".htm")):
         raise LabelwiseError(f"{out} does not end in .html or .csv. Choose a name that does.")
-    if top < 1:
+    if top is not None and top < 1:
         raise LabelwiseError(f"--top is at least 1; got {top}.")
-    if top > MOST_CARDS and not is_table:
+    if top and top > MOST_CARDS and not is_table:
         raise LabelwiseError(
             f"For a page, --top lies between 1 and {MOST_CARDS:,}; got {top}. --out errors.csv has no limit."
         )
@@ -41,12 +41,12 @@ def review(
         judge = Judge(run)
         console.note("Judging the images.")
         evidence, tables, skipped = given_images(judge, images) if images else (*own_images(judge), 0)
+        likely = likely_errors(evidence.probability, evidence.calibrated, evidence.targets)
         if is_table:
-            written, notes = f"Suspected errors: {write_errors(partial, evidence, top):,}.", judge.notes
+            written, notes = write_errors(partial, evidence, likely, top), judge.notes
         else:
-            html, lists, notes = _page(judge, evidence, tables, top)
+            html, written, notes = _page(judge, evidence, tables, likely, top or USUAL_CARDS)
             partial.write_text(html, encoding="utf-8", errors="backslashreplace", newline="\n")
-            written = "On the page:" + "".join(map(_count_line, lists))
     for note in notes:
         console.note(note)
     read = len(evidence)
@@ -54,29 +54,23 @@ def review(
 
 
 def _page(
-    judge: Judge, evidence: Evidence, tables: list[LabelFile], top: int
-) -> tuple[str, list[CardList], list[str]]:
-    """Its HTML, its lists and its notes."""
-    fixes = likely_errors(evidence.probability, evidence.calibrated, evidence.targets, top)
-    lists = card_lists(evidence, fixes, top, judge.false_alarm_rate, judge.untaught)
-    cells = [card.cell for cards in lists for card in cards.cards]
-    console.note(f"Gathering pictures, heat maps and nearest training images for {len(cells):,} cards.")
-    exhibits = exhibits_for(judge, evidence, set(cells))
-    lists = with_reasons(lists, evidence, exhibits.neighbours)
-    notes = [
-        *judge.notes,
-        *exhibits.notes,
-        *([NO_BETA] if evidence.a is None else []),
+    judge: Judge, evidence: Evidence, tables: list[LabelFile], likely: list[Fix], top: int
+) -> tuple[str, str, list[str]]:
+    """Its HTML, a summary, and notes for the terminal."""
+    fixes = for_a_page(likely, top)
+    lists = [
+        doubt_list(evidence, top, judge.untaught),
+        error_list(evidence, fixes, len(likely)),
+        unfamiliar_list(evidence, top, judge.false_alarm_rate),
     ]
+    cards = sum(len(each.cards) for each in lists)
+    console.note(f"Gathering pictures, heat maps and nearest training images for {cards:,} cards.")
+    pictures = pictures_for(judge, evidence, {cell for each in lists for cell in each.cells})
+    lists = with_reasons(lists, evidence, pictures.neighbours)
+    notes = [*judge.notes, *pictures.notes]
     console.note("Writing the page.")
     folder, offers = judge.run.path.resolve(), downloads(tables, evidence, fixes)
-    return (
-        page.render(folder.name, key_of(str(folder)), evidence, lists, offers, notes, exhibits),
-        lists,
-        notes,
-    )
-
-
-def _count_line(cards: CardList) -> str:
-    fillers = f", and {cards.fillers:,} that only fill up the list" if cards.fillers else ""
-    return f"\n  {cards.title}: {cards.count:,}{fillers}"
+    html = page.render(folder.name, key_of(str(folder)), evidence, lists, offers, notes, pictures)
+    notes += [NO_BETA] * (evidence.a is None)
+    notes += [f"The page's download, {offer.name}, belongs in {offer.folder}." for offer in offers]
+    return html, "On the page:" + "".join(f"\n  {each.title}: {each.count}" for each in lists), notes

@@ -7,7 +7,7 @@ import torch
 
 from labelwise import console
 from labelwise.errors import LabelwiseError
-from labelwise.review.pool import Pool, are_labelled
+from labelwise.review.candidates import Candidates, are_labelled
 from labelwise.review.questions import question_table
 from labelwise.runs.folder import RunFolder
 from labelwise.uncertainty.selection import distinct_first
@@ -17,25 +17,27 @@ from labelwise.workflows import Outcome
 def select(run_path: Path, images: Sequence[Path], count: int, questions: bool = False) -> Outcome:
     if count < 1:
         raise LabelwiseError(f"--count is how many to choose, at least 1; got {count}.")
-    pool = Pool(RunFolder(run_path), images)
-    return _questions(pool, count) if questions else _whole_images(pool, count)
+    candidates = Candidates(RunFolder(run_path), images)
+    return _questions(candidates, count) if questions else _whole_images(candidates, count)
 
 
-def _questions(pool: Pool, count: int) -> Outcome:
-    table, read = question_table(pool, count)
+def _questions(candidates: Candidates, count: int) -> Outcome:
+    table, read = question_table(candidates, count)
     if len(table) < count:
         console.warn(f"--count is {count:,}, but only {len(table):,} questions are open.")
     console.note(
         f"{len(table):,} questions about {table['image'].nunique():,} images. Add a column value, with 1 for "
         "yes, 0 for no and ? for can't tell, and train again with data.answers=FILE."
     )
-    return Outcome(table.to_csv(index=False, lineterminator="\n").removesuffix("\n"), read, len(pool.files))
+    return Outcome(
+        table.to_csv(index=False, lineterminator="\n").removesuffix("\n"), read, len(candidates.files)
+    )
 
 
-def _whole_images(pool: Pool, count: int) -> Outcome:
+def _whole_images(candidates: Candidates, count: int) -> Outcome:
     """Rank by epistemic uncertainty. Images that are labelled already, then near-duplicates, come last."""
-    read, priorities, sketches = pool.priorities()
-    is_labelled = torch.from_numpy(are_labelled(pool.run, read, pool.classifier.labels))
+    read, priorities, sketches = candidates.priorities()
+    is_labelled = torch.from_numpy(are_labelled(candidates.run, read, candidates.classifier.labels))
     ranking = priorities.argsort(descending=True, stable=True)
     chosen, duplicates = distinct_first(ranking[is_labelled[ranking].argsort(stable=True)], sketches, count)
     rows = (chosen + duplicates)[:count]
@@ -50,4 +52,4 @@ def _whole_images(pool: Pool, count: int) -> Outcome:
         )
     if len(rows) < count:
         console.warn(f"--count is {count:,}, but there are only {len(rows):,} images to choose from.")
-    return Outcome("\n".join(read[row].name for row in rows), len(read), len(pool.files))
+    return Outcome("\n".join(read[row].name for row in rows), len(read), len(candidates.files))

@@ -1,4 +1,4 @@
-"""A pool of images, measured for how much their labels would teach."""
+"""The images that `select` chooses from, measured for how much their labels would teach."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -28,7 +28,7 @@ _CURE = f"Fit another with: labelwise evaluate RUN estimator={DEFAULT_ESTIMATOR}
 _NONE_READ = "No image could be read, so there is nothing to choose from."
 
 
-class Pool:
+class Candidates:
     """Images as one run's model sees them. A broken one is named and left out."""
 
     def __init__(self, run: RunFolder, images: Sequence[Path]) -> None:

@@ -1,5 +1,6 @@
 """What the page shows beside its words: the pictures, their heat maps and the nearest training images."""
 
+import math
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -9,33 +10,35 @@ from numpy.typing import NDArray
 
 from labelwise import console
 from labelwise.data.manifest import UNKNOWN, Manifest
+from labelwise.drawing.captions import without_folders
 from labelwise.errors import LabelwiseError
 from labelwise.features.outputs import predict_splits
 from labelwise.model.assessment import Floats
+from labelwise.review.cards import Cell
 from labelwise.review.evidence import Evidence, rows_among
 from labelwise.review.heat import has_cached_patches, heat_maps
 from labelwise.review.judge import Judge
 from labelwise.review.neighbours import Neighbours, neighbours, similarities
 from labelwise.review.thumbnails import thumbnails
 
-_CARD_SIDE, _NEIGHBOUR_SIDE = 448, 144
-
-Cell = tuple[int, int]  # A row of the evidence, and a label
+_CARD_SIDE = 448
+# The neighbours share this many pixels. With a few hundred cards, each is large enough to be enlarged.
+_NEIGHBOUR_PIXELS, _LEAST_SIDE = 1000 * 320**2, 144
 
 
 @dataclass(frozen=True)
-class Exhibits:
+class CardPictures:
     """What could not be had is left out."""
 
-    pictures: dict[int, str] = field(default_factory=dict)  # By the row of the evidence
+    thumbnails: dict[int, str] = field(default_factory=dict)  # By the row of the evidence
     heat: dict[Cell, Floats] = field(default_factory=dict)
     neighbours: dict[Cell, Neighbours] = field(default_factory=dict)
     neighbour_names: dict[int, str] = field(default_factory=dict)  # By the row of the training images
-    neighbour_pictures: dict[int, str] = field(default_factory=dict)
+    neighbour_thumbnails: dict[int, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
 
-def exhibits_for(judge: Judge, evidence: Evidence, cells: Collection[Cell]) -> Exhibits:
+def pictures_for(judge: Judge, evidence: Evidence, cells: Collection[Cell]) -> CardPictures:
     labels_of: dict[int, list[int]] = defaultdict(list)
     for row, label in sorted(cells):
         labels_of[row].append(label)
@@ -57,14 +60,15 @@ def exhibits_for(judge: Judge, evidence: Evidence, cells: Collection[Cell]) -> E
         for row, maps in zip(readable, each, strict=True):
             heat |= {(row, label): maps[label].copy() for label in labels_of[row]}
     except LabelwiseError as error:
-        notes.append(f"The cards have no heat maps. {error}")
+        notes.append(without_folders(readable.values())(f"The cards have no heat maps. {error}"))
 
     found = dict(_nearest(judge, evidence, features, labels_of))
     shown = sorted({row for each in found.values() for row in each.having + each.lacking})
     names = {row: str(train.images[row]) for row in shown}
     shown_paths = {row: str(train.path(row)) for row in shown}
-    small = thumbnails(shown_paths, _NEIGHBOUR_SIDE, decoding, "the nearest training images")
-    return Exhibits(pictures, heat, found, names, small, notes)
+    side = np.clip(math.isqrt(_NEIGHBOUR_PIXELS // max(len(shown), 1)), _LEAST_SIDE, _CARD_SIDE)
+    small = thumbnails(shown_paths, int(side), decoding, "the nearest training images")
+    return CardPictures(pictures, heat, found, names, small, notes)
 
 
 def _manifest(paths: Mapping[int, str]) -> Manifest:
