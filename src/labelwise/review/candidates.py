@@ -92,5 +92,6 @@ def are_labelled(run: RunFolder, files: Sequence[ImageFile], labels: tuple[str, 
     for split in ("train", "val", "test"):
         if run.split_path(split).is_file():
             stored = run.predictions(split, features=False)
-            found |= given.copies_of(stored.take((stored.targets != UNKNOWN).all(1)).pictures)
+            is_whole = (stored.manifest.by_people().targets != UNKNOWN).all(1)
+            found |= given.copies_of(stored.take(is_whole).pictures)
     return found

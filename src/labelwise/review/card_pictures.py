@@ -96,7 +96,7 @@ def _nearest(
     if not features:
         return
     as_trained = rows_among(judge.train.manifest, evidence.manifest)
-    targets = _as_annotated_now(judge.train.targets, evidence, as_trained)
+    targets = _as_annotated_now(judge.train.manifest.by_people().targets, evidence, as_trained)
     each = similarities(judge.train.features, np.stack(list(features.values())))
     for row, similarity in zip(
         features, console.progress(each, "Nearest images", len(features)), strict=True
