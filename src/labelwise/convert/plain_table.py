@@ -4,20 +4,20 @@ import csv
 import json
 import os
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
 
 from labelwise.data.keywords import paths_by_label
-from labelwise.data.manifest import ASKED, PRESENT, UNKNOWN, Manifest
+from labelwise.data.manifest import PRESENT, UNKNOWN, Manifest
 from labelwise.data.table.files import MAX_CELLS
 from labelwise.data.table.own import heading_of
-from labelwise.data.table.own_columns import CHOSEN, DECIDED, OWN_HEADINGS, PATHS, listing, origin_cells
+from labelwise.data.table.own_columns import CHOSEN, DECIDED, PATHS, listing, origin_cells
 from labelwise.data.table.spreadsheet import as_text
 from labelwise.errors import LabelwiseError
 
 _MARKS = np.array(["0", "1", "?"])  # −1 indexes the last
+_OTHER_COLUMNS = 6
 
 
 def write_plain_table(path: Path, manifest: Manifest, splits: Sequence[str] | None = None) -> None:
@@ -27,8 +27,10 @@ def write_plain_table(path: Path, manifest: Manifest, splits: Sequence[str] | No
         about["split"] = list(splits)
     if any(manifest.group_names()):
         about["group"] = manifest.group_names()
-    is_too_wide = (len(manifest) + 1) * (len(manifest.labels) + len(OWN_HEADINGS) + len(about)) > MAX_CELLS
-    rows = _as_lists(manifest) if is_too_wide else label_cells(manifest)
+    if (len(manifest) + 1) * (len(manifest.labels) + _OTHER_COLUMNS) > MAX_CELLS:
+        rows = _as_lists(manifest)
+    else:
+        rows = _as_columns(manifest)
     with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
         table = csv.writer(file, lineterminator="\n")
         table.writerow([*about, *next(rows)])
@@ -36,21 +38,27 @@ def write_plain_table(path: Path, manifest: Manifest, splits: Sequence[str] | No
             table.writerow([*map(as_text, start), *cells])
 
 
-def label_cells(manifest: Manifest) -> Iterator[list[str]]:
+def own_cells(manifest: Manifest) -> dict[str, list[str]]:
+    """The cells of each column about the labels' paths and origins that the manifest has a use for."""
+    labels, columns = manifest.labels, {}
+    if paths := paths_by_label(labels, manifest.keyword_paths):
+        path_of = np.array([paths.get(label, "") for label in labels], object)
+        columns[PATHS] = [listing(filter(None, path_of[row == PRESENT]), ",") for row in manifest.targets]
+    if manifest.origins is not None:
+        cells = zip(*(origin_cells(labels, row) for row in manifest.origins), strict=True)
+        columns |= {
+            heading: list(each) for heading, each in zip((CHOSEN, DECIDED), cells, strict=True) if any(each)
+        }
+    return columns
+
+
+def _as_columns(manifest: Manifest) -> Iterator[list[str]]:
     """The headings, and then each image's cells. `decided_by_model` is always there, and marks it as ours."""
-    labels, origins = manifest.labels, manifest.all_origins()
-    paths = paths_by_label(labels, manifest.keyword_paths)
-    path_of = np.array([paths.get(label, "") for label in labels], object)
-    own = [PATHS] * bool(paths) + [CHOSEN] * (manifest.origins is not None and ASKED in origins) + [DECIDED]
-    yield [*(as_text(heading_of(label)) for label in labels), *own]
-
-    @lru_cache(maxsize=64)
-    def decided(row: bytes) -> dict[str, str]:
-        return dict(zip((CHOSEN, DECIDED), origin_cells(labels, np.frombuffer(row, np.int8)), strict=True))
-
-    for targets, row in zip(manifest.targets, origins, strict=True):
-        about = decided(row.tobytes()) | {PATHS: listing(filter(None, path_of[targets == PRESENT]), ",")}
-        yield [*_MARKS[targets].tolist(), *(as_text(about[heading]) for heading in own)]
+    own = own_cells(manifest)
+    own.setdefault(DECIDED, [""] * len(manifest))
+    yield [*(as_text(heading_of(label)) for label in manifest.labels), *own]
+    for targets, *cells in zip(manifest.targets, *own.values(), strict=True):
+        yield [*_MARKS[targets].tolist(), *map(as_text, cells)]
 
 
 def _as_lists(manifest: Manifest) -> Iterator[list[str]]:

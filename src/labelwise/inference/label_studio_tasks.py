@@ -16,6 +16,8 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 import numpy as np
 
+from labelwise.data.keywords import paths_by_label
+from labelwise.data.tags.stretch import ANSWERED
 from labelwise.errors import LabelwiseError
 from labelwise.inference.image_files import ImageFiles
 from labelwise.model.assessment import Assessment
@@ -30,14 +32,15 @@ def config_path(tasks: Path) -> Path:
     return tasks.with_suffix(".config.xml")
 
 
-def labelling_config(labels: Sequence[str]) -> str:
+def labelling_config(labels: Sequence[str], keyword_paths: Sequence[str] = ()) -> str:
     """The interface that the tasks refer to."""
     view = Element("View")
     SubElement(view, "Image", name=_IMAGE, value=f"${_IMAGE}")
     SubElement(view, "Header", value=f"${_NOTE}")
     choices = SubElement(view, "Choices", name=_CHOICES, toName=_IMAGE, choice="multiple", showInline="true")
+    paths = paths_by_label(labels, keyword_paths)
     for label in labels:
-        SubElement(choices, "Choice", value=label)
+        SubElement(choices, "Choice", {"value": label} | ({"hint": paths[label]} if label in paths else {}))
     indent(view)
     return tostring(view, encoding="unicode") + "\n"
 
@@ -78,21 +81,24 @@ def _tasks(result: Assessment, folder: Path) -> Iterator[dict[str, Any]]:
 
     A task's score is the share of its labels that need no look, so the most work sorts first.
     """
-    ticked = result.predicted & ~result.is_ood[:, None]
-    asked = np.ones_like(ticked) if result.decision is None else result.decision == "ask"
+    answered = result.columns.get(ANSWERED, np.zeros_like(result.predicted))
+    ticked = result.predicted & (~result.is_ood[:, None] | answered)
+    asked = ~answered if result.decision is None else result.decision == "ask"
     for row, source in enumerate(result.sources or ()):
         assert isinstance(source, Path)
         note = ", ".join(compress(result.labels, asked[row]))
-        if result.is_ood[row]:
-            note = "every label, since this image is unfamiliar"
-        elif result.decision is None:
-            note = "every label, since nothing is promised"
+        known = {ANSWERED: list(compress(result.labels, answered[row]))} if answered[row].any() else {}
+        every = f"every label{' that is not answered' * bool(known)}, since"
+        if result.is_ood[row] and not answered[row].all():
+            note = f"{every} this image is unfamiliar"
+        elif result.decision is None and note:
+            note = f"{every} nothing is promised"
         choices = list(compress(result.labels, ticked[row]))
         region = {"from_name": _CHOICES, "to_name": _IMAGE, "type": "choices", "value": {"choices": choices}}
         served = Path(os.path.abspath(source)).relative_to(folder.parent)  # noqa: PTH100 - links stay
         address = "/data/local-files/?d=" + quote(os.fsencode(served.as_posix()))
         yield {
-            "data": {_IMAGE: address, _NOTE: f"Check: {note}" if note else "Nothing to check"},
+            "data": {_IMAGE: address, _NOTE: f"Check: {note}" if note else "Nothing to check"} | known,
             "predictions": [
                 {
                     "model_version": "labelwise",

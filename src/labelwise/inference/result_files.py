@@ -2,15 +2,15 @@
 
 import json
 from collections.abc import Callable, Iterable
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import pyarrow as pa
 from pyarrow import csv, parquet
 
-from labelwise.data.manifest import Manifest
+from labelwise.data.keywords import paths_by_label
 from labelwise.data.table.spreadsheet import as_text
+from labelwise.data.tags.stretch import ANSWERED, KEYWORD_PATH
 from labelwise.errors import LabelwiseError
 from labelwise.inference.image_files import ImageFiles
 from labelwise.inference.label_studio_tasks import TASKS_SUFFIX, served_folder, write_tasks
@@ -45,17 +45,30 @@ def _rows(result: Assessment) -> pa.Table:
     frame = result.to_frame()
     schema = _SCHEMA.append(pa.field(DECISION, pa.string())) if DECISION in frame else _SCHEMA
     columns = [pa.array(frame[field.name], field.type, from_pandas=True) for field in schema]
-    return pa.table(columns, schema=schema)
+    rows = pa.table(columns, schema=schema)
+    if ANSWERED in result.columns:
+        rows = rows.append_column(ANSWERED, pa.array(result.columns[ANSWERED].ravel()))
+    if paths := paths_by_label(result.labels, result.manifest.keyword_paths):
+        cells = [paths.get(label) for label in result.labels] * len(result)
+        rows = rows.append_column(KEYWORD_PATH, pa.array(cells, pa.string()))
+    return rows
 
 
 def _write_csv(path: Path, results: Iterable[Assessment]) -> None:
     with path.open("wb") as file:
         for result in results:
-            images, labels = (tuple(map(as_text, names)) for names in (result.images, result.labels))
-            rows = _rows(replace(result, manifest=Manifest.of("", images, labels)))
+            rows = _rows(result)
+            for place, name in enumerate(rows.column_names):
+                if name in ("image", "label", KEYWORD_PATH):
+                    rows = rows.set_column(place, name, _as_text(rows[name]))
             if not file.tell():
                 file.write(",".join(rows.column_names).encode() + b"\n")
             csv.write_csv(rows, file, csv.WriteOptions(include_header=False))
+
+
+def _as_text(names: pa.ChunkedArray) -> pa.Array:
+    coded = names.combine_chunks().dictionary_encode()
+    return pa.array(map(as_text, coded.dictionary.to_pylist()), pa.string()).take(coded.indices)
 
 
 def _write_parquet(path: Path, results: Iterable[Assessment]) -> None:

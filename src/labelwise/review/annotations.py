@@ -44,13 +44,16 @@ def own_images(judge: Judge) -> tuple[Evidence, list[LabelFile]]:
         rows = rows_among(annotated, stored)
         return np.where(rows[:, None] >= 0, annotated.targets[rows], UNKNOWN).astype(np.int8)
 
-    targets = targets_now("train", judge.train.manifest)
-    if (targets == UNKNOWN).all():
+    trained = judge.train.manifest
+    targets, stored = targets_now("train", trained), trained.by_people().targets
+    if (targets == UNKNOWN).all() and (stored != UNKNOWN).any():
         console.warn(
             "The run's table no longer leads to its images, so the page uses the labels that the run stored."
         )
-        tables, targets = {}, judge.train.manifest.by_people().targets
-    parts = [judge.training_images(targets)]
+        tables, targets = {}, stored
+    # A model's tags teach the heads, as they taught the run, but they are no annotations to doubt.
+    taught = np.where((targets == UNKNOWN) & (stored == UNKNOWN), trained.targets, targets)
+    parts = [judge.training_images(taught).annotated(targets)]
     parts += [each.annotated(targets_now(split, each.manifest)) for split, each in held_out.items()]
     distinct = {table.path: table for table, _ in tables.values()}
     return Evidence.joined(parts), list(distinct.values())
@@ -151,5 +154,5 @@ def _annotations(table: LabelFile, labels: tuple[str, ...]) -> Manifest:
 
 
 def _has_positives(table: LabelFile) -> bool:
-    """A table of nothing but zeros is a form to be filled in, not a set of annotations."""
-    return bool((table.manifest.targets == PRESENT).any())
+    """A table of nothing but zeros is a form to be filled in, and a model's tags are no annotations."""
+    return bool((table.manifest.by_people().targets == PRESENT).any())

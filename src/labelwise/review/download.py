@@ -19,6 +19,7 @@ from typing import Any
 
 import numpy as np
 
+from labelwise.convert.plain_table import own_cells
 from labelwise.data.label_files.named_groups import group_keys
 from labelwise.data.manifest import ABSENT, PRESENT, UNKNOWN
 from labelwise.data.table import headings
@@ -87,7 +88,7 @@ def _as_plain_table(export: LabelFile, stem: str, evidence: Evidence, fixes: Seq
     labels, paths = export.manifest.labels, absolute_paths(export.manifest).tolist()
     if export.lists_every_positive:  # A fix may add a label that it never mentions
         labels += tuple(unmatched(evidence.labels, match_labels(evidence.labels, labels)))
-    targets, record = export.targets_for(labels), record_writer(",", "\n")
+    manifest, record = export.in_labels(labels), record_writer(",", "\n")
     column_of = {evidence.labels[own]: other for own, other in match_labels(evidence.labels, labels).items()}
     home = export.path.resolve() if export.path.is_dir() else export.path.resolve().parent
     folder, names = _from_one_folder(paths, rather=home)
@@ -98,11 +99,11 @@ def _as_plain_table(export: LabelFile, stem: str, evidence: Evidence, fixes: Seq
     groups = {key: values for key in keys if (values := export.values_of(key))}
     if not groups and export.together is not None:
         groups["subject"] = list(map(str, export.together))
-    about |= groups
+    about |= groups | own_cells(manifest)
     is_wide = all(map(can_head_a_column, labels))
 
     def variant(image: int, changes: Changes) -> dict[int, str]:
-        start, cells = [column[image] for column in about.values()], targets[image].tolist()
+        start, cells = [column[image] for column in about.values()], manifest.targets[image].tolist()
         for label, present in changes.items():
             if label in column_of:
                 cells[column_of[label]] = PRESENT if present else ABSENT

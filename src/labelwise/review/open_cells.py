@@ -45,8 +45,8 @@ def _stored_splits(run: RunFolder) -> dict[str, Assessment]:
 
 
 def _settled_cells(name: str, split: Assessment) -> Mask:
-    """The known cells of the training images, and all of an image that the run is measured on."""
-    return np.asarray((split.targets != UNKNOWN) | (name != "train"))
+    """What people said of the training images, and all of an image that the run is measured on."""
+    return np.asarray((split.manifest.by_people().targets != UNKNOWN) | (name != "train"))
 
 
 def _in_tables_now(run: RunFolder, labels: tuple[str, ...]) -> Iterator[tuple[Manifest, Mask]]:
@@ -59,4 +59,4 @@ def _in_tables_now(run: RunFolder, labels: tuple[str, ...]) -> Iterator[tuple[Ma
     arguments |= {"blank_images": arguments.get("blank") or "unknown"}
     tables = Tables.read(**arguments)
     for table in tables.all() + (read_answers(answers, tables.first, uncertain="absent") if answers else []):
-        yield table.manifest, table.targets_for(labels) != UNKNOWN
+        yield table.manifest, table.in_labels(labels).by_people().targets != UNKNOWN

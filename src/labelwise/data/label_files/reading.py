@@ -51,8 +51,10 @@ def read_label_file(
 def is_export(path: Path) -> bool:
     """Whether a file or folder has an export's marks. Only the starts of files are read."""
     if path.is_dir():
-        return has_config(path) or bool(folders.export_files(path)) or is_yolo(path)
-    return folders.has_marks(path) or is_config(path)
+        from labelwise.data.sidecars.folder import holds_labels
+
+        return has_config(path) or bool(folders.export_files(path)) or is_yolo(path) or holds_labels(path)
+    return folders.has_marks(path) or is_config(path) or holds_tags(path)
 
 
 def _read_export(source: Source) -> LabelFile | None:

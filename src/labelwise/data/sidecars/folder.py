@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 
 from labelwise.data.exports.blanks import with_blanks_settled
@@ -19,11 +19,13 @@ from labelwise.data.sidecars.formats import FORMATS, Format, Said
 from labelwise.data.sidecars.xmp import DamagedError, Keywords
 from labelwise.data.table.matching import match_names
 from labelwise.data.table.messages import Remarks, counted
+from labelwise.data.table.options import Options
 from labelwise.data.table.text import natural_order
 from labelwise.errors import listed
 
 # ruff: noqa: PTH118, PTH122 - pathlib takes seconds over a large folder
 
+_TRIED = 200
 _KEYWORDS = "xmp"
 _KEYS = (*(each.key for each in FORMATS), _KEYWORDS)
 
@@ -63,6 +65,12 @@ def read_sidecars(source: Source) -> Export | None:
             f"Labels are unknown for {counted(len(best.unreadable), 'image')}. Cannot read {found}."
         )
     return _export(source, names, best)
+
+
+def holds_labels(folder: Path) -> bool:
+    """Whether any of its first pictures has some."""
+    source, names = Source(folder, Options()), list(islice(image_names(folder), _TRIED))
+    return any(any(reading.said.values()) for reading in _readings(source, names, Beside()))
 
 
 def _is_raw_twin(source: Source, name: str, beside: Beside) -> bool:

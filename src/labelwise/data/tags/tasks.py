@@ -38,10 +38,13 @@ def read_tasks(file: Path, config: Path) -> Iterator[Tags]:
 
 def _decisions(task: dict[str, Any], labels: list[str]) -> list[int]:
     """What is ticked is yes, and the note names what is asked."""
-    note = task["data"]["note"]
-    if note == "Check: every label, since this image is unfamiliar":
-        return [ASK] * len(labels)
+    note, answered = (
+        task["data"]["note"].replace(" that is not answered,", ","),
+        task["data"].get(ANSWERED, ()),
+    )
     ticked = {label for region in task["predictions"][0]["result"] for label in region["value"]["choices"]}
+    if note == "Check: every label, since this image is unfamiliar":
+        return [YES if label in ticked else NO if label in answered else ASK for label in labels]
     is_named = note.startswith("Check: ") and note != "Check: every label, since nothing is promised"
     named, decisions = f"{note.removeprefix('Check: ')}, " * is_named, []
     for label in labels:  # The note has their order, and a name may hold a comma.
