@@ -109,8 +109,8 @@ def test_of_two_formats_one_is_read_and_the_other_is_named():
 
 def test_a_folder_is_listed_as_often_however_many_pictures_it_has(monkeypatch):
     listings, counts = [], []
-    for name in ("listdir", "scandir"):
-        monkeypatch.setattr(os, name, lambda *path, real=getattr(os, name): listings.append(0) or real(*path))
+    for real in (os.listdir, os.scandir):
+        monkeypatch.setattr(os, real.__name__, lambda *path, real=real: listings.append(0) or real(*path))
     for size in (5, 50):
         write({f"{size}/{row}.{end}": "a, b" for row in range(size) for end in ("jpg", "txt")})
         listings.clear()
@@ -178,8 +178,9 @@ def test_cvats_checkboxes_and_choices_are_labels():
 
     meta = label("survey", crack="checkbox", moss="checkbox", weather="select", wet="radio", note="text")
     meta += label("bolt", loose="checkbox", occluded="checkbox", size="select")
+    first = attributes(crack="true", moss="false", weather="fog", wet="no", note="true")
     images = {
-        "a": f'<tag label="survey">{attributes(crack="true", moss="false", weather="fog", wet="no", note="true")}</tag>',
+        "a": f'<tag label="survey">{first}</tag>',
         "b": f'<tag label="survey">{attributes(crack="False", weather="__undefined__", wet="yes")}</tag>'
         f'<box label="bolt">{attributes(loose="true", occluded="true", size="M8")}</box>',
         "c": f'<tag label="survey">{attributes(crack="false")}</tag>',

@@ -101,7 +101,7 @@ def test_what_exiftool_embeds_is_read():
         ["-Subject=猫", "-IPTC:Keywords=café", "both.jpg"],
         ["-Subject=żółw", "both.jpg.xmp"],
     )
-    assert read(".") == dict.fromkeys(xmp + iptc, set(NAMES)) | {
+    assert read(".") == {name: set(NAMES) for name in xmp + iptc} | {
         "latin.jpg": {"café"},
         "lossy.jpg": {"猫", long},
         "windows.jpg": {"猫", "café"},
@@ -137,7 +137,7 @@ def test_exiftool_reads_a_new_sidecar_and_embeds_it():
 def test_a_managers_sidecar_gains_the_labels_and_keeps_all_else():
     pictures(*SHAPED)
     write(SHAPES)
-    assert read(".") == dict.fromkeys(SHAPED, {"rust"})
+    assert read(".") == {name: {"rust"} for name in SHAPED}
     before = fields(*SHAPES)
     written = write_sidecars(manifest := all_present(SHAPED, ["rust", NAMES[0]]))
     assert (written.created, written.changed, written.added) == (0, 5, 5)
@@ -201,7 +201,7 @@ def test_what_cannot_be_parsed_is_named_and_left_alone(capsys):
     said = capsys.readouterr().err
     assert all(name in said for name in (*bad, "gone.jpg"))
     assert dict(everything().items() - before.items()).keys() == {Path("good.jpg.xmp")}
-    assert read(".", -1) == dict.fromkeys(images, {"rust"}) | {"good.jpg": set()}
+    assert read(".", -1) == {name: {"rust"} for name in images} | {"good.jpg": set()}
     assert "cut.xmp" in read_label_file(".").remarks.warnings[0]
 
 

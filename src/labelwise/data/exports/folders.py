@@ -88,9 +88,13 @@ def joined(source: Source, parts: Sequence[LabelFile], subsets: Sequence[str]) -
         else:
             splits += [subset] * len(names) if subset else folder_subsets(names)
     targets = np.concatenate([part.targets_for(labels) for part in parts])
+    manifest = Manifest.of(source.root, images, labels, targets)
+    if any(part.manifest.origins is not None for part in parts):
+        origins = [part.in_labels(labels).all_origins() for part in parts]
+        manifest = replace(manifest, origins=np.concatenate(origins))
     return Export(
         path=source.path,
-        manifest=Manifest.of(source.root, images, labels, targets),
+        manifest=manifest,
         settled=replace(parts[0].settled, root=source.options.root, ignore=source.options.ignore),
         remarks=source.remarks,
         splits=splits_of(source, splits),
