@@ -36,7 +36,7 @@ plugins:
 nav:
   - Contents: index.md
   - your-images.md
-  - How to: [tag.md, label.md, decisions.md, predict.md, audit.md, review.md, compare.md, serving.md, experiments.md, extending.md]
+  - How to: [tag.md, label.md, decisions.md, predict.md, audit.md, convert.md, review.md, compare.md, serving.md, experiments.md, extending.md]
   - Reference:
       [tables.md, exports.md, data.md, images.md, splits.md, training.md, runs.md, report.md, app.md, api.md, architecture.md]
   - Method: [method.md, names.md, uncertainty.md, calibration.md, ood.md, data-checks.md, results.md, performance.md]

@@ -123,7 +123,7 @@ def test_answers_about_a_namesake_or_by_a_model_are_refused(tags, capsys):
     }.items():
         assert message in refusal(capsys, "convert", "tags.csv", "--answers", name, "--xmp")
     assert "a model's" in refusal(capsys, "check", "old/t.csv", "data.answers=tags.csv")
-    assert "value" in refusal(capsys, "audit", "tags.csv", "--answers", "out/final.csv")
+    assert "a model's" in refusal(capsys, "audit", "tags.csv", "--answers", "out/final.csv")
     assert "never written over" in refusal(capsys, "convert", "tags.csv", "--out", "tags.csv", "--overwrite")
     assert not list(Path().rglob("*.xmp"))
 

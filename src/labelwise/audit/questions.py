@@ -15,6 +15,7 @@ from labelwise import console
 from labelwise.audit.sample import DEFAULT_COUNT, Batch, Sample
 from labelwise.data.manifest import ABSENT, PRESENT, UNKNOWN
 from labelwise.data.table import headings
+from labelwise.data.table.own_columns import DECIDED
 from labelwise.data.table.sheet import Column, Sheet, read_sheet
 from labelwise.data.table.spreadsheet import as_text, from_text
 from labelwise.data.table.text import Code, clean, code_of, folded, label_name, number
@@ -23,6 +24,7 @@ from labelwise.errors import LabelwiseError, listed
 HOW_TO_ANSWER = "1 if the image shows the label, 0 if it does not, or ? if you cannot tell"
 BLANK, NO_ROW = -2, -3  # Beside present, absent, and unknown for a ?
 
+_FILL_IN = "Fill in the table that `labelwise audit --out` wrote, and keep its headings."
 _SPELT = {PRESENT: "1", ABSENT: "0", UNKNOWN: "?", BLANK: "", NO_ROW: ""}
 _MEANT = {Code.YES: PRESENT, Code.NO: ABSENT, Code.BLANK: BLANK}
 # Of a sample's rows, for its count to be told from them. With fewer, they may as well be another file's.
@@ -58,6 +60,8 @@ class Answers:
         sheet = read_sheet(path)
         for warning in sheet.remarks.warnings:
             console.warn(f"{path}: {warning}")
+        if (decided := sheet.find(DECIDED)) and decided.sample:
+            raise LabelwiseError(f"{path} holds a model's tags, which cannot judge a model's. {_FILL_IN}")
         image, label, value = _columns(sheet)
         return cls(sheet, image, label, _values(sheet, value))
 
@@ -106,10 +110,7 @@ def _columns(sheet: Sheet) -> list[Column]:
     columns = []
     for name, test in tests.items():
         if not (column := sheet.find(name) or next((c for c in sheet.columns if test(c.heading)), None)):
-            raise LabelwiseError(
-                f"{sheet.path} has no column headed {name}. "
-                "Fill in the table that `labelwise audit --out` wrote, and keep its headings."
-            )
+            raise LabelwiseError(f"{sheet.path} has no column headed {name}. {_FILL_IN}")
         columns.append(column)
     return columns
 

@@ -22,7 +22,7 @@ class EditedPacket(Packet):
 
     def lacking(self, name: str, values: Iterable[str]) -> list[str]:
         """Those that the list does not have in any spelling, each once."""
-        held, new = set(map(likeness, self.values(name))), {}
+        held, new = set(map(likeness, self.values(name))), dict[str, str]()
         for value in values:
             if likeness(value) not in held:
                 new.setdefault(likeness(value), value)

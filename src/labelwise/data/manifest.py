@@ -117,7 +117,7 @@ class Manifest:
 
     def measurable(self) -> NDArray[np.bool_]:
         """The images that may validate, calibrate or promise: no model decided or chose a cell of them."""
-        return np.ones(len(self), bool) if self.origins is None else ~self.origins.any(1)
+        return np.ones(len(self), bool) if self.origins is None else np.asarray(~self.origins.any(1))
 
     def by_people(self) -> Self:
         """With what a model decided unknown."""

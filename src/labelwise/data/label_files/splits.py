@@ -217,7 +217,7 @@ class Tables:
         else:
             rows = np.full(len(table.manifest), split == "train" or table is not self.first)
         is_measurable = table.manifest.measurable()
-        return rows | ~is_measurable if split == "train" else rows & is_measurable
+        return np.asarray(rows | ~is_measurable if split == "train" else rows & is_measurable)
 
 
 def shared_between(manifests: dict[str, Manifest], with_training: bool = False) -> Iterator[str]:

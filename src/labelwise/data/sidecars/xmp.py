@@ -90,8 +90,8 @@ class Packet:
         names, paths = self.values(SUBJECT), self.values(HIERARCHY)
         listed = {as_tag(path) for path in paths}
         paths += [_as_path(tag, names) for tag in self.values(TAGS_LIST) if tag not in listed]
-        lists = names, paths, self.values(BY_MODEL), self.values(UNDECIDED)
-        return Keywords(*map(tuple, lists), is_assisted=bool(self.values(ASSISTED)))
+        by_model, undecided = tuple(self.values(BY_MODEL)), tuple(self.values(UNDECIDED))
+        return Keywords(tuple(names), tuple(paths), by_model, undecided, bool(self.values(ASSISTED)))
 
 
 def qualified(name: str) -> str:

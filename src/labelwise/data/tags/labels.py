@@ -47,7 +47,7 @@ def read_as_labels(source: Source) -> Export:
     source.remarks.note("Read as a model's tags: yes is present, no is absent, and ask is unknown.")
     images: dict[str, int] = {}
     labels: dict[str, int] = {}
-    stretches, paths = [], set()
+    stretches, paths = [], set[str]()
     for tags in read_tags(source.path):
         rows = np.array([images.setdefault(name, len(images)) for name in tags.images], np.int32)
         columns = np.array([labels.setdefault(name, len(labels)) for name in tags.labels], np.int32)
