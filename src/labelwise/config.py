@@ -24,8 +24,10 @@ Amount = Annotated[float, Field(ge=0)]
 Share = Annotated[float, Field(ge=0, le=1)]
 BelowOne = Annotated[float, Field(ge=0, lt=1)]
 Precision = Literal["auto", "32-true", "bf16-mixed", "16-mixed"]
+FamiliarityBasis = Literal["energy and neighbours", "neighbours", "mahalanobis"]
 
-SIGLIP2 = "google/siglip2-"
+DINOV2, SIGLIP2 = "facebook/dinov2-", "google/siglip2-"
+FALSE_ALARM_RATE = 0.001
 
 _NEAR_OOD_SHARE = 0.25
 _MEMBERS = ("constrained-", "literal[", "OwnEstimator")
@@ -241,9 +243,14 @@ class EvaluationSettings(Section, frozen=True):
     false_alarm_rate: BelowOne
     ood: OodSettings
 
+    @property
+    def familiarity_basis(self) -> FamiliarityBasis:
+        return "energy and neighbours"
+
 
 class Settings(EvaluationSettings, frozen=True, extra="allow"):
     overwrite: bool = Field(strict=True)
+    promise_folds: Annotated[int, Field(ge=0, le=20)] = 0
     experiment_name: str | None
     study: Component | None
     recipe: Recipe
@@ -268,9 +275,23 @@ class Settings(EvaluationSettings, frozen=True, extra="allow"):
         return bool(is_watched or self.ood.name != "none" or self.data.near_ood)
 
     @property
+    def familiarity_basis(self) -> FamiliarityBasis:
+        """The one that flags the most strange images with such a backbone, in docs/results.md."""
+        if not self.recipe.frozen or self.backbone.model.startswith(SIGLIP2):
+            return "energy and neighbours"
+        return "mahalanobis" if self.backbone.model.startswith(DINOV2) else "neighbours"
+
+    @property
     def data_to_read(self) -> DataSettings:
         """The names can do without validation images, unless something else needs them."""
         return self.data.changed(val_is_optional=self.learns_from_names and not self.needs_validation)
+
+    @field_validator("promise_folds")
+    @classmethod
+    def _require_several(cls, folds: int) -> int:
+        if folds == 1:
+            raise ValueError("promise_folds=1 leaves no image out. Give 2 or more, or 0 for none.")
+        return folds
 
     @field_validator("data")
     @classmethod

@@ -19,11 +19,11 @@ class DivergedError(LabelwiseError):
     """The loss or the model's outputs stopped being finite."""
 
 
-def listed(items: Iterable[object], limit: int = 5) -> str:
+def listed(items: Iterable[object], limit: int = 5, between: str = ", ") -> str:
     """The first few items and a count of the rest, for a message."""
     names = [str(item) for item in items]
     rest = f" and {len(names) - limit:,} more" if len(names) > limit else ""
-    return ", ".join(names[:limit]) + rest
+    return between.join(names[:limit]) + rest
 
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:

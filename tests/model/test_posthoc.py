@@ -10,6 +10,7 @@ from labelwise.heads.posthoc import PostHoc
 from labelwise.metrics.ood import ood_metrics
 from labelwise.ood import familiarity
 from labelwise.ood.familiarity import Familiarity
+from labelwise.ood.mahalanobis import Mahalanobis
 from labelwise.uncertainty.outputs import ROWS_AT_ONCE, Outputs
 from labelwise.uncertainty.untaught import Untaught
 
@@ -109,9 +110,26 @@ class Flat(nn.Module):
         return tuple(tensors(self.posthoc(Outputs(logits, features))).values())
 
 
-@pytest.mark.parametrize("exclusive", [False, True])
-def test_it_traces_to_one_graph_for_any_batch(exclusive):
-    flat, example, new = Flat(fitted(exclusive=exclusive)[0]), drawn(3, seed=2), drawn(9, seed=3)
+@pytest.mark.parametrize("settings", [{}, {"exclusive": True, "basis": "mahalanobis"}])
+def test_it_traces_to_one_graph_for_any_batch(settings):
+    flat, example, new = Flat(fitted(**settings)[0]), drawn(3, seed=2), drawn(9, seed=3)
     batch = {0: torch.export.Dim("batch")}
     graph = torch.export.export(flat, (example.logits, example.features), dynamic_shapes=(batch, batch))
     torch.testing.assert_close(graph.module()(new.logits, new.features), flat(new.logits, new.features))
+
+
+@pytest.mark.parametrize("basis", ["neighbours", "mahalanobis"])
+def test_a_basis_in_the_features_alone_is_stored_whole_and_ignores_the_logits(basis):
+    posthoc, new = fitted(basis=basis)[0], drawn(100, seed=2)
+    loaded = PostHoc.from_state(posthoc.settings(), load(save(posthoc.tensors())))
+    inside = posthoc(new)["familiarity"]
+    assert torch.equal(loaded(Outputs(new.logits - 12, new.features))["familiarity"], inside)
+    turned = Outputs(new.logits, new.features * torch.tensor([1.0, -1.0]).repeat(8))
+    assert ood_metrics(inside.numpy(), loaded(turned)["familiarity"].numpy())["auroc"] > 0.95
+
+
+def test_familiarity_by_mahalanobis_ranks_as_that_score_does():
+    train, new, detector = drawn(300, seed=0), drawn(50, seed=2), Mahalanobis(steps=[0])
+    detector.fit(train, 0)
+    score = Familiarity.fit(train, drawn(30, seed=1), 0, "mahalanobis")[0](new)[1]
+    assert torch.equal(score.argsort(), detector.score(new).argsort())

@@ -11,12 +11,11 @@ from labelwise.uncertainty.decisions import (
     YES,
     Cells,
     decide,
-    label_walks,
-    most_by_chance,
     precision_walk,
     recall_walk,
     thresholds,
 )
+from labelwise.uncertainty.label_walks import LabelWalks
 
 
 def uniform(images, labels=1, seed=0):
@@ -56,7 +55,7 @@ def test_with_one_cell_an_image_the_bounds_are_clopper_and_pearsons(digits):
     for walk, trials in ((of_yes, accepted), (of_no, caught)):
         expected = [exact_bound(each.sum(), len(each)) for each in trials]
         assert len(expected) > 5
-        np.testing.assert_allclose(walk.promises, np.minimum.accumulate(expected), atol=1e-6)
+        np.testing.assert_allclose(walk.promises(), np.minimum.accumulate(expected), atol=1e-6)
 
 
 def test_the_promises_are_true_nine_times_in_ten_though_an_images_cells_are_copies():
@@ -72,17 +71,6 @@ def test_the_promises_are_true_nine_times_in_ten_though_an_images_cells_are_copi
     assert true_shares((1800, 1)).max() < 0.8
 
 
-def test_a_label_that_passes_by_luck_among_many_gets_no_promise():
-    def promised(precision, seed):
-        chance = torch.full((100, 40), precision)
-        targets = torch.bernoulli(chance, generator=torch.Generator().manual_seed(seed))
-        return len(label_walks(precision_walk, apart(chance, targets), 0.9))
-
-    # Tested one by one, about half of these tables would have a label that passes.
-    assert sum(promised(0.88, seed) > 0 for seed in range(20)) <= 2
-    assert promised(0.99, seed=0) >= 38
-
-
 @pytest.mark.parametrize("walk", [precision_walk, recall_walk])
 def test_copies_of_a_cell_in_one_image_or_group_are_worth_that_one_cell(walk):
     once = walk(uniform(600))
@@ -90,7 +78,7 @@ def test_copies_of_a_cell_in_one_image_or_group_are_worth_that_one_cell(walk):
     in_one_group = Cells(*(each.repeat_interleave(6, 0) for each in uniform(600)))
     for copies in (walk(copied(uniform(600), 6)), walk(in_one_group)):
         np.testing.assert_array_equal(copies.thresholds, once.thresholds)
-        np.testing.assert_allclose(copies.promises, once.promises, atol=1e-9)
+        np.testing.assert_allclose(copies.promises(), once.promises(), atol=1e-9)
 
 
 def test_the_bound_is_a_quantile_of_reweighted_groups_with_one_more_that_is_all_wrong():
@@ -104,7 +92,7 @@ def test_the_bound_is_a_quantile_of_reweighted_groups_with_one_more_that_is_all_
         present, caught = (np.bincount(units, each.sum(1)) for each in (targets, found))
         weights, usual = random.dirichlet(np.ones(61), 20_000), present @ present / present.sum()
         shares = weights @ [*caught, 0] / (weights @ [*present, usual])
-        assert walk.promises[step] == pytest.approx(np.quantile(shares, 0.1), abs=2e-3)
+        assert walk.promises()[step] == pytest.approx(np.quantile(shares, 0.1), abs=2e-3)
 
 
 def patients(kind, groups, size, draw):
@@ -145,7 +133,8 @@ def test_under_22_groups_never_promise_nine_in_ten(seed, errors, groups):
     cells = Cells(1 - torch.rand(targets.shape, generator=draw) / 100, targets, units)
     for walk in (precision_walk, recall_walk):
         assert walk(cells).best < 0.9
-        assert not label_walks(walk, cells, 0.9)
+    for of_labels in (LabelWalks.of_precision, LabelWalks.of_recall):
+        assert not of_labels(cells, [0, 1, 2], 0.9).own
 
 
 def test_one_error_at_the_very_top_does_not_end_the_walk():
@@ -189,13 +178,3 @@ def test_a_promise_of_nine_in_ten_takes_22_cells_with_no_error(images):
         assert (walk.threshold(0.9) is not None) == (images == 22)
         if 0 < images < 22:
             assert images * walk.growth(0.9) == pytest.approx(22, rel=0.06)
-
-
-@pytest.mark.parametrize(("images", "rate", "held_out"), [(1, 0.05, 99), (500, 0.05, 60), (9000, 0.2, 4000)])
-def test_what_chance_allows_is_a_beta_binomial_quantile(images, rate, held_out):
-    count = stats.betabinom(images, rate * (held_out + 1), (1 - rate) * (held_out + 1))
-    assert most_by_chance(images, rate, held_out) == count.ppf(0.999)
-
-
-def test_a_batch_is_taken_to_come_in_groups_as_the_held_out_images_did():
-    assert most_by_chance(1000, 0.05, 500, group_size=10) == 10 * stats.betabinom(100, 2.55, 48.45).ppf(0.999)

@@ -21,6 +21,7 @@ from labelwise.uncertainty.decisions import Cells, precision_walk, recall_walk, 
 
 RELEASED = REPOSITORY / "tests/released/v1"
 PROMISE = ["--precision", "0.8", "--recall", "0.9"]
+POOLED = [*PROMISE, "--no-per-label"]
 
 
 @pytest.fixture
@@ -48,7 +49,7 @@ def cells(count, seed=0):
 
 @pytest.mark.parametrize("suffix", ["csv", "parquet", "jsonl"])
 def test_the_column_follows_the_runs_thresholds(digits_run, images, capsys, suffix):
-    predict(digits_run, "images", "--out", f"out.{suffix}", *PROMISE, "--false-alarm-rate", "0.2")
+    predict(digits_run, "images", "--out", f"out.{suffix}", *POOLED, "--false-alarm-rate", "0.2")
     read = {
         "csv": pd.read_csv,
         "parquet": pd.read_parquet,
@@ -65,7 +66,7 @@ def test_the_column_follows_the_runs_thresholds(digits_run, images, capsys, suff
     settled = (rows.decision != "ask").groupby(rows.image).all().sum()
     assert f"Images that need no look: {settled} " in capsys.readouterr().out
 
-    result = labelwise.load(digits_run).predict("images", 0.2, precision=0.8, recall=0.9)
+    result = labelwise.load(digits_run).predict("images", 0.2, precision=0.8, recall=0.9, per_label=False)
     assert result.decision.ravel().tolist() == result.to_frame().decision.tolist() == rows.decision.tolist()
 
 
@@ -73,14 +74,17 @@ def test_predict_ends_with_a_verdict_on_the_batch(digits_run, images, capsys):
     blank = ["images/blank0.png"] * 9
     for arguments, words in [
         (["images"], "no more"),
-        (blank, "far more images are unfamiliar"),
+        (blank, "far more images look unusual"),
         (blank[:1], "too few"),
-        ([*blank, "--false-alarm-rate", "0"], "none"),
+        ([*blank, "--false-alarm-rate", "0"], "far more"),
     ]:
         predict(digits_run, *arguments, "--out", "out.csv", "--overwrite")
         assert capsys.readouterr().out.splitlines()[-1].startswith(f"Verdict: {words}")
-    assert set(labelwise.load(digits_run).predict(blank, recall=0.9).decision.flat) == {"ask"}
+    result = labelwise.load(digits_run).predict(blank, 0.05, recall=0.9)
+    assert set(result.decision.flat) == {"ask"}
     assert "do not apply" in capsys.readouterr().err
+    promised = result.promised["recall"]
+    assert (promised["each"], promised["together"], {*promised["withdrawn"]}) == ([], [], {*result.labels})
 
 
 @pytest.mark.parametrize(("name", "answer"), [("precision", "yes"), ("recall", "no")])
@@ -91,7 +95,7 @@ def test_a_promise_that_cannot_be_made_names_one_that_can_and_the_images_it_take
 
     def answers(model, level):
         features, _, logits = (each[:, :2] for each in cells(300, seed=1))
-        return set(model.predict(features, logits, **{name: level}).decision.flat)
+        return set(model.predict(features, logits, **{name: level}, per_label=False).decision.flat)
 
     model = fitted(40)
     assert answers(model, 0.98) == answers(model, 0.98) == {"ask"}
@@ -107,7 +111,7 @@ def test_a_promise_that_cannot_be_made_names_one_that_can_and_the_images_it_take
 def test_a_weak_model_is_not_told_that_more_held_out_images_would_do(capsys):
     features, targets, logits = (each[:, 2:3] for each in cells(1000))
     model = labelwise.fit(features, targets, logits, held_out=np.arange(1000) < 200)
-    model.predict(features, logits, precision=0.95)
+    model.predict(features, logits, precision=0.95, per_label=False)
     assert "It takes a better model" in capsys.readouterr().err
 
 
@@ -119,12 +123,17 @@ def test_a_promise_for_each_label_does_not_hide_a_weak_one_behind_the_others(tmp
     labelwise.fit(features, targets, logits, held_out=held_out).save(tmp_path)
     model, (features, targets, logits) = labelwise.load(tmp_path), cells(20_000, seed=1)
     present = targets.numpy() == 1
-    pooled, apart = (
-        model.predict(features, logits, precision=0.8, recall=0.8, per_label=per_label)
-        for per_label in (False, True)
-    )
-    assert pooled.promised["recall"] == {"level": 0.8, "each": [], "together": list("01234")}
-    assert apart.promised["recall"] == {"level": 0.8, "each": list("012"), "together": list("34")}
+    pooled = model.predict(features, logits, precision=0.8, recall=0.8, per_label=False)
+    apart = model.predict(features, logits, precision=0.8, recall=0.8)
+    standing = {"level": 0.8, "withdrawn": []}
+    assert pooled.promised["recall"] == standing | {"each": [], "together": list("01234")}
+    assert apart.promised["recall"] == standing | {"each": list("012"), "together": list("34")}
+    assert apart.promised["precision"] == standing | {"each": list("01"), "together": []}
+    verdicts = [each["verdict"] for each in apart.promised["labels"].values()]
+    assert verdicts == ["accept", "accept", "check by hand", "too few examples", "too few examples"]
+    assert [bool(each["more_examples"]) for each in apart.promised["labels"].values()] == [0, 0, 0, 1, 1]
+    assert (apart.decision == "yes").any(0).tolist() == [True, True, False, False, False]
+    assert (pooled.decision[:, 3:] == "yes").any()
     together, each = pooled.decision, apart.decision
     for decision in (together, each):
         assert present[decision == "yes"].mean() >= 0.8
@@ -135,6 +144,46 @@ def test_a_promise_for_each_label_does_not_hide_a_weak_one_behind_the_others(tmp
     assert (each[~apart.is_ood, 3:] == "no").mean() > 0.9
 
 
+def test_no_common_label_carries_the_rare_ones_recall():
+    features, targets, logits = (each[:, [0, 2, 2]].clone() for each in cells(41_000))
+    targets[:, 1:] = torch.rand(41_000, 2, generator=torch.Generator().manual_seed(0)) < 0.025
+    model = labelwise.fit(features[:2000], targets[:2000], logits[:2000], held_out=np.arange(2000) < 1000)
+
+    def recall_of_rare(per_label):
+        result = model.predict(features[2000:], logits[2000:], recall=0.8, per_label=per_label)
+        return (result.decision[:, 1:] != "no")[targets[2000:, 1:] == 1].mean()
+
+    assert recall_of_rare(False) < 0.1 < 0.8 < recall_of_rare(True)
+
+
+def test_a_label_whose_rate_is_far_from_what_it_was_loses_its_promise(capsys):
+    features, targets, logits = (each[:, :2].clone() for each in cells(2600))
+    model = labelwise.fit(features[:2000], targets[:2000], logits[:2000], held_out=np.arange(2000) < 1000)
+
+    def promised(blur):
+        lower = logits[2000:] - torch.tensor([0, blur])
+        return model.predict(features[2000:], lower, precision=0.9, recall=0.9).promised
+
+    usual = promised(0)
+    assert capsys.readouterr().err == ""
+    changed = promised(2.5)
+    assert re.search(r"1 is yes for 3\d%, not [45]\d%.* withdrawn", capsys.readouterr().err)
+    for name in ("precision", "recall"):
+        assert (changed[name]["each"], changed[name]["withdrawn"]) == (["0"], ["1"])
+    assert [each["verdict"] for each in changed["labels"].values()] == ["accept", "withdrawn"]
+    assert promised(0) == usual
+
+
+def test_the_summary_gives_each_labels_verdict_and_the_file_follows_it(digits_run, images, capsys):
+    predict(digits_run, "images", "--out", "out.csv", *PROMISE)
+    lines = re.findall(r"(?m)^  ([A-Za-z ]+) \(\d+\): (.*)\.$", capsys.readouterr().out)
+    told = {name.partition(" (")[0]: word.lower() for word, names in lines for name in names.split(", ")}
+    promised = labelwise.load(digits_run).predict("images", precision=0.8, recall=0.9).promised
+    assert told == {label: each["verdict"] for label, each in promised["labels"].items()}
+    rows = pd.read_csv("out.csv", dtype=str)
+    assert {told[label] for label in rows.label[rows.decision == "yes"]} == {"accept"}
+
+
 def test_unknown_held_out_cells_are_named_and_a_label_with_no_known_one_is_always_asked(capsys):
     features, targets, logits = (each[:, :2].clone() for each in cells(1000))
     held_out = np.arange(1000) >= 500
@@ -142,7 +191,7 @@ def test_unknown_held_out_cells_are_named_and_a_label_with_no_known_one_is_alway
     model = labelwise.fit(features, targets, logits, held_out=held_out)
     result = model.predict(features, logits, precision=0.9, recall=0.9)
     assert set(result.decision[:, 1]) == {"ask"} < set(result.decision[:, 0])
-    assert result.promised["precision"]["together"] == ["0"]
+    assert result.promised["precision"]["each"] == ["0"]
     assert "No held-out image is labelled for 1." in capsys.readouterr().err
 
     targets[500:750, 1] = 1
@@ -158,21 +207,23 @@ def test_unknown_held_out_cells_are_named_and_a_label_with_no_known_one_is_alway
 
 
 @pytest.mark.parametrize("held_out", [1, 2, 8])
-@pytest.mark.parametrize("present", [0, 1])
-def test_a_tiny_held_out_set_promises_nothing_and_says_why(capsys, held_out, present):
+@pytest.mark.parametrize(("present", "per_label"), [(0, True), (1, True), (1, False)])
+def test_a_tiny_held_out_set_promises_nothing_and_says_why(capsys, held_out, present, per_label):
     features, targets, logits = (each[:100, :2].clone() for each in cells(100))
     targets[:held_out] = present
     model = labelwise.fit(features, targets, logits, held_out=np.arange(100) < held_out)
-    result = model.predict(features, logits, precision=0.9, recall=0.9, per_label=True)
+    result = model.predict(features, logits, precision=0.9, recall=0.9, per_label=per_label)
     assert set(result.decision.flat) == {"ask"}
-    assert result.promised == {"precision": None, "recall": None}
+    assert (result.promised["precision"], result.promised["recall"]) == (None, None)
     printed = capsys.readouterr()
     assert (printed.out, printed.err.count("cannot be promised")) == ("", 2)
 
 
 def test_a_run_of_the_first_release_decides_from_its_folder_alone(tmp_path):
     run = shutil.copytree(RELEASED / "runs/beta", tmp_path / "run")
-    result = labelwise.load(run).predict(RELEASED / "ood/unseen", 0, precision=0.05, recall=0.3)
+    result = labelwise.load(run).predict(
+        RELEASED / "ood/unseen", 0, precision=0.05, recall=0.3, per_label=False
+    )
     assert set(result.decision.flat) == {"yes", "no"}
     assert not RunFolder(run).predictions("val").manifest.path(0).exists()
 
@@ -197,9 +248,7 @@ def test_an_earlier_model_without_its_held_out_images_says_so(images, capsys):
         )
 
 
-@pytest.mark.parametrize(
-    "flags", ["--precision 90", "--recall 1", "--recall 0", "--recall nan", "--per-label"]
-)
+@pytest.mark.parametrize("flags", ["--precision 90", "--recall 1", "--recall 0", "--recall nan"])
 def test_what_is_no_promise_is_refused(digits_run, capsys, flags, tmp_path):
     arguments = ["predict", digits_run, tmp_path, "--out", tmp_path / "out.csv", *flags.split()]
     assert "such as 0.9" in refusal(capsys, *arguments)

@@ -19,6 +19,7 @@ from labelwise.cli.main import main
 from labelwise.model.tiny import TinyNet
 from labelwise.review.judge import Judge
 from labelwise.runs.folder import RunFolder
+from labelwise.runs.models import load_posthoc
 from labelwise.runtime.devices import Runtime
 
 LABELS = ("red", "gr/een", "blue")
@@ -240,3 +241,22 @@ def test_the_tagger_learns_from_a_hundred_tiles_and_bfloat16_costs_it_little(sam
         known = val.targets.any(0)
         exact_map = average_precision_score(val.targets[:, known], exact[:, known])
         assert run.metrics()["val"]["map"] > exact_map - 0.003
+
+
+def test_every_labelled_image_counts_toward_a_promise_also_after_evaluating_again(run, table, tmp_path):
+    val = RunFolder(run).predictions("val")
+    assert len(val) < 30
+    held_out = load_posthoc(run).held_out
+    assert len(held_out) == 100
+    promised = labelwise.load(run).predict(table, precision=0.8).promised
+    assert promised["precision"]["each"] == list(LABELS)
+
+    shutil.copytree(run, tmp_path / "run")
+    assert main(["evaluate", str(tmp_path / "run"), "estimator=laplace"]) == 0
+    torch.testing.assert_close(load_posthoc(tmp_path / "run").held_out.tensors(), held_out.tensors())
+
+
+@pytest.mark.parametrize("override", ["promise_folds=0", "trainer.max_steps=2"])
+def test_a_head_that_the_folds_would_not_repeat_keeps_to_its_validation_images(table, tmp_path, override):
+    run = tagger(table, tmp_path, "trainer.max_epochs=1", override)
+    assert len(load_posthoc(run).held_out) == len(RunFolder(run).predictions("val"))

@@ -1,6 +1,6 @@
 """The flags by which `predict` and `export` ask for decisions."""
 
-from argparse import ArgumentParser
+from argparse import ArgumentParser, BooleanOptionalAction
 
 
 def add_promise(parser: ArgumentParser, what: str) -> None:
@@ -9,5 +9,5 @@ def add_promise(parser: ArgumentParser, what: str) -> None:
     group.add_argument("--precision", metavar="SHARE", type=float, help=precision)
     recall = "answer no where at least this share of the present labels stay yes or ask"
     group.add_argument("--recall", metavar="SHARE", type=float, help=recall)
-    each = "promise it for each label that has enough held-out images, and for the others together"
-    group.add_argument("--per-label", action="store_true", help=each)
+    each = "promise it for each label (default), or for all labels together, where one may do far worse"
+    group.add_argument("--per-label", action=BooleanOptionalAction, default=True, help=each)

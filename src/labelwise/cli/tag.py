@@ -18,5 +18,4 @@ def main(parser: ArgumentParser, arguments: list[str]) -> int:
     # Taken only to say why there is no promise.
     parser.add_argument("--precision", type=float, help=SUPPRESS)
     parser.add_argument("--recall", type=float, help=SUPPRESS)
-    parser.add_argument("--per-label", action="store_true", help=SUPPRESS)
     return run_workflow(parser, arguments)

@@ -16,7 +16,8 @@ defaults:
 
 seed: 0
 estimator: trained      # where a + b comes from: any file of estimator/
-false_alarm_rate: 0.05  # the share of familiar images that is_ood flags
+false_alarm_rate: 0.001  # the share of ordinary images that is_ood flags
+promise_folds: 5        # further heads on a frozen backbone, by which training images count toward promises; 0 for none
 overwrite: false        # replace a run that is already in the folder
 objective: val/map      # the figure of metrics.json that a job returns to a sweeper, such as Optuna's
 experiment_name: null

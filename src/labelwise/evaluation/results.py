@@ -10,6 +10,7 @@ from labelwise.data import spill
 from labelwise.data.manifest import PRESENT
 from labelwise.evaluation.ood_scores import build_detectors, score_splits
 from labelwise.evaluation.split_metrics import split_metrics
+from labelwise.heads.cross_fitted import with_training_images
 from labelwise.heads.estimators import estimator_kind
 from labelwise.heads.held_out import HeldOut
 from labelwise.heads.posthoc import PostHoc
@@ -73,8 +74,10 @@ def _fit_posthoc(
         seed=settings.seed,
         untaught=Untaught.among(torch.from_numpy(train.targets), has_names=bool(spec and spec.names)),
         spec=spec,
+        basis=settings.familiarity_basis,
     )
-    posthoc.held_out = HeldOut.of(val := val.assessed(columns), train)
+    held_out = HeldOut.of(val := val.assessed(columns), train)
+    posthoc.held_out = with_training_images(held_out, train, posthoc.calibration, settings.seed)
     return posthoc, val
 
 

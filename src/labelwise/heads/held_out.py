@@ -4,7 +4,6 @@ from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Self
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -13,14 +12,15 @@ from labelwise.data.leaks import share_a_group
 from labelwise.data.manifest import ABSENT, PRESENT, UNKNOWN
 from labelwise.data.ties import joined
 from labelwise.model.assessment import Assessment
-from labelwise.uncertainty.decisions import CONFIDENCE, WALKS, Cells, Walk
+from labelwise.uncertainty.decisions import WALKS, Cells, Walk
+from labelwise.uncertainty.label_walks import LabelWalks
 from labelwise.uncertainty.outputs import Columns
 from labelwise.uncertainty.untaught import Untaught
 
 
 @dataclass(frozen=True, eq=False)
 class HeldOut:
-    """The validation images, each assessed by parts that were fitted without its group, as a new image is."""
+    """Labelled images, each assessed by parts that were fitted without its group, as a new image is."""
 
     calibrated: Tensor  # (N, K)
     targets: Tensor  # (N, K)
@@ -37,18 +37,30 @@ class HeldOut:
         if are_pictures:
             is_unseen &= ~(pictures := val.pictures).copies_of(train.pictures)
             groups = joined(groups.tolist(), numbered([pictures]).tolist())
-        rows = np.flatnonzero(is_unseen)[val.familiarity[is_unseen].argsort()]
-        arrays = (each[rows] for each in (val.calibrated, val.targets, val.familiarity, groups))
-        calibrated, targets, familiarity, units = map(torch.from_numpy, arrays)
-        units = torch.from_numpy(joined(units.tolist()))  # Numbered anew, in this order
-        return cls(
-            calibrated, targets, familiarity, units, Untaught.among(torch.from_numpy(train.targets)).mask
-        )
+        arrays = map(torch.from_numpy, (val.calibrated, val.targets, val.familiarity, groups))
+        untaught = Untaught.among(torch.from_numpy(train.targets)).mask
+        return cls(*arrays, untaught=untaught).take(torch.from_numpy(is_unseen))
 
     @classmethod
     def none(cls, untaught: Tensor) -> Self:
         cells = torch.empty(0, len(untaught))
         return cls(cells, cells.char(), torch.empty(0), torch.empty(0, dtype=torch.long), untaught.clone())
+
+    def take(self, rows: Tensor) -> Self:
+        """Some images, by a mask or their numbers. They are sorted by familiarity, and numbered anew."""
+        rows = torch.arange(len(self))[rows]
+        rows = rows[self.familiarity[rows].argsort(stable=True)]
+        units = torch.from_numpy(joined(self.units[rows].tolist()))
+        return type(self)(
+            self.calibrated[rows], self.targets[rows], self.familiarity[rows], units, self.untaught
+        )
+
+    def followed_by(self, other: "HeldOut") -> Self:
+        """With further images, of other groups."""
+        parts = other.tensors() | {"units": other.units + len(self)}
+        del parts["untaught"]
+        both = {name: torch.cat([getattr(self, name), part]) for name, part in parts.items()}
+        return type(self)(**both, untaught=self.untaught).take(torch.arange(len(self) + len(other)))
 
     def tensors(self) -> Columns:
         return {each.name: getattr(self, each.name) for each in fields(self) if each.init}
@@ -81,8 +93,13 @@ class HeldOut:
     def walk(self, name: str, false_alarm_rate: float, labels: list[int]) -> Walk:
         """Of precision or recall, for these labels together. It is kept, so a further level is cheap."""
         if (key := (name, false_alarm_rate, *labels)) not in self._walks:
-            self._walks[key] = WALKS[name](self.familiar(false_alarm_rate).of_labels(labels), CONFIDENCE)
+            self._walks[key] = WALKS[name](self.familiar(false_alarm_rate).of_labels(labels))
         return self._walks[key]
+
+    def label_walks(self, name: str, false_alarm_rate: float, level: float) -> LabelWalks:
+        """Of precision or recall, for each label alone."""
+        of_name = LabelWalks.of_precision if name == "precision" else LabelWalks.of_recall
+        return of_name(self.familiar(false_alarm_rate), self.covered.nonzero()[:, 0].tolist(), level)
 
     def __len__(self) -> int:
         return len(self.targets)

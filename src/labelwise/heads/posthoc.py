@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from labelwise import console
-from labelwise.config import EstimatorChoice, OwnEstimator
+from labelwise.config import FALSE_ALARM_RATE, EstimatorChoice, FamiliarityBasis, OwnEstimator
 from labelwise.errors import LabelwiseError, listed
 from labelwise.heads.estimators import estimator_kind, fit_chosen
 from labelwise.heads.held_out import HeldOut
@@ -73,6 +73,7 @@ class PostHoc(nn.Module):
         seed: int,
         untaught: Untaught,
         spec: HeadSpec | None = None,
+        basis: FamiliarityBasis = "energy and neighbours",
         is_unseen: bool = True,
     ) -> tuple[Self, Columns]:
         """Fit every part, and assess the validation images, each by parts that were fitted without its group.
@@ -83,10 +84,12 @@ class PostHoc(nn.Module):
         rate, known = checked_rate(false_alarm_rate) if len(val) else 0.0, val.targets if is_unseen else None
         targets = torch.full_like(val.logits, -1) if known is None else untaught.hidden_in(known)
         logits, fitted = untaught.ruled_out(val.logits), fit_chosen(estimator, train, spec, seed)
-        familiarity, percentile, score = Familiarity.fit(train, val, seed, by_logits=is_unseen)
+        familiarity, percentile, score = Familiarity.fit(
+            train, val, seed, basis if is_unseen else "neighbours"
+        )
         calibration = Calibration.fit(logits, targets, exclusive)
         posthoc = cls(estimator, fitted, calibration, familiarity, untaught, rate, len(val) > 0)
-        if len(val) and 0 < rate < 1 / (len(val) + 1):
+        if FALSE_ALARM_RATE < rate < 1 / (len(val) + 1):  # The default is meant to lie beyond them.
             console.warn(
                 f"A false-alarm rate of {rate:g} takes {math.ceil(1 / rate) - 1:,} held-out images to "
                 f"check, and there are {len(val):,}. is_ood rests on an extrapolated threshold."

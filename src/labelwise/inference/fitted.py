@@ -70,7 +70,7 @@ class FittedModel(Model):
         false_alarm_rate: float | None = None,
         precision: float | None = None,
         recall: float | None = None,
-        per_label: bool = False,
+        per_label: bool = True,
     ) -> Assessment:
         """Assess N images.
 
@@ -80,7 +80,7 @@ class FittedModel(Model):
             false_alarm_rate: The share of ordinary images that `is_ood` flags; by default, `fit`'s.
             precision: Promise that this share of the cells whose `decision` is yes are present.
             recall: Promise that this share of the present cells have the `decision` yes or ask.
-            per_label: Promise both for each label that has enough held-out images.
+            per_label: Promise both for each label. If false, they hold for all labels together.
         """
         grant = self.grant(Promise.of(precision, recall, per_label), false_alarm_rate)
         inputs = read_features(features)
@@ -101,7 +101,7 @@ class FittedModel(Model):
         scores = read_logits(logits, shape) if self._head is None else linear(inputs, **self._head)
         names = [str(row) for row in range(len(inputs))]
         result = self._assessed(names, Outputs(scores, inputs), false_alarm_rate, grant)
-        return self._checked(result, false_alarm_rate)
+        return self._checked(result, false_alarm_rate, grant)
 
     def save(self, folder: str | Path, *, overwrite: bool = False) -> None:
         """Write `model.safetensors` and `model.json`.

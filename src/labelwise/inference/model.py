@@ -2,15 +2,21 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
 
 from labelwise import console
 from labelwise.data.manifest import Manifest
 from labelwise.errors import LabelwiseError
 from labelwise.heads.posthoc import PostHoc
 from labelwise.inference import promise_messages as messages
+from labelwise.inference.batch_check import UNUSUAL, Counts, counts_of, drifts, most_by_chance
 from labelwise.inference.promises import Grant, Promise
 from labelwise.model.assessment import Assessment
-from labelwise.uncertainty.decisions import most_by_chance
+from labelwise.uncertainty.decisions import ANSWERS
 from labelwise.uncertainty.folds import group_size
 from labelwise.uncertainty.outputs import Outputs
 
@@ -20,6 +26,12 @@ NO_PROMISE = (
     "labelled images."
 )
 _NO_ALARM = "This model has no validation image, so it flags none as unfamiliar, and has no false-alarm rate."
+
+
+class Judged(NamedTuple):
+    text: str  # For the user
+    grant: Grant | None = None  # Less what is withdrawn for this batch
+    is_unlike: bool = False  # The held-out images
 
 
 class Model:
@@ -32,6 +44,7 @@ class Model:
     def __init__(self, labels: Sequence[str], posthoc: PostHoc) -> None:
         self.labels, self._posthoc = tuple(labels), posthoc
         self._grants: dict[tuple[Promise, float], Grant] = {}
+        self._usual: dict[object, dict[str, NDArray[np.int64]]] = {}
 
     def grant(self, promise: Promise | None, false_alarm_rate: float | None = None) -> Grant | None:
         """It is kept, so that a loop over images finds it, and is warned, once."""
@@ -46,20 +59,39 @@ class Model:
             )
         if (key := (promise, self._posthoc.rate(false_alarm_rate))) not in self._grants:
             self._grants[key] = promise.granted(held_out, self.labels, key[1])
-            for warning in (*messages.caveats(held_out, self.labels), *self._grants[key].shortfalls):
-                console.warn(str(warning))
+            for warning in (*messages.caveats(held_out, self.labels), *self._grants[key].warnings()):
+                console.warn(warning)
         return self._grants[key]
 
-    def verdict(self, images: int, unfamiliar: int, false_alarm_rate: float | None) -> tuple[str, bool]:
-        """A sentence for the user, and whether a batch is unlike the held-out images."""
+    def judged(self, counts: Counts, false_alarm_rate: float | None, grant: Grant | None) -> Judged:
+        """A whole batch, by its `counts_of`."""
         if not (self._posthoc.is_validated and (familiarity := self._posthoc.familiarity)):
-            return "Verdict: none, since with no validation image it cannot tell which are unfamiliar.", False
-        if not (rate := self._posthoc.rate(false_alarm_rate)):
-            return "Verdict: none, since a false-alarm rate of 0 flags no image.", False
+            return Judged(
+                "Verdict: none, since with no validation image it cannot tell which are unfamiliar."
+            )
+        held_out, rate = self._posthoc.held_out, self._posthoc.rate(false_alarm_rate)
+        images, unusual = counts["images"], counts["unfamiliar"] + counts["only unusual"]
         # The lowest of n held-out scores stands at the percentile 1 / (n + 1).
-        fitted_on = round(1 / float(familiarity.percentile.levels[0])) - 1
-        most = most_by_chance(images, rate, fitted_on, group_size(self._posthoc.held_out.units))
-        return messages.verdict(images, unfamiliar, most), unfamiliar > most
+        fitted_on, size = round(1 / float(familiarity.percentile.levels[0])) - 1, group_size(held_out.units)
+        most = most_by_chance(images, max(rate, UNUSUAL), fitted_on, size)
+        text = messages.of_familiarity(images, unusual, most)
+        if unusual > most:
+            return Judged(text, grant and grant.withdrawn(set(self.labels)), is_unlike=True)
+        if not (grant and grant.stands):
+            return Judged(text, grant)
+        if not (changed := list(drifts(counts, self._usual_answers(grant, rate), size))):
+            return Judged(text, grant)
+        labels = {self.labels[drift.column] for drift in changed}
+        return Judged(messages.of_drifts(changed, self.labels), grant.withdrawn(labels), is_unlike=True)
+
+    def _usual_answers(self, grant: Grant, rate: float) -> dict[str, NDArray[np.int64]]:
+        if (key := (*grant.yes.tolist(), *grant.no.tolist(), rate)) not in self._usual:
+            held_out = self._posthoc.held_out
+            codes = grant.decide(held_out.calibrated, held_out.familiarity < rate)
+            self._usual[key] = {
+                answer: ((codes == code) & held_out.known).sum(0).numpy() for code, answer in ANSWERS.items()
+            }
+        return self._usual[key]
 
     def _assessed(
         self, names: Sequence[str], outputs: Outputs, false_alarm_rate: float | None, grant: Grant | None
@@ -73,10 +105,11 @@ class Model:
         assessment = passed.assessed(columns)
         return grant.applied(assessment) if grant else assessment
 
-    def _checked(self, batch: Assessment, false_alarm_rate: float | None) -> Assessment:
-        """A whole batch, after a warning if its promises do not apply to it."""
-        if batch.promised is not None:
-            text, is_unlike = self.verdict(len(batch), int(batch.is_ood.sum()), false_alarm_rate)
-            if is_unlike:
-                console.warn(text)
-        return batch
+    def _checked(self, batch: Assessment, false_alarm_rate: float | None, grant: Grant | None) -> Assessment:
+        """A whole batch, with what is promised of it, and after a warning if any of that is withdrawn."""
+        if grant is None:
+            return batch
+        judged = self.judged(counts_of(batch), false_alarm_rate, grant)
+        if judged.is_unlike:
+            console.warn(judged.text)
+        return replace(batch, promised=(judged.grant or grant).promised)

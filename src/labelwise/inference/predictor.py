@@ -51,7 +51,7 @@ class Predictor(Model):
         *,
         precision: float | None = None,
         recall: float | None = None,
-        per_label: bool = False,
+        per_label: bool = True,
     ) -> Assessment:
         """Assess N images of any size. A broken file raises `LabelwiseError`, so row i is always image i.
 
@@ -61,7 +61,7 @@ class Predictor(Model):
             false_alarm_rate: The share of ordinary images that `is_ood` flags; by default, the run's.
             precision: Promise that this share of the cells whose `decision` is yes are present.
             recall: Promise that this share of the present cells have the `decision` yes or ask.
-            per_label: Promise both for each label that has enough held-out images.
+            per_label: Promise both for each label. If false, they hold for all labels together.
 
         Examples:
             >>> import labelwise, torch
@@ -72,7 +72,8 @@ class Predictor(Model):
         grant = self.grant(Promise.of(precision, recall, per_label), false_alarm_rate)
         names, pictures = zip(*named_pictures(images, self._classifier.preprocessing), strict=True)
         result = self._assessed(names, self._outputs_of(pictures), false_alarm_rate, grant)
-        return self._checked(replace(result, sources=pictures, decoding=self._decoding), false_alarm_rate)
+        result = replace(result, sources=pictures, decoding=self._decoding)
+        return self._checked(result, false_alarm_rate, grant)
 
     def heatmaps(self, images: Any) -> Floats:
         """Where each label is, as an array N × K × h × w. Higher is more evidence.

@@ -1,13 +1,16 @@
 """What the user is told of a promise: what it covers, why it cannot be made, and whether it applies."""
 
 import math
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import compress
+from typing import Any, Self
 
 from labelwise.data.table.messages import counted
 from labelwise.errors import listed
 from labelwise.heads.held_out import HeldOut
+from labelwise.inference.batch_check import Drift
+from labelwise.inference.verdicts import MOST_NAMED, rounded_up
 from labelwise.uncertainty.decisions import Walk
 
 ASSUMPTION = (
@@ -17,6 +20,44 @@ ASSUMPTION = (
 
 _WITHHELD = {"precision": "yes", "recall": "no"}
 _MANY_UNKNOWN = 0.05
+
+
+@dataclass(frozen=True)
+class Scope:
+    """The labels for which a precision or a recall holds."""
+
+    name: str
+    level: float
+    per_label: bool
+    each: list[str]
+    together: list[str]
+    withdrawn: list[str] = field(default_factory=list)
+
+    def without(self, labels: Collection[str]) -> Self:
+        """What is promised together is withdrawn together."""
+        together = self.together if set(self.together).isdisjoint(labels) else []
+        each = [label for label in self.each if label not in labels]
+        kept = {*each, *together}
+        lost = [label for label in (*self.each, *self.together) if label not in kept]
+        return replace(self, each=each, together=together, withdrawn=lost)
+
+    def plain(self) -> dict[str, Any] | None:
+        labels = {name: list(getattr(self, name)) for name in ("each", "together", "withdrawn")}
+        return {"level": self.level} | labels if any(labels.values()) else None
+
+    def __str__(self) -> str:
+        said, parts = f"{self.name.capitalize()} {self.level:g} is", []
+        if self.each:
+            parts.append(f"each of {len(self.each):,} labels" if self.each[1:] else self.each[0])
+        if self.together[1:] and self.per_label:
+            rare = f"{len(self.together):,} rare labels together, of which one may do worse"
+            parts.append(f"{rare} ({listed(self.together, MOST_NAMED)})")
+        elif self.together:
+            parts.append(f"{len(self.together):,} labels together" if self.together[1:] else self.together[0])
+        lost = f"withdrawn for {counted(len(self.withdrawn), 'label')}" if self.withdrawn else ""
+        if parts:
+            return f"{said} promised for {', and for '.join(parts)}." + (f" It is {lost}." if lost else "")
+        return f"{said} {lost or 'not promised'}."
 
 
 @dataclass(frozen=True)
@@ -65,36 +106,37 @@ def caveats(held_out: HeldOut, labels: Sequence[str]) -> Iterator[str]:
         )
 
 
-def scope(name: str, level: float, each: list[str], together: list[str], per_label: bool) -> str:
-    said = f"{name.capitalize()} {level:g} is"
-    if each:
-        others = f", and for {_others(together)}" if together else ""
-        return f"{said} promised for each of {listed(each, len(each))}{others}."
-    if together:
-        alone = ", and for none alone" if per_label else ""
-        return f"{said} promised for {counted(len(together), 'label')} together{alone}."
-    return f"{said} not promised."
+def none_earned(level: float) -> str:
+    return (
+        f"A precision of {level:g} cannot be promised for any label alone, so ask stands in for yes. Each "
+        "label's verdict says what it lacks. --no-per-label, or per_label=False, promises for all together."
+    )
 
 
-def verdict(images: int, unfamiliar: int, most_by_chance: int) -> str:
+def of_familiarity(images: int, unusual: int, most_by_chance: int) -> str:
     if most_by_chance >= images:
         return "Verdict: too few images to tell whether they are like the held-out images."
-    count = f"{unfamiliar:,} of {images:,}, where chance allows {most_by_chance:,}"
-    if unfamiliar <= most_by_chance:
-        return f"Verdict: no more images are unfamiliar than is usual ({count})."
+    count = f"{unusual:,} of {images:,}, where chance allows {most_by_chance:,}"
+    if unusual <= most_by_chance:
+        return f"Verdict: no more images look unusual than among the held-out ones ({count})."
     return (
-        f"Verdict: far more images are unfamiliar than is usual ({count}). The promises do not apply to "
-        "this batch, not even to the images in it that look familiar. Label some of it, and train again."
+        f"Verdict: far more images look unusual than among the held-out ones ({count}). Promises do not "
+        "apply to this batch, not even to its images that look familiar. Label some of it, and train again."
+    )
+
+
+def of_drifts(drifts: Sequence[Drift], labels: Sequence[str]) -> str:
+    changes = (f"{labels[it.column]} is {it.answer} for {it.rate:.0%}, not {it.usual:.0%}" for it in drifts)
+    return (
+        f"Verdict: some labels' rates are far from the held-out images': {listed(changes, 20, '; ')}. "
+        "Promises on those labels are withdrawn for this batch. Audit it, or label some and train again."
     )
 
 
 def _others(labels: list[str]) -> str:
-    return labels[0] if len(labels) == 1 else f"the other {len(labels):,} labels together"
+    return labels[0] if len(labels) == 1 else f"the {len(labels):,} rare labels together"
 
 
 def _more(images: int, groups: int, growth: float) -> str:
-    """Rounded up to two figures."""
-    more = math.ceil(groups * (growth - 1))
-    unit = 10 ** max(len(str(more)) - 2, 0)
     what = "groups of labelled images" if groups < images else "labelled images"
-    return f"about {math.ceil(more / unit) * unit:,} more {what} in the held-out set"
+    return f"about {rounded_up(math.ceil(groups * (growth - 1))):,} more {what} in the held-out set"

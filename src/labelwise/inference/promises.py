@@ -1,7 +1,7 @@
 """A promise as the user asks for it, and as a model's held-out images grant it."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
 from numbers import Real
 from typing import Any, Self
 
@@ -11,11 +11,12 @@ from torch import Tensor
 
 from labelwise.errors import LabelwiseError
 from labelwise.heads.held_out import HeldOut
-from labelwise.inference import promise_messages as messages
-from labelwise.inference.promise_messages import Shortfall
+from labelwise.inference.promise_messages import Scope, Shortfall, none_earned
+from labelwise.inference.verdicts import ACCEPT, WITHDRAWN, Verdict, verdict_lines
 from labelwise.model.assessment import Assessment
 from labelwise.uncertainty import decisions
-from labelwise.uncertainty.decisions import ANSWERS, WALKS
+from labelwise.uncertainty.decisions import ANSWERS, WALKS, Walk
+from labelwise.uncertainty.label_walks import LabelWalks
 
 
 @dataclass(frozen=True)
@@ -24,9 +25,38 @@ class Grant:
 
     yes: Tensor  # (K,): from here up. Infinite where no cell is answered yes
     no: Tensor  # (K,): below this, which is never above `yes`. 0 where no cell is answered no
-    promised: dict[str, Any]  # As `Assessment.promised`
-    text: str
-    shortfalls: list[Shortfall]
+    scopes: dict[str, Scope]  # Of the precision and the recall, as far as they were asked for
+    verdicts: dict[str, Verdict] = field(default_factory=dict)  # By label; none for a pooled promise
+    shortfalls: list[Shortfall] = field(default_factory=list)
+
+    @property
+    def promised(self) -> dict[str, Any]:
+        """As `Assessment.promised`."""
+        scopes = dict.fromkeys(WALKS) | {name: scope.plain() for name, scope in self.scopes.items()}
+        verdicts = {label: verdict.plain() for label, verdict in self.verdicts.items()}
+        return scopes | ({"labels": verdicts} if verdicts else {})
+
+    @property
+    def stands(self) -> bool:
+        """Whether anything is promised."""
+        return any(scope.each or scope.together for scope in self.scopes.values())
+
+    @property
+    def text(self) -> str:
+        return "\n".join([*map(str, self.scopes.values()), *verdict_lines(self.verdicts)])
+
+    def warnings(self) -> list[str]:
+        """Of what was asked for, and cannot be promised."""
+        scope = self.scopes.get("precision")
+        unearned = [none_earned(scope.level)] if scope and scope.per_label and not scope.each else []
+        return [*unearned, *map(str, self.shortfalls)]
+
+    def withdrawn(self, labels: Collection[str]) -> Self:
+        """For a batch in which these labels are not as they were. The thresholds stay."""
+        scopes = {name: scope.without(labels) for name, scope in self.scopes.items()}
+        lost = {label: Verdict(WITHDRAWN) for label, it in self.verdicts.items() if it.word == ACCEPT}
+        verdicts = self.verdicts | {label: lost[label] for label in labels if label in lost}
+        return replace(self, scopes=scopes, verdicts=verdicts)
 
     def decide(self, calibrated: Tensor, is_ood: Tensor) -> Tensor:
         return decisions.decide(calibrated, is_ood, self.yes, self.no)
@@ -34,7 +64,7 @@ class Grant:
     def applied(self, assessment: Assessment) -> Assessment:
         codes = self.decide(*map(torch.from_numpy, (assessment.calibrated, assessment.is_ood))).numpy()
         decision = np.select([codes == code for code in ANSWERS], [*ANSWERS.values()], "")
-        return replace(assessment.with_columns(decision=decision), promised=self.promised)
+        return assessment.with_columns(decision=decision)
 
 
 @dataclass(frozen=True)
@@ -43,47 +73,56 @@ class Promise:
 
     precision: float | None
     recall: float | None
-    per_label: bool = False
+    per_label: bool = True
 
     @classmethod
     def of(cls, precision: object, recall: object, per_label: bool) -> Self | None:
-        if precision is not None or recall is not None:
-            return cls(_checked_share("precision", precision), _checked_share("recall", recall), per_label)
-        if per_label:
-            raise LabelwiseError("A promise for each label needs a precision, a recall or both, such as 0.9.")
-        return None
+        if precision is None and recall is None:
+            return None
+        return cls(_checked_share("precision", precision), _checked_share("recall", recall), per_label)
 
     def granted(self, held_out: HeldOut, labels: Sequence[str], false_alarm_rate: float) -> Grant:
-        covered, phrases, shortfalls, walks = held_out.covered.nonzero()[:, 0].tolist(), [], [], {}
-        promised: dict[str, Any] = dict.fromkeys(WALKS)
-        for name, walk in WALKS.items():
-            walks[name] = dict.fromkeys(range(len(labels)), held_out.walk(name, false_alarm_rate, []))
-            if not (level := getattr(self, name)):
+        covered = held_out.covered.nonzero()[:, 0].tolist()
+        nothing = dict.fromkeys(range(len(labels)), held_out.walk("recall", false_alarm_rate, []))
+        walks: dict[str, dict[int, Walk]] = {name: dict(nothing) for name in WALKS}
+        scopes, shortfalls, verdicts = {}, [], {}
+        for name, level in {"precision": self.precision, "recall": self.recall}.items():
+            if level is None:
                 continue
-            own = (
-                decisions.label_walks(walk, held_out.familiar(false_alarm_rate), level)
-                if self.per_label
-                else {}
-            )
-            others = [column for column in covered if column not in own]
-            shared = held_out.walk(name, false_alarm_rate, others)
-            walks[name] |= dict.fromkeys(others, shared) | own
-            each, together = [labels[column] for column in own], [labels[column] for column in others]
-            if shared.best < level and (together or not each):
-                flawless = held_out.walk("recall", false_alarm_rate, others)
-                shortfalls.append(Shortfall(name, level, together if own else [], shared, flawless, held_out))
-                together = []
-            if each or together:
-                promised[name] = {"level": level, "each": each, "together": together}
-            phrases.append(messages.scope(name, level, each, together, self.per_label))
+            alone = held_out.label_walks(name, false_alarm_rate, level) if self.per_label else None
+            each, together = self._sharing(name, covered, alone)
+            if alone:
+                walks[name] |= alone.own
+                verdicts = verdicts or {
+                    label: Verdict.of(column, alone) for column, label in enumerate(labels)
+                }
+            if together is not None:
+                shared = held_out.walk(name, false_alarm_rate, together)
+                walks[name] |= dict.fromkeys(together, shared)
+                if shared.best < level:
+                    flawless = held_out.walk("recall", false_alarm_rate, together)
+                    others = [labels[column] for column in together] if each else []
+                    shortfalls.append(Shortfall(name, level, others, shared, flawless, held_out))
+                    together = []
+            named = ([labels[column] for column in columns] for columns in (each, together or []))
+            scopes[name] = Scope(name, level, self.per_label, *named)
         found = [
-            decisions.thresholds(
-                walks["precision"][column], self.precision, walks["recall"][column], self.recall
-            )
-            for column in range(len(labels))
+            decisions.thresholds(of_yes, self.precision, of_no, self.recall)
+            for of_yes, of_no in zip(walks["precision"].values(), walks["recall"].values(), strict=True)
         ]
         yes, no = torch.tensor(found).T.contiguous()
-        return Grant(yes, no, promised, "\n".join(phrases), shortfalls)
+        return Grant(yes, no, scopes, verdicts, shortfalls)
+
+    @staticmethod
+    def _sharing(
+        name: str, covered: list[int], alone: LabelWalks | None
+    ) -> tuple[list[int], list[int] | None]:
+        """The labels with a bound of their own, and those that share one, if any do."""
+        if alone is None:
+            return [], covered
+        rare = [column for column in covered if column not in alone.own]
+        # A shared precision would have a label say yes on the strength of the others.
+        return list(alone.own), rare if name == "recall" and (rare or not covered) else None
 
 
 def _checked_share(name: str, share: object) -> float | None:

@@ -50,7 +50,8 @@ class Assessment:
         columns: The arrays behind the properties, each with a row an image.
         scores: OOD scores by name, (N,).
         promised: For `precision` and for `recall`: None, or the `level` and the labels that it holds for,
-            `each` alone or `together`.
+            `each` alone or `together`, and those for which it is `withdrawn` in this batch. With a promise
+            for each label, `labels` gives each one's `verdict`, and the `more_examples` that it needs.
 
     Examples:
         >>> import labelwise, torch

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from labelwise import plugins
-from labelwise.config import SIGLIP2, BackboneSettings
+from labelwise.config import DINOV2, SIGLIP2, BackboneSettings
 from labelwise.data.cache import files_identity
 from labelwise.errors import LabelwiseError, listed
 from labelwise.model import dinov2, siglip
@@ -19,7 +19,7 @@ from labelwise.model.stray_patches import without_strays
 from labelwise.model.tiny import TinyNet
 from labelwise.model.weights import load_whole
 
-TINY, DINOV2 = "tiny", "facebook/dinov2-"
+TINY = "tiny"
 _IMAGENET_MEAN, _IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
 

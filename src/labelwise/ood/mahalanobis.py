@@ -5,8 +5,10 @@
 x is the pooled features and Σ is shared by all labels. An image counts towards each of its labels.
 """
 
+from typing import Self
+
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from labelwise.ood.detector import NotApplicableError
 from labelwise.ood.input_step import SteppingDetector
@@ -14,39 +16,51 @@ from labelwise.ood.scatter import scatter_of
 from labelwise.uncertainty.outputs import ROWS_AT_ONCE, Outputs
 
 
-class Mahalanobis(SteppingDetector):
-    def fit(self, known: Outputs, seed: int) -> None:
-        if known.targets is None or not (known.targets == 1).any():
+class LabelGaussians(nn.Module):
+    """Gives the squared distance, (N,), from features to the nearest label's mean."""
+
+    def __init__(self, centre: Tensor, whitening: Tensor, means: Tensor) -> None:
+        super().__init__()
+        self.centre, self.whitening = nn.Buffer(centre), nn.Buffer(whitening)  # (D,) and (D, D)
+        self.means = nn.Buffer(means)  # Whitened
+
+    @classmethod
+    def fit(cls, known: Outputs) -> Self:
+        if known.targets is None or not (present := known.targets == 1).any():
             raise NotApplicableError("no training image has a label")
-        present = known.targets == 1
-        self.centre = known.features.mean(0)
-        means, covariance = self._moments(known.features, present[:, present.any(0)])
+        centre = known.features.mean(0)
+        means, covariance = _moments(known.features, centre, present[:, present.any(0)])
         factor, failed = torch.linalg.cholesky_ex(_shrunk(covariance, len(known)))
         if failed or not factor.isfinite().all():
             raise NotApplicableError("the training features do not vary within a label")
-        self.factor = factor.to(self.centre.dtype)
-        self.means = self._whitened(means.to(self.centre.dtype))
+        whitening = torch.linalg.solve_triangular(factor, torch.eye(len(centre)).to(factor), upper=False).T
+        return cls(centre, whitening.to(centre.dtype).contiguous(), (means @ whitening).to(centre.dtype))
+
+    def forward(self, features: Tensor) -> Tensor:
+        whitened = (features - self.centre) @ self.whitening
+        nearest = (self.means.square().sum(1) - 2 * whitened.detach() @ self.means.T).argmin(1)
+        return (whitened - self.means[nearest]).square().sum(1)
+
+
+class Mahalanobis(SteppingDetector):
+    def fit(self, known: Outputs, seed: int) -> None:
+        self.gaussians = LabelGaussians.fit(known)
 
     def score(self, outputs: Outputs) -> Tensor:
-        whitened = self._whitened(outputs.features - self.centre)
-        nearest = torch.cdist(whitened.detach(), self.means).argmin(1)
-        return -(whitened - self.means[nearest]).square().sum(1)
+        return -self.gaussians.forward(outputs.features)
 
-    def _whitened(self, centred: Tensor) -> Tensor:
-        whitened: Tensor = torch.linalg.solve_triangular(self.factor, centred.T, upper=False)
-        return whitened.T
 
-    def _moments(self, features: Tensor, present: Tensor) -> tuple[Tensor, Tensor]:
-        """The labels' means about the centre, and their shared covariance."""
-        blocks = list(zip(features.split(ROWS_AT_ONCE), present.split(ROWS_AT_ONCE), strict=True))
-        sums = torch.zeros(present.shape[1], features.shape[1], dtype=torch.float64)
-        for rows, labels in blocks:
-            sums += labels.to(rows.dtype).T @ (rows - self.centre)
-        weighted = ((rows - self.centre) * labels.sum(1, keepdim=True).sqrt() for rows, labels in blocks)
-        scatter = scatter_of(weighted, features.shape[1])
-        counts = present.sum(0)[:, None]
-        means = sums / counts
-        return means, scatter.sub_(sums.T @ means).div_(counts.sum())
+def _moments(features: Tensor, centre: Tensor, present: Tensor) -> tuple[Tensor, Tensor]:
+    """The labels' means about the centre, and their shared covariance."""
+    blocks = list(zip(features.split(ROWS_AT_ONCE), present.split(ROWS_AT_ONCE), strict=True))
+    sums = torch.zeros(present.shape[1], features.shape[1], dtype=torch.float64)
+    for rows, labels in blocks:
+        sums += labels.to(rows.dtype).T @ (rows - centre)
+    weighted = ((rows - centre) * labels.sum(1, keepdim=True).sqrt() for rows, labels in blocks)
+    scatter = scatter_of(weighted, features.shape[1])
+    counts = present.sum(0)[:, None]
+    means = sums / counts
+    return means, scatter.sub_(sums.T @ means).div_(counts.sum())
 
 
 def _shrunk(covariance: Tensor, images: int) -> Tensor:

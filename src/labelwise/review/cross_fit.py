@@ -3,7 +3,7 @@
 import torch
 
 from labelwise import console
-from labelwise.config import EstimatorChoice
+from labelwise.config import EstimatorChoice, FamiliarityBasis
 from labelwise.data import spill
 from labelwise.errors import LabelwiseError
 from labelwise.evaluation.refits import run_features
@@ -61,7 +61,12 @@ def unbiased_features(
 
 
 def cross_fit(
-    train: Assessment, table: FeatureTable, spec: HeadSpec, estimator: EstimatorChoice, seed: int
+    train: Assessment,
+    table: FeatureTable,
+    spec: HeadSpec,
+    estimator: EstimatorChoice,
+    seed: int,
+    basis: FamiliarityBasis = "neighbours",
 ) -> Assessment:
     """Each fold as assessed by a head, an estimator and a familiarity fitted on the other groups."""
     units, targets = train.outputs.units, torch.from_numpy(train.targets)
@@ -76,7 +81,7 @@ def cross_fit(
 
     def assess(fitted: Outputs, held_out: Outputs) -> Columns:
         beta = fit_chosen(estimator, fitted, spec, seed)(held_out)
-        columns = {"familiarity": Familiarity.fit(fitted, held_out, seed)[1]}
+        columns = {"familiarity": Familiarity.fit(fitted, held_out, seed, basis)[1]}
         beta = beta and untaught.widened(beta)
         return columns if beta is None else columns | {"a": beta.a, "b": beta.b}
 

@@ -72,7 +72,14 @@ class Judge:
         table, note = unbiased_features(self.run, self.classifier, self.train, self.runtime)
         self.notes.append(note)
         train = replace(self.train, manifest=replace(self.train.manifest, targets=targets))
-        judged = cross_fit(train, table, head_spec(self.run), self._posthoc.choice, self.settings.seed)
+        judged = cross_fit(
+            train,
+            table,
+            head_spec(self.run),
+            self._posthoc.choice,
+            self.settings.seed,
+            self.settings.familiarity_basis,
+        )
         judged = replace(judged, network=self.train.network)
         return Evidence.on(
             judged, "train", self.false_alarm_rate, by_stand_in=not self.settings.recipe.frozen

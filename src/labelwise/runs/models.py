@@ -64,6 +64,12 @@ def load_model(folder: Path) -> tuple[Classifier, PostHoc]:
         return _classifier(folder, description, tensors), posthoc
 
 
+def load_posthoc(folder: Path) -> PostHoc:
+    """Without building the network."""
+    with reading_model(folder) as (_, _, posthoc):
+        return posthoc
+
+
 def load_classifier(folder: Path) -> Classifier:
     """The network alone, which needs no estimator's code."""
     description, (tensors, _) = read_description(folder), read_tensors(folder)

@@ -32,5 +32,6 @@ def run_bytes(job: Settings, backbone: Network, labels: int, train: int, others:
     # Each cell has a target, a logit, a and b; outside training also two estimates, two probabilities and a
     # tag, and in the model what a promise rests on.
     passed, assessed = _NAME_AND_DIGEST + _FLOAT * (features + recipe.hidden) + 13 * labels, 22 * labels
-    predictions = (train + others) * passed + others * assessed
+    cross_fitted = 9 * labels * (recipe.frozen and job.promise_folds > 0)  # A logit, and the model's part
+    predictions = (train + others) * passed + others * assessed + train * cross_fitted
     return network + head + _FLOAT * fitted + kept * checkpoint + predictions

@@ -20,6 +20,7 @@ from labelwise.errors import LabelwiseError, require_choice
 from labelwise.features.outputs import head_pass, predict_splits
 from labelwise.features.passes import number_format, on_device
 from labelwise.features.store import FeatureStore
+from labelwise.heads.cross_fitted import with_cross_fit
 from labelwise.heads.fitting import fit_head
 from labelwise.heads.plan import Plan
 from labelwise.heads.posthoc import name_untaught
@@ -36,6 +37,7 @@ from labelwise.model.probe import Probe
 from labelwise.model.words import Words
 from labelwise.runs.folder import History, RunFolder
 from labelwise.runs.names import StoredNames
+from labelwise.runs.naming import training_settings
 from labelwise.runtime import ranks
 from labelwise.runtime.devices import Runtime
 from labelwise.training.data import TrainingData
@@ -154,6 +156,11 @@ class Training:
         self._tables = {}  # Evaluation frees the training features when it is done with them.
         rest = {split: each for split, each in images.items() if split not in tables}
         at_hand = {split: head_pass(classifier, images[split], table) for split, table in tables.items()}
+        if tables and ranks.rank() == 0 and (folds := _promise_folds(self.settings)) and len(self.splits.val):
+            basis, seed = self.settings.familiarity_basis, self.plan.seed
+            at_hand["train"] = with_cross_fit(
+                at_hand["train"], tables["train"], self.spec, basis, folds, seed
+            )
         return at_hand | predict_splits(classifier, rest, self.runtime, frozen=self.settings.recipe.frozen)
 
     def _choose_recipe(self, table: FeatureTable, targets: Tensor, run: RunFolder) -> None:
@@ -207,6 +214,14 @@ class Training:
             console.note(f"Keeping epoch {state['epoch'] + 1}, which had the best {best.monitor}.")
         learner.cpu().eval()
         return history.rows
+
+
+def _promise_folds(settings: Settings) -> int:
+    """None where Lightning may make another head than `fit_head` does, as by stopping early."""
+    deciding = {
+        key for key in training_settings(settings.plain()) if key.startswith(("trainer.", "callbacks."))
+    }
+    return settings.promise_folds if deciding <= {"trainer.max_epochs", "trainer.precision"} else 0
 
 
 def _tell_of_loss(settings: Settings) -> None:

@@ -6,8 +6,10 @@ share, from the Beta with its mean and variance. With one cell a group, it is Cl
 """
 
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any, Self
 
+import torch
 from torch import Tensor
 
 from labelwise.uncertainty.beta import Beta
@@ -52,3 +54,20 @@ class Tally:
 
     def __getitem__(self, index: Any) -> Self:
         return type(self)(**{name: value[index] for name, value in vars(self).items()})
+
+
+@lru_cache(maxsize=256)
+def least_cells(level: float, confidence: float) -> tuple[Tensor, Tensor]:
+    """Counts of errors, from 0 up in ever larger steps, and the fewest independent cells that bear each.
+
+    Examples:
+        >>> least_cells(0.9, 0.9)[1][:3].tolist()
+        [22.0, 38.0, 52.0]
+    """
+    errors = torch.logspace(0, 5, 80, dtype=torch.float64).floor().unique() - 1
+    too_few, enough = errors, (100 * (errors + 1) / (1 - level)).ceil()
+    while (enough - too_few > 1).any():
+        cells = ((too_few + enough) / 2).ceil()
+        passes = Beta(cells - errors, errors + 1).interval(2 * confidence - 1)[0] >= level
+        too_few, enough = torch.where(passes, too_few, cells), torch.where(passes, cells, enough)
+    return errors, enough

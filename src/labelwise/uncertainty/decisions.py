@@ -9,24 +9,26 @@ patient's, as one observation.
 """
 
 import math
+from bisect import bisect_left
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-from labelwise.uncertainty.bounds import Tally
+from labelwise.uncertainty.bounds import Tally, least_cells
 
 YES, NO, ASK = 1, 0, -1  # As present, absent and unknown are in a table of targets
 ANSWERS = {YES: "yes", NO: "no", ASK: "ask"}
 CONFIDENCE = 0.9
 
-_FALSE_VERDICTS = 1e-3
 _MOST_STEPS = 1000
+_ROUNDING = 1e-9
 _LEAST_FOR_YES = 1e-3  # Most cells lie below it, and need not be sorted
 _MOST_GROWTH = 1000  # Of the held-out set, beyond which no estimate is made
-_BAD_LUCK = 0.84  # Standard errors by which a larger set may fall short, as one in five does
+_BAD_LUCK = 0.5  # Standard errors by which a larger set may fall short, as three in ten do
 
 
 class Cells(NamedTuple):
@@ -45,29 +47,50 @@ class Walk:
     """The thresholds of one answer, from its safe end, and what each can promise."""
 
     thresholds: Tensor
-    promises: Tensor  # Never rising
+    seen: Tally  # At each threshold
     likely: Tally  # Where more images could begin the walk, with the share that is likely right there
+    confidence: float
+    hope: float = 1.0  # The chance of reaching its aim, by the probabilities alone
+    part_steps: bool = False  # Whether the walk may end between two thresholds
 
-    @property
+    def promises(self, steps: int | None = None) -> Tensor:
+        """Never rising."""
+        return self.seen[:steps].lower_bound(self.confidence).cummin(0).values
+
+    @cached_property
     def best(self) -> float:
         """The most that can be promised."""
-        return float(self.promises[0]) if len(self.promises) else 0.0
+        return float(self.promises(1)[0]) if len(self.thresholds) else 0.0
 
     def threshold(self, level: float | None) -> float | None:
         """The last one that keeps this promise, if any does."""
-        steps = 0 if level is None else int((self.promises >= level).sum())
-        return float(self.thresholds[steps - 1]) if steps else None
+        if level is None or self.best < level:
+            return None
+        # A bound lies below its share, so the walk ends no later than the share falls short.
+        promises = self.promises(int((self.seen.share >= level).cumprod(0).sum()) + 1)
+        last = int((promises >= level).sum()) - 1
+        here, ends = float(self.thresholds[last]), slice(last, last + 2)
+        errors = (self.seen.cells * (1 - self.seen.share))[ends].diff().round()
+        if not self.part_steps or errors.tolist() != [1]:  # A part of a step would lose all of a tie.
+            return here
+        # With few cells, whole steps are far safer than was asked (Hutson 1999).
+        part = (promises[last] - level) / -promises[ends].diff()
+        between = torch.lerp(*self.thresholds[ends].double().logit(), part[0]).sigmoid()
+        return max(here, float(between.nan_to_num())) if self.thresholds[last + 1] < 1 else here
 
     def growth(self, level: float) -> float | None:
         """About how many times the images it takes to promise `level`; None if this model never could."""
         factors = torch.logspace(0, math.log10(_MOST_GROWTH), 140, dtype=torch.float64)[1:]
         likely = self.likely[self.likely.share > level]
-        for factor in factors:
+
+        def suffices(factor: float) -> bool:
             cells = likely.cells * factor
             unlucky = likely.share - _BAD_LUCK * (likely.spread / cells).sqrt()
-            if (replace(likely, cells=cells).supposing(unlucky).lower_bound(CONFIDENCE) >= level).any():
-                return float(factor)
-        return None
+            bounds = replace(likely, cells=cells).supposing(unlucky).lower_bound(self.confidence)
+            return bool((bounds >= level).any())
+
+        first = bisect_left(factors.tolist(), True, key=suffices)
+        return float(factors[first]) if first < len(factors) else None
 
 
 def thresholds(
@@ -96,27 +119,8 @@ def decide(calibrated: Tensor, is_ood: Tensor, yes: Tensor | float, no: Tensor |
     return torch.where(is_ood[:, None], ASK, answer).to(torch.int8)
 
 
-def label_walks(walk: Callable[[Cells, float], Walk], held_out: Cells, level: float) -> dict[int, Walk]:
-    """The walk of each label whose own cells can promise `level`. Most are present in too few groups to try.
-
-    Of many labels that are tried, some pass by luck. So the risk shrinks with the share that passes
-    (Benjamini and Yekutieli 2005), which keeps nine in ten of the promises that are made true.
-    """
-    rows, columns = (held_out.targets == 1).nonzero().T
-    pairs = torch.stack([held_out.units[rows], columns]).unique(dim=1)
-    labels = (level ** pairs[1].bincount() <= 1 - CONFIDENCE).nonzero()[:, 0].tolist()
-    tried = len(labels)
-    while labels:
-        confidence = 1 - (1 - CONFIDENCE) * len(labels) / tried
-        walks = {label: walk(held_out.of_labels([label]), confidence) for label in labels}
-        labels = [label for label in labels if walks[label].best >= level]
-        if len(labels) == len(walks):
-            return walks
-    return {}
-
-
-def precision_walk(held_out: Cells, confidence: float = CONFIDENCE) -> Walk:
-    """Downwards, from where the probabilities themselves expect the best bound.
+def precision_walk(held_out: Cells, confidence: float = CONFIDENCE, aim: float | None = None) -> Walk:
+    """Downwards, from where the probabilities themselves expect the best bound, or likeliest reach `aim`.
 
     The very top has too few cells to promise anything, and a start that the targets chose would flatter.
     """
@@ -138,9 +142,25 @@ def precision_walk(held_out: Cells, confidence: float = CONFIDENCE) -> Walk:
     expected = scores.double().cumsum(0)[steps] / seen.cells
     # Until the targets are seen, a group's cells may all err together.
     unseen = Tally(expected, seen.cells, seen.size, seen.size * expected * (1 - expected))
-    start = int(unseen.lower_bound(confidence).argmax()) if len(steps) else 0
-    promises = seen[start:].lower_bound(confidence).cummin(0).values
-    return Walk(scores[steps][start:], promises, seen.supposing(seen.share.minimum(expected))[: start + 1])
+    start, hope = 0, 1.0
+    if len(steps) and aim:
+        start, hope = _likeliest_to_pass(unseen, aim, confidence)
+    elif len(steps):
+        start = int(unseen.lower_bound(confidence).argmax())
+    likely = seen.supposing((seen.share + expected) / 2)[: start + 1]
+    return Walk(scores[steps][start:], seen[start:], likely, confidence, hope)
+
+
+def _likeliest_to_pass(unseen: Tally, level: float, confidence: float) -> tuple[int, float]:
+    """Errors come whole, so the best starts are those with just enough cells to afford one more."""
+    errors, needed = least_cells(level, confidence)
+    groups = (unseen.cells / unseen.size).cummax(0).values
+    starts = torch.searchsorted(groups, needed - _ROUNDING)
+    errors, starts = errors[starts < len(groups)], starts[starts < len(groups)]
+    if not len(starts):
+        return len(groups) - 1, 0.0
+    chances = torch.special.gammaincc(errors + 1, (groups * (1 - unseen.share))[starts])  # Poisson's law
+    return int(starts[chances.argmax()]), float(chances.max())
 
 
 def recall_walk(held_out: Cells, confidence: float = CONFIDENCE) -> Walk:
@@ -155,24 +175,10 @@ def recall_walk(held_out: Cells, confidence: float = CONFIDENCE) -> Walk:
         (each.cumsum(0) - each)[steps] for each in (one, 2 * _earlier(groups, one) + 1, own_cells)
     )
     seen = Tally.of_sums(one.sum(), errors, own_cells.sum(), errors_squared, products)
-    return Walk(scores[steps], seen.lower_bound(confidence).cummin(0).values, seen[:1])
+    return Walk(scores[steps], seen, seen[:1], confidence)
 
 
-WALKS = {"precision": precision_walk, "recall": recall_walk}
-
-
-def most_by_chance(images: int, rate: float, held_out: int, group_size: float = 1.0) -> int:
-    """The most ordinary images that a false-alarm rate flags, in all but one batch of a thousand.
-
-    The count is beta-binomial, since the rate's threshold rests on `held_out` images and is itself unsure.
-    Where those came in groups, the batch is taken to come in such groups too, which are flagged whole.
-    """
-    groups, fitted_on = math.ceil(images / group_size), held_out / group_size
-    flagged = torch.arange(groups + 1, dtype=torch.float64)
-    below, above = rate * (fitted_on + 1), (1 - rate) * (fitted_on + 1)
-    ways = (flagged + below).lgamma() - (flagged + 1).lgamma()
-    ways += (groups - flagged + above).lgamma() - (groups - flagged + 1).lgamma()
-    return round(group_size * int((ways.softmax(0).cumsum(0) < 1 - _FALSE_VERDICTS).sum()))
+WALKS: dict[str, Callable[[Cells], Walk]] = {"precision": precision_walk, "recall": recall_walk}
 
 
 def _earlier(groups: Tensor, values: Tensor) -> Tensor:

@@ -22,7 +22,7 @@ def export(
     *,
     precision: float | None = None,
     recall: float | None = None,
-    per_label: bool = False,
+    per_label: bool = True,
     overwrite: bool = False,
 ) -> Outcome:
     """Write the file, and return a description of it."""

@@ -7,6 +7,7 @@ from typing import Any
 from torch.nn.functional import linear
 
 from labelwise import console
+from labelwise.config import FALSE_ALARM_RATE
 from labelwise.data.manifest import Manifest
 from labelwise.errors import LabelwiseError, require_choice
 from labelwise.heads.fitting import fit_head
@@ -37,7 +38,7 @@ def fit(
     groups: Any = None,
     exclusive: bool = False,
     estimator: str = DEFAULT_ESTIMATOR,
-    false_alarm_rate: float = 0.05,
+    false_alarm_rate: float = FALSE_ALARM_RATE,
     seed: int = 0,
 ) -> FittedModel:
     """Give a model that was trained elsewhere its Betas, calibration and familiarity.
@@ -58,7 +59,7 @@ def fit(
             Rows with the same features are one group too.
         exclusive: Every image has exactly one label.
         estimator: Where a + b comes from: delta, blend, laplace, sandwich or ensemble.
-        false_alarm_rate: The share of ordinary images that `is_ood` flags. To check 5 %, hold out 19 or more.
+        false_alarm_rate: The share of ordinary images that `is_ood` flags.
         seed: For the split and the estimator.
 
     Returns:

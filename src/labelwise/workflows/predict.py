@@ -12,6 +12,7 @@ from typing import Any
 from labelwise import atomic, claims, console
 from labelwise.errors import LabelwiseError
 from labelwise.inference import label_studio_tasks as label_studio
+from labelwise.inference.batch_check import counts_of
 from labelwise.inference.image_files import ImageFile, ImageFiles
 from labelwise.inference.predictor import Predictor
 from labelwise.inference.promise_messages import ASSUMPTION
@@ -35,7 +36,7 @@ def predict(
     *,
     precision: float | None = None,
     recall: float | None = None,
-    per_label: bool = False,
+    per_label: bool = True,
     false_alarm_rate: float | None = None,
     device: str = "auto",
     float32: bool = False,
@@ -119,9 +120,9 @@ def write_results(
         lines.append(label_studio.steps(out, config, label_studio.served_folder(files)))
     elif counts["without a Beta"]:
         console.note(NO_BETA)
+    verdict, grant, _ = predictor.judged(counts, false_alarm_rate, grant)
     if grant:
-        lines += [grant.text, *[ASSUMPTION] * any(grant.promised.values()), _work_left(counts)]
-    verdict = predictor.verdict(counts["images"], counts["unfamiliar"], false_alarm_rate)[0]
+        lines += [grant.text, *[ASSUMPTION] * grant.stands, _work_left(counts)]
     return Outcome(
         "\n".join([*lines, _next_steps(out) if is_rough else verdict]), counts["images"], len(files)
     )
@@ -143,7 +144,7 @@ class _Job:
         counts: Counter[str] = Counter()
 
         def counted(result: Assessment) -> Assessment:
-            counts.update(_counts(result))
+            counts.update(counts_of(result))
             return result
 
         if first := next(results, None):
@@ -169,20 +170,6 @@ class _Job:
 
         counts = self.written(map(noted, self.results(shard.files)), atomic.replacing(shard.path))
         return Receipt(counts, [file for file in shard.files if file.name not in read])
-
-
-def _counts(result: Assessment) -> dict[str, int]:
-    counts = {
-        "images": len(result),
-        "unfamiliar": int(result.is_ood.sum()),
-        "tags": int(result.predicted.sum()),
-    }
-    if result.a is None:
-        counts["without a Beta"] = len(result)
-    if result.decision is not None:
-        counts |= {answer: int((result.decision == answer).sum()) for answer in ANSWERS.values()}
-        counts["settled"] = int((result.decision != "ask").all(1).sum())
-    return counts
 
 
 def _next_steps(out: Path) -> str:

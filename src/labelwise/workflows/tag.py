@@ -62,7 +62,6 @@ def tag(
     *,
     precision: float | None = None,
     recall: float | None = None,
-    per_label: bool = False,
     device: str = "auto",
     float32: bool = False,
     weights: str = "pretrained",
@@ -70,7 +69,7 @@ def tag(
     **writing: Any,
 ) -> Outcome:
     """`writing` is as for `write_results`."""
-    if precision is not None or recall is not None or per_label:
+    if precision is not None or recall is not None:
         raise LabelwiseError(NO_PROMISE)
     words, files = typed_names(labels), ImageFiles(images)
 

@@ -5,6 +5,7 @@ defaults:
   - override /recipe: probe
 
 experiment_name: active
+promise_folds: 0
 study:
   _target_: labelwise.paper.studies.active.study
 

@@ -6,6 +6,7 @@ defaults:
   - override /ood: sample
 
 experiment_name: benchmark
+promise_folds: 0
 estimator: trained
 
 hydra:

@@ -5,6 +5,7 @@ defaults:
   - override /recipe: probe
 
 experiment_name: figure9_sample
+promise_folds: 0
 estimator: trained
 
 hydra:

@@ -6,6 +6,7 @@ defaults:
   - override /recipe: probe
 
 experiment_name: questions
+promise_folds: 0
 study:
   _target_: labelwise.paper.studies.questions.study
   start: 100 # Images that are fully labelled before the first question

@@ -6,6 +6,7 @@ defaults:
   - override /recipe: paper
 
 experiment_name: rates_sample
+promise_folds: 0
 estimator: trained
 recipe:
   frozen: true

@@ -7,6 +7,7 @@ defaults:
   - override /ood: folder
 
 experiment_name: table1_sample
+promise_folds: 0
 estimator: trained
 ood:
   gradients: ${equal:${loss.name},bce}  # The paper takes the slow input steps on this model alone

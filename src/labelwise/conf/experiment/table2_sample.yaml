@@ -5,6 +5,7 @@ defaults:
   - override /recipe: tuned
 
 experiment_name: table2_sample
+promise_folds: 0
 estimator: trained
 
 hydra:

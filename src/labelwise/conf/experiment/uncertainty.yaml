@@ -5,6 +5,7 @@ defaults:
   - override /recipe: probe
 
 experiment_name: uncertainty
+promise_folds: 0
 study:
   _target_: labelwise.paper.studies.uncertainty.study
   refits: 20

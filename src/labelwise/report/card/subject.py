@@ -83,7 +83,7 @@ class Subject:
 
     def grant(self, precision: float | None, recall: float | None) -> Grant:
         rate = self.run.config["false_alarm_rate"]
-        return Promise(precision, recall).granted(self._held_out, self.val.labels, rate)
+        return Promise(precision, recall, per_label=False).granted(self._held_out, self.val.labels, rate)
 
     def decisions(self, precision: float | None, recall: float | None) -> Array:
         """What `predict` would answer for the validation images."""
