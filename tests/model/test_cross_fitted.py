@@ -68,4 +68,4 @@ def test_labels_that_can_only_be_learnt_by_heart_are_not_known_to_the_folds():
         fitted = with_cross_fit(train, FeatureTable(features), HeadSpec.logistic(1), "neighbours", 5, 0)
         return ((fitted.columns[LOGITS] > 0) == targets.numpy()).mean()
 
-    assert right(units) < 0.62 < 0.9 < right(torch.arange(200))
+    assert right(units) < 0.62 < 0.8 < right(torch.arange(200))

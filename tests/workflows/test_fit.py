@@ -47,7 +47,8 @@ def test_features_alone_recover_the_true_probability_and_flag_strangers():
     result = model.predict(features)
     assert np.abs(result.calibrated - expit(truth)).mean() < 0.04
     assert result.probability == pytest.approx(result.a / (result.a + result.b), abs=1e-5)
-    assert 0.02 < result.is_ood.mean() < 0.08
+    assert result.is_ood.mean() < 0.005
+    assert 0.02 < model.predict(features, false_alarm_rate=0.05).is_ood.mean() < 0.08
     assert 0.24 < model.predict(features, false_alarm_rate=0.3).is_ood.mean() < 0.36
     assert model.predict(features - 2).is_ood.mean() > 0.95
 
@@ -230,7 +231,7 @@ def test_predict_refuses_what_the_model_was_not_fitted_on():
 
 
 def test_too_few_held_out_images_for_the_false_alarm_rate_get_a_warning(capsys):
-    labelwise.fit(FEATURES, TARGETS)
+    labelwise.fit(FEATURES, TARGETS, false_alarm_rate=0.05)
     assert "takes 19 held-out images to check, and there are 8" in capsys.readouterr().err
 
 

@@ -256,7 +256,7 @@ def test_every_labelled_image_counts_toward_a_promise_also_after_evaluating_agai
     torch.testing.assert_close(load_posthoc(tmp_path / "run").held_out.tensors(), held_out.tensors())
 
 
-@pytest.mark.parametrize("override", ["promise_folds=0", "trainer.max_steps=2"])
+@pytest.mark.parametrize("override", ["promise_folds=0", "+trainer.limit_train_batches=1"])
 def test_a_head_that_the_folds_would_not_repeat_keeps_to_its_validation_images(table, tmp_path, override):
     run = tagger(table, tmp_path, "trainer.max_epochs=1", override)
     assert len(load_posthoc(run).held_out) == len(RunFolder(run).predictions("val"))

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from labelwise import console, plugins
-from labelwise.config import Settings, TrainerSettings
+from labelwise.config import FALSE_ALARM_RATE, Settings, TrainerSettings
 from labelwise.data.sources import Sources
 from labelwise.errors import DivergedError
 from labelwise.evaluation.results import check_evaluation, results_of
@@ -30,7 +30,13 @@ def train(settings: Settings, run: RunFolder, overrides: list[str]) -> None:
     check_evaluation(settings)
     study: Any = settings.study and plugins.build("study", settings.study, partial)
     sources, status = ownership.sources_and_status(run, settings)
-    compared = [key for key in EVALUATION_KEYS if key != "ood" or settings.ood.name != "none"]
+    # A finished run keeps its OOD sets and its rate, unless the job asks for others.
+    is_unsaid = {
+        "ood": settings.ood.name == "none",
+        "false_alarm_rate": settings.false_alarm_rate == FALSE_ALARM_RATE,
+    }
+    typed = {override.partition("=")[0] for override in overrides} - {"ood"}
+    compared = [key for key in EVALUATION_KEYS if key in typed or not is_unsaid.get(key)]
     if status == "diverged":
         raise DivergedError(f"{run.record()['message']} That was an earlier start; overwrite=true retries.")
     if status != "finished":
