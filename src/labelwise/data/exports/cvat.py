@@ -52,7 +52,8 @@ def read_cvat(source: Source, head: str) -> Export:
     if _has_subset_folders(source, annotations):
         annotations = [each._replace(image=_beneath(each.subset, each.image)) for each in annotations]
     # A tag that every annotated image has is only there to carry its attributes.
-    forms = attributes.carriers.intersection(*(each.present for each in annotations if each.present))
+    forms = attributes.carriers.difference(source.options.labels)
+    forms = forms.intersection(*(each.present for each in annotations if each.present))
     annotations = [each._replace(present=each.present and set(each.present) - forms) for each in annotations]
     return export_of(
         source, annotations, [name for name in declared | attributes.labels if name not in forms]
