@@ -62,6 +62,14 @@ def test_tags_are_a_source_however_they_were_saved(tags, name, save):
     assert (manifest.targets.tolist(), manifest.measurable().any()) == (TARGETS, False)
 
 
+def test_edited_tags_are_still_tags(tags, capsys):
+    tags.assign(label=["CAT", *tags.label[1:]]).to_csv("typed.csv")
+    assert read_label_file("typed.csv").manifest.targets.shape == (2, 3)
+    assert read_label_file("tags.csv", uncertain="absent").manifest.targets.tolist() == [[1, 0, 0], [0, 0, 1]]
+    tags[["image", "label", "decision"]].to_csv("cut.csv", index=False)
+    assert "probability is missing" in refusal(capsys, "check", "cut.csv")
+
+
 @pytest.mark.parametrize("probability", ["inf", "-inf", "1.5"])
 def test_tags_with_an_impossible_probability_are_refused(tags, probability, capsys):
     write({"tags.csv": Path("tags.csv").read_text().replace("0.5", probability)})

@@ -155,14 +155,14 @@ def test_fiftyones_exports_are_read(dataset):
 
 def test_fiftyones_gaps_predictions_and_faults(capsys):
     pictures("data/a.png", "data/b.png", "data/c.png")
-    labels = {"a": 1, "b": None, "c": {"label": 0, "confidence": 0.6}}
+    labels = {"a": 1.0, "b": None, "c": {"label": 0, "confidence": 0.6}}
     write({"labels.json": json.dumps({"classes": ["cat", "dog"], "labels": labels})})
     for source in (".", "labels.json"):
         manifest = read_label_file(source).manifest
         assert manifest.targets.tolist() == [[0, 1], [-1, -1], [1, 0]]
         assert manifest.measurable().tolist() == [True, True, False]
     write({"labels.json": json.dumps({"classes": ["cat"], "labels": labels})})
-    assert "class 1 is not among" in refusal(capsys, "check", ".")
+    assert "class 1.0 is not among" in refusal(capsys, "check", ".")
 
 
 def test_cvats_checkboxes_and_choices_are_labels():

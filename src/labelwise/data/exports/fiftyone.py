@@ -10,7 +10,7 @@ from labelwise.data.exports.documents import Fields
 from labelwise.data.exports.export import Annotation, Export, export_of
 from labelwise.data.exports.source import Source
 from labelwise.data.manifest import BY_MODEL, GIVEN
-from labelwise.data.table.text import SPLITS
+from labelwise.data.table.text import SPLITS, whole_number
 from labelwise.errors import LabelwiseError, listed
 
 _LISTS = ("classifications", "detections", "polylines", "keypoints")
@@ -97,9 +97,11 @@ def _listed(value: Any) -> list[Any] | None:
 
 def _name(label: Any, classes: list[str]) -> str:
     label = label["label"] if isinstance(label, dict) else label
-    if classes and isinstance(label, int) and not 0 <= label < len(classes):
+    if not classes or (isinstance(label, str) and not (label.isdecimal() and label not in classes)):
+        return str(label)
+    if not (place := whole_number(str(label))).isdecimal() or int(place) >= len(classes):
         raise IndexError(f"class {label} is not among the {len(classes):,} that it lists")
-    return classes[label] if classes and isinstance(label, int) else str(label)
+    return classes[int(place)]
 
 
 def _is_predicted(labels: list[Any]) -> bool:

@@ -46,12 +46,14 @@ def read_sidecars(source: Source) -> Export | None:
     """None if no picture has a label. Of several formats, the one that speaks of most pictures is read."""
     beside = Beside()
     names = [name for name in image_names(source.root) if not _is_raw_twin(source, name, beside)]
-    readings = []
+    readings, unreadable = [], list[str]()
     for reading in _readings(source, names, beside):
+        unreadable += reading.unreadable.values()
         readings += [reading] * any(reading.said.values())
         if readings and len(readings[-1].said) > len(names) / 2:
             break
     if not readings:
+        source.remarks.warnings += [f"Cannot read {listed(dict.fromkeys(unreadable), 3)}."] * bool(unreadable)
         return None
     best = max(readings, key=lambda reading: len(reading.said))
     source.remarks.note(f"Read as {best.name}, for {len(best.said):,} of {counted(len(names), 'image')}.")

@@ -6,17 +6,19 @@ from os.path import join, lexists, realpath
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from labelwise.data.exports.documents import head_of
 from labelwise.data.exports.export import Annotation, Export, export_of
 from labelwise.data.exports.source import Source
+from labelwise.data.keywords import likeness
 from labelwise.data.manifest import ASKED, BY_MODEL
 from labelwise.data.table.files import read_grid
 from labelwise.data.table.matching import match_labels
 from labelwise.data.table.messages import Remarks
 from labelwise.data.table.own_columns import TAG_HEADINGS
 from labelwise.data.table.vocabulary import require_size
-from labelwise.data.tags.stretch import NO, YES
+from labelwise.data.tags.stretch import ASK, NO, YES
 from labelwise.errors import LabelwiseError
 
 # ruff: noqa: PTH118 - pathlib takes seconds over a large batch
@@ -36,18 +38,47 @@ def holds_tags(path: Path) -> bool:
 
         head = ",".join(parquet_headings(path))
     elif head.startswith("PK") and path.suffix.lower() == ".xlsx":
-        head = "\n".join(map(",".join, read_grid(path, None, Remarks()).rows[:20]))
+        head = "\n".join(map(",".join, read_grid(path, None, Remarks(), 20).rows[:20]))
     lines = (set(re.split(r'\s*[,;|\t:"{]+\s*', line.strip().lower())) for line in head.splitlines()[:20])
-    return bool(_OWN_TASK.match(head)) or any(cells.issuperset(TAG_HEADINGS) for cells in lines)
+    return bool(_OWN_TASK.match(head)) or any(_are_tag_headings(cells, head) for cells in lines)
+
+
+def _are_tag_headings(cells: set[str], head: str) -> bool:
+    """With columns deleted they are refused as tags, and never read as a list of labels that are present."""
+    is_decided = "decision" in cells and bool(
+        cells & {"predicted", "probability"} or re.search(r"\bask\b", head)
+    )
+    return cells.issuperset(TAG_HEADINGS) or (is_decided and cells >= {"image", "label"})
 
 
 def read_as_labels(source: Source) -> Export:
+    ask = source.options.uncertain or "unknown"
+    source.remarks.note(f"Read as a model's tags: yes is present, no is absent, and ask is {ask}.")
+    images, labels, said, origins, paths = _gathered(source)
+    said[said == _BIT[ASK]] = _BIT[{"present": YES, "absent": NO, "unknown": ASK}[ask]]
+    if (is_torn := ~np.isin(said, [0, *_BIT])).any():
+        source.remarks.warn(f"Two rows disagree in {is_torn.sum():,} cells, so those are unknown.")
+    names, is_open = np.array(labels, object), ~np.isin(said, _BIT[[YES, NO]])
+    annotations = [
+        Annotation(f"image {image}", image, list(names[row == _BIT[YES]]), list(names[unknown]))
+        for image, row, unknown in zip(images, said, is_open, strict=True)
+    ]
+    rooted = replace(source, options=replace(source.options, root=_root(source, images)))
+    export = export_of(rooted, annotations, labels, is_exhaustive=False)
+    matches, kept = (
+        match_labels(export.manifest.labels, labels),
+        np.full_like(export.manifest.targets, BY_MODEL),
+    )
+    kept[:, list(matches)] = origins[:, list(matches.values())]
+    manifest = replace(export.manifest, origins=kept, keyword_paths=tuple(sorted(paths)))
+    return replace(export, manifest=manifest, settled=source.options)
+
+
+def _gathered(source: Source) -> tuple[list[str], list[str], NDArray[np.int8], NDArray[np.int8], set[str]]:
+    """The images, the labels, each cell's decisions and origin, and the keywords' paths."""
     from labelwise.data.tags.files import read_tags
 
-    source.remarks.note("Read as a model's tags: yes is present, no is absent, and ask is unknown.")
-    images: dict[str, int] = {}
-    labels: dict[str, int] = {}
-    stretches, paths = [], set[str]()
+    images, labels, stretches, paths = dict[str, int](), dict[str, int](), [], set[str]()
     for tags in read_tags(source.path):
         rows = np.array([images.setdefault(name, len(images)) for name in tags.images], np.int32)
         columns = np.array([labels.setdefault(name, len(labels)) for name in tags.labels], np.int32)
@@ -59,28 +90,14 @@ def read_as_labels(source: Source) -> Export:
         np.bitwise_or.at(said, cells, bits)
         if answered is not None:
             origins[cells] = np.where(answered, ASKED, BY_MODEL)
-    if (is_torn := ~np.isin(said, [0, *_BIT])).any():
-        source.remarks.warn(f"Two rows disagree in {is_torn.sum():,} cells, so those are unknown.")
-    names = np.array(list(labels), object)
-    annotations = [
-        Annotation(
-            f"image {image}",
-            image,
-            names[row == _BIT[YES]].tolist(),
-            names[~np.isin(row, _BIT[[YES, NO]])].tolist(),
-        )
-        for image, row in zip(images, said, strict=True)
-    ]
-    rooted = replace(source, options=replace(source.options, root=_root(source, list(images))))
-    export = export_of(rooted, annotations, labels, is_exhaustive=False)
-    kept = list(match_labels(export.manifest.labels, list(labels)).values())
-    origins = (
-        origins[:, kept]
-        if len(kept) == len(export.manifest.labels)
-        else np.full_like(export.manifest.targets, BY_MODEL)
-    )
-    manifest = replace(export.manifest, origins=origins, keyword_paths=tuple(sorted(paths)))
-    return replace(export, manifest=manifest, settled=source.options)
+    usual: dict[str, int] = {}
+    for name, column in sorted(labels.items(), key=lambda label: -np.count_nonzero(said[:, label[1]])):
+        # Two spellings are one label, unless an image has both, as `a` and `A` among letters.
+        first, own = usual.setdefault(likeness(name), column), said[:, column] > 0
+        if first != column and not said[own, first].any():
+            said[own, first], origins[own, first] = said[own, column], origins[own, labels.pop(name)]
+    kept = list(labels.values())
+    return list(images), list(labels), said[:, kept], origins[:, kept], paths
 
 
 def _root(source: Source, images: list[str]) -> Path:
