@@ -155,7 +155,7 @@ def png_claiming(side):
         ("scan.dcm", b"no preamble", "it is not an image"),
         ("IM0001", bytes(128) + b"DICM", "DICOM file with no picture"),
         ("brain.nii.gz", b"\x1f\x8b", "NIfTI files are not read"),
-        ("phone.jpg", b"\0\0\0\x18ftypheic" + bytes(20), "HEIF files are not read"),
+        ("phone.jpg", b"\0\0\0\x18ftypheic" + bytes(20), "it is damaged"),
         (
             "drawing.png",
             b"%!PS-Adobe-3.0 EPSF-3.0\n%%BoundingBox: 0 0 9 9\n",

@@ -150,7 +150,7 @@ def test_copies_of_one_picture_cannot_be_split(tmp_path):
     images = ["cat/a.jpg", "cat/b.jpg", "dog/c.jpg"]
     for image in images:
         write(tmp_path / image, jpeg("one"))
-    with pytest.raises(LabelwiseError, match="copies of one picture"):
+    with pytest.raises(LabelwiseError, match="only one image"):
         read_folder(tmp_path)
     with pytest.raises(LabelwiseError, match=r"only one group.*exact copies"):
         read_table_splits(table(tmp_path, images))

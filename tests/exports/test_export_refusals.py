@@ -6,10 +6,10 @@ import pytest
 from exports import written
 from exports.written import write
 
-from labelwise.data.exports import first_look, source
+from labelwise.data.exports import first_look
 from labelwise.data.label_files.reading import read_label_file
 from labelwise.data.manifest import Manifest
-from labelwise.data.table import vocabulary
+from labelwise.data.table import unpacking, vocabulary
 from labelwise.errors import LabelwiseError
 
 LINE = '{"file_name": "a.jpg", "labels": ["cat"]}\n'
@@ -22,10 +22,14 @@ BOMB = '<!DOCTYPE a [<!ENTITY a "aa"><!ENTITY b "&a;&a;">]><annotations>&b;</ann
     ("name", "content", "message"),
     [
         ("m.jsonl", LINE + LINE[:20], "line 2, column 15: this is not valid JSON"),
-        ("m.jsonl", LINE + '\n{"labels": []}', "line 3: it has no image name"),
-        ("m.jsonl", LINE + '{"file_name": "b.jpg", "labels": [0.7]}', r"line 2: labels is \[0.7\]"),
+        ("m.jsonl", LINE + '\n{"labels": []}', "line 3 has no image name"),
+        ("m.jsonl", LINE + '{"file_name": "b.jpg", "labels": [0.7]}', r"line 2: labels is '\[0.7\]'.*soft"),
         ("m.jsonl", LINE + "7", "line 2: this is not an object"),
-        ("m.jsonl", '{"file_name": "a.jpg", "text": "A cat"}', r"which of text.*data\.labels=KEY"),
+        (
+            "m.jsonl",
+            '{"file_name": "a.jpg", "text": "A cat"}',
+            r"no labels.*text has the names.*data\.labels=",
+        ),
         ("m.json", '{"a": ' + "[" * 100_000, "limits"),
         ("m.jsonl", f"# Pets\n{LINE}", "line 1, column 1: this is not valid JSON"),
         ("p.csv", FLAT, "a header and no rows"),
@@ -73,7 +77,7 @@ def test_a_bad_yolo_line(tmp_path, line, message):
 
 
 def test_a_folder_with_no_export_or_with_two(tmp_path):
-    with pytest.raises(LabelwiseError, match=r"is a folder.*data=folder"):
+    with pytest.raises(LabelwiseError, match=r"is a folder.*Name the label table"):
         read_label_file(tmp_path)
     for name in ("monday.json", "tuesday.json"):
         written.coco(tmp_path, Manifest.of("/", ["a.jpg"], ["cat"]), name)
@@ -89,7 +93,7 @@ def test_a_folder_with_no_export_or_with_two(tmp_path):
 @pytest.mark.parametrize("limit", ["MAX_BYTES", "MAX_LABELS", "MAX_TARGETS"])
 def test_the_limits(tmp_path, monkeypatch, write, limit):
     path = write(tmp_path, Manifest.of("/", ["a.jpg"], ["cat", "dog"], [[1, 1]]))
-    monkeypatch.setattr(source if limit == "MAX_BYTES" else vocabulary, limit, 1)
+    monkeypatch.setattr(unpacking if limit == "MAX_BYTES" else vocabulary, limit, 1)
     with pytest.raises(LabelwiseError, match="limit"):
         read_label_file(path)
 

@@ -4,7 +4,6 @@ import pytest
 from exports.written import write, write_lines
 
 from labelwise.data.label_files.reading import read_label_file
-from labelwise.errors import LabelwiseError
 
 
 def metadata(folder, keys, *rows):
@@ -26,8 +25,8 @@ def test_raters_with_one_name_a_line(tmp_path, read):
 
 def test_a_line_that_says_no_is_not_taken_for_present(tmp_path, read):
     path = metadata(tmp_path, ["label", "value"], ("a.jpg", "cat", 1), ("a.jpg", "dog", 0))
-    with pytest.raises(LabelwiseError, match=r"line 2.*data\.ignore=value"):
-        read(path)
+    assert read(path) == {"a.jpg": {"cat"}}
+    assert read_label_file(path).manifest.labels == ("cat", "dog")
 
 
 @pytest.mark.parametrize("key", ["set", "Split"])

@@ -66,7 +66,7 @@ def test_a_sound_table_has_no_problems(write, pictures, run_json):
 
 
 def test_a_list_of_images_is_shown_though_it_cannot_train(write, run_json):
-    found = run_json("check", write("a\\1.jpg\na\\2.heic\n"), "--no-images")
+    found = run_json("check", write("a\\1.jpg\na\\2.nef\n"), "--no-images")
     assert (found["images"], found["labels"]) == (2, [])
     assert [problem["kind"] for problem in found["problems"]] == ["cannot_train", "unread_format"]
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from labelwise.data.table import files, vocabulary
+from labelwise.data.table import files, unpacking, vocabulary
 from labelwise.data.table.label_table import read_label_table
 from labelwise.errors import LabelwiseError
 
@@ -59,7 +59,7 @@ def test_refusal(read, text, options, message):
 
 @pytest.mark.parametrize(
     ("module", "limit"),
-    [(files, "MAX_BYTES"), (files, "MAX_CELLS"), (vocabulary, "MAX_LABELS"), (vocabulary, "MAX_TARGETS")],
+    [(unpacking, "MAX_BYTES"), (files, "MAX_CELLS"), (vocabulary, "MAX_LABELS"), (vocabulary, "MAX_TARGETS")],
 )
 def test_limits(read, monkeypatch, module, limit):
     monkeypatch.setattr(module, limit, 1)

@@ -3,9 +3,9 @@
 import hashlib
 import os
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -16,7 +16,8 @@ from labelwise.data.images import image_sketches, is_image_name
 from labelwise.data.images.sketch import Sketches
 from labelwise.data.manifest import PRESENT, Manifest
 from labelwise.data.near_copies import picture_numbers
-from labelwise.data.ties import joined, most_copies
+from labelwise.data.table.messages import Remarks, counted
+from labelwise.data.ties import Numbers, joined, most_copies
 
 # Only marks that nobody types by chance. Each finds the name of the picture that the copy was made from.
 _MARKS = (
@@ -48,6 +49,30 @@ def ties_of(manifest: Manifest, *, files: bool = True) -> dict[str, Sequence[Has
         "near copies": _near_copies(manifest, digests) if files else [],
         "augmented copies": originals(manifest.images.tolist()),
     }
+
+
+def filed_together(manifest: Manifest, splits: Sequence[str], remarks: Remarks) -> tuple[Manifest, Numbers]:
+    """For images that are filed by their labels: each copy with the labels of them all, and a number for it.
+
+    Copies that lie in one folder keep numbers of their own. A near copy counts only under the same name.
+    """
+    ties, places = ties_of(manifest), list(map(folder_and_stem, manifest.images.tolist()))
+    near = [
+        "" if tie == "" else (tie, place[1]) for tie, place in zip(ties["near copies"], places, strict=True)
+    ]
+    rows_of = defaultdict(list)
+    for row, key in enumerate(zip(joined(ties["exact copies"], near).tolist(), splits, strict=True)):
+        rows_of[key].append(row)
+    found = [rows for rows in rows_of.values() if rows[1:] and np.ptp(manifest.targets[rows], axis=0).any()]
+    targets, picture_of = manifest.targets.copy() if found else manifest.targets, np.arange(len(manifest))
+    for rows in found:
+        targets[rows], picture_of[rows] = targets[rows].max(0), rows[0]
+    if found:
+        such = " and ".join(manifest.images[found[0][:2]])
+        remarks.note(
+            f"{counted(len(found), 'picture')} in several folders, with the labels of them all: {such}."
+        )
+    return replace(manifest, targets=targets), picture_of
 
 
 def _near_copies(manifest: Manifest, digests: list[str]) -> list[Hashable]:

@@ -8,7 +8,7 @@ import os
 import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from itertools import accumulate, islice, pairwise
 from pathlib import Path
 
@@ -44,8 +44,9 @@ class FeatureStore:
     ) -> None:
         """`fast` is the classifier's copy `for_inference`, if the caller has one."""
         self.classifier, self._images, self._runtime, self._fast = classifier, images, runtime, fast
-        steps, numbers = asdict(classifier.preprocessing), str(number_format(classifier, runtime))
-        self._model = cache.key_of(classifier.source.digest, steps, numbers)
+        steps, numbers = classifier.preprocessing, str(number_format(classifier, runtime))
+        steps = replace(steps, decoding=steps.decoding.earliest_for(images.paths()))
+        self._model = cache.key_of(classifier.source.digest, asdict(steps), numbers)
         self._identities = cache.file_identities(images.paths())
         self._pooled = spill.empty((len(images), classifier.source.features))
         self._patches = PatchReader.empty(classifier.patch_shape, len(images))

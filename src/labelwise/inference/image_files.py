@@ -11,6 +11,7 @@ from labelwise.data.images import list_images
 from labelwise.data.label_files.reading import is_export, read_label_file
 from labelwise.data.manifest import Manifest
 from labelwise.data.table.label_table import read_image_list
+from labelwise.data.table.unpacking import unpacked
 from labelwise.errors import LabelwiseError, listed
 from labelwise.runs.folder import RunFolder
 
@@ -34,7 +35,7 @@ class ImageFile:
 
 def is_table(path: Path) -> bool:
     """Whether a file lists images. A folder stands for all the images in it, though it be an export."""
-    return not path.is_dir() and (path.suffix.lower() in TABLE_SUFFIXES or is_export(path))
+    return not path.is_dir() and (unpacked(path).suffix.lower() in TABLE_SUFFIXES or is_export(path))
 
 
 class ImageFiles:
@@ -85,7 +86,7 @@ def read_listed_images(table: Path, run: RunFolder | None) -> Manifest:
 def _listed_in(
     file: Path, root: str | None = None, image: str | None = None, encoding: str | None = None
 ) -> Manifest:
-    if not is_export(file) or file.name in ("metadata.csv", "metadata.parquet"):
+    if not is_export(file) or unpacked(file).name in ("metadata.csv", "metadata.parquet"):
         return read_image_list(file, root, image, encoding)
     manifest = read_label_file(file, root=root, image=image, encoding=encoding, blank="unknown").manifest
     return Manifest.of(manifest.root, list(dict.fromkeys(manifest.images.tolist())))

@@ -32,7 +32,7 @@ class TableEditor:
     @classmethod
     def of(cls, table: LabelFile) -> Self | None:
         """None where a fix has no place: in an export, a map, a mask, a path or a shared row."""
-        if not isinstance(table, LabelTable):
+        if not isinstance(table, LabelTable) or table.sheet.places:
             return None
         schema, body = table.schema, table.sheet.body
         has_paths = isinstance(schema.layout, NameLists) and schema.layout.levels

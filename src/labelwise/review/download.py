@@ -30,6 +30,7 @@ from labelwise.data.table.matching import match_labels, unmatched
 from labelwise.data.table.messages import override
 from labelwise.data.table.spreadsheet import as_text
 from labelwise.data.table.text import clean, code_of, number
+from labelwise.data.table.unpacking import content_of, unpacked
 from labelwise.review.cards import fix_name
 from labelwise.review.corrections import Changes, TableEditor
 from labelwise.review.evidence import Evidence, absolute_paths
@@ -55,7 +56,7 @@ def downloads(tables: Sequence[LabelFile], evidence: Evidence, fixes: Sequence[F
     """One for each table, or a fresh one where the annotations came from none."""
     if not tables:
         return [_fresh_table(evidence, fixes)] if (evidence.targets != UNKNOWN).any() else []
-    paths = [table.path.absolute() for table in tables]
+    paths = [unpacked(table.path).absolute() for table in tables]
     shared = Counter(path.stem for path in paths)
     stems = [path.stem if shared[path.stem] == 1 else f"{path.parent.name}-{path.stem}" for path in paths]
     return [
@@ -78,7 +79,7 @@ def _own_table(editor: TableEditor, stem: str, evidence: Evidence, fixes: Sequen
         return {1 + index: "".join(map(record, rows)) for index, rows in corrected.items()}
 
     corrections = _corrections(absolute_paths(table.manifest).tolist(), evidence, fixes, variant)
-    suffix = sheet.path.suffix if sheet.delimiter else ".csv"
+    suffix = unpacked(sheet.path).suffix if sheet.delimiter else ".csv"
     advice, folder = _beside(sheet.path), sheet.path.absolute().parent
     return Download(f"{stem}-corrected{suffix}", advice, folder, packed(records), corrections)
 
@@ -186,7 +187,7 @@ def text_style(table: LabelTable) -> tuple[str, str]:
     if table.sheet.delimiter is None:
         is_ascii = all("".join(row).isascii() for row in table.sheet.rows)
         return "" if is_ascii else BYTE_ORDER_MARK, "\n"
-    content = table.sheet.path.read_bytes()
+    content = content_of(table.sheet.path)
     is_plain = not content.startswith(codecs.BOM_UTF8) and content.decode(errors="ignore").encode() == content
     return "" if is_plain else BYTE_ORDER_MARK, "\r\n" if b"\r" in content[:65536] else "\n"
 

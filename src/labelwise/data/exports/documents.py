@@ -9,9 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from labelwise.data.exports.coco_index import without_outlines
-from labelwise.data.exports.source import Source, limited_bytes
+from labelwise.data.exports.source import Source
 from labelwise.data.table.files import read_grid
 from labelwise.data.table.text import clean
+from labelwise.data.table.unpacking import content_of, opened
 from labelwise.errors import LabelwiseError
 
 Fields = dict[str, Any]
@@ -23,10 +24,10 @@ _GAP = re.compile(r"[\s\x1a]*")
 
 def head_of(path: Path) -> str:
     """The ASCII at the start of a file, in any encoding, which is where a format has its marks."""
-    with suppress(OSError):
+    with suppress(OSError, LabelwiseError):
         if path.is_file():  # Reading from a pipe would use it up
-            with path.open("rb") as file:
-                return file.read(_HEAD_BYTES).replace(b"\0", b"").decode("ascii", "ignore").lstrip()
+            with opened(path) as file:
+                return str(file.read(_HEAD_BYTES).replace(b"\0", b""), "ascii", "ignore").lstrip()
     return ""
 
 
@@ -43,7 +44,7 @@ def without_collection() -> Iterator[None]:
 
 
 def json_text(source: Source) -> str:
-    return source.decoded(source.path, without_outlines(limited_bytes(source.path)))
+    return source.decoded(source.path, without_outlines(content_of(source.path)))
 
 
 def json_records(source: Source, text: str) -> list[Record]:
@@ -74,10 +75,10 @@ def _json_values(text: str) -> Iterator[tuple[str, Any]]:
 def csv_records(source: Source, heading: str, most_lines: int | None = None) -> list[Record]:
     """The rows below the one that has this heading, without their empty cells. A cell may hold JSON."""
     rows = read_grid(source.path, source.options.encoding, source.remarks, most_lines).rows
-    top = next((index for index, row in enumerate(rows) if heading in map(_key, row)), None)
+    top = next((index for index, row in enumerate(rows) if _key(heading) in map(_key, row)), None)
     if top is None:
         raise LabelwiseError(f"{source.path} has no column {heading} in its header. Export it again.")
-    keys = [clean(cell) if _key(cell) != heading else heading for cell in rows[top]]
+    keys = [clean(cell) if _key(cell) != _key(heading) else heading for cell in rows[top]]
     width = max(index for index, key in enumerate(keys, 1) if key)
     records = []
     for number, row in enumerate(rows[top + 1 :], top + 2):
@@ -116,6 +117,6 @@ def nested_parquet_records(source: Source) -> list[Record]:
         types = [getattr(column.type, "value_type", column.type) for column in schema]
         holds_objects = any(pa.types.is_struct(kind) and kind.get_field_index("bytes") < 0 for kind in types)
         if "file_name" in schema.names and holds_objects:
-            rows = pq.ParquetFile(pa.BufferReader(limited_bytes(source.path))).read().to_pylist()
+            rows = pq.ParquetFile(pa.BufferReader(content_of(source.path))).read().to_pylist()
             return [(f"row {number}", row) for number, row in enumerate(rows, 2)]
     return []

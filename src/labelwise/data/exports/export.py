@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 from types import MappingProxyType
 from typing import Any, NamedTuple
@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from labelwise.data.exports.addresses import file_names, is_address
 from labelwise.data.exports.source import Source
 from labelwise.data.exports.subsets import SPLIT_KEYS, splits_of
-from labelwise.data.manifest import ABSENT, PRESENT, UNKNOWN, Manifest
+from labelwise.data.manifest import ABSENT, BY_MODEL, PRESENT, UNKNOWN, Manifest
 from labelwise.data.matrix import all_absent, only_columns
 from labelwise.data.table import headings
 from labelwise.data.table.label_file import LabelFile
@@ -36,6 +36,7 @@ class Annotation(NamedTuple):
     subset: str = ""
     facts: Mapping[str, Any] = MappingProxyType({})  # Such as the patient, for `data.group`
     absent: Collection[str] | None = None  # If the file lists these, any other label is unknown
+    is_models: bool = False  # Whether a model said it, and no person
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -68,7 +69,6 @@ def export_of(
     keys: Collection[str] = (),
     unused: Sequence[str] = (),
     is_exhaustive: bool = True,
-    is_vector: bool = False,
 ) -> Export:
     """`declared` are the labels that the file lists. The options may name its `keys` as well as labels."""
     if not annotations:
@@ -78,7 +78,7 @@ def export_of(
             raise source.refusal(each.place, "it has no image name. Fill that in, or remove the entry.")
     labels, ratings = _ratings(source, annotations, list(declared))
     keys, strict = {*keys, *SPLIT_KEYS}, source.known is None
-    kept, _ = choose_labels(source.path, labels, source.options, source.remarks, keys, strict, is_vector)
+    kept, _ = choose_labels(source.path, labels, source.options, source.remarks, keys, strict)
     image_of = numbered([(each.image, each.subset) for each in annotations])[1]
     firsts = [annotations[first] for first in np.unique(image_of, return_index=True)[1].tolist()]
     places = [each.place for each in firsts]
@@ -96,9 +96,15 @@ def export_of(
 
     if source.find_images:
         images = locate(images, source.root, at, source.remarks, source.options, from_addresses=has_addresses)
+    manifest = Manifest.of(source.root, images, list(kept.values()), targets)
+    if (is_models := np.array([each.is_models for each in annotations])).any():
+        source.remarks.note(f"A model labelled {counted(len(set(image_of[is_models])), 'image')}.")
+        origins = all_absent(*targets.shape)
+        origins[image_of[is_models]] = BY_MODEL
+        manifest = replace(manifest, origins=origins)
     return Export(
         path=source.path,
-        manifest=Manifest.of(source.root, images, list(kept.values()), targets),
+        manifest=manifest,
         settled=source.options,
         remarks=source.remarks,
         splits=splits_of(source, [each.subset for each in firsts]),

@@ -1,15 +1,11 @@
 """FiftyOne's `labels.json` and `samples.json`: https://docs.voxel51.com/user_guide/export_datasets.html."""
 
-from dataclasses import replace
 from typing import Any
-
-import numpy as np
 
 from labelwise.data.exports.coco_index import cause_of
 from labelwise.data.exports.documents import Fields
 from labelwise.data.exports.export import Annotation, Export, export_of
 from labelwise.data.exports.source import Source
-from labelwise.data.manifest import BY_MODEL, GIVEN
 from labelwise.data.table.text import SPLITS, whole_number
 from labelwise.errors import LabelwiseError, listed
 
@@ -30,23 +26,21 @@ def read_fiftyone(source: Source, dataset: Fields) -> Export:
         )
         annotations = [
             Annotation(
-                f"image {name}", name, found and [_name(each, classes) for each in found], subset=split
+                f"image {name}",
+                name,
+                found and [_name(each, classes) for each in found],
+                subset=split,
+                is_models=_is_predicted(found or []),
             )
             for name, found, split in images
         ]
-        is_predicted = np.array([_is_predicted(found or []) for _, found, _ in images], bool)
     except (AttributeError, LookupError, TypeError) as error:
         raise LabelwiseError(
             f"{source.path} is not as FiftyOne writes it ({cause_of(error)}). Export it again."
         ) from error
-    export = export_of(source, annotations, classes, keys=keys)
-    if not is_predicted.any():
-        return export
-    source.remarks.note("Labels with a confidence below 1 are taken for a model's.")
-    predicted = {name for (name, _, _), is_models in zip(images, is_predicted, strict=True) if is_models}
-    origins = np.full_like(export.manifest.targets, GIVEN)
-    origins[[place.removeprefix("image ") in predicted for place in export.places]] = BY_MODEL
-    return replace(export, manifest=replace(export.manifest, origins=origins))
+    if any(each.is_models for each in annotations):
+        source.remarks.note("Labels with a confidence below 1 are taken for a model's.")
+    return export_of(source, annotations, classes, keys=keys)
 
 
 def _by_name(source: Source, dataset: Fields) -> list[tuple[str, list[Any] | None, str]]:

@@ -11,13 +11,13 @@ from dataclasses import replace
 from itertools import count, islice
 
 from labelwise.data.exports.documents import Record, csv_records
-from labelwise.data.exports.export import Export
 from labelwise.data.exports.source import Source
 from labelwise.data.manifest import MAX_LABELS
+from labelwise.data.table.label_file import LabelFile
 from labelwise.data.table.messages import Remarks
 from labelwise.data.table.vocabulary import TooManyLabelsError, require_size
 
-Reader = Callable[[Source, Sequence[Record]], Export]
+Reader = Callable[[Source, Sequence[Record]], LabelFile]
 
 _FIRST_RECORDS = MAX_LABELS + 1_000
 _BETWEEN_RECORDS = re.compile(r"[\s,\[]*")

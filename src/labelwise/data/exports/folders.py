@@ -20,6 +20,7 @@ from labelwise.data.label_files.named_groups import group_keys
 from labelwise.data.manifest import Manifest
 from labelwise.data.table.label_file import LabelFile
 from labelwise.data.table.matching import match_labels, unmatched
+from labelwise.data.table.unpacking import unpacked
 from labelwise.data.table.vocabulary import require_size
 from labelwise.errors import LabelwiseError, listed
 
@@ -28,15 +29,15 @@ _JSON_MARKS = re.compile(
     r'"(?:(?:images|annotations|completions)"\s*:\s*\[|(?:file_name|annotation_id)"\s*:)'
     r'|^\{\s*"(?:samples"\s*:\s*\[|labels"\s*:\s*\{|classes"\s*:[^{]*"labels"\s*:\s*\{)'  # FiftyOne
 )
-_SUFFIXES = (".json", ".jsonl", ".ndjson", ".xml", ".csv", ".tsv", ".parquet")
+_SUFFIXES = re.compile(r"(?i)\.(json|jsonl|ndjson|xml|csv|tsv|parquet)(\.\w+)?$")
 _DEEPEST = 2  # As in `data/train/metadata.jsonl`
 
 
 def has_marks(file: Path) -> bool:
     """Whether a file starts as an export does. A tool's notes on a single image do not."""
-    if file.name in _METADATA:
+    if unpacked(file).name in _METADATA:
         return True
-    suffix = file.suffix.lower()
+    suffix = unpacked(file).suffix.lower()
     if suffix in (".json", ".jsonl", ".ndjson"):
         return _JSON_MARKS.search(head_of(file)) is not None
     if suffix in (".csv", ".tsv"):
@@ -56,7 +57,7 @@ def export_files(folder: Path) -> dict[Path, str]:
 
 
 def _exports_in(parent: Path, top: Path) -> Iterator[tuple[Path, str]]:
-    entries = (entry for entry in visible_entries(parent) if entry.name.lower().endswith(_SUFFIXES))
+    entries = (entry for entry in visible_entries(parent) if _SUFFIXES.search(entry.name))
     files = [file for file in map(Path, entries) if has_marks(file)]
     # COCO's own folder has captions and key points for the same images.
     files = [file for file in files if file.name.startswith("instances_")] or files

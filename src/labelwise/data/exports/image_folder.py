@@ -1,43 +1,28 @@
 """The metadata of a Hugging Face image folder: https://huggingface.co/docs/datasets/image_dataset.
 
-Only `file_name` is fixed, so the labels are found by what their key is called. Metadata in flat CSV or
-Parquet is a table, and is read as one.
+Only `file_name` is fixed. So its records become a sheet with a column a key, which is read as any table is.
 """
 
+import json
 import re
-from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
-from labelwise.data.exports.blanks import with_blanks_settled
 from labelwise.data.exports.documents import Fields, Record
-from labelwise.data.exports.export import Annotation, Export, export_of
-from labelwise.data.exports.keys import (
-    Names,
-    code_in,
-    flag_answers,
-    free_keys,
-    image_in,
-    image_key,
-    keys_of,
-    subset_in,
-)
+from labelwise.data.exports.keys import image_in, image_key, keys_of, subset_in
 from labelwise.data.exports.source import Source
-from labelwise.data.exports.subsets import split_named
+from labelwise.data.exports.subsets import SPLIT_KEYS, split_named, splits_of
 from labelwise.data.table import headings
-from labelwise.data.table.doubts import may_be_counts
-from labelwise.data.table.infer.lists import settle_lists
-from labelwise.data.table.infer.packed import holds_vectors
-from labelwise.data.table.lists import split_names
-from labelwise.data.table.messages import override
-from labelwise.data.table.sheet import Column
-from labelwise.data.table.spread import entries
-from labelwise.data.table.text import Code, label_name, number
+from labelwise.data.table.infer import infer
+from labelwise.data.table.infer.names import sign_of
+from labelwise.data.table.label_table import LabelTable, read_by
+from labelwise.data.table.options import Options
+from labelwise.data.table.schema import ColumnPerLabel, NameLists, Schema
+from labelwise.data.table.sheet import Column, Sheet
 from labelwise.data.table.vocabulary import require_size
-from labelwise.errors import listed
 
-Answer = tuple[Names | None, Names]  # An annotation's present and unknown labels
-_MOST_FACTS = 3  # Keys of true and false, such as `is_blurry`, that may stand beside a key of names
+_NULL = " "  # A blank to the guesses, and then told from an empty text
 
 
 def is_nested_csv(head: str) -> bool:
@@ -50,50 +35,28 @@ def folder_subsets(images: Sequence[str]) -> list[str]:
     return subsets if all(subsets) else [""] * len(images)
 
 
-def read_metadata(source: Source, records: Sequence[Record]) -> Export:
+def read_metadata(source: Source, records: Sequence[Record]) -> LabelTable:
     source.remarks.note("Read as the metadata of an image folder.")
-    places, rows = [place for place, _ in records], [_flat(fields) for _, fields in records]
+    rows = [_flat(fields) for _, fields in records]
     image, keys = image_key(source, rows, "file_name"), keys_of(rows)
     require_size(source.path, len(keys), len(rows))
-    values = {key: [_value(row, key) for row in rows] for key in free_keys(source, keys, image)}
-    lists, flags = _label_keys(source, values)
-    vectors = _vectors(lists[0], values[lists[0]]) if len(lists) == 1 else []
-    blank = [all(values[key][row] in (None, "") for key in (*lists, *flags)) for row in range(len(rows))]
-    declared: Names = []
-    answers: Sequence[Answer] = [(None, [])] * len(rows)
-    if flags:
-        codes = {_last(key): _codes(source, places, key, values[key]) for key in flags}
-        declared, answers = list(codes), flag_answers(source, codes, any(blank))
-    elif vectors:
-        declared, answers = _vector_answers(source, places, lists[0], vectors)
-    elif lists:
-        source.remarks.note(f"Label names in {listed(lists)}.")
-        named = zip(*(_names(source, places, key, values[key]) for key in lists), strict=True)
-        answers = [(_together(source, parts), []) for parts in named]
-    if unused := [key for key in values if key not in (*lists, *flags)]:
-        source.remarks.note(f"Keys not read as labels: {listed(unused, 12)}.")
-
     images = [image_in(row, image) for row in rows]
-    annotations = [
-        Annotation(place, name, *answer, subset_in(row) or subset, row)
-        for place, name, answer, row, subset in zip(
-            places, images, answers, rows, folder_subsets(images), strict=True
-        )
-    ]
-    blank = [is_blank and answer == ([], []) for is_blank, answer in zip(blank, answers, strict=True)]
-    annotations = with_blanks_settled(source, annotations, blank, "no label")
-    if lists and not vectors and not any(isinstance(value, list) for key in lists for value in values[key]):
-        annotations = _gathered(source, annotations, unused)
-    options = {*keys, *(key.partition(".")[0] for key in keys)}
-    return export_of(
-        source,
-        annotations,
-        declared,
-        keys=options,
-        unused=unused,
-        is_exhaustive=not flags,
-        is_vector=bool(vectors),
-    )
+    aside = {*SPLIT_KEYS, *(key.partition(".")[0] for key in keys if _heading(key) != key)}
+    cells = {key: _cells(key, rows) for key in keys if key not in aside} | {image: images}
+    subsets = [subset_in(row) or subset for row, subset in zip(rows, folder_subsets(images), strict=True)]
+    if (splits := splits_of(source, subsets)) is not None:
+        cells["split"] = splits.tolist()
+    columns = [Column(index, _heading(key), tuple(cells[key]), key) for index, key in enumerate(cells)]
+    places = [place for place, _ in records]
+    sheet = Sheet(source.path, [], None, 0, list(range(len(rows))), columns, source.remarks, places)
+
+    options = _for_columns(source, list(cells), image)
+    schema = _with_types(sheet, infer(sheet, options, None, source.known or ()), options)
+    if not schema.answer_columns and options.blank != "absent":  # null and the class −1 say nothing
+        sheet = sheet.recoded({each: {_NULL: "?", "-1": "?"} for each in sheet.named(schema.layout.columns)})
+        schema = replace(schema, words=schema.words | {"?": "unknown"})
+    table = read_by(sheet, schema, options, find_images=source.find_images, is_first=source.known is None)
+    return replace(table, settled=replace(source.options, blank=table.settled.blank))
 
 
 def _flat(fields: Fields) -> Fields:
@@ -109,145 +72,55 @@ def _flat(fields: Fields) -> Fields:
     return flat
 
 
-def _value(row: Fields, key: str) -> Any:
-    """An empty list of objects has no categories, which is not to say that they are unknown."""
-    if key not in row and row.get(key.partition(".")[0]) == []:
-        return []
-    value = row.get(key)
-    return None if value != value else value  # pandas writes NaN for a gap
-
-
-def _last(key: str) -> str:
+def _heading(key: str) -> str:
+    """`category` for `objects.category`, and `tags` for `tags.name`."""
     outer, _, inner = key.partition(".")
+    if inner == "name" and headings.names_labels(outer):
+        return outer
     return inner if inner and not inner.startswith(" ") and outer.isidentifier() else key
 
 
-def _label_keys(source: Source, values: dict[str, list[Any]]) -> tuple[Names, Names]:
-    """Either the keys that hold names, or those that are one label each."""
-    filled = {key: [each for each in values[key] if each not in (None, "", [])] for key in values}
-    flags = [key for key, found in filled.items() if _is_flag(key, found)]
-    asked = [key for key in values if key in source.options.labels]
-    if asked:
-        return ([], asked) if set(asked) & set(flags) else (asked, [])
-    inside = [key for key in values if key.partition(".")[0] in source.options.labels] or list(values)
-    flags = [key for key in flags if key in inside and not headings.is_fact(_last(key))]
-    signs = {key: sign for key in inside if key not in flags and (sign := _sign(key, filled[key]))}
-    if not signs:
-        return [], flags
-    best = max(signs, key=signs.__getitem__)
-    if len(flags) > _MOST_FACTS or (len(flags) > 1 and signs[best] < 4):
-        cure = f"For that, pass {override('labels', best)}."
-        source.remarks.warn(f"Labels are read from {listed(flags)}, not from {best}. {cure}")
-        return [], flags
-    if others := [key for key in (*signs, *flags) if key != best]:
-        source.remarks.warn(f"Labels are read from {best}, not from {listed(others)}. data.labels chooses.")
-    return [best], []
-
-
-def _is_flag(key: str, found: list[Any]) -> bool:
-    """Nearly all yes or no. A `label` of 0 and 1 holds class numbers."""
-    codes = sum(code_in(each) is not None for each in found)
-    is_numbered = headings.names_labels(_last(key)) and not all(isinstance(each, bool) for each in found)
-    return codes > 0.9 * len(found) and not is_numbered
-
-
-def _sign(key: str, found: list[Any]) -> int:
-    """How surely a key holds label names: lists before single values, and words before numbers."""
-    if not found:
-        return 0
-    is_list = isinstance(found[0], list)
-    first = found[0][0] if is_list else found[0]
-    has_words = isinstance(first, str) and number(first) is None
-    if headings.names_labels(_last(key)) or (
-        headings.names_labels(key.partition(".")[0]) and _last(key) == "name"
+def _cells(key: str, rows: list[Fields]) -> list[str]:
+    """An empty list of objects has no categories, which is not to say that they are unknown."""
+    outer = key.partition(".")[0]
+    values = [row.get(key, [] if row.get(outer) == [] else None) for row in rows]
+    if headings.names_labels(_heading(key)) and all(
+        repr(each) in ("0", "1", "-1", "None") for each in values
     ):
-        return 2 + 2 * (is_list or headings.names_many(key)) + has_words
-    return int(is_list and has_words and not headings.is_fact(_last(key).removesuffix("s")))
+        values = [[each] if each in (0, 1) else each for each in values]  # Class numbers, and no flag
+    return [_text(value, is_of_objects=outer != key) for value in values]
 
 
-def _codes(source: Source, places: Names, key: str, values: list[Any]) -> list[Code]:
-    codes = []
-    for place, value in zip(places, values, strict=True):
-        if (code := code_in(value)) is None:
-            cure = f"Correct it, or to leave the key out, pass {override('ignore', key)}."
-            raise source.refusal(place, f"{key} is {value!r:.40}, where 1 or 0 is expected. {cure}")
-        codes.append(code)
-    return codes
+def _text(value: Any, is_of_objects: bool) -> str:
+    if not isinstance(value, list):
+        return _NULL if value is None or value != value else str(value)  # pandas writes NaN for a gap
+    if value and isinstance(value[0], list):  # Boxes and outlines
+        return ""
+    if is_of_objects:
+        value = list(dict.fromkeys(str(each) for each in value if each is not None))
+    return json.dumps(value, ensure_ascii=False, default=str)
 
 
-def _vectors(key: str, values: list[Any]) -> list[Any]:
-    """The values as lists like `[0, 1, 0]`, if they are such. Class numbers of objects may repeat so too."""
-    if "." in key:
-        return []
-    texts = tuple(each for each in values if isinstance(each, str))
-    if texts and holds_vectors(Column(0, key, texts)):
-        return [[entry[0] for entry in entries(str(each or ""))] for each in values]
-    lists = [each for each in values if each is not None]
-    if not lists or not all(isinstance(each, list) and len(each) > 1 for each in lists):
-        return []
-    return values if all(cell in (0, 1, -1, None, "0", "1") for each in lists for cell in each) else []
+def _for_columns(source: Source, keys: list[str], image: str) -> Options:
+    """An option may name an object, and then means the keys in it."""
+    given, outers = source.options, {key.partition(".")[0] for key in keys if "." in key}.difference(keys)
+    ignore = [name for name in given.ignore if name not in (*outers, *SPLIT_KEYS)]
+    ignore += [key for key in keys if key.partition(".")[0] in given.ignore]
+    if asked := outers.intersection(given.labels):
+        ignore += [key for key in keys if key.partition(".")[0] not in (*asked, image, "split")]
+    labels = tuple(name for name in given.labels if name not in outers)
+    root = given.root or (None if source.root == source.path.absolute().parent else source.root)
+    return replace(given, image=(image,), labels=labels, ignore=tuple(ignore), root=root)
 
 
-def _vector_answers(
-    source: Source, places: Names, key: str, values: list[Any]
-) -> tuple[Names, Sequence[Answer]]:
-    width = len(next(filter(None, values)))
-    labels = list(map(str, range(width)))
-    for place, vector in zip(places, values, strict=True):
-        if vector and len(vector) != width:
-            raise source.refusal(
-                place, f"{key} has {len(vector)} values, not {width}. Give one for each label."
-            )
-    columns = zip(*(vector or [None] * width for vector in values), strict=True)
-    codes = [_codes(source, places, key, list(column)) for column in columns]
-    return labels, flag_answers(source, dict(zip(labels, codes, strict=True)))
-
-
-def _names(source: Source, places: Names, key: str, values: list[Any]) -> list[Names | None]:
-    """The names under a key in each record. None where it has no value, or the class number -1."""
-    texts = tuple(each for each in values if isinstance(each, str))
-    known = source.known or ()
-    layout = settle_lists([Column(0, _last(key), texts)], source.options, source.remarks, False, known)
-    named: list[Names | None] = []
-    for place, value in zip(places, values, strict=True):
-        if value is None or value == -1:
-            named.append(None)
-            continue
-        parts = split_names(value, layout) if isinstance(value, str) else value
-        parts = parts if isinstance(parts, list) else [parts]
-        if not all(map(_is_name, parts)):
-            cure = "Correct it, or name another key with data.labels=KEY."
-            raise source.refusal(place, f"{key} is {value!r:.40}, not label names. {cure}")
-        named.append(list(filter(None, (label_name(str(part)) for part in parts if part is not None))))
-    if "." not in key:  # Within objects, the numbers are classes
-        source.remarks.warnings += may_be_counts(key, named)
-    return named
-
-
-def _is_name(part: object) -> bool:
-    return part.is_integer() if isinstance(part, float) else isinstance(part, str | int | None)
-
-
-def _together(source: Source, parts: tuple[Names | None, ...]) -> Names | None:
-    if all(part is None for part in parts) and source.options.blank != "absent":
-        return None
-    return [name for part in parts for name in part or ()]
-
-
-def _gathered(source: Source, annotations: list[Annotation], unused: Names) -> list[Annotation]:
-    """With one name a line, the lines of an image add up, unless they are by different raters."""
-    rater = next(filter(headings.names_rater, unused), "")
-    answer = next(filter(headings.names_value, unused), "")
-    lines = defaultdict(list)
-    for each in annotations:
-        lines[each.image, each.subset, str(each.facts.get(rater))].append(each)
-    for each in annotations if answer and len(lines) < len(annotations) else ():
-        if code_in(each.facts.get(answer)) is Code.NO:
-            cure = f"Save the lines as CSV if that means absent, or else pass {override('ignore', answer)}."
-            raise source.refusal(each.place, f"it names a label, and its {answer} says no. {cure}")
-    return [
-        first._replace(present=[name for each in (first, *others) for name in each.present or ()])
-        if others
-        else first
-        for first, *others in lines.values()
-    ]
+def _with_types(sheet: Sheet, schema: Schema, options: Options) -> Schema:
+    """What JSON shows, and text would not. A key may hold a caption, so its name must say labels."""
+    if not schema.layout.columns or schema.layout.kind == "columns":
+        return schema
+    first = sheet[schema.layout.columns[0]]
+    if schema.layout.kind == "vector" and first.name != first.heading:  # The objects' class numbers
+        schema = replace(schema, layout=NameLists((first.name,), ",", brackets=True))
+    if not (schema.answer_columns or sign_of(first) or first.name in options.labels):
+        return replace(schema, layout=ColumnPerLabel(()), unused=(*schema.layout.columns, *schema.unused))
+    is_list = isinstance(schema.layout, NameLists) and schema.layout.brackets
+    return replace(schema, rows_vote=is_list or schema.rows_vote)  # A list is a rater's whole answer

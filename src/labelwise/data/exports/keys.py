@@ -66,12 +66,10 @@ def code_in(value: Any) -> Code | None:
     return None if isinstance(value, list | dict) else code_of(str(value))
 
 
-def flag_answers(
-    source: Source, flags: dict[str, list[Code]], has_blank_images: bool = False
-) -> list[tuple[Names, Names]]:
+def flag_answers(source: Source, flags: dict[str, list[Code]]) -> list[tuple[Names, Names]]:
     """For one key a label, the labels that each record has present and unknown, by a table's rules."""
     used = {code for codes in flags.values() for code in codes}
-    meanings = meaning_by_code(used, source.options, has_blank_images)
+    meanings = meaning_by_code(used, source.options, has_blank_images=False)
     source.remarks.note(f"One key a label: {listed(flags, 8)}.")
     if Code.BLANK in used:
         source.remarks.note(f"A key with no value: {meanings[Code.BLANK]} (data.blank).")

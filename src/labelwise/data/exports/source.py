@@ -3,13 +3,11 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from labelwise.data.layout import read_bytes
 from labelwise.data.table.encoding import decode
 from labelwise.data.table.messages import Remarks
 from labelwise.data.table.options import Options
+from labelwise.data.table.unpacking import content_of
 from labelwise.errors import LabelwiseError
-
-MAX_BYTES = 2 * 1024**3
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,19 +26,10 @@ class Source:
         return (self.options.root or own).absolute()
 
     def text(self, file: Path) -> str:
-        return self.decoded(file, limited_bytes(file))
+        return self.decoded(file, content_of(file))
 
     def decoded(self, file: Path, content: bytes) -> str:
         return decode(file, content, self.options.encoding, self.remarks)
 
     def refusal(self, place: str, problem: str) -> LabelwiseError:
         return LabelwiseError(f"{self.path}, {place}: {problem}")
-
-
-def limited_bytes(file: Path) -> bytes:
-    if file.is_file() and (size := file.stat().st_size) > MAX_BYTES:
-        raise LabelwiseError(
-            f"{file} holds {size / 1024**3:.1f} GiB, and the limit is {MAX_BYTES // 1024**3} GiB. "
-            "Export it without outlines and masks, or in parts."
-        )
-    return read_bytes(file)

@@ -11,13 +11,7 @@ from typing import TYPE_CHECKING, Any
 from labelwise.data.images.checking import image_problems, image_sketches, learnt_from
 from labelwise.data.images.decoding import DEFAULT_DECODING, FIRST_DECODING, Decoding
 from labelwise.data.images.formats import DICOM_SUFFIXES, IMAGE_SUFFIXES, UNREAD_FORMATS, is_image_name
-from labelwise.data.images.listing import (
-    image_names,
-    is_hidden,
-    list_images,
-    names_by_subfolder,
-    visible_entries,
-)
+from labelwise.data.images.listing import image_names, is_hidden, list_images, visible_entries
 from labelwise.data.images.refusals import MAX_PIXELS, MISSING, BrokenImageError
 
 if TYPE_CHECKING:
@@ -43,7 +37,6 @@ __all__ = [
     "is_image_name",
     "learnt_from",
     "list_images",
-    "names_by_subfolder",
     "open_image",
     "visible_entries",
 ]

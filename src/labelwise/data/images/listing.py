@@ -2,12 +2,11 @@
 
 import errno
 import os
-from collections import defaultdict
 from collections.abc import Iterator
 from operator import attrgetter
 from pathlib import Path
 
-from labelwise.data.images.formats import is_image_name
+from labelwise.data.images.formats import is_image_name, is_unnamed_image
 from labelwise.data.images.own_pictures import own_pictures
 from labelwise.errors import LabelwiseError
 
@@ -61,17 +60,7 @@ def image_names(folder: Path | str) -> Iterator[str]:
                 target = Path(entry).resolve() if entry.is_symlink() else real / entry.name
                 if target not in entered and not (entry.is_symlink() and has_own_name(target)):
                     yield from below(entry.path, target, f"{prefix}{entry.name}/")
-            elif is_image_name(entry.name):
+            elif is_image_name(entry.name) or is_unnamed_image(entry.name, entry.path):
                 yield prefix + entry.name
 
     return below(folder, top, "")
-
-
-def names_by_subfolder(folder: Path | str) -> dict[str, list[str]]:
-    """Each subfolder that has pictures → their names in it. A link from one to another adds none."""
-    found = defaultdict(list)
-    for name in image_names(folder):
-        subfolder, _, rest = name.partition("/")
-        if rest:
-            found[subfolder].append(rest)
-    return dict(found)

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageFile, ImageOps
 
 from labelwise.data.images.decoding import Decoding
+from labelwise.data.images.formats import HEAD_BYTES, is_heif
 from labelwise.data.images.raster import Raster
 from labelwise.data.images.refusals import require_within_limit
 
@@ -57,7 +58,14 @@ def upright_rgb(image: Image.Image, orientation: int) -> Image.Image:
 
 
 def opened(file: BinaryIO, at_least: int | None = None) -> ImageFile.ImageFile:
-    image = Image.open(file, formats=_installed_decoders())
+    file.seek(0)
+    if is_heif(file.read(HEAD_BYTES)):
+        from pi_heif import HeifImageFile  # Not registered, which would change Pillow for the whole program
+
+        file.seek(0)
+        image: ImageFile.ImageFile = HeifImageFile(file)
+    else:
+        image = Image.open(file, formats=_installed_decoders())
     require_within_limit(image.height, image.width)
     if at_least:
         image.draft(None, (at_least, at_least))

@@ -34,7 +34,9 @@ class Raster:
             colours = 255 - colours
         if self.alpha and not decoding.bands and self.values.shape[2] > shown.shape[2]:
             alpha = _levels(self.values[..., shown.shape[2]], self.span, None)
-            if alpha.min() < 255 and can_be_transparency(alpha, colours, measured=self.measured):
+            if alpha.min() < 255 and can_be_transparency(
+                alpha, colours, measured=self.measured, version=decoding.version
+            ):
                 return _over_white(colours, alpha, premultiplied=self.alpha == "premultiplied")
         return _image(colours)
 

@@ -20,7 +20,6 @@ from labelwise.data.label_files.named_groups import (
 from labelwise.data.manifest import Manifest
 from labelwise.data.table.label_file import LabelFile
 from labelwise.data.table.label_table import LabelTable
-from labelwise.data.table.messages import Remarks
 from labelwise.data.table.options import is_off
 from labelwise.data.ties import joined
 from labelwise.errors import LabelwiseError, did_you_mean
@@ -53,24 +52,6 @@ def with_groups(tables: Sequence[LabelFile], answers: Sequence[LabelFile] = ()) 
     return [replace(file, manifest=each) for file, each in zip(files, manifests, strict=True)]
 
 
-def with_groups_in_paths(
-    splits: dict[str, Manifest], group: str | None, remarks: Remarks
-) -> dict[str, Manifest]:
-    """As `with_groups`, for images that have no table."""
-    manifests = list(splits.values())
-    images = [image for manifest in manifests for image in manifest.images.tolist()]
-    if group is None:
-        ties = true_groups(list(named_in_paths(images)), manifests[0], remarks)
-    elif is_off(group):
-        ties = []
-    else:
-        pattern = _compiled(group, "is not a regular expression")
-        if stray := next((image for image in images if not pattern.search(image)), None):
-            raise LabelwiseError(f"data.group={group} is not found in {stray}. It must match in every path.")
-        ties = [Tie(PATH, group, _found(pattern, images))]
-    return dict(zip(splits, _grouped(manifests, ties), strict=True))
-
-
 def id_in(group: str) -> str:
     """`7` for `patient: 7`. Blank for images that only share a row, which has no id."""
     kind, _, name = group.partition(": ")
@@ -82,7 +63,11 @@ def asked_groups(table: LabelFile, group: str) -> list[str]:
     if (values := table.values_of(group)) is not None:
         return values
     hint = did_you_mean(group, map(str, table.sheet.columns)) if isinstance(table, LabelTable) else ""
-    pattern = _compiled(group, f"is neither a column of {table.path} nor a regular expression", hint)
+    try:
+        pattern = re.compile(group)
+    except re.error as error:
+        fault = f"is neither a column of {table.path} nor a regular expression ({error})"
+        raise LabelwiseError(f"data.group={group} {fault}.{hint}") from None
     images = table.manifest.images.tolist()
     for row, image in enumerate(images):
         if not pattern.search(image):
@@ -91,13 +76,6 @@ def asked_groups(table: LabelFile, group: str) -> list[str]:
                 f"it is not found in {image}.{hint}"
             )
     return _found(pattern, images)
-
-
-def _compiled(group: str, fault: str, hint: str = "") -> re.Pattern[str]:
-    try:
-        return re.compile(group)
-    except re.error as error:
-        raise LabelwiseError(f"data.group={group} {fault} ({error}).{hint}") from None
 
 
 def _found(pattern: re.Pattern[str], images: Sequence[str]) -> list[str]:

@@ -13,7 +13,7 @@ from labelwise.data.copies import augmented_from, ties_of
 from labelwise.data.images import MISSING, UNREAD_FORMATS, Decoding, image_problems
 from labelwise.data.label_files.splits import Tables, lacks_negatives, pairs_of, shared_between
 from labelwise.data.leaks import Leaks, nothing_to_measure
-from labelwise.data.manifest import Manifest
+from labelwise.data.manifest import ABSENT, PRESENT, Manifest
 from labelwise.data.matrix import Tally
 from labelwise.data.table.label_table import LabelTable
 from labelwise.data.table.messages import Remarks, counted
@@ -144,8 +144,10 @@ def repeated_rows(table: LabelTable) -> Iterator[Problem]:
     if table.schema.layout.kind == "rows" or not repeated.any():
         return
     rows = defaultdict(list)
-    for position in np.flatnonzero(repeated[table.rows.opinion_of]):
-        rows[table.manifest.images[table.rows.image_of[position]]].append(str(table.sheet.body[position] + 1))
+    for position in np.flatnonzero(repeated[table.rows.opinion_of]).tolist():
+        rows[table.manifest.images[table.rows.image_of[position]]].append(
+            table.sheet.place(position).split()[-1]
+        )
     message = f"{table.path} has duplicate rows for {counted(len(rows), 'image')}. They are merged."
     items = [f"{image} (rows {', '.join(numbers)})" for image, numbers in rows.items()]
     yield Problem("duplicate_rows", message, items)
@@ -174,16 +176,21 @@ def copied_files(manifests: dict[str, Manifest]) -> Iterator[Problem]:
     rows_of: dict[int, dict[str, int]] = defaultdict(dict)
     for row, picture in enumerate(joined(digests, ties["near copies"]).tolist()):
         rows_of[picture][normpath(paths[row])] = row
-    within, across = [], []
+    within, across, disputed = [], [], []
+    cells = [row for manifest in manifests.values() for row in manifest.targets]
     for rows in (files.values() for files in rows_of.values() if len(files) > 1):
-        copies, sign = (
-            [named[row] for row in rows],
-            " ≈ " if len({digests[row] for row in rows}) > 1 else " = ",
-        )
+        copies = [named[row] for row in rows]
+        sign = " ≈ " if len({digests[row] for row in rows}) > 1 else " = "
         if len({split for split, _ in copies}) > 1:
             across.append(sign.join(f"{image} ({split})" for split, image in copies))
         else:
             within.append(sign.join(image for _, image in copies))
+        said = np.array([cells[row] for row in rows])
+        if sign == " = " and ((said == PRESENT).any(0) & (said == ABSENT).any(0)).any():
+            disputed.append(sign.join(image for _, image in copies))
+    if disputed:
+        message = f"The copies of {counted(len(disputed), 'image')} differ in their labels. Make them agree."
+        yield Problem("copies_disagree", message, disputed)
     if across:
         message = f"Two splits hold copies of {counted(len(across), 'image')}. {_NOT_MEASURED}"
         yield Problem("leak", message, across)

@@ -1,23 +1,34 @@
 """Choosing the reader for a file or folder of labels."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from labelwise.data.exports import coco_json, cvat, documents, fiftyone, folders, image_folder, label_studio
+from labelwise.data.exports import (
+    camtrap,
+    coco_json,
+    cvat,
+    documents,
+    fiftyone,
+    folders,
+    image_folder,
+    label_studio,
+)
 from labelwise.data.exports.addresses import file_names, has_addresses
+from labelwise.data.exports.class_folders import read_class_folders
 from labelwise.data.exports.documents import Record
-from labelwise.data.exports.export import Export
 from labelwise.data.exports.first_look import Reader, look_at_csv, look_at_json
 from labelwise.data.exports.source import Source
 from labelwise.data.exports.subsets import SPLIT_KEYS
 from labelwise.data.exports.yolo import read_yolo
 from labelwise.data.exports.yolo_config import has_config, is_config
 from labelwise.data.exports.yolo_layout import is_yolo
+from labelwise.data.images import visible_entries
+from labelwise.data.table.blanks import UnclearBlanksError
 from labelwise.data.table.label_file import LabelFile
 from labelwise.data.table.label_table import LabelTable, read_label_table
 from labelwise.data.table.locate import locate
@@ -28,6 +39,7 @@ from labelwise.errors import LabelwiseError
 # A comment or a code fence above JSON is refused as JSON, and does not turn the file into a table.
 _JSON = re.compile(r'((#|//|/\*|```).*\n\s*)*(\{\s*"|\[\s*(\{|\]\s*$))')
 _FORMATS = "an export of Label Studio, CVAT, COCO, YOLO, FiftyOne or Hugging Face"
+_FOLDERS = "folders"  # For `data.labels`
 
 
 def read_label_file(
@@ -36,16 +48,13 @@ def read_label_file(
     """A tool's export, or else a table. The arguments are those of `read_label_table`."""
     options = like.settled if like else Options.of(**given)
     known = like.manifest.labels if like else None
-    source = Source(Path(str(path)).expanduser(), options, find_images, known)
+    source = Source(camtrap.package_of(Path(str(path)).expanduser()), options, find_images, known)
     with documents.without_collection():
         if holds_tags(source.path):
             return read_as_labels(source)
-        export = _read_folder(source, like) if source.path.is_dir() else _read_export(source)
-    if export:
-        return export
-    if has_addresses(documents.head_of(source.path)):
-        return _with_files(source, read_label_table(path, like=like, find_images=False, **given))
-    return read_label_table(path, like=like, find_images=find_images, **given)
+        if export := _read_folder(source, like) if source.path.is_dir() else _read_export(source):
+            return export
+    return _with_files(source, lambda find: read_label_table(path, like=like, find_images=find, **given))
 
 
 def is_export(path: Path) -> bool:
@@ -54,7 +63,7 @@ def is_export(path: Path) -> bool:
         from labelwise.data.sidecars.folder import holds_labels
 
         return has_config(path) or bool(folders.export_files(path)) or is_yolo(path) or holds_labels(path)
-    return folders.has_marks(path) or is_config(path) or holds_tags(path)
+    return folders.has_marks(path) or is_config(path) or holds_tags(path) or path.name == camtrap.PACKAGE
 
 
 def _read_export(source: Source) -> LabelFile | None:
@@ -77,7 +86,7 @@ def _read_export(source: Source) -> LabelFile | None:
     return None
 
 
-def _read_csv(source: Source, heading: str, read: Reader) -> Export:
+def _read_csv(source: Source, heading: str, read: Reader) -> LabelFile:
     look_at_csv(source, heading, read)
     return read(source, documents.csv_records(source, heading))
 
@@ -88,7 +97,7 @@ def _json_records(source: Source) -> list[Record]:
     return documents.json_records(source, text)
 
 
-def _read_json(source: Source, records: Sequence[Record]) -> Export:
+def _read_json(source: Source, records: Sequence[Record]) -> LabelFile:
     if not records:
         raise LabelwiseError(f"{source.path} lists no images. Export it again, with some.")
     first = records[0][1]
@@ -96,11 +105,15 @@ def _read_json(source: Source, records: Sequence[Record]) -> Export:
         return coco_json.read_coco_json(source, first)
     if len(records) == 1 and fiftyone.is_fiftyone(first):
         return fiftyone.read_fiftyone(source, first)
+    if len(records) == 1 and camtrap.is_package(first):
+        return camtrap.read_camtrap(source, first)
     if "file_name" not in first and label_studio.is_task(first):
         return label_studio.read_tasks(source, records)
     if "file_name" not in first and any(label_studio.is_flat(fields) for _, fields in records):
         return label_studio.read_flat(source, records)
-    return image_folder.read_metadata(source, records)
+    return _with_files(
+        source, lambda find: image_folder.read_metadata(replace(source, find_images=find), records)
+    )
 
 
 def _read_folder(source: Source, like: LabelFile | None) -> LabelFile:
@@ -108,15 +121,7 @@ def _read_folder(source: Source, like: LabelFile | None) -> LabelFile:
     if not files and is_yolo(source.path):
         return read_yolo(source)
     if not files:
-        from labelwise.data.sidecars.folder import read_sidecars  # It imports Pillow and lxml.
-
-        if export := read_sidecars(source):
-            return export
-        raise LabelwiseError(
-            f"{source.path} is a folder, and has no pictures with keywords or label files. "
-            f"Nor is it {_FORMATS}. "
-            "Name the label table, or use data=folder."
-        )
+        return _read_pictures(source)
     parts: list[LabelFile] = []
     for file in files:
         # `data.root` stands for the folder, so a split's images may be in its subfolder of the same name.
@@ -130,8 +135,37 @@ def _read_folder(source: Source, like: LabelFile | None) -> LabelFile:
     return folders.joined(source, parts, list(files.values()))
 
 
-def _with_files(source: Source, table: LabelTable) -> LabelTable:
-    """A table that was made from an export, and still names its images by their addresses."""
+def _read_pictures(source: Source) -> LabelFile:
+    """A folder with no export. Its labels are beside or inside each picture, or they are its subfolders."""
+    from labelwise.data.sidecars.folder import read_sidecars  # It imports Pillow and lxml.
+
+    if _FOLDERS in (asked := source.options.labels):
+        others = tuple(name for name in asked if name != _FOLDERS)
+        return read_class_folders(replace(source, options=replace(source.options, labels=others)))
+    entries, cure = (
+        visible_entries(source.path),
+        f"If its subfolders are the classes, pass data.labels={_FOLDERS}.",
+    )
+    has_subfolders = any(entry.is_dir() for entry in entries)
+    try:
+        if export := read_sidecars(source):
+            return export
+    except UnclearBlanksError as error:
+        raise UnclearBlanksError(f"{error} {cure}" if has_subfolders else error) from None
+    tables = [entry.name for entry in entries if re.search(r"(?i)\.(csv|tsv|xlsx|parquet)\b", entry.name)]
+    if tables or source.remarks.warnings or not has_subfolders:
+        found = f"{source.path} is a folder, and has no pictures with keywords or label files."
+        name = f"Name the label table, such as {tables[0]}." if tables else "Name the label table."
+        parts = [found, *source.remarks.warnings, f"Nor is it {_FORMATS}.", name, *[cure] * has_subfolders]
+        raise LabelwiseError(" ".join(parts))
+    return read_class_folders(source)
+
+
+def _with_files(source: Source, read: Callable[[bool], LabelTable]) -> LabelTable:
+    """`read(find_images)`. A table that was made from an export may name its images by their addresses."""
+    if not has_addresses(documents.head_of(source.path)):
+        return read(source.find_images)
+    table = read(False)
     source, manifest = replace(source, remarks=table.remarks), table.manifest
     names = file_names(source, manifest.images.tolist())
     if source.find_images:

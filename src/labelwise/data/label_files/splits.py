@@ -11,14 +11,14 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from labelwise.data.copies import originals, ties_of
+from labelwise.data.copies import filed_together, originals, ties_of
 from labelwise.data.label_files.answers import read_answers, with_answers, would_leak
 from labelwise.data.label_files.groups import id_in, with_groups
 from labelwise.data.label_files.named_groups import possible_groups
 from labelwise.data.label_files.reading import read_label_file
 from labelwise.data.leaks import Leaks, is_overrun, overrun
 from labelwise.data.manifest import UNKNOWN, Manifest, Splits
-from labelwise.data.matrix import Tally, unknown_by_image
+from labelwise.data.matrix import Tally, present_cells, unknown_by_image
 from labelwise.data.table.label_file import LabelFile
 from labelwise.data.table.matching import match_labels, unmatched
 from labelwise.data.table.messages import Remarks, counted
@@ -42,14 +42,7 @@ def read_table_splits(
     **options: Any,
 ) -> Splits:
     """`options` are `answers` and the fields of `Options`."""
-    tables = Tables.read(train, val, test, **options)
-    tables.first.require_labels()
-    tables = tables.without_useless_val()
-    given = tables.given_splits()
-    splits = tables.answered(given | tables.held_out(is_optional=val_is_optional))
-    if problem := lacks_negatives(tables.first, splits["train"]):
-        raise LabelwiseError(problem)
-    return Splits.of(splits, tables.notes(splits), is_held_out="val" not in given)
+    return Tables.read(train, val, test, **options).splits(val_is_optional)
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,8 +71,20 @@ class Tables:
             others["val"].require_labels()
             if not others["val"].manifest.measurable().any():
                 raise LabelwiseError(f"{val}: {_NO_TRUTH} Name images that a person labelled.")
+        if given.get("find_images", True) and _is_list_of_folders(first):
+            splits = [""] * len(first.manifest) if first.splits is None else first.splits.tolist()
+            first = replace(first, manifest=filed_together(first.manifest, splits, first.remarks)[0])
         first, *rest = with_groups([first, *others.values()], read_answers(answers, first) if answers else [])
         return cls(first, dict(zip(others, rest, strict=False)), rest[len(others) :], Remarks())
+
+    def splits(self, val_is_optional: bool = False) -> Splits:
+        self.first.require_labels()
+        tables = self.without_useless_val()
+        given = tables.given_splits()
+        splits = tables.answered(given | tables.held_out(is_optional=val_is_optional))
+        if problem := lacks_negatives(tables.first, splits["train"]):
+            raise LabelwiseError(problem)
+        return Splits.of(splits, tables.notes(splits), is_held_out="val" not in given)
 
     def all(self) -> list[LabelFile]:
         return [self.first, *self.others.values(), *self.answers]
@@ -198,15 +203,19 @@ class Tables:
         count, causes = group_of.max() + 1, listed(cause for cause in ties if repeats(ties[cause]))
         if count < 2:
             what = f"group of images (tied by {causes})" if len(whole) > 1 else "image"
-            cure = " or data.group=none" if any(ids) else ""
+            cure = ", or pass data.val=TABLE" * (not self.first.is_filed) + ", or pass data.group=none" * any(
+                ids
+            )
             raise LabelwiseError(
                 f"{self.first.path} has only one {what} to train on, "
-                f"so none can be held out for validation. Add more, or pass data.val=TABLE{cure}."
+                f"so none can be held out for validation. Add more{cure}."
             )
         if count < len(whole):
             self.remarks.note(f"The images form {count:,} groups (tied by {causes}), each kept on one side.")
-        choices = zip(ids, originals(paths), lasting_names(paths), strict=True)
-        names = [group or picture or own for group, picture, own in choices]
+        # A filed image goes by its content, since a label is corrected by moving it, often under a new name.
+        digests = ties["exact copies"] if self.first.is_filed and images else [""] * len(paths)
+        choices = zip(ids, originals(paths), digests, lasting_names(paths), strict=True)
+        names = [str(next(filter(None, each), "")) for each in choices]
         return validation_rows(whole.images, whole.targets, names, group_of)
 
     def rows(self, split: str) -> NDArray[np.bool_]:
@@ -218,6 +227,17 @@ class Tables:
             rows = np.full(len(table.manifest), split == "train" or table is not self.first)
         is_measurable = table.manifest.measurable()
         return np.asarray(rows | ~is_measurable if split == "train" else rows & is_measurable)
+
+
+def _is_list_of_folders(file: LabelFile) -> bool:
+    """Whether each image has one label, a folder of its path. Its row then cannot name a copy's label."""
+    rows, columns = present_cells((manifest := file.manifest).targets)
+    is_filed = (
+        f"/{manifest.labels[k]}/" in f"/{image}"
+        for image, k in zip(manifest.images[rows], columns, strict=True)
+    )
+    has_one_each = np.array_equal(rows, np.arange(len(manifest))) and file.lists_every_positive
+    return has_one_each and not (file.is_filed or file.settled.earlier_rules) and all(is_filed)
 
 
 def shared_between(manifests: dict[str, Manifest], with_training: bool = False) -> Iterator[str]:

@@ -12,14 +12,13 @@ from json import dumps
 from pathlib import Path
 from sys import intern
 
-from labelwise.data.layout import read_bytes
 from labelwise.data.table.encoding import decode
 from labelwise.data.table.messages import SAVE_AS, Remarks
 from labelwise.data.table.text import PICTURE_SUFFIX, clean, is_picture
+from labelwise.data.table.unpacking import content_of, require_bytes
 from labelwise.errors import LabelwiseError, listed
 from labelwise.runtime.host import RaisedLimit
 
-MAX_BYTES = 2 * 1024**3
 MAX_CELLS = 200_000_000
 
 WHITESPACE = " "
@@ -28,7 +27,7 @@ _LONG_CELLS = RaisedLimit(csv.field_size_limit, csv.field_size_limit, 2**31 - 1)
 _SAMPLE_LINES = 300
 _NOT_TABLES = {
     b"\xd0\xcf\x11\xe0": "an old or password-protected Excel file",
-    b"\x1f\x8b": "a compressed file",
+    b"\x1f\x8b": "compressed, and its name does not end in .gz",
     b"\xff\xd8\xff": "an image",
     b"\x89PNG": "an image",
     b"%PDF": "a PDF file",
@@ -52,27 +51,20 @@ class Grid:
 def read_grid(path: Path, encoding: str | None, remarks: Remarks, most_lines: int | None = None) -> Grid:
     if path.is_dir():
         raise LabelwiseError(f"{path} is a folder. Name the label table, or use data=folder.")
-    _require_size(path, path.stat().st_size if path.is_file() else 0)
-    content = read_bytes(path)
+    content = content_of(path)
+    if content.startswith(b"ustar", 257):
+        raise LabelwiseError(f"{path} is a tar archive. Unpack it, and name the table in it.")
     for signature, kind in _NOT_TABLES.items():
         if content.startswith(signature):
             raise LabelwiseError(f"{path} is {kind}. {SAVE_AS}")
     if content.startswith(b"PAR1"):
         return _read_parquet(path, content)
     if content.startswith(b"PK\x03\x04"):
-        return _read_workbook(path, content, remarks)
+        return _read_workbook(path, content, remarks, most_lines)
     text = decode(path, content, encoding, remarks)
     if re.match(r'\s*(\{\s*"|\[\s*\{|<[?!a-zA-Z])', text):
         raise LabelwiseError(f"{path} holds JSON, XML or HTML, not a table. {SAVE_AS}")
     return read_delimited(path, "".join(islice(io.StringIO(text), most_lines)) if most_lines else text)
-
-
-def _require_size(path: Path, size: int) -> None:
-    if size > MAX_BYTES:
-        raise LabelwiseError(
-            f"{path} holds {size / 1024**3:.1f} GiB, and the limit is {MAX_BYTES // 1024**3} GiB. "
-            "Leave out the columns that are not labels."
-        )
 
 
 def require_cells(path: Path, cells: int) -> None:
@@ -177,17 +169,19 @@ def _read_parquet(path: Path, content: bytes) -> Grid:
     return Grid([tuple(table.column_names), *zip(*columns, strict=True)], None, "Parquet", has_header=True)
 
 
-def _read_workbook(path: Path, content: bytes, remarks: Remarks) -> Grid:
+def _read_workbook(path: Path, content: bytes, remarks: Remarks, most_rows: int | None) -> Grid:
     import openpyxl
 
     try:
-        _require_size(path, sum(member.file_size for member in zipfile.ZipFile(io.BytesIO(content)).filelist))
+        require_bytes(path, sum(member.file_size for member in zipfile.ZipFile(io.BytesIO(content)).filelist))
         book = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True)
         sheets = {}
         for sheet in book.worksheets:
             if sheet.sheet_state == "visible":
                 sheet.reset_dimensions()  # Some programs record a wrong size, which would cut the rows short
-                sheets[sheet.title] = _kept(path, (map(_as_cell, row) for row in sheet.values))
+                sheets[sheet.title] = _kept(
+                    path, (map(_as_cell, row) for row in islice(sheet.values, most_rows))
+                )
     except LabelwiseError:
         raise
     except Exception as error:  # openpyxl lets the errors of zipfile and of its XML parser through

@@ -22,6 +22,7 @@ class LabelFile:
     remarks: Remarks
     splits: NDArray[np.str_] | None = None  # For each image, train, val or test, if the file says so
     together: NDArray[np.intp] | None = None  # Images with one number show one subject, as two in a row do
+    is_filed: bool = False  # Whether a label is changed by moving the image's file
     has_addresses: bool = False  # Whether the images' names were taken from a server's addresses
     facts: dict[str, list[str]] = field(default_factory=dict)  # Of an export: the keys that may name groups
 

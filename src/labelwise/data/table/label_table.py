@@ -65,7 +65,8 @@ class LabelTable(LabelFile):
         if not self.manifest.labels:
             raise LabelwiseError(
                 f"{self.sheet.path} has no labels. It needs a column of label names, or a column of "
-                f"1s and 0s for each label; its columns are {listed(self.sheet.columns, 12)}."
+                f"1s and 0s for each label. If one of {listed(self.sheet.columns, 12)} has the names, "
+                "pass data.labels=COLUMN."
             )
 
 

@@ -6,11 +6,11 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from labelwise.data.layout import read_bytes
 from labelwise.data.table.encoding import decode
 from labelwise.data.table.files import WHITESPACE, read_delimited
 from labelwise.data.table.messages import Remarks
 from labelwise.data.table.text import label_name
+from labelwise.data.table.unpacking import content_of, unpacked
 from labelwise.errors import LabelwiseError
 
 _NUMBERED = re.compile(r"""(?m)^[ \t{]*(\d+)(?: ?[:=]|[.)] ) *['"]?(.+?)['"]?[,}]?\r?$""")  # `0: 'cat',`
@@ -18,7 +18,7 @@ _NUMBERED = re.compile(r"""(?m)^[ \t{]*(\d+)(?: ?[:=]|[.)] ) *['"]?(.+?)['"]?[,}
 
 def read_names(path: Path, codes: Sequence[str], encoding: str | None, remarks: Remarks) -> dict[str, str]:
     """Code → name, from the column with the `codes` and one beside it, or else from one name a line."""
-    text, suffix = decode(path, read_bytes(path), encoding, remarks), path.suffix.lower()
+    text, suffix = decode(path, content_of(path), encoding, remarks), unpacked(path).suffix.lower()
     lines = [] if suffix in (".json", ".yaml", ".yml", ".pbtxt", ".xml") else name_lines(text)
     written = _json_rows(path, text) if suffix == ".json" else _text_rows(path, text, len(lines))
     columns = list(zip(*(map(label_name, row) for row in written if len(row) > 1), strict=False))

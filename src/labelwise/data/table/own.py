@@ -36,7 +36,7 @@ def own_schema(sheet: Sheet, options: Options, labels: Collection[str] | None = 
     }
     free = [column for column in free if not (splits and column is split)]
     layout: Layout
-    if label and value and value.nearly_codes and (is_ours or len(free) == 2):
+    if label and value and value.nearly_codes and (is_ours or free == [label, value]):
         layout = RowPerLabel(label.name, value.name)
     elif is_ours:
         asked = [column for name in options.labels if (column := sheet.find(heading_of(name))) in free]
@@ -54,7 +54,11 @@ def own_schema(sheet: Sheet, options: Options, labels: Collection[str] | None = 
 
 def heading_of(label: str) -> str:
     """For a label's column."""
-    misleads = folded(label) in _RESERVED or label.endswith((NO_LABEL, A_LABEL)) or is_picture(label)
+    misleads = (
+        words(label).replace(" ", "_") in _RESERVED
+        or label.endswith((NO_LABEL, A_LABEL))
+        or is_picture(label)
+    )
     return label + A_LABEL * misleads
 
 

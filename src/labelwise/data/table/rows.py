@@ -4,7 +4,6 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import accumulate
 from typing import Self
 
 import numpy as np
@@ -76,6 +75,17 @@ class Rows:
         subjects = subject_ids(self.sheet[self.schema.subject]) if self.schema.subject else []
         return joined(self.image_of.tolist(), self.sheet.body, subjects)[self.first]
 
+    @property
+    def images_repeat(self) -> bool:
+        return len(self.first) < 0.9 * len(self.names)
+
+    def count_by(self, column: Column) -> int:
+        """How many rows are left if those of one image with the same cell count once."""
+        return len(set(zip(self.image_of.tolist(), column.cells, strict=True)))
+
+    def differ_in(self, column: Column) -> bool:
+        return self.count_by(column) > len(self.first)
+
     def parted_by(self, column: Column) -> Numbers:
         """A number that the rows of an image share if they have the same cell."""
         return numbered(
@@ -118,7 +128,8 @@ def key_parts(column: Column, key: str) -> tuple[Column, Column]:
 
 def subject_ids(column: Column) -> list[str]:
     """A blank continues the row above, as merged cells do."""
-    return list(accumulate([as_id(cell) for cell in column.cells], lambda above, own: own or above))
+    above = ""
+    return [above := as_id(cell) or above for cell in column.cells]
 
 
 def with_subjects_filled(sheet: Sheet, schema: Schema) -> Sheet:

@@ -37,7 +37,7 @@ class Column:
     index: int
     heading: str  # Empty if it has none
     cells: tuple[str, ...]  # As written, one for each row of the body
-    alias: str = ""  # Its name, if its heading is another column's too
+    alias: str = ""  # Its name, if its heading may be another column's too
 
     @property
     def name(self) -> str:
@@ -126,10 +126,11 @@ class Sheet:
     body: list[int]  # The rows that hold data
     columns: list[Column]
     remarks: Remarks  # Every later step adds what it decides
+    places: Sequence[str] = ()  # Where the file has each row, if it is one of records and no table
 
     def place(self, position: int) -> str:
         """The row, as a spreadsheet numbers it, of a position in the body."""
-        return f"row {self.body[position] + 1}"
+        return self.places[self.body[position]] if self.places else f"row {self.body[position] + 1}"
 
     def at(self, position: int) -> str:
         return f"{self.path}, {self.place(position)}"
@@ -151,7 +152,12 @@ class Sheet:
     def _by_name(self) -> dict[str, Column]:
         columns = self.columns[::-1]  # So that the first of two namesakes wins
         loosely = {folded(column.name): column for column in columns}
-        return loosely | {column.name: column for column in columns}
+        snaked = {words(column.name).replace(" ", "_"): column for column in columns}  # As we write headings
+        return (
+            {name: column for name, column in snaked.items() if "_" in name}
+            | loosely
+            | {column.name: column for column in columns}
+        )
 
     def find(self, name: str) -> Column | None:
         return self._by_name.get(name) or self._by_name.get(folded(label_name(name)))

@@ -55,7 +55,7 @@ def choose_labels(
     remarks: Remarks,
     keys: Collection[str],
     strict: bool,
-    is_vector: bool,
+    is_vector: bool = False,
 ) -> tuple[dict[int, str], dict[str, str]]:
     """The name of each wanted label by its place among the `codes`, and the names that a file gives codes.
 

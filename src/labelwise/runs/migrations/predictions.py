@@ -11,10 +11,12 @@ import numpy as np
 
 from labelwise.config import DataSettings
 from labelwise.data.copies import originals
-from labelwise.data.label_files.groups import with_groups_in_paths
+from labelwise.data.label_files.groups import with_groups as with_named_groups
 from labelwise.data.label_files.splits import Tables
 from labelwise.data.manifest import Manifest
+from labelwise.data.table.label_file import LabelFile
 from labelwise.data.table.messages import Remarks
+from labelwise.data.table.options import Options
 from labelwise.data.ties import joined
 from labelwise.errors import LabelwiseError
 from labelwise.model.assessment import Assessment
@@ -47,4 +49,6 @@ def _groups_of(images: Manifest, data: DataSettings, needs_table: bool) -> list[
             return [group_of[path] for path in images.paths()]
     if needs_table and not data.arguments.get("group"):
         raise LabelwiseError("The table that names the groups is gone.")
-    return with_groups_in_paths({"": images}, data.arguments.get("group"), Remarks())[""].group_names()
+    options = Options.of(group=data.arguments.get("group"))
+    paths_alone = LabelFile(path=images.root, manifest=images, settled=options, remarks=Remarks())
+    return with_named_groups([paths_alone])[0].manifest.group_names()

@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 
 from labelwise.config import DataSettings
-from labelwise.data import folder
 from labelwise.data.copies import augmented_from, contents, originals
+from labelwise.data.folder import folder_tables
 from labelwise.data.label_files.answers import are_measured, with_answers
 from labelwise.data.label_files.groups import asked_groups
 from labelwise.data.label_files.splits import Tables
@@ -88,10 +88,11 @@ def _held_out_of_table(tables: Tables, whole: Manifest, version: int) -> dict[st
 
 
 def _folder_splits(data: DataSettings, version: int) -> Splits:
-    splits, notes = folder.given_splits(data.arguments["root"], data.arguments.get("group"))
+    tables = folder_tables(**data.arguments | EARLIER_READING)
+    splits = tables.given_splits()
     if is_held_out := "val" not in splits:
         splits |= _held_out_of_folder(splits["train"], version)
-    return Splits.of(splits, notes, is_held_out)
+    return Splits.of(splits, tables.notes(splits), is_held_out)
 
 
 def _held_out_of_folder(whole: Manifest, version: int) -> dict[str, Manifest]:

@@ -1,9 +1,10 @@
 """Which columns are one label each, among ids, ages, sizes and notes."""
 
 from labelwise.data.table import headings
+from labelwise.data.table.cells import soft_label
 from labelwise.data.table.messages import Remarks, override
-from labelwise.data.table.sheet import Column, Columns
-from labelwise.data.table.text import Code, code_of, number
+from labelwise.data.table.sheet import Column, Columns, Sheet
+from labelwise.data.table.text import Code, code_of, is_soft, number, words
 from labelwise.errors import listed
 
 
@@ -41,6 +42,15 @@ def flag_columns(free: list[Column], remarks: Remarks) -> Columns:
             f"{listed(doubted)}. data.labels chooses columns by hand."
         )
     return tuple(flags)
+
+
+def refuse_soft_labels(sheet: Sheet, free: list[Column], flags: Columns) -> None:
+    """Beside columns of 1 and 0, one of shares is a label too, unless it is called a score of some kind."""
+    names = {words(flag.name) for flag in flags}
+    for column in (each for each in free if flags and each.holds_shares):
+        is_score = headings.names_measure(column.heading) or words(column.heading).rpartition(" ")[0] in names
+        if headings.may_name_a_label(column.heading) and not is_score:
+            raise soft_label(sheet, column, list(map(is_soft, column.cells)).index(True))
 
 
 def _is_code(cell: str) -> bool:

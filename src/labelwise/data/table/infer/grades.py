@@ -5,8 +5,12 @@ from collections.abc import Collection
 from difflib import get_close_matches
 
 from labelwise.data.table import headings
-from labelwise.data.table.sheet import Column
+from labelwise.data.table.infer.names import Sign, sign_of
+from labelwise.data.table.messages import Remarks, override
+from labelwise.data.table.rows import Rows
+from labelwise.data.table.sheet import Column, Sheet
 from labelwise.data.table.text import Code, clean, code_of, folded, number, whole_number
+from labelwise.errors import listed
 
 _ABSENT = re.compile(r"absen(t|ce)|none|nil|normal|no( \w+)?|not (present|seen|detected|found)|(grade )?0|-")
 _UNKNOWN = re.compile(
@@ -19,25 +23,66 @@ _GRADE = re.compile(
     r"|abnormal)|\++|\d\+|i{1,3}|iv|(grade|stage|level) ?\w+"
 )
 _MOST_GRADES, _LEAST_ZEROS = 12, 0.3
+_CODES = {"present": "1", "absent": "0", "unknown": "?"}
 
 Words = dict[str, str]
 
 
-def find_grades(free: list[Column], known: Collection[str]) -> dict[Column, Words]:
+def find_grades(rows: Rows, free: list[Column], known: Collection[str]) -> dict[Column, Words]:
     """What the cells of each graded column mean. `known` are the training table's labels."""
     candidates = [each for each in free if not each.holds_codes and headings.may_name_a_label(each.heading)]
-    words = {each: _words(each) for each in candidates if len(each.distinct) <= _MOST_GRADES}
-    sure = [each for each in words if _is_graded(each, words[each])]
-    numbers = {each: counts for each in candidates if (counts := _counts(each))}
-    counted = [each for each in numbers if not each.nearly_codes and _zeros(each) >= _LEAST_ZEROS]
-    is_counted = len(counted) > 1 or any(each.name in known for each in counted)
-    graded = {each: numbers[each] for each in numbers if is_counted and (each.nearly_codes or _zeros(each))}
-    grades = {word for each in sure for word in words[each]}
-    for column, own in words.items():
-        is_like_them = sure and all(word in grades or _is_usual(word) for word in own)
-        if own and (column in sure or is_like_them or (column.name in known and not column.nearly_codes)):
-            graded[column] = own
-    return graded
+    if not candidates:
+        return {}
+    flags, names = sum(each.is_flag for each in free), max(map(sign_of, free))
+    graded = _graded_in_words(candidates, known) | ({} if names else _counted(candidates, known, flags))
+    if len(graded) + flags == 1 and not known:
+        # Alone, its grades are the classes, unless it answers for the names in another column.
+        return graded if rows.images_repeat and len(free) > 1 else {}
+    return {} if names > Sign.HINT and flags < 2 and not known else graded
+
+
+def as_codes(sheet: Sheet, graded: dict[Column, Words]) -> Sheet:
+    """With 1, 0 and ? for the grades, so that their columns look like any other label's."""
+
+    def texts(column: Column) -> Words:
+        return {cell: _CODES.get(graded[column].get(clean(cell), ""), cell) for cell in column.distinct}
+
+    return sheet.recoded({column: texts(column) for column in graded})
+
+
+def words_in(names: Collection[str], graded: dict[Column, Words], remarks: Remarks) -> Words:
+    """The grades of the columns that are read."""
+    used = {column.name: words for column, words in graded.items() if column.name in names}
+    if counted := [name for name, words in used.items() if all(map(number, words))]:
+        remarks.warn(
+            f"The numbers in {listed(counted)} are read as grades or counts, so any above 0 means present. "
+            f"If they number classes or mark doubt, recode them, or pass {override('ignore', *counted)}."
+        )
+    return {word: meaning for words in used.values() for word, meaning in words.items()}
+
+
+def _graded_in_words(candidates: list[Column], known: Collection[str]) -> dict[Column, Words]:
+    """A column that happens to lack `absent` is known by the grades of the others."""
+    words = {each: own for each in candidates if len(each.distinct) <= _MOST_GRADES and (own := _words(each))}
+    grades = {word for each, own in words.items() if _is_graded(each, own) for word in own}
+    return {
+        each: own
+        for each, own in words.items()
+        if (grades and all(word in grades or _is_usual(word) for word in own))
+        or (each.name in known and not each.nearly_codes)
+    }
+
+
+def _counted(candidates: list[Column], known: Collection[str], flags: int) -> dict[Column, Words]:
+    """It takes several columns with many zeros: one may be a camera's number, and one 2 a slip."""
+    zeros = {each: each.share(lambda cell: code_of(cell) is Code.NO) for each in candidates}
+    others = {
+        each: sorted({clean(c) for c in each.distinct if code_of(c) is None}) for each in zeros if zeros[each]
+    }
+    counts = {each: own for each, own in others.items() if all(whole_number(it).isdigit() for it in own)}
+    sure = [each for each in counts if not each.nearly_codes and zeros[each] >= _LEAST_ZEROS]
+    is_counted = len(sure) >= max(2, flags / 2) or any(each.name in known for each in sure)
+    return {each: dict.fromkeys(own, "present") for each, own in counts.items() if is_counted}
 
 
 def _words(column: Column) -> Words:
@@ -63,14 +108,3 @@ def _is_graded(column: Column, words: Words) -> bool:
 
 def _is_usual(word: str) -> bool:
     return any(pattern.fullmatch(folded(word)) for pattern in (_GRADE, _ABSENT, _UNKNOWN))
-
-
-def _counts(column: Column) -> Words:
-    if column.share(number) < column.share(lambda cell: code_of(cell) is None):
-        return {}
-    others = sorted({clean(cell) for cell in column.distinct if code_of(cell) is None})
-    return dict.fromkeys(others, "present") if all(whole_number(each).isdigit() for each in others) else {}
-
-
-def _zeros(column: Column) -> float:
-    return column.share(lambda cell: code_of(cell) is Code.NO)

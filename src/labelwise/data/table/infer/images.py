@@ -65,15 +65,18 @@ def _likeliest(sheet: Sheet, options: Options, root: Path | None, besides: Itera
     best = max(signs.values(), default=_Sign.SOMETHING_ELSE)
     tied = [column for column, sign in signs.items() if sign == best > _Sign.SOMETHING_ELSE]
     if best < _Sign.SUFFIX_OF_MASK:
-        addresses = [c for c in (tied if options.earlier_rules else signs) if c.share(is_picture) > 0.5]
-        if not (rivals := list(dict.fromkeys(tied[:1] + addresses))):
+        others = tied if options.earlier_rules else signs
+        rivals = list(dict.fromkeys([*tied[:1], *(each for each in others if each.share(is_picture) > 0.5)]))
+        # Between an id and an address, the files decide. With none, the one that repeats less.
+        candidates = dict.fromkeys([*rivals, *(each for each in others if each.share(lambda c: "://" in c))])
+        files = set(map(_file, image_names(root) if len(candidates) > 1 and root and root.is_dir() else ()))
+        found = [each for each in candidates if each.share(lambda cell: _file(cell) in files) > 0.5]
+        if not (found or rivals):
             raise LabelwiseError(
                 f"{sheet.path} has no image names in any of {listed(sheet.columns, 12)}. "
                 "Name their column with data.image=COLUMN."
             )
-        # Between an id and an address, the files decide. With none, the one that repeats less.
-        files = set(map(_file, image_names(root) if rivals[1:] and root and root.is_dir() else ()))
-        return max(rivals, key=lambda c: (c.share(lambda cell: _file(cell) in files) > 0.5, len(c.distinct)))
+        return max(found or rivals, key=lambda column: len(column.distinct))
     if len({tuple(as_path(cell).rpartition("/")[2] for cell in column.sample) for column in tied}) > 1:
         raise LabelwiseError(
             f"{sheet.path} has several columns of image names: {listed(tied)}. "
@@ -82,12 +85,10 @@ def _likeliest(sheet: Sheet, options: Options, root: Path | None, besides: Itera
         )
     image = max(tied, key=lambda column: len(column.sample[0]))  # The same files: take the fuller path
     names = list(map(_file, image.sample))
-    others = [
-        c.name for c in signs if _Sign.SUFFIX <= signs[c] < best and list(map(_file, c.sample)) != names
-    ]
-    if others:
-        both = override("image", image.name, *others)
-        sheet.remarks.warn(f"The images in {listed(others)} are not used. To use them too, pass {both}.")
+    lesser = (column for column, sign in signs.items() if _Sign.SUFFIX <= sign < best)
+    if unused := [column.name for column in lesser if list(map(_file, column.sample)) != names]:
+        both = override("image", image.name, *unused)
+        sheet.remarks.warn(f"The images in {listed(unused)} are not used. To use them too, pass {both}.")
     return image
 
 

@@ -7,6 +7,8 @@ from itertools import chain, pairwise
 
 from labelwise.data.table import headings
 from labelwise.data.table.lists import BRACKETED, bracketed_names
+from labelwise.data.table.options import SEPARATORS, Options
+from labelwise.data.table.schema import NameLists
 from labelwise.data.table.sheet import Column, Columns, Sheet
 from labelwise.data.table.text import clean, words
 
@@ -32,31 +34,43 @@ def share_names(one: Column, other: Column) -> bool:
     return 2 * len(own & theirs) > min(len(own), len(theirs))
 
 
-def level_mark(column: Column, is_dump: bool) -> str | None:
+def keyword_lists(sheet: Sheet, columns: Columns, options: Options) -> NameLists | None:
+    """None for plain lists. Among keywords a space parts nothing, and each field may have its own mark."""
+    is_dump, asked = bool(dumped_keywords(sheet, list(columns))), SEPARATORS.get(options.separator or "")
+    marks = {each.name: _level_mark(each, is_dump) for each in columns if options.separator != "none"}
+    levels = {name: mark for name, mark in marks.items() if mark and mark != asked}
+    has_fields = is_dump or (len(columns) > 1 and any(map(holds_keywords, columns)))
+    if not (levels or (has_fields and not options.separator)):
+        return None
+    names, cells = tuple(map(str, columns)), [clean(cell) for each in columns for cell in each.filled]
+    if any(map(BRACKETED.fullmatch, cells)):
+        return NameLists(names, ",", True, levels)
+    used = (mark for mark in ",;|" if mark not in levels.values() and any(mark in cell for cell in cells))
+    return NameLists(names, asked or "".join(used) or ",", False, levels)
+
+
+def _level_mark(column: Column, is_dump: bool) -> str | None:
     """What stands between the levels of the column's keywords, if they have levels."""
-    heading, cells = words(column.heading), [clean(cell) for cell in column.filled]
-    if re.search(r"hierarchical|catalog ?sets", heading) or (is_dump and re.search(r"list|last", heading)):
-        return "/" if re.search(r"list|last", heading) else "|"
+    heading = words(column.heading)
+    if re.search(r"hierarchical|catalog ?sets", heading):
+        return "|"
+    if is_dump and re.search(r"list|last", heading):  # digiKam's and Windows' fields
+        return "/"
     is_named = headings.names_keywords(heading)
     for mark in "|>/" if is_named or heading == "tags" else "|>":
-        if not any(mark in cell for cell in cells):
-            continue
-        lists = [_keywords(cell, mark) for cell in cells]
-        paths = {path for path in chain.from_iterable(lists) if len(path) > 1}
-        if not _is_tree(paths):
+        lists = [_keywords(cell, mark) for cell in column.sample]
+        keywords = set(chain.from_iterable(lists))
+        if not _is_tree(paths := {path for path in keywords if len(path) > 1}):
             continue
         has_branches = len({path[0] for path in paths}) < len(paths)
         if mark == "|":
             # `cat|dog` is a tree too, so it takes more: a list of paths, or roots that never stand alone.
-            inner, leaves = (
-                {name for path in paths for name in path[:-1]},
-                {each[-1][-1] for each in lists if each},
-            )
-            is_listed = is_dump or any(map(BRACKETED.fullmatch, cells)) or _recombine(lists)
-            is_sure = is_listed or (is_named and has_branches and inner.isdisjoint(leaves))
-        else:  # Not `size > 5` or `black/white`
-            is_usual = 2 * len(paths) >= len(set(chain.from_iterable(lists))) and has_branches
-            is_sure = (is_usual or mark == ">") and not any(path[-1][0].isdigit() for path in paths)
+            ends_early = not {path[-1] for path in keywords}.isdisjoint(path[0] for path in paths)
+            is_listed = is_dump or column.share(BRACKETED.fullmatch) or _recombine(lists)
+            is_sure = is_listed or (is_named and has_branches and not ends_early)
+        else:  # Not `black/white` or `size > 5`
+            is_usual = mark == ">" or (has_branches and 2 * len(paths) >= len(keywords))
+            is_sure = is_usual and not any(path[-1][0].isdigit() for path in paths)
         if is_sure:
             return mark
     return None

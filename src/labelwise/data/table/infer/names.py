@@ -8,7 +8,7 @@ from labelwise.data.table.infer.keywords import holds_keywords, share_names
 from labelwise.data.table.infer.lists import has_lists
 from labelwise.data.table.messages import Remarks
 from labelwise.data.table.sheet import Column, Columns
-from labelwise.data.table.text import number, words
+from labelwise.data.table.text import is_picture, number, words
 from labelwise.errors import listed
 
 
@@ -69,6 +69,12 @@ def name_columns(free: list[Column], remarks: Remarks, alone: bool = False) -> C
     # A spreadsheet may continue a list in columns that have no heading.
     after = [column for column in free if column.index > best.index]
     return (best, *more) if any(column.heading for column in after) else (best, *more, *after)
+
+
+def unheaded_names(free: list[Column]) -> Columns:
+    """The columns that could hold names, though no heading says so."""
+    worded = (each for each in free if not each.holds_codes and each.has_words and not each.share(is_picture))
+    return tuple(each for each in worded if headings.may_name_a_label(each.heading))
 
 
 def _adds_to(best: Column, other: Column, is_numbered_alike: bool) -> bool:

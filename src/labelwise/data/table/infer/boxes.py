@@ -1,0 +1,16 @@
+"""Tables with a row for each box or point, whose `y` is no label."""
+
+from labelwise.data.table import headings
+from labelwise.data.table.sheet import Column
+from labelwise.data.table.text import words
+
+
+def less_boxes(free: list[Column]) -> list[Column]:
+    """Without the columns that place and describe a box, if there are such."""
+    numeric = {words(each.heading): each for each in free if not (each.has_words or each.holds_codes)}
+    places = [name for name in numeric if headings.names_place(name) and (name != "y" or "x" in numeric)]
+    if len(places) < 2 and not any("box" in name for name in places):
+        return free
+    boxes = {numeric[name] for name in places}
+    boxes.update(each for each in free if headings.names_box(each.heading) and not each.has_words)
+    return [column for column in free if column not in boxes]

@@ -1,0 +1,68 @@
+"""Tables that can be read in two ways. A reading wins clearly, or with a warning, or the user must choose."""
+
+from itertools import compress
+
+from labelwise.data.table import headings
+from labelwise.data.table.infer.lists import has_lists, settle_lists
+from labelwise.data.table.infer.names import Sign, sign_of, unheaded_names
+from labelwise.data.table.lists import split_names
+from labelwise.data.table.messages import Remarks, counted, override
+from labelwise.data.table.options import Options
+from labelwise.data.table.rows import Rows
+from labelwise.data.table.sheet import Column, Columns, Sheet
+from labelwise.data.table.text import Code, code_of, words
+from labelwise.errors import LabelwiseError, listed
+
+_FEWEST_ROWS = 8  # In fewer, a label's column may well not vary
+
+
+def refuse_rival_words(sheet: Sheet, names: Column, free: list[Column]) -> None:
+    """`y` and `level` may head the classes' numbers, or a place and a grade."""
+    rivals = [each for each in unheaded_names(free) if len(each.distinct) < len(each.cells) / 2]
+    if rivals and words(names.heading) in ("y", "level") and names.share(str.isdigit) > 0.5:
+        raise LabelwiseError(
+            f"{sheet.path}: the labels may be the numbers in {names}, or the words in {rivals[0]}. "
+            f"Pass {override('labels', names.name)} or {override('labels', rivals[0].name)}."
+        )
+
+
+def are_flags_meant(rows: Rows, names: Columns, flags: Columns, options: Options) -> bool:
+    """For a table that has both a column of names and columns of 1s and 0s."""
+    sheet, column, sign = rows.sheet, names[0], sign_of(names[0])
+    take, leave = override("labels", column.name), override("ignore", column.name)
+    text = f" {' '.join(map(words, column.sample))} "
+    if sum(f" {words(flag.name)} " in text for flag in flags) >= min(len(flags), len(set(column.sample))) / 2:
+        if differing := _differing_rows(names, flags):  # The same labels, written twice
+            where = f"in {counted(len(differing), 'row')}, first in {sheet.place(differing[0])}"
+            found = f"The column {column} and the columns {listed(flags)} disagree {where}."
+            sheet.remarks.warn(f"{found} The columns are read. Or pass {take}.")
+        return True
+    is_telling = len(sheet.body) >= _FEWEST_ROWS and not options.earlier_rules
+    if is_telling and not (flags := tuple(flag for flag in flags if len(flag.distinct) > 1)):
+        return False
+    # How many columns of 1s and 0s can be mere facts, such as `is_blurry`, beside these names.
+    is_plain = sign == Sign.PLURAL or has_lists(column) or words(column.heading) == "label"
+    are_facts, others = len(flags) <= (3 if is_plain else int(sign > Sign.HINT)), listed(flags)
+    has_row_a_name = rows.images_repeat and (sign > Sign.HINT or (is_telling and rows.differ_in(column)))
+    is_even = is_telling and len(flags) == 1 and column.has_words and not headings.names_labels(others)
+    if not are_facts and (sign == Sign.PLURAL or (is_even and not has_row_a_name)):
+        raise LabelwiseError(
+            f"{sheet.path} has labels both in {column} and in columns of 1s and 0s ({others}). "
+            f"Pass {take} for the first, or {leave} for the second."
+        )
+    if are_facts or has_row_a_name or not sign:
+        sheet.remarks.warn(f"Labels are read from {column}, not from {others}. For those, pass {leave}.")
+        return False
+    sheet.remarks.warn(f"Labels are read from {others}, not from {column}. For that, pass {take}.")
+    return True
+
+
+def _differing_rows(names: Columns, flags: Columns) -> list[int]:
+    lists = settle_lists(names, Options(), Remarks(), False, [flag.name for flag in flags])
+    said = {cell: set(map(words, split_names(cell, lists))) for column in names for cell in column.distinct}
+    ticked: list[set[str]] = [set() for _ in names[0].cells]
+    for flag in flags:
+        for labels in compress(ticked, (code_of(cell) is Code.YES for cell in flag.cells)):
+            labels.add(words(flag.name))
+    named = ({name for column in names for name in said[column.cells[row]]} for row in range(len(ticked)))
+    return [row for row, labels in enumerate(named) if labels != ticked[row]]
