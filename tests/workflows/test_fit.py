@@ -50,7 +50,7 @@ def test_features_alone_recover_the_true_probability_and_flag_strangers():
     assert result.is_ood.mean() < 0.005
     assert 0.02 < model.predict(features, false_alarm_rate=0.05).is_ood.mean() < 0.08
     assert 0.24 < model.predict(features, false_alarm_rate=0.3).is_ood.mean() < 0.36
-    assert model.predict(features - 2).is_ood.mean() > 0.95
+    assert model.predict(features - 2, false_alarm_rate=0.05).is_ood.mean() > 0.95
 
 
 def test_given_logits_are_kept_and_recalibrated_on_the_marked_images():

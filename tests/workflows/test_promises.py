@@ -64,7 +64,7 @@ def test_the_column_follows_the_runs_thresholds(digits_run, images, capsys, suff
     assert all(case.any() for case in cases)
     assert rows.decision.tolist() == np.select(cases, ["ask", "yes", "no"], "ask").tolist()
     settled = (rows.decision != "ask").groupby(rows.image).all().sum()
-    assert f"Images that need no look: {settled} " in capsys.readouterr().out
+    assert f"Images with nothing to ask: {settled} " in capsys.readouterr().out
 
     result = labelwise.load(digits_run).predict("images", 0.2, precision=0.8, recall=0.9, per_label=False)
     assert result.decision.ravel().tolist() == result.to_frame().decision.tolist() == rows.decision.tolist()

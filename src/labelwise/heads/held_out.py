@@ -37,9 +37,10 @@ class HeldOut:
         if are_pictures:
             is_unseen &= ~(pictures := val.pictures).copies_of(train.pictures)
             groups = joined(groups.tolist(), numbered([pictures]).tolist())
-        arrays = map(torch.from_numpy, (val.calibrated, val.targets, val.familiarity, groups))
+        arrays = val.calibrated, val.targets, val.familiarity, groups
+        calibrated, targets, familiarity, units = map(torch.from_numpy, arrays)
         untaught = Untaught.among(torch.from_numpy(train.targets)).mask
-        return cls(*arrays, untaught=untaught).take(torch.from_numpy(is_unseen))
+        return cls(calibrated, targets, familiarity, units, untaught).take(torch.from_numpy(is_unseen))
 
     @classmethod
     def none(cls, untaught: Tensor) -> Self:

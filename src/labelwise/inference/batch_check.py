@@ -57,9 +57,9 @@ def drifts(counts: Counts, usual: dict[str, NDArray[np.int64]], group_size: floa
     """
     from scipy.stats import hypergeom  # It is slow to import, and only a promise needs it.
 
-    before = sum(usual.values(), np.int64(0))
+    before = np.sum([*usual.values()], 0)
     found = {answer: np.array([counts[f"{answer} {k}"] for k in range(len(before))]) for answer in usual}
-    now, risk = sum(found.values(), np.int64(0)), _FALSE_DRIFTS / (2 * len(_FAR) * len(before))
+    now, risk = np.sum([*found.values()], 0), _FALSE_DRIFTS / (2 * len(_FAR) * len(before))
     for answer, far in _FAR.items():
         cells = np.stack([found[answer], now - found[answer], usual[answer], before - usual[answer]])
         hits, misses, usual_hits, usual_misses = groups = np.rint(cells / group_size).astype(np.int64)

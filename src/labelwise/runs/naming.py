@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from labelwise.config import FALSE_ALARM_RATE, flat
+from labelwise.config import flat
 
 PATH_KEYS = (
     "data.root",
@@ -20,7 +20,6 @@ PATH_KEYS = (
 )
 EVALUATION_KEYS = ("estimator", "false_alarm_rate", "ood")
 
-_RATE_IN_NAMES = 0.05  # Stands for the default, as it does in the names of stored runs
 _DECIDING = ("seed", "data", "backbone", "head", "loss", "recipe", "trainer", "callbacks")
 _INCIDENTAL = re.compile(
     r"(data\.download|callbacks\.rate_monitor|trainer\.(accelerator|devices|num_nodes|workers|checkpoint_seconds"
@@ -44,8 +43,6 @@ def training_settings(config: Mapping[str, Any]) -> dict[str, Any]:
 def run_name(config: Mapping[str, Any]) -> str:
     """Readable words and a hash, so that the same command finds its run again."""
     settings = training_settings(config) | {key: config[key] for key in EVALUATION_KEYS}
-    if settings["false_alarm_rate"] == FALSE_ALARM_RATE:
-        settings["false_alarm_rate"] = _RATE_IN_NAMES
     digest = hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()[:8]
     words = [config[group]["name"] for group in ("data", "backbone", "loss", "recipe")]
     return re.sub(r"[^\w.-]+", "_", "-".join(map(str, [*words, f"seed{config['seed']}", digest])))

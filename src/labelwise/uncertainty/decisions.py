@@ -75,7 +75,8 @@ class Walk:
             return here
         # With few cells, whole steps are far safer than was asked (Hutson 1999).
         part = (promises[last] - level) / -promises[ends].diff()
-        between = torch.lerp(*self.thresholds[ends].double().logit(), part[0]).sigmoid()
+        low, high = self.thresholds[ends].double().logit()
+        between = low.lerp(high, part[0]).sigmoid()
         return max(here, float(between.nan_to_num())) if self.thresholds[last + 1] < 1 else here
 
     def growth(self, level: float) -> float | None:

@@ -186,5 +186,5 @@ def _work_left(counts: Counter[str]) -> str:
     answers = ", ".join(f"{counts[answer]:,} {answer}" for answer in ANSWERS.values())
     return (
         f"Decisions: {answers} ({counts['ask'] / cells:.1%}). "
-        f"Images that need no look: {counts['settled']:,} ({counts['settled'] / counts['images']:.0%})."
+        f"Images with nothing to ask: {counts['settled']:,} ({counts['settled'] / counts['images']:.0%})."
     )
