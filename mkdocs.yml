@@ -39,4 +39,4 @@ nav:
   - How to: [tag.md, label.md, decisions.md, predict.md, audit.md, convert.md, review.md, compare.md, serving.md, experiments.md, extending.md]
   - Reference:
       [tables.md, exports.md, data.md, images.md, splits.md, training.md, runs.md, report.md, app.md, api.md, architecture.md]
-  - Method: [method.md, names.md, uncertainty.md, calibration.md, ood.md, data-checks.md, results.md, performance.md]
+  - Method: [method.md, names.md, uncertainty.md, calibration.md, audit-details.md, ood.md, data-checks.md, results.md, performance.md]

@@ -82,7 +82,7 @@ def real(path: Path, images: int) -> Iterator[Case]:
     pictures = [
         open_image(val.manifest.path(row)).filter(ImageFilter.GaussianBlur(BLUR_RADIUS)) for row in rows
     ]
-    result = labelwise.load(path).predict(pictures, 0, precision=0.9, recall=0.9)
+    result = labelwise.load(path).predict(pictures, 0, precision=0.9, recall=0.9, per_label=False)
     guessed = np.where(result.columns["predicted"], YES, NO)
     yield (blurred := Case(f"{path.name}, blurred", val.targets[rows] == 1, result.probability, guessed))
     yield blurred.repeated()

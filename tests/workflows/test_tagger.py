@@ -16,11 +16,13 @@ from sklearn.metrics import average_precision_score
 import labelwise
 from labelwise import console
 from labelwise.cli.main import main
+from labelwise.heads import fitting
 from labelwise.model.tiny import TinyNet
 from labelwise.review.judge import Judge
 from labelwise.runs.folder import RunFolder
 from labelwise.runs.models import load_posthoc
 from labelwise.runtime.devices import Runtime
+from labelwise.uncertainty.folds import fold_numbers
 
 LABELS = ("red", "gr/een", "blue")
 SIDE, CELLS = 48, 6  # The tiny network's map has a place for each 8 pixels
@@ -260,3 +262,11 @@ def test_every_labelled_image_counts_toward_a_promise_also_after_evaluating_agai
 def test_a_head_that_the_folds_would_not_repeat_keeps_to_its_validation_images(table, tmp_path, override):
     run = tagger(table, tmp_path, "trainer.max_epochs=1", override)
     assert len(load_posthoc(run).held_out) == len(RunFolder(run).predictions("val"))
+
+
+def test_a_training_image_is_judged_by_a_head_that_never_saw_its_group(table, tmp_path, monkeypatch):
+    frame, seen = pd.read_csv(table), []
+    frame.assign(patient=frame.index // 5).to_csv(grouped := tmp_path / "grouped.csv", index=False)
+    monkeypatch.setattr(fitting, "fold_numbers", lambda *given: seen.append(given[0]) or fold_numbers(*given))
+    tagger(grouped, tmp_path / "run", f"data.root={table.parent}", "trainer.max_epochs=1")
+    assert [set((units.bincount() % 5).tolist()) for units in seen] == [{0}]  # Near copies join patients.

@@ -53,6 +53,8 @@ from labelwise.uncertainty.losses import Loss
 from labelwise.uncertainty.spatial import SpatialHead
 from labelwise.uncertainty.untaught import Untaught
 
+_KNOWN_TO_FIT_HEAD = ("trainer.max_epochs", "trainer.precision")
+
 
 def check_training(settings: Settings) -> None:
     """Build what the settings name, so that a mistake is refused before a folder is touched."""
@@ -156,12 +158,22 @@ class Training:
         self._tables = {}  # Evaluation frees the training features when it is done with them.
         rest = {split: each for split, each in images.items() if split not in tables}
         at_hand = {split: head_pass(classifier, images[split], table) for split, table in tables.items()}
-        if tables and ranks.rank() == 0 and (folds := _promise_folds(self.settings)) and len(self.splits.val):
-            basis, seed = self.settings.familiarity_basis, self.plan.seed
-            at_hand["train"] = with_cross_fit(
-                at_hand["train"], tables["train"], self.spec, basis, folds, seed
-            )
+        if tables and len(self.splits.val) and ranks.rank() == 0:
+            at_hand["train"] = self._cross_fitted(at_hand["train"], tables["train"])
         return at_hand | predict_splits(classifier, rest, self.runtime, frozen=self.settings.recipe.frozen)
+
+    def _cross_fitted(self, train: Assessment, table: FeatureTable) -> Assessment:
+        if not (folds := self.settings.promise_folds):
+            return train
+        # Lightning may then make another head than `fit_head` does, as by stopping early.
+        keys = (key for key in training_settings(self.settings.plain()) if key not in _KNOWN_TO_FIT_HEAD)
+        if others := [key for key in keys if key.startswith(("trainer.", "callbacks."))]:
+            console.note(
+                f"With {others[0].removesuffix('._target_')}, promises rest on the validation images alone."
+            )
+            return train
+        train = train.with_columns(group_numbers=group_numbers(self.splits.train))
+        return with_cross_fit(train, table, self.spec, self.settings.familiarity_basis, folds, self.plan.seed)
 
     def _choose_recipe(self, table: FeatureTable, targets: Tensor, run: RunFolder) -> None:
         """Settle what `recipe.tuning` and `recipe.ridge=auto` leave open, and tell all that was chosen."""
@@ -214,14 +226,6 @@ class Training:
             console.note(f"Keeping epoch {state['epoch'] + 1}, which had the best {best.monitor}.")
         learner.cpu().eval()
         return history.rows
-
-
-def _promise_folds(settings: Settings) -> int:
-    """None where Lightning may make another head than `fit_head` does, as by stopping early."""
-    deciding = {
-        key for key in training_settings(settings.plain()) if key.startswith(("trainer.", "callbacks."))
-    }
-    return settings.promise_folds if deciding <= {"trainer.max_epochs", "trainer.precision"} else 0
 
 
 def _tell_of_loss(settings: Settings) -> None:
