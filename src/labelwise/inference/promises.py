@@ -16,7 +16,6 @@ from labelwise.inference.verdicts import ACCEPT, WITHDRAWN, Verdict, verdict_lin
 from labelwise.model.assessment import Assessment
 from labelwise.uncertainty import decisions
 from labelwise.uncertainty.decisions import ANSWERS, WALKS, Walk
-from labelwise.uncertainty.label_walks import LabelWalks
 
 
 @dataclass(frozen=True)
@@ -82,47 +81,57 @@ class Promise:
         return cls(_checked_share("precision", precision), _checked_share("recall", recall), per_label)
 
     def granted(self, held_out: HeldOut, labels: Sequence[str], false_alarm_rate: float) -> Grant:
-        covered = held_out.covered.nonzero()[:, 0].tolist()
-        nothing = dict.fromkeys(range(len(labels)), held_out.walk("recall", false_alarm_rate, []))
-        walks: dict[str, dict[int, Walk]] = {name: dict(nothing) for name in WALKS}
-        scopes, shortfalls, verdicts = {}, [], {}
-        for name, level in {"precision": self.precision, "recall": self.recall}.items():
-            if level is None:
-                continue
-            alone = held_out.label_walks(name, false_alarm_rate, level) if self.per_label else None
-            each, together = self._sharing(name, covered, alone)
-            if alone:
-                walks[name] |= alone.own
-                verdicts = verdicts or {
-                    label: Verdict.of(column, alone) for column, label in enumerate(labels)
-                }
-            if together is not None:
-                shared = held_out.walk(name, false_alarm_rate, together)
-                walks[name] |= dict.fromkeys(together, shared)
-                if shared.best < level:
-                    flawless = held_out.walk("recall", false_alarm_rate, together)
-                    others = [labels[column] for column in together] if each else []
-                    shortfalls.append(Shortfall(name, level, others, shared, flawless, held_out))
-                    together = []
-            named = ([labels[column] for column in columns] for columns in (each, together or []))
-            scopes[name] = Scope(name, level, self.per_label, *named)
+        levels = {"precision": self.precision, "recall": self.recall}
+        asked = {
+            name: _Part.of(name, level, self.per_label, held_out, labels, false_alarm_rate)
+            for name, level in levels.items()
+            if level
+        }
+        no_walk = held_out.walk("recall", false_alarm_rate, [])
+
+        def walk(name: str, column: int) -> Walk:
+            return asked[name].walks.get(column, no_walk) if name in asked else no_walk
+
         found = [
-            decisions.thresholds(of_yes, self.precision, of_no, self.recall)
-            for of_yes, of_no in zip(walks["precision"].values(), walks["recall"].values(), strict=True)
+            decisions.thresholds(walk("precision", k), self.precision, walk("recall", k), self.recall)
+            for k in range(len(labels))
         ]
         yes, no = torch.tensor(found).T.contiguous()
-        return Grant(yes, no, scopes, verdicts, shortfalls)
+        scopes = {name: part.scope for name, part in asked.items()}
+        verdicts = next((part.verdicts for part in asked.values()), {})
+        return Grant(yes, no, scopes, verdicts, [it.shortfall for it in asked.values() if it.shortfall])
 
-    @staticmethod
-    def _sharing(
-        name: str, covered: list[int], alone: LabelWalks | None
-    ) -> tuple[list[int], list[int] | None]:
-        """The labels with a bound of their own, and those that share one, if any do."""
-        if alone is None:
-            return [], covered
-        rare = [column for column in covered if column not in alone.own]
+
+@dataclass(frozen=True)
+class _Part:
+    """A grant's precision, or its recall."""
+
+    walks: dict[int, Walk]  # By column
+    scope: Scope
+    verdicts: dict[str, Verdict]
+    shortfall: Shortfall | None = None
+
+    @classmethod
+    def of(
+        cls, name: str, level: float, per_label: bool, held_out: HeldOut, labels: Sequence[str], rate: float
+    ) -> Self:
+        own: dict[int, Walk] = {}
+        verdicts: dict[str, Verdict] = {}
+        if per_label:
+            alone = held_out.label_walks(name, rate, level)
+            own, verdicts = alone.own, {label: Verdict.of(k, alone) for k, label in enumerate(labels)}
+        scope = Scope(name, level, per_label, each=[labels[k] for k in own], together=[])
+        others = [k for k in held_out.covered.nonzero()[:, 0].tolist() if k not in own]
         # A shared precision would have a label say yes on the strength of the others.
-        return list(alone.own), rare if name == "recall" and (rare or not covered) else None
+        if (per_label and name == "precision") or (own and not others):
+            return cls(own, scope, verdicts)
+        shared, names = held_out.walk(name, rate, others), [labels[k] for k in others]
+        if shared.best >= level:
+            return cls(own | dict.fromkeys(others, shared), replace(scope, together=names), verdicts)
+        flawless = held_out.walk("recall", rate, others)
+        return cls(
+            own, scope, verdicts, Shortfall(name, level, names if own else [], shared, flawless, held_out)
+        )
 
 
 def _checked_share(name: str, share: object) -> float | None:
