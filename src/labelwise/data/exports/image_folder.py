@@ -22,6 +22,7 @@ from labelwise.data.table.schema import ColumnPerLabel, NameLists, Schema
 from labelwise.data.table.sheet import Column, Sheet
 from labelwise.data.table.vocabulary import require_size
 
+_as_json = json.JSONEncoder(ensure_ascii=False, default=str).encode
 _NULL = " "  # A blank to the guesses, and then told from an empty text
 
 
@@ -98,7 +99,7 @@ def _text(value: Any, is_of_objects: bool) -> str:
         return ""
     if is_of_objects:
         value = list(dict.fromkeys(str(each) for each in value if each is not None))
-    return json.dumps(value, ensure_ascii=False, default=str)
+    return _as_json(value)
 
 
 def _for_columns(source: Source, keys: list[str], image: str) -> Options:

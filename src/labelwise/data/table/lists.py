@@ -3,9 +3,10 @@
 import json
 import re
 from contextlib import suppress
+from functools import lru_cache
 
 from labelwise.data.table.schema import NameLists
-from labelwise.data.table.text import Code, clean, code_of, folded, label_name, number
+from labelwise.data.table.text import clean, folded, is_blank, label_name, number
 
 BRACKETED = re.compile(r"\[.*\]|\{.*\}|\(\s*(['\"\d].*)?\)|set\(\)", re.DOTALL)
 _ITEM = re.compile(r"""(?:u|np\.str_\()?(?:'((?:[^'\\]|\\.)*)'|"((?:[^"\\]|\\.)*)")\)?|([^,\s][^,]*)""")
@@ -17,7 +18,7 @@ def split_names(cell: str, layout: NameLists) -> list[str]:
     text = clean(cell)
     if layout.brackets and BRACKETED.fullmatch(text):
         parts = bracketed_names(text)
-    elif layout.brackets and code_of(text) is Code.BLANK:
+    elif layout.brackets and is_blank(text):
         parts = []
     elif layout.separator == " ":
         parts = text.split()
@@ -25,8 +26,12 @@ def split_names(cell: str, layout: NameLists) -> list[str]:
         parts = re.split(rf"[{re.escape(layout.separator)}\n]", text)
     else:
         parts = [text]
-    names = (label_name(re.sub(r"""^\s*(['"])(.+)\1\s*$""", r"\2", part)) for part in parts)
-    return [name for name in names if name]
+    return list(filter(None, map(_unquoted, parts)))
+
+
+@lru_cache(maxsize=2**16)
+def _unquoted(name: str) -> str:
+    return label_name(re.sub(r"""^\s*(['"])(.+)\1\s*$""", r"\2", name))
 
 
 def is_put_off(cell: str) -> bool:
@@ -34,7 +39,7 @@ def is_put_off(cell: str) -> bool:
 
 
 def may_be_gap(name: str) -> bool:
-    return code_of(name) is Code.BLANK or is_put_off(name)
+    return is_blank(name) or is_put_off(name)
 
 
 def bracketed_names(text: str) -> list[str]:
@@ -51,7 +56,7 @@ def bracketed_names(text: str) -> list[str]:
 
 
 def unescaped(text: str) -> str:
-    with suppress(ValueError):
-        if "\\" in text:
+    if "\\" in text:
+        with suppress(ValueError):
             return str(json.loads('"' + re.sub(r'(?<!\\)"', r"\"", text.replace("\\'", "'")) + '"'))
     return text

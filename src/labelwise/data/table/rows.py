@@ -13,7 +13,7 @@ from labelwise.data.table.messages import override
 from labelwise.data.table.schema import ColumnPerLabel, RowPerLabel, Schema
 from labelwise.data.table.sheet import Column, Sheet, blank_rows
 from labelwise.data.table.spread import mask_marks
-from labelwise.data.table.text import LONGEST_PATH, Code, as_id, clean, code_of, folded, without_query
+from labelwise.data.table.text import LONGEST_PATH, Code, as_id, clean, folded, is_blank, without_query
 from labelwise.data.ties import Numbers, firsts, joined, numbered
 from labelwise.errors import LabelwiseError
 
@@ -26,6 +26,9 @@ class Rows:
     schema: Schema
     image: Column
     names: list[str]
+    splits: list[str] | None  # Blank for a cell that names none
+    image_of: Numbers
+    first: Numbers  # Each image's first row
 
     @classmethod
     def of(cls, sheet: Sheet, schema: Schema) -> Self:
@@ -37,25 +40,12 @@ class Rows:
             names = list(map(without_query, names))
         for folder in reversed(sheet.named(schema.folders)):
             names = list(map(_beneath, folder.paths, names))
-        return cls(sheet, schema, image, names)
-
-    @cached_property
-    def splits(self) -> list[str] | None:
-        """Blank for a cell that names none."""
-        if not self.schema.split:
-            return None
-        column = self.sheet[self.schema.split]
-        split_of = {cell: self.schema.splits.get(clean(cell), "") for cell in column.distinct}
-        return [split_of[cell] for cell in column.cells]
-
-    @cached_property
-    def image_of(self) -> Numbers:
-        return numbered(list(zip(self.names, self.splits, strict=True)) if self.splits else self.names)[1]
-
-    @cached_property
-    def first(self) -> Numbers:
-        """Each image's first row."""
-        return firsts(self.image_of)
+        splits = None
+        if schema.split:
+            split_of = {cell: schema.splits.get(clean(cell), "") for cell in sheet[schema.split].distinct}
+            splits = [split_of[cell] for cell in sheet[schema.split].cells]
+        image_of = numbered(list(zip(names, splits, strict=True)) if splits else names)[1]
+        return cls(sheet, schema, image, names, splits, image_of, firsts(image_of))
 
     @cached_property
     def opinion_of(self) -> Numbers:
@@ -156,7 +146,7 @@ def _one_image_a_row(sheet: Sheet, schema: Schema) -> tuple[Sheet, Column]:
         return sheet, first
     positions, names = [], []
     for position, cells in enumerate(zip(*(column.cells for column in columns), strict=True)):
-        filled = [cell for cell in cells if code_of(cell) is not Code.BLANK] or [""]
+        filled = [cell for cell in cells if not is_blank(cell)] or [""]
         positions += [position] * len(filled)
         names += filled
     return sheet.take(positions), Column(first.index, ", ".join(schema.images), tuple(names))

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import zip_longest
+from itertools import filterfalse, zip_longest
 from pathlib import Path
 from typing import Self
 
@@ -20,6 +20,7 @@ from labelwise.data.table.text import (
     clean,
     code_of,
     folded,
+    is_blank,
     is_picture,
     is_soft,
     label_name,
@@ -28,6 +29,7 @@ from labelwise.data.table.text import (
 from labelwise.errors import LabelwiseError, listed
 
 _SAMPLE_ROWS = 300
+_LETTER = re.compile(r"[^\W\d_]")
 _CUT_LIST = re.compile(r"\w*[\[(][^\])]*[\])]+")  # One pair of brackets, over however many cells
 _FOOTER = re.compile(r"(grand )?(totals?|sum|summe|count|mean|average)|end( of \w+)?")
 
@@ -53,7 +55,7 @@ class Column:
     @cached_property
     def filled(self) -> frozenset[str]:
         """The distinct cells that are no blanks."""
-        return frozenset(cell for cell in self.distinct if code_of(cell) is not Code.BLANK)
+        return frozenset(filterfalse(is_blank, self.distinct))
 
     @cached_property
     def paths(self) -> list[str]:
@@ -91,9 +93,8 @@ class Column:
 
     @cached_property
     def has_words(self) -> bool:
-        return self.share(lambda cell: code_of(cell) is not Code.BLANK and re.search(r"[^\W\d_]", cell)) > (
-            self.share(lambda cell: code_of(cell) is not Code.BLANK) / 2
-        )
+        filled = list(filterfalse(is_blank, self.sample))
+        return 2 * sum(map(bool, map(_LETTER.search, filled))) > len(filled)
 
     @property
     def holds_shares(self) -> bool:

@@ -145,3 +145,7 @@ def code_of(cell: str) -> Code | None:
         return _WORDS[text]
     value = number(text.removeprefix("'"))
     return None if value is None else _NUMBERS.get(value)
+
+
+def is_blank(cell: str) -> bool:
+    return _WORDS.get(clean(cell).casefold()) is Code.BLANK

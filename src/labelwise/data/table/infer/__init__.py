@@ -50,7 +50,7 @@ def infer_images(sheet: Sheet, options: Options, root: Path | None = None) -> Sc
     masks = tuple(column.name for column in sheet.columns if holds_masks(column))
     images = find_image_columns(sheet, options, root, besides=sheet.named(masks))
     schema = Schema(tuple(map(str, images)), masks=masks, drops_query=has_queries(images, options))
-    if len(images) == 1 and (key := find_key(Rows.of(sheet, schema), root, options.separator != "none")):
+    if len(images) == 1 and (key := find_key(sheet, images[0], masks, root, options.separator != "none")):
         return replace(schema, layout=key)
     if options.earlier_rules:
         return schema

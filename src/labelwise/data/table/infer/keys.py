@@ -2,13 +2,14 @@
 
 import re
 from collections import Counter
+from collections.abc import Collection
 from pathlib import Path
 
 from labelwise.data.images import image_names
 from labelwise.data.table import headings
-from labelwise.data.table.rows import Rows, key_parts
+from labelwise.data.table.rows import key_parts
 from labelwise.data.table.schema import RowPerLabel
-from labelwise.data.table.sheet import Column
+from labelwise.data.table.sheet import Column, Sheet
 from labelwise.data.table.text import PICTURE_SUFFIX, clean, is_picture, stem
 
 _AFTER_SUFFIX = rf"(.+?{PICTURE_SUFFIX})([-_:|# ])(.+)"
@@ -17,13 +18,17 @@ _AT_UNDERSCORE = [rf"((?:[^_]*_){{{count}}}[^_]+)(_)(.+)" for count in (0, 1, 2,
 _LABEL_AT_END = re.compile(r"(?i).+_(?!(\d+|left|right|front|back|l|r)$)[^_]+")  # Not a view, as in `7_left`
 
 
-def find_key(rows: Rows, root: Path | None, may_guess: bool) -> RowPerLabel | None:
+def find_key(
+    sheet: Sheet, column: Column, masks: Collection[str], root: Path | None, may_guess: bool
+) -> RowPerLabel | None:
     """The layout, if the image column holds keys. The name of a file beneath `root` is no key."""
-    if (column := rows.image).share(is_picture) > 0.5:
+    if column.share(is_picture) > 0.5:
         return None
     has_suffix = column.share(re.compile(_AFTER_SUFFIX).fullmatch) > 0.5
-    others = [other for other in rows.sheet.columns if other is not column and other.nearly_codes]
-    answers = (each for each in others if each.name in rows.schema.masks or _names_answers(each.heading))
+    others = [
+        each for each in sheet.columns if each is not column and (each.name in masks or each.nearly_codes)
+    ]
+    answers = (each for each in others if each.name in masks or _names_answers(each.heading))
     value = next(answers, others[0] if has_suffix and len(others) == 1 else None)
     if value and has_suffix:
         return RowPerLabel(column.name, value.name, _AFTER_SUFFIX)
@@ -34,7 +39,7 @@ def find_key(rows: Rows, root: Path | None, may_guess: bool) -> RowPerLabel | No
     if not key or not set(map(clean, column.distinct)).isdisjoint(map(stem, files)):
         return None
     image, label = key_parts(column, key)
-    rows.sheet.remarks.warn(
+    sheet.remarks.warn(
         f"{column.sample[0]!r} in {column} is read as the image {image.sample[0]} and the label "
         f"{label.sample[0]}. If all of it names the image, pass data.separator=none."
     )
