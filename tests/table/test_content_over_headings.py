@@ -37,7 +37,7 @@ def test_y_holds_the_labels_where_nothing_else_could_and_stops_the_reading_where
     assert read("image,y\na.jpg,2\nb.jpg,0\n").manifest.labels == ("0", "2")
     assert read("image,x1,x2,y\na.jpg,5,7,2\nb.jpg,8,9,0\n").manifest.labels == ("0", "2")
     text = "image,y,defect\n" + "".join(f"{n}.jpg,{n % 3 + 2},{name}\n" for n, (_, name) in enumerate(BOXES))
-    with pytest.raises(LabelwiseError, match=r"numbers in y, or the words in defect.*data\.labels=defect"):
+    with pytest.raises(LabelwiseError, match=r"in y, by its heading, or in defect.*data\.labels=defect"):
         read(text)
     assert read(text, labels="defect").manifest.labels == ("loose bolt", "moss", "rust")
 
@@ -244,3 +244,42 @@ def test_names_under_a_weak_heading_beside_one_column_of_flags(read):
         read(table("night", 10))
     assert read(table("night", 5)).manifest.labels == ("elk", "fox", "hare")
     assert read(table("target", 10)).manifest.labels == ("target",)
+
+
+@pytest.mark.parametrize(
+    ("heading", "cell", "warned"),
+    [("label", "box{n}", True), ("y", "{n}.5", True), ("class_id", "{k}", False)],
+)
+def test_a_heading_gives_way_where_its_cells_name_no_labels(read, heading, cell, warned):
+    cells = (cell.format(n=n, k=len(name) + (name == "moss")) for n, (_, name) in enumerate(BOXES * 2))
+    rows = "".join(f"{image},{own},{name}\n" for (image, name), own in zip(BOXES * 2, cells, strict=True))
+    table = read(f"image,{heading},defect\n{rows}")
+    assert (said(table.manifest), f"not from {heading}" in warnings(table)) == (FOUND, warned)
+
+
+def test_a_colour_is_no_label_beside_keywords_in_either_table(read, write):
+    rows = "".join(
+        f'{n}.jpg,{("Red", "Green", "")[n % 3]},"{("cat", "cat, dog")[n % 2]}"\n' for n in range(9)
+    )
+    like = read(f"File,Label,Keywords\n{rows}")
+    val = read_label_table(write("File,Label,Keywords\nv.jpg,Red,dog\n", "val.csv"), like=like)
+    assert (like.manifest.labels, val.manifest.labels) == (("cat", "dog"), ("dog",))
+
+
+def test_a_small_further_table_has_the_paths_of_the_first(read, write):
+    like = read(
+        'image,tags\na.jpg,"Cats|jaguar, Cats|lynx"\nb.jpg,Cars|jaguar\nc.jpg,"Cats|lion, Cars|van"\n'
+    )
+    val = read_label_table(write("image,tags\nv.jpg,Cats|jaguar\n", "val.csv"), like=like)
+    assert said(val.in_labels(like.manifest.labels)) == {"v.jpg": {"Cats|jaguar"}}
+
+
+def test_several_columns_together_show_that_unusual_words_are_grades(read):
+    table = read("image,riss,rost\na.jpg,nein,leicht\nb.jpg,stark,nein\nc.jpg,leicht,stark\n")
+    assert table.manifest.targets.tolist() == [[0, 1], [1, 0], [1, 1]]
+    assert "leicht, stark make present" in warnings(table)
+    assert read("image,rust,moss\na.jpg,mild,\nb.jpg,,severe\n").manifest.targets.tolist() == [[1, 0], [0, 1]]
+    with pytest.raises(LabelwiseError, match="cannot tell which of defect1, defect2"):
+        read("image,defect1,defect2\na.jpg,rust,none\nb.jpg,none,moss\n")
+    with pytest.raises(LabelwiseError, match="cannot tell which of cat, dog"):
+        read("image,cat,dog\na.jpg,0,O\nb.jpg,l,1\nc.jpg,O,0\nd.jpg,1,l\n")

@@ -19,7 +19,7 @@ from labelwise.data.images import visible_entries
 from labelwise.data.label_files.named_groups import group_keys
 from labelwise.data.manifest import Manifest
 from labelwise.data.table.label_file import LabelFile
-from labelwise.data.table.matching import match_labels, unmatched
+from labelwise.data.table.matching import unmatched
 from labelwise.data.table.unpacking import unpacked
 from labelwise.data.table.vocabulary import require_size
 from labelwise.errors import LabelwiseError, listed
@@ -74,8 +74,7 @@ def joined(source: Source, parts: Sequence[LabelFile], subsets: Sequence[str]) -
     """One manifest of the files' images, with the labels of them all."""
     labels: tuple[str, ...] = ()
     for part in parts:
-        own = part.manifest.labels
-        labels += tuple(unmatched(own, match_labels(labels, own).values()))
+        labels += tuple(unmatched(part.manifest.labels, part.matches(labels).values()))
     require_size(source.path, len(labels), sum(len(part.manifest) for part in parts))
     images, places, splits = [], [], []
     for part, subset in zip(parts, subsets, strict=True):
@@ -89,7 +88,8 @@ def joined(source: Source, parts: Sequence[LabelFile], subsets: Sequence[str]) -
         else:
             splits += [subset] * len(names) if subset else folder_subsets(names)
     targets = np.concatenate([part.targets_for(labels) for part in parts])
-    manifest = Manifest.of(source.root, images, labels, targets)
+    paths = dict.fromkeys(path for part in parts for path in part.manifest.keyword_paths)
+    manifest = replace(Manifest.of(source.root, images, labels, targets), keyword_paths=tuple(paths))
     if any(part.manifest.origins is not None for part in parts):
         origins = [part.in_labels(labels).all_origins() for part in parts]
         manifest = replace(manifest, origins=np.concatenate(origins))

@@ -20,7 +20,7 @@ from labelwise.data.leaks import Leaks, is_overrun, overrun
 from labelwise.data.manifest import UNKNOWN, Manifest, Splits
 from labelwise.data.matrix import Tally, present_cells, unknown_by_image
 from labelwise.data.table.label_file import LabelFile
-from labelwise.data.table.matching import match_labels, unmatched
+from labelwise.data.table.matching import unmatched
 from labelwise.data.table.messages import Remarks, counted
 from labelwise.data.ties import joined, repeats
 from labelwise.data.validation_split import NONE_HELD_OUT, is_worth_splitting, lasting_names, validation_rows
@@ -264,7 +264,7 @@ def _files(manifest: Manifest) -> dict[str, str]:
 
 def _with_labels_of(first: LabelFile, table: LabelFile, remarks: Remarks, is_whole: bool = True) -> Manifest:
     labels, own, path = first.manifest.labels, table.manifest.labels, table.path
-    found = match_labels(labels, own)
+    found = table.matches(labels)
     if own and not found:
         raise LabelwiseError(
             f"{path} has none of the labels of {first.path}: it has {listed(own)}, "

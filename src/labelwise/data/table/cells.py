@@ -1,6 +1,5 @@
 """The matrix of targets, from the columns that a schema names."""
 
-import re
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -32,7 +31,6 @@ from labelwise.errors import LabelwiseError
 Codes = NDArray[np.int8]
 
 _CODES = {"present": Code.YES, "absent": Code.NO, "unknown": Code.UNSURE, "blank": Code.BLANK}
-_SOFT_NAME = re.compile(r"(.*[:=(] ?)?0?\.\d*[1-9]\d*\)?")  # `0.7`, `cat:0.7`
 
 
 @dataclass(frozen=True, eq=False)
@@ -151,9 +149,6 @@ class _Reader:
         if mark := layout.levels.get(column.name):
             for cell, paths in names.items():
                 names[cell] = [LEVEL.join(filter(None, map(label_name, path.split(mark)))) for path in paths]
-        soft = {cell for cell in names if "." in cell and any(map(_SOFT_NAME.fullmatch, names[cell]))}
-        if soft and not self.options.earlier_rules:
-            raise soft_label(self.sheet, column, min(map(column.cells.index, sorted(soft)[:100])))
         return [list(filter(None, names[cell])) if mark else names[cell] for cell in column.cells]
 
     def _codes(self, column: Column) -> Codes:

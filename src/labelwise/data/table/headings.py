@@ -63,7 +63,8 @@ names_keywords = _test(
     r"|last keyword (xmp|iptc)|catalog sets)"
 )
 names_part = _test(
-    r"(primary|main|secondary|second|other|additional|extra) (label|tag|finding|species|keyword)s?"
+    r"(primary|main|secondary|additional|extra) (label|tag|finding|species|keyword)s?"
+    r"|other (label|tag|finding)s"
 )
 names_value = _test(r"value|confidence|conf|present|presence|is present|positive|answer|flag|status|truth")
 names_mask = _test(r"(\w+ )?(pixels|runs)|encoding|(\w+\s)?rle(\s\w+)?|masks?|segmentation|annotation")
@@ -72,22 +73,26 @@ names_score = _test(r"probability|prob|score|logit|confidence|prediction|pred|va
 
 names_measure = _test(
     r"(\w+\s)*(ratio|fraction|share|area|quality|brightness|contrast|sharpness|exposure|scale|threshold"
-    r"|agreement|confidence|conf|iou|loss)( score)?|score|prob(ability)?|pred(iction)?|p"
+    r"|lat(itude)?|lon(gitude)?|agreement|confidence|conf|iou|loss)( score)?"
+    r"|score|prob(ability)?|pred(iction)?|p"
 )
 _BOX = "((b box|box|bounding box|roi|crop|rect|point) )?"
 names_place = _test(
     rf"{_BOX}([xy]( (\d|min|max|cent(er|re)|c|pos|coord|px))?|(min|max|cent(er|re)|c|pos|pixel) [xy]"
-    r"|left|top|right|bottom|row|col(umn)?|lat(itude)?|lon(gitude)?)|b box|box(es)?|bounding box"
+    r"|left|top|right|bottom|row|col(umn)?)|b box|box(es)?|bounding box"
 )
 names_box = _test(
     rf"{_BOX}([whz]|width|height|radius|angle|rotation|area)|b box|box"
     r"|(is )?(occluded|truncated|difficult|crowd|group of|depiction|inside)"
 )
 
+names_detail = _test(r"severity|grade|priority|pose|view|shape( type)?|status")  # Of an object
+
 names_folder = _test(
     r"((root|sub|parent|rel|relative|image|file) )?(folder|dir|directory|path)( (name|path))?"
 )
 names_product = _test(r"(product|item|listing|article|handle|sku)( (id|no|number|name|handle))?")
+names_offer = _test(r"(variant )?price|vendor|brand")
 names_split = _test(r"(data |image )?(split|set|subset|partition|phase|usage|dataset|fold|stage)")
 names_split_flag = _test(r"is (train|training|val|valid|validation|test)")
 names_owner = _test(rf"({_OWNER})( (id|uid|no|number|instance uid))?")

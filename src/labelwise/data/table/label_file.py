@@ -6,9 +6,10 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from labelwise.data.keywords import paths_by_label
 from labelwise.data.manifest import UNKNOWN, Manifest
 from labelwise.data.matrix import all_absent, copy_cells, unknown_by_image
-from labelwise.data.table.matching import match_labels
+from labelwise.data.table.matching import Matches, match_labels
 from labelwise.data.table.messages import Remarks
 from labelwise.data.table.options import Options
 from labelwise.errors import LabelwiseError
@@ -39,10 +40,15 @@ class LabelFile:
         """Whether a label that the file never mentions is absent."""
         return True
 
+    def matches(self, labels: tuple[str, ...]) -> Matches:
+        """The file's label for each of these. Elsewhere a keyword may have a namesake, and go by its path."""
+        paths, wanted = paths_by_label(self.manifest.labels, self.manifest.keyword_paths), set(labels)
+        return match_labels(labels, [paths[k] if paths.get(k) in wanted else k for k in self.manifest.labels])
+
     def targets_for(self, labels: tuple[str, ...]) -> NDArray[np.int8]:
         """The targets for these labels, such as a model's, in their order."""
         own = self.manifest.targets
-        targets, matches = all_absent(len(own), len(labels)), match_labels(labels, self.manifest.labels)
+        targets, matches = all_absent(len(own), len(labels)), self.matches(labels)
         column_of = np.full(own.shape[1], -1)
         column_of[list(matches.values())] = list(matches)
         if not self.lists_every_positive:
@@ -53,8 +59,7 @@ class LabelFile:
 
     def in_labels(self, labels: tuple[str, ...]) -> Manifest:
         """The manifest with those targets."""
-        matches = match_labels(labels, self.manifest.labels)
-        return self.manifest.in_labels(labels, self.targets_for(labels), matches)
+        return self.manifest.in_labels(labels, self.targets_for(labels), self.matches(labels))
 
     def require_labels(self) -> None:
         if not self.manifest.labels:

@@ -88,10 +88,10 @@ def read_label_table(
     refuse_tags(sheet)
     if like and not all(map(sheet.find, options.image)):
         options = replace(options, image=tuple(filter(sheet.find, options.image)))
-    known = like.manifest.labels if like else ()
+    known, first = like.manifest.labels if like else (), None
     if isinstance(like, LabelTable):
-        known = tuple(like.codes.get(label, label) for label in known)
-    schema = infer(sheet, options, _root(sheet, options) if find_images else None, known, own_labels)
+        known, first = tuple(like.codes.get(label, label) for label in known), like.schema
+    schema = infer(sheet, options, _root(sheet, options) if find_images else None, known, first, own_labels)
     return read_by(sheet, schema, options, find_images=find_images, is_first=not like)
 
 

@@ -29,19 +29,26 @@ def infer(
     options: Options,
     root: Path | None = None,
     known: Collection[str] = (),
+    like: Schema | None = None,
     own_labels: Collection[str] | None = None,
 ) -> Schema:
-    """The files beneath `root` have a say too. `known` are the training table's labels."""
+    """The files beneath `root` have a say too.
+
+    A further table may be too small to tell much, so it follows the training table where it can: `known`
+    are that one's labels, and `like` is its schema. For `own_labels`, see `own_schema`.
+    """
     if schema := own_schema(sheet, options, own_labels):
         rows = Rows.of(sheet, replace(schema, drops_query=has_queries(sheet.named(schema.images), options)))
         return with_meanings(rows, options, says_no=bool(schema.own) or own_labels is not None)
     schema = infer_images(sheet, options, root)
+    if like and like.subject and not schema.subject and sheet.find(like.subject):
+        schema = replace(schema, subject=like.subject)
     filled, asked = with_subjects_filled(sheet, schema), set(map(sheet.find, options.labels))
     free = [column for column in _free(filled, schema, options) if sheet[column.name] not in asked]
     split, splits = find_split(filled, free)
     rows = Rows.of(sheet, replace(schema, split=split, splits=splits))
     free = _free(rows.sheet, rows.schema, options)
-    rows = replace(rows, schema=with_layout(rows, free, options, known))
+    rows = replace(rows, schema=with_layout(rows, free, options, known, like and like.layout))
     return with_meanings(replace(rows, schema=with_raters(rows, options)), options)
 
 

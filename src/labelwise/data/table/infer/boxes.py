@@ -1,6 +1,7 @@
 """Tables with a row for each box or point, whose `y` is no label."""
 
 from labelwise.data.table import headings
+from labelwise.data.table.infer.names import sign_of, unheaded_names
 from labelwise.data.table.sheet import Column
 from labelwise.data.table.text import words
 
@@ -12,5 +13,7 @@ def less_boxes(free: list[Column]) -> list[Column]:
     if len(places) < 2 and not any("box" in name for name in places):
         return free
     boxes = {numeric[name] for name in places}
-    boxes.update(each for each in free if headings.names_box(each.heading) and not each.has_words)
+    details = [each for each in free if headings.names_box(each.heading)]
+    has_names = bool(unheaded_names(free)) or any(sign_of(each) for each in free if each not in boxes)
+    boxes.update(each for each in details if has_names or not each.is_flag)  # Or `occluded` is the label
     return [column for column in free if column not in boxes]

@@ -1,6 +1,7 @@
 """Columns such as absent, mild and severe, or 0 to 3. Each is a label that is present at any grade."""
 
 import re
+from collections import Counter
 from collections.abc import Collection
 from difflib import get_close_matches
 
@@ -12,15 +13,16 @@ from labelwise.data.table.sheet import Column, Sheet
 from labelwise.data.table.text import Code, clean, code_of, folded, number, whole_number
 from labelwise.errors import listed
 
-_ABSENT = re.compile(r"absen(t|ce)|none|nil|normal|no( \w+)?|not (present|seen|detected|found)|(grade )?0|-")
+_SURELY_ABSENT = re.compile(r"(?i)absen(t|ce)|not (present|seen|detected|found)")
+_ABSENT = re.compile(r"absen(t|ce)|not (present|seen|detected|found)|none|nil|normal|no( \w+)?|(grade )?0|-")
 _UNKNOWN = re.compile(
     r"(not|cannot|can't|un) ?(be )?(assess|grad|evaluat|tell|applic|visib|record|clear|known|read|check)\w*"
     r"|indeterminate|equivocal|maybe|possible|missing|todo|tbd"
 )
 _GRADE = re.compile(
-    r"(very )?(trace|minimal|slight|light|mild|minor|low|small|few|some|partial|focal|medium|moderate"
+    r"(very )?(trace|minimal|slight|weak|light|mild|minor|low|small|few|some|partial|focal|medium|moderate"
     r"|marked|many|large|high|major|heavy|strong|severe|extensive|diffuse|critical|a?typical|(ir)?regular"
-    r"|abnormal)|\++|\d\+|i{1,3}|iv|(grade|stage|level) ?\w+"
+    r"|abnormal)|yes\b.+|\++|\d\+|i{1,3}|iv|(grade|stage|level) ?\w+"
 )
 _MOST_GRADES, _LEAST_ZEROS = 12, 0.3
 _CODES = {"present": "1", "absent": "0", "unknown": "?"}
@@ -31,14 +33,17 @@ Words = dict[str, str]
 def find_grades(rows: Rows, free: list[Column], known: Collection[str]) -> dict[Column, Words]:
     """What the cells of each graded column mean. `known` are the training table's labels."""
     candidates = [each for each in free if not each.holds_codes and headings.may_name_a_label(each.heading)]
+    candidates = [each for each in candidates if not headings.names_measure(each.heading)]
     if not candidates:
         return {}
-    flags, names = sum(each.is_flag for each in free), max(map(sign_of, free))
-    graded = _graded_in_words(candidates, known) | ({} if names else _counted(candidates, known, flags))
-    if len(graded) + flags == 1 and not known:
+    flags, names = [each.index for each in free if each.is_flag], max(map(sign_of, free))
+    least = max(2, len(flags) / 2)  # Of columns that only together show themselves to be graded
+    graded = _graded_in_words(candidates, known, least)
+    graded |= {} if names else _counted(candidates, known, least, flags)
+    if len(graded) + len(flags) == 1 and not known:
         # Alone, its grades are the classes, unless it answers for the names in another column.
         return graded if rows.images_repeat and len(free) > 1 else {}
-    return {} if names > Sign.HINT and flags < 2 and not known else graded
+    return {} if names > Sign.HINT and len(flags) < 2 and not known else graded
 
 
 def as_codes(sheet: Sheet, graded: dict[Column, Words]) -> Sheet:
@@ -52,36 +57,55 @@ def as_codes(sheet: Sheet, graded: dict[Column, Words]) -> Sheet:
 
 def words_in(names: Collection[str], graded: dict[Column, Words], remarks: Remarks) -> Words:
     """The grades of the columns that are read."""
-    used = {column.name: words for column, words in graded.items() if column.name in names}
-    if counted := [name for name, words in used.items() if all(map(number, words))]:
+    used = {column: words for column, words in graded.items() if column.name in names}
+    if counted := [column.name for column, words in used.items() if all(map(number, words))]:
         remarks.warn(
             f"The numbers in {listed(counted)} are read as grades or counts, so any above 0 means present. "
             f"If they number classes or mark doubt, recode them, or pass {override('ignore', *counted)}."
         )
+    for column, words in used.items():
+        others = [word for word in words if not (_is_usual(word) or number(word))]
+        if others and not column.share(_SURELY_ABSENT.fullmatch):
+            cure = override("ignore", column.name)
+            remarks.warn(f"{column} is one label, which {listed(others)} make present. If not, pass {cure}.")
     return {word: meaning for words in used.values() for word, meaning in words.items()}
 
 
-def _graded_in_words(candidates: list[Column], known: Collection[str]) -> dict[Column, Words]:
-    """A column that happens to lack `absent` is known by the grades of the others."""
+def _graded_in_words(candidates: list[Column], known: Collection[str], least: float) -> dict[Column, Words]:
+    """Beside `absent` any word is a grade. Beside `none` it may be a name, unless several columns are so."""
     words = {each: own for each in candidates if len(each.distinct) <= _MOST_GRADES and (own := _words(each))}
-    grades = {word for each, own in words.items() if _is_graded(each, own) for word in own}
+    usual = [each for each, own in words.items() if all(map(_is_usual, own))]
+    plain = [each for each in words if each in usual or not _has_slips(each)]
+    say_no = [each for each in plain if "absent" in words[each].values() or each.has(Code.NO)]
+    sure = [each for each in say_no if each.share(_SURELY_ABSENT.fullmatch) or each in usual]
+    alike = [each for each in (*say_no, *usual) if each in say_no or each.has(Code.BLANK)]
+    stems = {re.sub(r"[\W\d_]|primary|secondary", "", each.heading.casefold()) for each in alike}
+    sure += alike * (len(stems) >= least)  # `defect1` and `defect2` hold names
+    grades = {word for each in sure for word in words[each]}
     return {
         each: own
         for each, own in words.items()
-        if (grades and all(word in grades or _is_usual(word) for word in own))
-        or (each.name in known and not each.nearly_codes)
+        if grades.issuperset(own)
+        or (sure and each.nearly_codes and each in usual)
+        or (each.name in known and each in plain)
     }
 
 
-def _counted(candidates: list[Column], known: Collection[str], flags: int) -> dict[Column, Words]:
-    """It takes several columns with many zeros: one may be a camera's number, and one 2 a slip."""
+def _counted(
+    candidates: list[Column], known: Collection[str], least: float, flags: list[int]
+) -> dict[Column, Words]:
+    """It takes several columns with many zeros, or a place among the `flags`: one 2 may be a slip."""
     zeros = {each: each.share(lambda cell: code_of(cell) is Code.NO) for each in candidates}
-    others = {
-        each: sorted({clean(c) for c in each.distinct if code_of(c) is None}) for each in zeros if zeros[each]
+    others = {each: {clean(c) for c in each.distinct if code_of(c) is None} for each in zeros if zeros[each]}
+    counts = {
+        each: sorted(own) for each, own in others.items() if all(whole_number(it).isdigit() for it in own)
     }
-    counts = {each: own for each, own in others.items() if all(whole_number(it).isdigit() for it in own)}
-    sure = [each for each in counts if not each.nearly_codes and zeros[each] >= _LEAST_ZEROS]
-    is_counted = len(sure) >= max(2, flags / 2) or any(each.name in known for each in sure)
+    scales = Counter(map(tuple, counts.values()))
+    sure = [each for each in counts if zeros[each] >= _LEAST_ZEROS or scales[tuple(counts[each])] > 2]
+    sure = [each for each in sure if not each.nearly_codes]
+    among = [each for each in sure if flags and flags[0] < each.index < flags[-1]]
+    among = [each for each in among if each.share(counts[each].__contains__) > 0.2]
+    is_counted = len(sure) >= least or among or any(each.name in known for each in sure)
     return {each: dict.fromkeys(own, "present") for each, own in counts.items() if is_counted}
 
 
@@ -90,7 +114,7 @@ def _words(column: Column) -> Words:
     words = {}
     for word in sorted(map(clean, column.distinct)):
         text = folded(word)
-        if _ABSENT.fullmatch(text):
+        if _ABSENT.fullmatch(text) and (word != "-" or column.share(lambda cell: "+" in cell)):
             words[word] = "absent"
         elif code_of(word) is None and number(word) is None:
             if _UNKNOWN.fullmatch(text):
@@ -100,10 +124,10 @@ def _words(column: Column) -> Words:
     return words if any(code_of(word) is None for word in words) else {}
 
 
-def _is_graded(column: Column, words: Words) -> bool:
-    """Beside `absent` any word is a grade. Beside `none` it may be a name, and beside `present` a remark."""
-    says_absent = "absent" in map(folded, words) and not column.has(Code.YES)
-    return "absent" in words.values() and (says_absent or all(map(_is_usual, words)))
+def _has_slips(column: Column) -> bool:
+    """Among 1 and 0 a word is a slip or a remark, and so is a rare one among yes and no."""
+    is_rare = column.nearly_codes or column.share(lambda cell: code_of(cell) is None) < 0.1
+    return bool(column.share(str.isdigit)) or (is_rare and column.has(Code.YES))
 
 
 def _is_usual(word: str) -> bool:

@@ -57,7 +57,7 @@ def _level_mark(column: Column, is_dump: bool) -> str | None:
     if is_dump and re.search(r"list|last", heading):  # digiKam's and Windows' fields
         return "/"
     is_named = headings.names_keywords(heading)
-    for mark in "|>/" if is_named or heading == "tags" else "|>":
+    for mark in ("|", ">", *(("/", "\\", "::") if is_named or heading == "tags" else ())):
         lists = [_keywords(cell, mark) for cell in column.sample]
         keywords = set(chain.from_iterable(lists))
         if not _is_tree(paths := {path for path in keywords if len(path) > 1}):
@@ -78,7 +78,9 @@ def _level_mark(column: Column, is_dump: bool) -> str | None:
 
 def _keywords(cell: str, mark: str) -> list[Keyword]:
     items = (
-        bracketed_names(cell) if BRACKETED.fullmatch(cell) else re.split(r"[,;|\n]".replace(mark, ""), cell)
+        bracketed_names(cell)
+        if BRACKETED.fullmatch(cell)
+        else re.split("[,;\n]" if mark == "|" else "[,;|\n]", cell)
     )
     return [tuple(map(str.strip, item.split(mark))) for item in items if item.strip()]
 

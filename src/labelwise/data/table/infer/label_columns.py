@@ -12,10 +12,11 @@ from labelwise.data.table.infer.images import counts_rows
 from labelwise.data.table.infer.keywords import dumped_keywords
 from labelwise.data.table.infer.lists import has_lists
 from labelwise.data.table.infer.names import Sign, name_columns, sign_of, unheaded_names
-from labelwise.data.table.infer.rivals import are_flags_meant, refuse_rival_words
+from labelwise.data.table.infer.rivals import are_flags_meant, by_content
 from labelwise.data.table.messages import Remarks
 from labelwise.data.table.options import Options
 from labelwise.data.table.rows import Rows
+from labelwise.data.table.schema import Layout, NameLists
 from labelwise.data.table.sheet import Column, Columns, Sheet
 from labelwise.data.table.text import Code, folded, is_picture, number
 from labelwise.errors import LabelwiseError, listed
@@ -56,9 +57,13 @@ class LabelFinder:
             return LabelColumns(flags=chosen)
         return self._named(chosen)
 
-    def like(self, known: Collection[str]) -> LabelColumns | None:
-        """`known` are the training table's labels."""
+    def like(self, known: Collection[str], layout: Layout | None) -> LabelColumns | None:
+        """By the training table's labels and layout."""
         spellings, free = set(map(folded, known)), self.free
+        if isinstance(layout, NameLists) and not self.options.earlier_rules:
+            names = tuple(each for name in layout.columns if (each := self.rows.sheet.find(name)) in free)
+            if names and names[0].heading and any(each.has_words and not each.holds_codes for each in names):
+                return self._named(names)
         if same := {column for column in free if folded(column.name) in spellings and column.nearly_codes}:
             same.update(flag_columns(free, Remarks()))
             return LabelColumns(flags=tuple(column for column in free if column in same))
@@ -79,10 +84,12 @@ class LabelFinder:
             return LabelColumns(names=fields)
         else:
             has_boxes = len(free) > len(free := less_boxes(free))
-            if names := name_columns(free, sheet.remarks) or (
-                self._names_of_boxes(free) if has_boxes else ()
-            ):
-                refuse_rival_words(sheet, names[0], free)
+            if names := name_columns(free, doubts := Remarks()):
+                chosen = by_content(sheet, names, free, self.options)
+                sheet.remarks.warnings += doubts.warnings * (chosen == names)
+                names = chosen
+            elif has_boxes:
+                names = self._names_of_boxes(free)
         if (found := self._named(names) if names else self._answered(free)).value:
             return found
         flags = flag_columns([column for column in free if column not in names], sheet.remarks)
@@ -125,7 +132,7 @@ class LabelFinder:
 
     def _names_of_boxes(self, free: list[Column]) -> Columns:
         """Whatever its heading, the column of words that differ between the boxes of an image."""
-        worded = unheaded_names(free)
+        worded = tuple(each for each in unheaded_names(free) if not headings.names_detail(each.heading))
         found = tuple(filter(self.rows.differ_in, worded)) or (() if any(c.is_flag for c in free) else worded)
         if len(found) > 1:
             raise _unclear(self.rows.sheet, found)

@@ -7,7 +7,7 @@ from labelwise.data.table.infer.flags import refuse_soft_labels
 from labelwise.data.table.infer.grades import as_codes, find_grades, words_in
 from labelwise.data.table.infer.keywords import keyword_lists
 from labelwise.data.table.infer.label_columns import LabelColumns, LabelFinder
-from labelwise.data.table.infer.lists import gap_words, settle_lists
+from labelwise.data.table.infer.lists import gap_words, refuse_soft_names, settle_lists
 from labelwise.data.table.infer.packed import holds_maps, holds_vectors
 from labelwise.data.table.options import Options
 from labelwise.data.table.rows import Rows
@@ -15,7 +15,9 @@ from labelwise.data.table.schema import ColumnPerLabel, Layout, NameLists, Packe
 from labelwise.data.table.sheet import Column
 
 
-def with_layout(rows: Rows, free: list[Column], options: Options, known: Collection[str]) -> Schema:
+def with_layout(
+    rows: Rows, free: list[Column], options: Options, known: Collection[str], like: Layout | None
+) -> Schema:
     """The schema with its labels, the words among them, and the `free` columns that are left over."""
     schema, is_earlier = rows.schema, options.earlier_rules
     if not schema.layout.columns:
@@ -25,11 +27,16 @@ def with_layout(rows: Rows, free: list[Column], options: Options, known: Collect
         answers = {*schema.masks, *(map(str, graded) if sum(each.is_flag for each in free) == 1 else ())}
         finder = LabelFinder(coded, free, options, answers)
         if not (found := finder.asked()):
-            found = finder.like(known) or finder.likeliest()
+            found = finder.like(known, like) or finder.likeliest()
             refuse_soft_labels(coded.sheet, [] if is_earlier else free, found.flags)
-        schema = replace(schema, layout=_layout(coded, found, options, known))
+        has_paths = (
+            isinstance(like, NameLists) and like.levels and tuple(map(str, found.names)) == like.columns
+        )
+        schema = replace(schema, layout=like if like and has_paths else _layout(coded, found, options, known))
         schema = replace(schema, words=words_in(schema.answer_columns, graded, rows.sheet.remarks))
     if isinstance(lists := schema.layout, NameLists):
+        if not (is_earlier or set(lists.columns) & {*options.labels}):
+            refuse_soft_names(rows.sheet, lists)
         words = {} if is_earlier else gap_words(rows, lists, {*known, *options.labels})
         is_one_a_row = lists == NameLists(lists.columns[:1], None) and _repeats(rows, lists.columns[0])
         schema = replace(

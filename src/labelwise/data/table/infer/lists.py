@@ -6,15 +6,18 @@ from collections.abc import Callable, Collection, Sequence
 from itertools import chain
 
 from labelwise.data.table import headings
+from labelwise.data.table.cells import soft_label
 from labelwise.data.table.lists import BRACKETED, is_put_off, may_be_gap, split_names
-from labelwise.data.table.messages import Remarks
+from labelwise.data.table.messages import Remarks, override
 from labelwise.data.table.options import SEPARATORS, Options
 from labelwise.data.table.rows import Rows
 from labelwise.data.table.schema import NameLists, separator_name
-from labelwise.data.table.sheet import Column
+from labelwise.data.table.sheet import Column, Sheet
 from labelwise.data.table.text import clean, folded, number
+from labelwise.errors import LabelwiseError
 
 _QUOTED_LIST = re.compile(r"""[\[{]\s*['"{].*[\]}]""", re.DOTALL)
+_SOFT_NAME = re.compile(r"(.*[:=(] ?0|0?)\.\d*[1-9]\d*\)?")
 _WORDS_FOR_NONE = ("none", "n/a")  # A person's answer, and not a program's mark for a gap
 _JOINING_WORDS = frozenset(
     {"no", "not", "non", "of", "and", "or", "with", "without", "the", "in", "on", "&", "-"}
@@ -90,6 +93,16 @@ def _separates(mark: str, column: Column, cells: Counter[str], remarks: Remarks,
         other = "none" if split else separator_name(mark)
         remarks.warn(f"{example!r} in {column} is read as {reading}. If not, pass data.separator={other}.")
     return split
+
+
+def refuse_soft_names(sheet: Sheet, lists: NameLists) -> None:
+    """0.7 and `cat:0.7` are no names, though 0.5 is one beside 2."""
+    for column in sheet.named(lists.columns):
+        names = {cell: split_names(cell, lists) for cell in column.distinct if "." in cell}
+        soft = {cell for cell in names if any(map(_SOFT_NAME.fullmatch, names[cell]))}
+        if soft and not column.share(lambda cell: (number(cell) or 0) > 1):
+            refusal = soft_label(sheet, column, [cell in soft for cell in column.cells].index(True))
+            raise LabelwiseError(f"{refusal} If they are names, pass {override('labels', column.name)}.")
 
 
 def gap_words(rows: Rows, lists: NameLists, labels: Collection[str]) -> dict[str, str]:

@@ -1,8 +1,10 @@
 """Tables that can be read in two ways. A reading wins clearly, or with a warning, or the user must choose."""
 
+import re
 from itertools import compress
 
 from labelwise.data.table import headings
+from labelwise.data.table.infer.keywords import holds_keywords
 from labelwise.data.table.infer.lists import has_lists, settle_lists
 from labelwise.data.table.infer.names import Sign, sign_of, unheaded_names
 from labelwise.data.table.lists import split_names
@@ -14,16 +16,33 @@ from labelwise.data.table.text import Code, code_of, words
 from labelwise.errors import LabelwiseError, listed
 
 _FEWEST_ROWS = 8  # In fewer, a label's column may well not vary
+_ID = re.compile(r"[^\s,;|]*\d[^\s,;|]*")
+_COLOUR = re.compile(r"(?i)red|yellow|green|blue|purple")  # A photo manager's Label
 
 
-def refuse_rival_words(sheet: Sheet, names: Column, free: list[Column]) -> None:
-    """`y` and `level` may head the classes' numbers, or a place and a grade."""
-    rivals = [each for each in unheaded_names(free) if len(each.distinct) < len(each.cells) / 2]
-    if rivals and words(names.heading) in ("y", "level") and names.share(str.isdigit) > 0.5:
+def by_content(sheet: Sheet, names: Columns, free: list[Column], options: Options) -> Columns:
+    """The columns that a heading points to, unless their cells cannot be labels and another's can."""
+    column = names[0]
+    rivals = [each for each in (*unheaded_names(free), *filter(holds_keywords, free)) if each not in names]
+    lists = [each for each in rivals if has_lists(each) or holds_keywords(each)]
+    rivals = list(dict.fromkeys(lists or (each for each in rivals if len(each.filled) < len(each.cells) / 2)))
+    if not rivals or names[1:] or has_lists(column) or len(sheet.body) < _FEWEST_ROWS:
+        return names
+    rival, is_weak = rivals[0], sign_of(column) == Sign.HINT and not column.has_words
+    pairs = len(set(zip(column.cells, rival.cells, strict=True)))
+    if is_weak and pairs == len(column.distinct) == len(rival.distinct) and not options.names_file:
+        return (rival,)  # The same classes, by name
+    are_ids = len(column.filled) > 0.9 * len(column.cells) and column.share(_ID.fullmatch) > 0.9
+    is_void = are_ids or (lists and (len(column.filled) < 2 or column.share(_COLOUR.fullmatch) == 1))
+    if is_void and not rivals[1:]:
+        sheet.remarks.warn(f"Labels are read from {rival}, not from {column}. data.labels chooses another.")
+        return (rival,)
+    if is_void or (is_weak and words(column.heading) in ("y", "level")):  # A class, or a place or a grade
         raise LabelwiseError(
-            f"{sheet.path}: the labels may be the numbers in {names}, or the words in {rivals[0]}. "
-            f"Pass {override('labels', names.name)} or {override('labels', rivals[0].name)}."
+            f"{sheet.path}: the labels may be in {column}, by its heading, or in {listed(rivals)}, by the "
+            f"cells. Pass {override('labels', column.name)} or {override('labels', rival.name)}."
         )
+    return names
 
 
 def are_flags_meant(rows: Rows, names: Columns, flags: Columns, options: Options) -> bool:
@@ -38,7 +57,10 @@ def are_flags_meant(rows: Rows, names: Columns, flags: Columns, options: Options
             sheet.remarks.warn(f"{found} The columns are read. Or pass {take}.")
         return True
     is_telling = len(sheet.body) >= _FEWEST_ROWS and not options.earlier_rules
-    if is_telling and not (flags := tuple(flag for flag in flags if len(flag.distinct) > 1)):
+    telling = (
+        each for each in flags if len(each.distinct) > 1 and words(each.heading) not in ("empty", "blank")
+    )
+    if is_telling and not (flags := tuple(telling)):
         return False
     # How many columns of 1s and 0s can be mere facts, such as `is_blurry`, beside these names.
     is_plain = sign == Sign.PLURAL or has_lists(column) or words(column.heading) == "label"

@@ -16,10 +16,12 @@ def find_subject(sheet: Sheet, labels: Columns, others: list[Column], options: O
         return None
     labelled = np.setdiff1d(np.arange(len(sheet.body)), blank)
     others = sorted(set(others).difference(labels), key=lambda column: column.index)
+    is_shop = any(headings.names_offer(column.heading) for column in others)
     for column in others:
         # Blanks continue the row above only under a product's heading: a box's x is blank with no label too.
         has_gaps = column.filled != column.distinct
-        if len(column.filled) < len(labelled) or (has_gaps and not headings.names_product(column.heading)):
+        is_product = headings.names_product(column.heading) or (is_shop and column is others[0])
+        if len(column.filled) < len(labelled) or (has_gaps and not is_product):
             continue
         subject_of = numbered(subject_ids(column))[1]
         sizes, own = np.bincount(subject_of), subject_of[labelled]
