@@ -39,14 +39,14 @@ def keyword_lists(sheet: Sheet, columns: Columns, options: Options) -> NameLists
     is_dump, asked = bool(dumped_keywords(sheet, list(columns))), SEPARATORS.get(options.separator or "")
     marks = {each.name: _level_mark(each, is_dump) for each in columns if options.separator != "none"}
     levels = {name: mark for name, mark in marks.items() if mark and mark != asked}
-    has_fields = is_dump or (len(columns) > 1 and any(map(holds_keywords, columns)))
-    if not (levels or (has_fields and not options.separator)):
-        return None
     names, cells = tuple(map(str, columns)), [clean(cell) for each in columns for cell in each.filled]
+    used = "".join(mark for mark in ",;|" if mark not in levels.values() and any(mark in it for it in cells))
+    are_keywords = is_dump or (any(map(holds_keywords, columns)) and (len(columns) > 1 or used == ","))
+    if not (levels or (are_keywords and not options.separator)):
+        return None
     if any(map(BRACKETED.fullmatch, cells)):
         return NameLists(names, ",", True, levels)
-    used = (mark for mark in ",;|" if mark not in levels.values() and any(mark in cell for cell in cells))
-    return NameLists(names, asked or "".join(used) or ",", False, levels)
+    return NameLists(names, asked or used or ",", False, levels)
 
 
 def _level_mark(column: Column, is_dump: bool) -> str | None:
