@@ -26,6 +26,8 @@ def add_images_and_results(parser: ArgumentParser) -> None:
     parser.add_argument("images", metavar="IMAGES", type=Path, nargs="+", help="files, folders or a table")
     formats = ".csv, .parquet or .jsonl; or .json, for Label Studio's pre-annotations"
     parser.add_argument("--out", metavar="FILE", type=Path, required=True, help=formats)
+    answers = "a person's answers, which take the model's place and are not asked again"
+    parser.add_argument("--answers", metavar="FILE", type=Path, help=answers)
     parser.add_argument("--device", default="auto", help="auto (default), cpu, mps, cuda or cuda:N")
     parser.add_argument("--float32", action="store_true", help="do not predict in float16 or bfloat16")
     where = "also write a picture of where each predicted label is, into this folder"

@@ -12,9 +12,12 @@ from labelwise.convert.answers import Answers
 from labelwise.data.keywords import paths_by_label
 from labelwise.data.manifest import PRESENT, UNKNOWN, Manifest
 from labelwise.data.table.label_file import LabelFile
-from labelwise.data.tags.stretch import ANSWERED
+from labelwise.data.tags.stretch import ANSWERED, DECISIONS
+from labelwise.inference.batch_check import Counts, counts_of
 from labelwise.inference.image_files import ImageFiles
 from labelwise.model.assessment import DECISION, Assessment
+
+_FINAL, _CHANGED = "with answers: ", ("tags", "settled", *DECISIONS)
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,15 @@ class Known:
         for path, cells in sorted(self.answers.cells.items()) if self.answers else ():
             digest.update(path.encode(errors="surrogateescape") + cells.tobytes())
         return [[bool(self.answers), digest.hexdigest()]] if self.answers or self.keyword_paths else []
+
+    def counts_of(self, final: Assessment) -> Counts:
+        """To keep beside the model's own counts, by which the batch is judged."""
+        counts = counts_of(final) if self.answers else Counts()
+        return Counts({_FINAL + name: counts[name] for name in _CHANGED if counts[name]})
+
+    def as_written(self, counts: Counts) -> Counts:
+        final = {name: counts[_FINAL + name] for name in _CHANGED} if self.answers else {}
+        return Counts(dict(counts) | final)
 
     def laid_over(self, result: Assessment) -> Assessment:
         """An answer takes the place of the decision. The probabilities stay the model's."""

@@ -1,5 +1,6 @@
 """A split's assessment, stored as an `.npz` that NumPy opens alone."""
 
+from contextlib import suppress
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
@@ -32,6 +33,13 @@ def write_predictions(path: Path, assessment: Assessment) -> None:
     with atomic.replacing(path) as partial:
         given = {name: value for name, value in arrays.items() if value is not None}
         np.savez(partial, format_version=FORMAT_VERSION, **given)
+
+
+def keyword_paths_in(path: Path) -> tuple[str, ...]:
+    """Without the other arrays. A model predicts without this file too."""
+    with suppress(OSError, ValueError, KeyError, EOFError, BadZipFile), np.load(path) as stored:
+        return tuple(stored["keyword_paths"].tolist())
+    return ()
 
 
 def read_predictions(path: Path, *, features: bool = True) -> Assessment:

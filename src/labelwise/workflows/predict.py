@@ -10,10 +10,12 @@ from pathlib import Path
 from typing import Any
 
 from labelwise import atomic, claims, console
+from labelwise.convert.answers import read_answers
 from labelwise.errors import LabelwiseError
 from labelwise.inference import label_studio_tasks as label_studio
 from labelwise.inference.batch_check import counts_of
 from labelwise.inference.image_files import ImageFile, ImageFiles
+from labelwise.inference.known import Known
 from labelwise.inference.predictor import Predictor
 from labelwise.inference.promise_messages import ASSUMPTION
 from labelwise.inference.promises import Grant, Promise
@@ -23,6 +25,7 @@ from labelwise.inference.tagger import Tagger, load_predictor
 from labelwise.model.assessment import NO_BETA, Assessment, Floats
 from labelwise.runs.folder import RunFolder
 from labelwise.runs.models import model_digest
+from labelwise.runs.predictions import keyword_paths_in
 from labelwise.runtime.devices import Runtime
 from labelwise.uncertainty.decisions import ANSWERS
 from labelwise.workflows import Outcome
@@ -50,6 +53,7 @@ def predict(
         return load_predictor(run_path, runtime), model_digest(run_path)
 
     files, inputs = ImageFiles(images, run), Inputs([run], images)
+    writing["keyword_paths"] = keyword_paths_in(run.split_path("train"))
     return write_results(
         opened, files, inputs, out=out, promise=promise, false_alarm_rate=false_alarm_rate, **writing
     )
@@ -63,6 +67,8 @@ def write_results(
     out: Path,
     promise: Promise | None = None,
     false_alarm_rate: float | None = None,
+    answers: Path | None = None,
+    keyword_paths: tuple[str, ...] = (),
     heatmaps: Path | None = None,
     shard_size: int | None = None,
     overwrite: bool = False,
@@ -72,12 +78,17 @@ def write_results(
     config = label_studio.config_path(out)
     if heatmaps and heatmaps.resolve().is_relative_to(out.resolve()):
         raise LabelwiseError(f"--heatmaps {heatmaps} is, or lies in, --out {out}. Choose another folder.")
+    given = read_answers(answers) if answers else None
+    claims.refuse_inputs([out], [each.path for each in given or ()])
     with ExitStack() as claimed:
         if shard_size is None:
             table = claimed.enter_context(claims.claimed_file(out, inputs, overwrite=overwrite))
         (predictor, digest), overlays = opened(), None
         grant = predictor.grant(promise, false_alarm_rate)
-        interface = label_studio.labelling_config(predictor.labels).encode() if is_for_label_studio else None
+        known = Known.of(given, keyword_paths, files, predictor.labels)
+        interface = (
+            is_for_label_studio and label_studio.labelling_config(predictor.labels, keyword_paths).encode()
+        )
         if interface and shard_size is None:
             claimed.enter_context(claims.claimed_file(config, inputs, overwrite=overwrite)).write_bytes(
                 interface
@@ -88,7 +99,8 @@ def write_results(
             overlays = claimed.enter_context(
                 claimed_overlays(heatmaps, files, predictor.labels, inputs, overwrite=overwrite)
             )
-        job = _Job(predictor, write, grant, false_alarm_rate, None if overlays is None else overlays.write)
+        take_maps = None if overlays is None else overlays.write
+        job = _Job(predictor, write, grant, false_alarm_rate, known, take_maps)
 
         if shard_size is None:
             counts: Counter[str] | None = job.written(job.results(files), nullcontext(table))
@@ -101,7 +113,7 @@ def write_results(
             }
             derived: list[object] = [grant.yes.tolist(), grant.no.tolist()] if grant else []
             derived += [label_studio.served_folder(files).name] if is_for_label_studio else []
-            shards = Shards(out, files, shard_size, settings, derived)
+            shards = Shards(out, files, shard_size, settings, derived + known.stamps)
             shards.claim(inputs, overwrite)
             if interface:
                 atomic.write_bytes(config := out / f"_{config.name}", interface)
@@ -111,8 +123,8 @@ def write_results(
         if not counts:
             raise LabelwiseError(f"No image could be read, so {out} was not written.")
 
-    is_rough = isinstance(predictor, Tagger)
-    found = f"Tags: {counts['tags']:,}" if is_rough else f"Unfamiliar: {counts['unfamiliar']:,}"
+    is_rough, final = isinstance(predictor, Tagger), known.as_written(counts)
+    found = f"Tags: {final['tags']:,}" if is_rough else f"Unfamiliar: {counts['unfamiliar']:,}"
     lines = [f"Wrote {out}. Images: {counts['images']:,}. {found}."]
     if overlays is not None:
         lines[0] += f" Heat maps in {heatmaps}: {len(overlays):,}."
@@ -122,7 +134,7 @@ def write_results(
         console.note(NO_BETA)
     verdict, grant, _ = predictor.judged(counts, false_alarm_rate, grant)
     if grant:
-        lines += [grant.text, *[ASSUMPTION] * grant.stands, _work_left(counts)]
+        lines += [grant.text, *[ASSUMPTION] * grant.stands, _work_left(final)]
     return Outcome(
         "\n".join([*lines, _next_steps(out) if is_rough else verdict]), counts["images"], len(files)
     )
@@ -134,6 +146,7 @@ class _Job:
     write: Writer
     grant: Grant | None
     false_alarm_rate: float | None
+    known: Known
     take_maps: Callable[[Assessment, Floats], None] | None
 
     def results(self, files: ImageFiles | list[ImageFile]) -> Iterator[Assessment]:
@@ -144,8 +157,9 @@ class _Job:
         counts: Counter[str] = Counter()
 
         def counted(result: Assessment) -> Assessment:
-            counts.update(counts_of(result))
-            return result
+            final = self.known.laid_over(result)
+            counts.update(counts_of(result) + self.known.counts_of(final))
+            return final
 
         if first := next(results, None):
             with file as partial:
