@@ -115,7 +115,7 @@ def test_a_models_own_tags_train_and_are_never_the_truth(run, capsys):
     second = labelwise.train(*QUICK, "data.train=new", "hydra.run.dir=second")
     assert (len(second.predictions("train")), len(second.predictions("val"))) == (28, 0)
     assert np.isnan(labelwise.load("second").predict("new/0.png").calibrated).all()
-    assert "held-out" in refusal(capsys, "predict", "second", "new", *PROMISE, "--out", "again.csv")
+    assert "no validation" in refusal(capsys, "predict", "second", "new", *PROMISE, "--out", "again.csv")
     for source in ("data.val=tags.csv", "data.train=new"):
         assert "cannot measure" in refusal(capsys, "evaluate", run, source)
     watch = [

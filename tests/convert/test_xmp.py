@@ -80,6 +80,8 @@ def test_what_exiftool_embeds_is_read():
     xmp, iptc = ["x.jpg", "x.png", "x.webp", "x.tif", "x.avif"], ["i.jpg", "i.png", "i.tif", "bands.tif"]
     pictures(*xmp, *iptc[:3], "latin.jpg", "lossy.jpg", "windows.jpg", "paths.jpg", "both.jpg")
     tifffile.imwrite("bands.tif", np.zeros((8, 8, 5), ">u2"), planarconfig="contig", photometric="minisblack")
+    write({"x.heic": (REPOSITORY / "tests/data/heic/ten-bits.heic").read_bytes()})
+    xmp.append("x.heic")
     long = "a very long keyword, " * 4 + "end"
     exiftool(
         [*(f"-XMP:Subject={name}" for name in NAMES), *xmp],
