@@ -163,12 +163,16 @@ def test_grades_in_a_further_table_and_in_a_row_for_each_label(read, write):
 
 
 def test_what_is_no_grade(read):
+    with pytest.raises(LabelwiseError, match=r"row 6: rust is 'absent\?'"):
+        read(graded("absent", "typical", "atypical", "absent?"))
+    with pytest.raises(LabelwiseError, match="row 14: label is 'l'"):
+        read("image,label\n" + "".join(f"{n}.jpg,{cell}\n" for n, cell in enumerate("010101010101l")))
     assert read("image,severity\na.jpg,none\nb.jpg,mild\n").manifest.labels == ("mild", "none")
     assert read("image,cat,dog,cure\na.jpg,1,0,none\nb.jpg,0,1,pills\nc.jpg,1,1,rest\n").manifest.labels == (
         "cat",
         "dog",
     )
-    for slip in ("absnet", "see notes"):
+    for slip in ("absnet", "see notes", "**absent**"):
         rows = "".join(
             f"{n}.jpg,{cell},absent\n" for n, cell in enumerate(["present", "absent", "absent", slip])
         )

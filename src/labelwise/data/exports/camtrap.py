@@ -9,7 +9,7 @@ from pathlib import Path
 from labelwise.data.exports.documents import Fields, Record, csv_records, head_of
 from labelwise.data.exports.export import Annotation, Export, export_of
 from labelwise.data.exports.source import Source
-from labelwise.data.table.text import Code, code_of, is_picture
+from labelwise.data.table.text import is_blank, is_picture
 from labelwise.errors import LabelwiseError
 
 PACKAGE = "datapackage.json"
@@ -33,7 +33,7 @@ def read_camtrap(source: Source, package: Fields) -> Export:
     source.remarks.note("Read as a Camtrap DP package, less any video and sound.")
     linked: dict[tuple[str, str], list[Fields]] = defaultdict(list)
     timed: dict[tuple[str, float, float], list[Fields]] = defaultdict(list)
-    for place, seen in _records(source, package, "observations"):
+    for place, seen in _records(source, package, "observations", "observationType"):
         if key := next(filter(seen.get, _LINKS), None):
             linked[key, seen[key]].append(seen)
         if key != "mediaID" and "eventStart" in seen:
@@ -44,7 +44,7 @@ def read_camtrap(source: Source, package: Fields) -> Export:
         events[deployment].append((start, end, timed[deployment, start, end]))
 
     annotations = []
-    for place, medium in _records(source, package, "media"):
+    for place, medium in _records(source, package, "media", "filePath"):
         own, *of_event = (linked.get((key, medium.get(key, "")), []) for key in _LINKS)
         around = of_event[0] or of_event[1]
         if not around and (nearby := events.get(medium.get("deploymentID", ""))):
@@ -78,27 +78,21 @@ def _name(seen: Fields) -> str | None:
     return seen.get("scientificName") or {"blank": "", "human": kind, "vehicle": kind}.get(kind)
 
 
-def _records(source: Source, package: Fields, name: str) -> list[Record]:
-    paths = [
-        each.get("path")
-        for each in package["resources"]
-        if isinstance(each, dict) and each.get("name") == name
-    ]
-    if not (paths and isinstance(paths[0], str)):
+def _records(source: Source, package: Fields, name: str, needed: str) -> list[Record]:
+    resources = (each for each in package["resources"] if isinstance(each, dict))
+    if not isinstance(
+        path := next((it.get("path") for it in resources if it.get("name") == name), None), str
+    ):
         raise LabelwiseError(
             f"{source.path} names no file of {name}, as Camtrap DP does. Name a table in it."
         )
     # Nothing is downloaded: a table that has an address is looked for beside the package.
-    table = replace(
-        source, path=source.path.parent / (Path(paths[0]).name if "://" in paths[0] else paths[0])
-    )
-    return [
-        (
-            f"{table.path.name}, {place}",
-            {key: str(cell) for key, cell in row.items() if code_of(str(cell)) is not Code.BLANK},
-        )
-        for place, row in csv_records(table, "mediaID" if name == "media" else "observationID")
-    ]
+    file = source.path.parent / (Path(path).name if "://" in path else path)
+    records = csv_records(replace(source, path=file), "mediaID" if name == "media" else "observationID")
+    if not any(needed in row for _, row in records):
+        raise LabelwiseError(f"{file} has no {needed}, spelt as in Camtrap DP. Export it again.")
+    rows = ({key: str(cell) for key, cell in row.items() if not is_blank(str(cell))} for _, row in records)
+    return [(f"{file.name}, {place}", row) for (place, _), row in zip(records, rows, strict=True)]
 
 
 def _time(source: Source, place: str, fields: Fields, key: str) -> float:

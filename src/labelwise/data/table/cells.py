@@ -17,7 +17,7 @@ from labelwise.data.table.files import WHITESPACE
 from labelwise.data.table.lists import split_names
 from labelwise.data.table.messages import counted, override
 from labelwise.data.table.options import MEANINGS, Options
-from labelwise.data.table.own import A_LABEL
+from labelwise.data.table.own import label_under
 from labelwise.data.table.rows import Rows, key_parts
 from labelwise.data.table.schema import ColumnPerLabel, NameLists, Packed, RowPerLabel
 from labelwise.data.table.sheet import Column, Columns, Sheet
@@ -79,8 +79,7 @@ class _Reader:
 
     def flags(self, columns: Columns) -> Labelled:
         require_size(self.sheet.path, len(columns), self.rows.opinions)
-        ending = A_LABEL if self.rows.schema.own else ""
-        labels = tuple(name.removesuffix(ending) for name in self.sheet.distinct_names(columns))
+        labels = tuple(map(label_under if self.rows.schema.own else str, self.sheet.distinct_names(columns)))
         codes = np.empty((len(self.sheet.body), len(columns)), np.int8)
         for label, column in enumerate(columns):
             codes[:, label] = self._codes(column)

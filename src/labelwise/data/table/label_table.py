@@ -20,7 +20,7 @@ from labelwise.data.table.own_columns import refuse_tags, with_own_columns
 from labelwise.data.table.rows import Rows
 from labelwise.data.table.schema import Schema
 from labelwise.data.table.sheet import Columns, Sheet, read_sheet
-from labelwise.data.table.text import as_id, clean
+from labelwise.data.table.text import as_id, label_name
 from labelwise.data.table.vocabulary import choose_labels
 from labelwise.errors import LabelwiseError, listed
 
@@ -112,8 +112,8 @@ def read_by(
         images = locate(images, root, lambda image: rows.sheet.at(rows.first[image]), remarks, options)
     manifest = Manifest.of(root, images, labels, only_columns(read.targets, kept))
     manifest = replace(manifest, keyword_paths=read.keyword_paths)
-    if "group" in schema.own and options.group is None:
-        manifest = replace(manifest, groups=np.array(list(map(clean, rows.sheet["group"].cells)))[rows.first])
+    if (group := rows.sheet.find("group")) and group.name in schema.own and options.group is None:
+        manifest = replace(manifest, groups=np.array([label_name(group.cells[row]) for row in rows.first]))
     return LabelTable(
         path=sheet.path,
         manifest=with_own_columns(manifest, rows.sheet, rows.image_of),

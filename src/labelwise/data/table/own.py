@@ -56,10 +56,14 @@ def heading_of(label: str) -> str:
     """For a label's column."""
     misleads = (
         words(label).replace(" ", "_") in _RESERVED
-        or label.endswith((NO_LABEL, A_LABEL))
+        or label.lower().endswith((NO_LABEL, A_LABEL))
         or is_picture(label)
     )
     return label + A_LABEL * misleads
+
+
+def label_under(heading: str) -> str:
+    return heading[: -len(A_LABEL)] if heading.lower().endswith(A_LABEL) else heading
 
 
 def unwritable(labels: Sequence[str]) -> list[str]:
@@ -83,5 +87,5 @@ def _holds_answers(column: Column) -> bool:
     return (
         bool(column.heading and column.filled)
         and column.nearly_codes
-        and not column.heading.endswith(NO_LABEL)
+        and not column.heading.lower().endswith(NO_LABEL)
     )

@@ -24,6 +24,7 @@ from labelwise.data.table.text import (
     is_picture,
     is_soft,
     label_name,
+    number,
     words,
 )
 from labelwise.errors import LabelwiseError, listed
@@ -94,7 +95,7 @@ class Column:
     @cached_property
     def has_words(self) -> bool:
         filled = list(filterfalse(is_blank, self.sample))
-        return 2 * sum(map(bool, map(_LETTER.search, filled))) > len(filled)
+        return 2 * sum(bool(_LETTER.search(cell)) and number(cell) is None for cell in filled) > len(filled)
 
     @property
     def holds_shares(self) -> bool:

@@ -10,11 +10,12 @@ from labelwise.data.table.infer.names import Sign, sign_of
 from labelwise.data.table.messages import Remarks, override
 from labelwise.data.table.rows import Rows
 from labelwise.data.table.sheet import Column, Sheet
-from labelwise.data.table.text import Code, clean, code_of, folded, number, whole_number
+from labelwise.data.table.text import Code, clean, code_of, folded, number
 from labelwise.errors import listed
 
 _SURELY_ABSENT = re.compile(r"(?i)absen(t|ce)|not (present|seen|detected|found)")
 _ABSENT = re.compile(r"absen(t|ce)|not (present|seen|detected|found)|none|nil|normal|no( \w+)?|(grade )?0|-")
+_MENTIONS_NONE = re.compile(r"absen|\b(no|not|none|nil|negative)\b|\?")
 _UNKNOWN = re.compile(
     r"(not|cannot|can't|un) ?(be )?(assess|grad|evaluat|tell|applic|visib|record|clear|known|read|check)\w*"
     r"|indeterminate|equivocal|maybe|possible|missing|todo|tbd"
@@ -82,13 +83,13 @@ def _graded_in_words(candidates: list[Column], known: Collection[str], least: fl
     stems = {re.sub(r"[\W\d_]|primary|secondary", "", each.heading.casefold()) for each in alike}
     sure += alike * (len(stems) >= least)  # `defect1` and `defect2` hold names
     grades = {word for each in sure for word in words[each]}
-    return {
-        each: own
+    whole = [each for each in plain if each.name in known or (sure and each.nearly_codes and each in usual)]
+    # Of another column, only these grades are known. What is left then gets a warning or a refusal.
+    shared = {
+        each: {word: own[word] for word in own if word in grades or each in whole}
         for each, own in words.items()
-        if grades.issuperset(own)
-        or (sure and each.nearly_codes and each in usual)
-        or (each.name in known and each in plain)
     }
+    return {each: own for each, own in shared.items() if own}
 
 
 def _counted(
@@ -96,9 +97,13 @@ def _counted(
 ) -> dict[Column, Words]:
     """It takes several columns with many zeros, or a place among the `flags`: one 2 may be a slip."""
     zeros = {each: each.share(lambda cell: code_of(cell) is Code.NO) for each in candidates}
-    others = {each: {clean(c) for c in each.distinct if code_of(c) is None} for each in zeros if zeros[each]}
+    numeric = [
+        each
+        for each in zeros
+        if zeros[each] and not each.has_words and not each.share(lambda cell: (number(cell) or 0) % 1 > 0)
+    ]
     counts = {
-        each: sorted(own) for each, own in others.items() if all(whole_number(it).isdigit() for it in own)
+        each: own for each in numeric if (own := sorted(filter(_is_count, set(map(clean, each.distinct)))))
     }
     scales = Counter(map(tuple, counts.values()))
     sure = [each for each in counts if zeros[each] >= _LEAST_ZEROS or scales[tuple(counts[each])] > 2]
@@ -110,7 +115,7 @@ def _counted(
 
 
 def _words(column: Column) -> Words:
-    """A number stays as it is, and so does a misspelt `absent`, to be refused by its row."""
+    """A number stays as it is, and so do `absnet` and `absent?`, to be refused by its row."""
     words = {}
     for word in sorted(map(clean, column.distinct)):
         text = folded(word)
@@ -119,9 +124,13 @@ def _words(column: Column) -> Words:
         elif code_of(word) is None and number(word) is None:
             if _UNKNOWN.fullmatch(text):
                 words[word] = "unknown"
-            elif not get_close_matches(text, ("absent", "present", "none"), cutoff=0.8):
+            elif not (_MENTIONS_NONE.search(text) or get_close_matches(text, ("absent", "none"), cutoff=0.8)):
                 words[word] = "present"
     return words if any(code_of(word) is None for word in words) else {}
+
+
+def _is_count(cell: str) -> bool:
+    return (value := number(cell) or 0.0) > 1 and value.is_integer()
 
 
 def _has_slips(column: Column) -> bool:

@@ -7,7 +7,7 @@ from labelwise.data.table.infer.flags import refuse_soft_labels
 from labelwise.data.table.infer.grades import as_codes, find_grades, words_in
 from labelwise.data.table.infer.keywords import keyword_lists
 from labelwise.data.table.infer.label_columns import LabelColumns, LabelFinder
-from labelwise.data.table.infer.lists import gap_words, refuse_soft_names, settle_lists
+from labelwise.data.table.infer.lists import gap_words, refuse_false_names, settle_lists
 from labelwise.data.table.infer.packed import holds_maps, holds_vectors
 from labelwise.data.table.options import Options
 from labelwise.data.table.rows import Rows
@@ -36,7 +36,7 @@ def with_layout(
         schema = replace(schema, words=words_in(schema.answer_columns, graded, rows.sheet.remarks))
     if isinstance(lists := schema.layout, NameLists):
         if not (is_earlier or set(lists.columns) & {*options.labels}):
-            refuse_soft_names(rows.sheet, lists)
+            refuse_false_names(rows.sheet, lists)
         words = {} if is_earlier else gap_words(rows, lists, {*known, *options.labels})
         is_one_a_row = lists == NameLists(lists.columns[:1], None) and _repeats(rows, lists.columns[0])
         schema = replace(

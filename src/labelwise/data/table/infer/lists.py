@@ -13,7 +13,7 @@ from labelwise.data.table.options import SEPARATORS, Options
 from labelwise.data.table.rows import Rows
 from labelwise.data.table.schema import NameLists, separator_name
 from labelwise.data.table.sheet import Column, Sheet
-from labelwise.data.table.text import clean, folded, number
+from labelwise.data.table.text import clean, code_of, folded, number
 from labelwise.errors import LabelwiseError
 
 _QUOTED_LIST = re.compile(r"""[\[{]\s*['"{].*[\]}]""", re.DOTALL)
@@ -95,9 +95,16 @@ def _separates(mark: str, column: Column, cells: Counter[str], remarks: Remarks,
     return split
 
 
-def refuse_soft_names(sheet: Sheet, lists: NameLists) -> None:
-    """0.7 and `cat:0.7` are no names, though 0.5 is one beside 2."""
+def refuse_false_names(sheet: Sheet, lists: NameLists) -> None:
+    """0.7 and `cat:0.7` are no names, though 0.5 is one beside 2. Nor is a lone word among 1s and 0s."""
     for column in sheet.named(lists.columns):
+        slips = (
+            row
+            for row, cell in enumerate(column.cells)
+            if code_of(cell) is None and not re.fullmatch(r"[\d\W]+", cell)
+        )
+        if column.nearly_codes and column.share(str.isdigit) > 0.9 and (row := next(slips, None)) is not None:
+            raise sheet.refusal(column, row, "1 or 0", "Correct it.")
         names = {cell: split_names(cell, lists) for cell in column.distinct if "." in cell}
         soft = {cell for cell in names if any(map(_SOFT_NAME.fullmatch, names[cell]))}
         if soft and not column.share(lambda cell: (number(cell) or 0) > 1):
