@@ -1,5 +1,7 @@
 """Tables whose headings mislead, or say too little, and whose cells settle it."""
 
+import re
+
 import pytest
 from exports.written import said
 
@@ -176,7 +178,7 @@ def test_what_is_no_grade(read):
         rows = "".join(
             f"{n}.jpg,{cell},absent\n" for n, cell in enumerate(["present", "absent", "absent", slip])
         )
-        with pytest.raises(LabelwiseError, match=f"row 5: rust is '{slip}'"):
+        with pytest.raises(LabelwiseError, match=re.escape(f"row 5: rust is {slip!r}")):
             read(f"image,rust,moss\n{rows}")
 
 
