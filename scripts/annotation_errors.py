@@ -4,7 +4,8 @@
 
 With --known, a table of real errors with the columns image and label, it counts those in the list's top.
 Otherwise it removes 5 % of the positive training cells and adds as many false ones, cross-fits heads on
-those labels, and prints the list's average precision. cleanlab is left out unless it is installed.
+those labels, and prints the ranking's average precision, and the precision and recall of the errors that are
+called likely. cleanlab is left out unless it is installed.
 """
 
 import argparse
@@ -65,6 +66,9 @@ def find_injected(judge, seeds):
             wrong = (targets != judge.train.targets).ravel()
             for name, suspicion in suspicions(judge.training_images(targets)):
                 found[name].append(average_precision_score(wrong, suspicion.ravel()))
+                if name == "labelwise":
+                    found["likely: precision"].append(wrong[suspicion.ravel() > 0].mean())
+                    found["likely: recall"].append((suspicion.ravel()[wrong] > 0).mean())
         figures = (f"{name} {np.mean(each):.3f} ± {np.std(each, ddof=1):.3f}" for name, each in found.items())
         print(f"False labels added {title}: {', '.join(figures)}")
 
