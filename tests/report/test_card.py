@@ -1,7 +1,10 @@
 """The model card, on the digits' run with validation predictions of a chosen quality."""
 
 import csv
+import re
 import shutil
+from pathlib import Path
+from urllib.request import urlopen
 
 import numpy as np
 import pytest
@@ -11,16 +14,18 @@ from made_up_runs import assessment, make_run
 from scipy.special import expit
 from sklearn.metrics import average_precision_score, f1_score, precision_score, recall_score
 
-import labelwise
 from labelwise.cli.main import main
 from labelwise.data.manifest import Manifest
 from labelwise.evaluation.learning_curve import LearningCurve
+from labelwise.evaluation.work import Work
+from labelwise.heads.held_out import HeldOut
+from labelwise.heads.posthoc import PostHoc
+from labelwise.inference.promises import Promise
 from labelwise.report import ensembles
-from labelwise.report.card import labels, mistakes, verdict, work
+from labelwise.report.card import labels, mistakes, more_labels, verdict
 from labelwise.report.card.subject import Subject
 from labelwise.report.names import short_names
 from labelwise.report.runs import find_runs, grouped
-from labelwise.uncertainty.decisions import ASK
 
 
 def subject_of(path):
@@ -36,24 +41,29 @@ def with_skill(run, gap, images=1000, blind_to=()):
     logits = (gaps * (gaps * (targets - 0.5) + random.normal(size=targets.shape)) - np.log(4)).astype("f4")
     manifest = Manifest.of(val.manifest.root, np.resize(val.images, images), val.labels, targets)
     judged = {"calibrated": expit(logits), "predicted": logits > 0, "familiarity": np.ones(images, "f4")}
-    run.write_predictions(
-        "val", assessment(manifest, logits, logits, **judged, group_numbers=np.arange(images))
-    )
-    return subject_of(run.path)
+    val = assessment(manifest, logits, logits, **judged, group_numbers=np.arange(images))
+    run.write_predictions("val", val)
+    subject, posthoc = subject_of(run.path), PostHoc.of_names(len(val.labels), 1.0)  # It changes no logit.
+    cells = map(torch.from_numpy, (val.calibrated, targets, val.familiarity, val.units))
+    posthoc.held_out = HeldOut(*cells, posthoc.untaught.mask)
+    vars(subject)["posthoc"] = posthoc
+    return subject
 
 
 @pytest.mark.parametrize(
-    ("gap", "images", "expected"),
+    ("skill", "expected"),
     [
-        (5, 1000, verdict.ALONE),
-        (2.6, 1000, verdict.CHECKED),
-        (1, 1000, verdict.SUGGESTS),
-        (0, 1000, verdict.CHANCE),
-        (5, 5, verdict.UNKNOWN),
+        ({"gap": 8}, verdict.ALONE),
+        ({"gap": 3}, verdict.CHECKED),
+        ({"gap": 8, "blind_to": [3]}, verdict.SOME),
+        ({"gap": 1}, verdict.SUGGESTS),
+        ({"gap": 0}, verdict.CHANCE),
+        ({"gap": 5, "images": 5}, verdict.UNKNOWN),
     ],
+    ids=str,
 )
-def test_the_verdict_follows_the_models_skill(run, gap, images, expected):
-    assert verdict.section(with_skill(run, gap, images), seeds=1).answer.startswith(f"{expected}. ")
+def test_the_verdict_follows_the_models_skill(run, skill, expected):
+    assert verdict.section(with_skill(run, **skill), seeds=1).answer.startswith(f"{expected}. ")
 
 
 def test_labels_come_worst_first_with_scikit_learns_figures(run):
@@ -83,17 +93,40 @@ def test_each_labels_pictures_are_its_surest_mistakes(run):
 
 
 def test_a_higher_promise_saves_less_work(run):
-    subject = with_skill(run, 2)
-    saved = [work.Work.of(subject, level, level) for level in (0.7, 0.8, 0.9)]
+    subject = with_skill(run, 2.5)
+    saved = [subject.work(Promise(level, level)) for level in (0.85, 0.9, 0.95)]
     assert saved[0].accepted > saved[1].accepted > saved[2].accepted > 0
     assert saved[0].questions < saved[1].questions < saved[2].questions
 
 
-def test_the_work_left_is_about_what_predict_asks(digits_run):
-    subject = subject_of(digits_run)
-    result = labelwise.load(digits_run).predict(subject.val.manifest.path(0).parent, recall=0.8)
-    asked = (subject.decisions(None, 0.8) == ASK).mean()
-    assert (result.decision == "ask").mean() == pytest.approx(asked, abs=0.05)
+def test_thresholds_are_measured_on_images_that_did_not_set_them():
+    """All 24 examples earn the promise, and four fifths of them cannot."""
+    targets = torch.zeros(100, 1, dtype=torch.int8)
+    targets[:24] = 1
+    held_out = HeldOut(
+        0.001 + 0.998 * targets, targets, torch.ones(100), torch.arange(100), torch.tensor([False])
+    )
+    promise = Promise(0.9, None)
+    assert promise.granted(held_out, ["cat"], 0).scopes["precision"].each == ["cat"]
+    assert Work.cross_fitted(promise, held_out, ["cat"], 0).accepted < 0.2
+
+
+@pytest.mark.parametrize(
+    ("means", "said"),
+    [
+        ((0.921, 0.94, 0.955, 0.964), "A little. .* from 0.921 to 0.964, and rises at every doubling. "),
+        ((0.95, 0.94, 0.96, 0.951), "Not clearly. .* from 0.950 to 0.951, with no steady rise. "),
+        ((0.3, 0.4, 0.5, 0.6), "Yes. .* from 0.300 to 0.600, and rises at every doubling. "),
+    ],
+)
+def test_the_answer_on_more_labels_agrees_with_its_curve(run, monkeypatch, means, said):
+    subject, images = with_skill(run, 3 if means[0] > 0.9 else 1), np.array([50, 100, 200, 400])
+    noise = np.outer([0, 0, 0, 1], [0.03, -0.03] * 4)  # Between labels, it hides the rise.
+    curve = LearningCurve(images.tolist(), np.outer(images, [0.2] * 8), np.array(means)[:, None] + 3 * noise)
+    monkeypatch.setattr(LearningCurve, "measure", lambda *_: curve)
+    answer = more_labels.section(subject).answer
+    assert re.match(said, answer)
+    assert ("Look first for" in answer) == said.startswith("Yes")
 
 
 def test_the_learning_curve_foresees_what_twice_the_images_gain():
@@ -160,3 +193,24 @@ def test_the_page_of_two_runs_sorts_and_fits_a_phone(browser, two_runs, launch):
     tab.click(f"{table} th button")
     assert tab.each(f"{table} tbody td:first-child") == sorted(worst_first) != worst_first
     assert not tab.problems()
+
+
+def test_the_page_sent_alone_has_its_files_and_no_folder_of_the_senders(
+    two_runs, digits_run, launch, tmp_path
+):
+    page = Path(shutil.copy(two_runs / "index.html", tmp_path))
+    tab = launch("chromium")
+    tab.open(page.as_uri())
+    links = [link for link in tab.each("a", "[it.download, it.href]") if "index.html#" not in link[1]]
+    files = {name: urlopen(address).read() for name, address in links if address.startswith("data:")}
+    assert len(files) == len(links)
+    for name in (
+        "tables/verdicts-typeii.csv",
+        "tables/work-typeii.tex",
+        "figures/work-typeii.png",
+        "figures/work-typeii.pdf",
+    ):
+        assert files[Path(name).name] == (two_runs / name).read_bytes()
+    assert tab.download("#table-runs a", tmp_path).read_bytes() == files["runs.csv"]
+    for text in (page.read_bytes(), (two_runs / "report.md").read_bytes(), *files.values()):
+        assert b"/" + digits_run.parts[2].encode() not in text

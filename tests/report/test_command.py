@@ -68,9 +68,9 @@ def test_a_sweep_gets_every_table_and_figure_and_a_later_report_leaves_none_stal
     assert names(out / "tables", ".csv") == names(out / "tables", ".tex") == tables
     assert all(Image.open(path).width >= 800 for path in out.glob("figures/*.png"))
     assert {source.partition(":")[0] for source in re.findall('src="([^"]*)', page)} == {"data"}
-    links = re.findall('href="([^"#]+)', page) + re.findall(
-        r"]\((.*)\)", (out / "report.md").read_text("utf-8")
-    )
+    assert {link.partition(":")[0] for link in re.findall('href="([^"#]+)', page)} == {"data"}
+    assert str(tmp_path) not in page
+    links = re.findall(r"]\((.*)\)", (out / "report.md").read_text("utf-8"))
     assert {(out / link).is_file() for link in links} == {True}
 
     shutil.rmtree(images)

@@ -56,16 +56,21 @@ class LearningCurve:
 
         ap = [
             np.mean([refitted_ap(part) for part in rows.tensor_split(parts)[:repeats]], 0)
-            for parts in console.progress(PARTS, "Refitting on fewer images")
+            for parts in console.progress(PARTS, "Training on fewer images")
         ]
         examples = np.outer(1 / np.array(PARTS), (targets[rows] == PRESENT).sum(0).numpy())
         return cls([len(rows) // parts for parts in PARTS], examples, np.array(ap))
 
     @property
     def rises(self) -> bool:
-        """Whether the mean gain from the least data to the most is over two standard errors."""
+        """Whether every doubling gains, or the mean gain over all of them is above two standard errors."""
         gains = self.ap[-1] - self.ap[0]
-        return bool(gains.mean() > (2 * gains.std(ddof=1) / math.sqrt(len(gains)) if len(gains) > 1 else 0))
+        by_chance = 2 * gains.std(ddof=1) / math.sqrt(len(gains)) if len(gains) > 1 else 0
+        return self.always_rises or bool(gains.mean() > by_chance)
+
+    @property
+    def always_rises(self) -> bool:
+        return bool((np.diff(self.ap.mean(1)) > 0).all())
 
     def expected_gains(self, examples: Array, ap: Array) -> Array:
         """The AP that labels with so many training examples, and this AP today, gain from twice the images.

@@ -23,7 +23,7 @@ from labelwise.paper.ood_results import find_benchmarks
 from labelwise.paper.own_runs import are_the_papers, as_files, without_paper
 from labelwise.paper.studies import active_section, questions_section, uncertainty_section
 from labelwise.report import ensembles, inventory, model_page, other_data
-from labelwise.report.card import labels, mistakes, more_labels, name_gains, verdict, work
+from labelwise.report.card import labels, mistakes, more_labels, name_gains, quality, verdict, work
 from labelwise.report.card.subject import Subject
 from labelwise.report.names import short_names
 from labelwise.report.runs import Group
@@ -116,9 +116,10 @@ def _models(models: Sequence[Group], in_examples: Sequence[Settings]) -> Builder
         parts = {
             "the verdict": partial(verdict.section, subject, len(model.runs)),
             "the work saved": partial(work.section, subject),
+            "the quality": partial(quality.section, subject),
             "the labels": partial(labels.section, subject),
-            "the names": partial(name_gains.section, subject),
             "the mistakes": partial(mistakes.section, subject),
+            "the names": partial(name_gains.section, subject),
             "the learning curve": partial(more_labels.section, subject),
             "the details": partial(
                 model_page.section, model, suffix, with_gallery=model.settings not in in_examples

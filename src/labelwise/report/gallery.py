@@ -55,7 +55,8 @@ def trained_evidence(predictions: Assessment) -> tuple[Array | None, Array | Non
 
 
 def images_gone(run: RunFolder, predictions: Assessment) -> str:
-    return f"{run.path} has no pictures here: its images are no longer in {predictions.manifest.root}."
+    folder = predictions.manifest.root.name
+    return f"{run.path} has no pictures here: its images are no longer in the folder {folder}."
 
 
 def split_gallery(

@@ -51,8 +51,9 @@ def section(group: Group, suffix: str, *, with_gallery: bool) -> Section:
     sizes = ", ".join(f"{count:,} {split}" for split, count in (run.record.get("sizes") or {}).items())
     seeds = ", ".join(str(run.seed) for run in group.runs)
     introduction = (
-        f"Images: {sizes}. Seed{'s' * (len(group.runs) > 1)}: {seeds}. Uncertainties come from "
-        f"estimator={estimator}. Calibration and thresholds are cross-fitted on the validation images."
+        f"For specialists. Images: {sizes}. Seed{'s' * (len(group.runs) > 1)}: {seeds}. Uncertainties come "
+        f"from estimator={estimator}. From here on, calibration and thresholds are cross-fitted on the "
+        "validation images."
     )
     notes = list(run.record.get("notes") or ())
     found = Section(

@@ -16,6 +16,7 @@ from labelwise.report import titles
 from labelwise.report.section import Cell, Number
 from labelwise.report.settings import DATA_PATHS, FINGERPRINT, NAMES, Settings, model_settings, partition
 from labelwise.runs.folder import RunFolder
+from labelwise.runs.naming import PATH_KEYS
 from labelwise.runs.updates import WEIGHTS
 
 DIVERGED = "diverged"
@@ -59,6 +60,12 @@ class Run:
         for key in keys:
             entry = entry.get(key) if isinstance(entry, dict) else None
         return entry
+
+    @property
+    def paths(self) -> list[str]:
+        """Those that its settings and notes may name. A note on a table begins with where that lay then."""
+        noted = [note.removeprefix("warning: ").partition(": ")[0] for note in self.record.get("notes") or ()]
+        return noted + [str(self.config[key]) for key in PATH_KEYS if self.config.get(key)]
 
     def val(self) -> Assessment:
         return self.folder.predictions("val", features=False)
@@ -168,7 +175,9 @@ def find_runs(paths: Sequence[Path]) -> tuple[list[Run], list[str]]:
                 runs.append(Run.read(folder))
                 if runs[-1].finished and not (folder / WEIGHTS).exists():
                     runs[-1].record["status"] = "damaged"
-                    notes.append(f"{folder} lacks {WEIGHTS}. Its figures are reported all the same.")
+                    notes.append(
+                        f"{folder} lacks {WEIGHTS}. Its stored figures are reported, but no model card."
+                    )
             else:
                 unfinished.append(folder.path)
         except LabelwiseError as error:

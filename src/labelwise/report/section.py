@@ -7,7 +7,7 @@ import math
 import statistics
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Self
+from typing import Literal, Self
 
 from matplotlib.figure import Figure
 
@@ -127,6 +127,16 @@ class Tile:
 
 
 @dataclass(frozen=True)
+class LabelList:
+    """The labels that share a verdict."""
+
+    name: str
+    meaning: str
+    labels: Mapping[str, str]  # Each with a remark, which may be empty
+    tone: Literal["good", "bad", "open"]
+
+
+@dataclass(frozen=True)
 class Picture:
     name: str
     caption: str
@@ -153,6 +163,7 @@ class Section:
     plots: list[Plot] = field(default_factory=list)
     files: list[Table] = field(default_factory=list)  # Written to tables/, and not shown
     answer: str = ""  # Where the title is a question. It comes first, and the plots come before the tables
+    label_lists: list[LabelList] = field(default_factory=list)
     tiles: list[Tile] = field(default_factory=list)
     command: str = ""  # To copy into a shell
     albums: list[Album] = field(default_factory=list)

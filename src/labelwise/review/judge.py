@@ -86,7 +86,10 @@ class Judge:
         )
 
     def stored_images(self, split: str) -> Evidence:
-        return Evidence.on(self.split(split), split, self.false_alarm_rate)
+        """Flagged as `predict` flags them. What a validation image stored is from a fit that left it out."""
+        stored = self.split(split)
+        familiarity = self._posthoc.assess(stored.network)["familiarity"].numpy()
+        return Evidence.on(stored.with_columns(familiarity=familiarity), split, self.false_alarm_rate)
 
     def given_images(self, manifests: Sequence[Manifest]) -> list[Evidence]:
         """Any images, less the broken ones. Training images are known by path or as copies, and lead."""

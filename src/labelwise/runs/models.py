@@ -64,17 +64,28 @@ def load_model(folder: Path) -> tuple[Classifier, PostHoc]:
         return _classifier(folder, description, tensors), posthoc
 
 
-def load_posthoc(folder: Path) -> PostHoc:
-    """Without building the network."""
-    with reading_model(folder) as (_, _, posthoc):
-        return posthoc
-
-
 def load_classifier(folder: Path) -> Classifier:
     """The network alone, which needs no estimator's code."""
     description, (tensors, _) = read_description(folder), read_tensors(folder)
     with atomic.named_damage(folder / "model.json", *_DAMAGE):
         return _classifier(folder, description, migration.network_of(description, tensors))
+
+
+def load_posthoc(folder: Path) -> PostHoc:
+    """What turns a network's outputs into tags and promises, less the estimator, which may need its code."""
+    description, (tensors, settings) = read_description(folder), read_tensors(folder)
+    with atomic.named_damage(folder / "model.json", *_DAMAGE):
+        fitted = _posthoc_tensors(folder, description, settings, tensors)
+        kept = {key: tensor for key, tensor in fitted.items() if not key.startswith("estimator.")}
+        return PostHoc.from_state(settings | {"estimator": "trained"}, kept)
+
+
+def _posthoc_tensors(
+    folder: Path, description: dict[str, Any], settings: dict[str, Any], tensors: dict[str, Tensor]
+) -> dict[str, Tensor]:
+    """They are taken out of `tensors`."""
+    fitted = {key.removeprefix(_POSTHOC): tensors.pop(key) for key in [*tensors] if key.startswith(_POSTHOC)}
+    return migration.posthoc_of(folder, description["format_version"], settings, tensors, fitted)
 
 
 def _classifier(folder: Path, description: dict[str, Any], tensors: dict[str, Tensor]) -> Classifier:
@@ -123,10 +134,7 @@ def reading_model(folder: Path) -> Iterator[tuple[dict[str, Any], dict[str, Tens
     """What `write_model` took. If the block cannot put the parts together, the files are named as damaged."""
     description, (tensors, settings) = read_description(folder), read_tensors(folder)
     with atomic.named_damage(folder / "model.json", *_DAMAGE):
-        fitted = {
-            key.removeprefix(_POSTHOC): tensors.pop(key) for key in [*tensors] if key.startswith(_POSTHOC)
-        }
-        fitted = migration.posthoc_of(folder, description["format_version"], settings, tensors, fitted)
+        fitted = _posthoc_tensors(folder, description, settings, tensors)
         tensors = migration.network_of(description, tensors)
         with plugins.importing_from():
             if not isinstance(settings["estimator"], str):

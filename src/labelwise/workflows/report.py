@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from labelwise import claims, console
+from labelwise.drawing.captions import without_folders
 from labelwise.paper.contents import build_sections
 from labelwise.report import inventory
 from labelwise.report.runs import find_runs, grouped
@@ -24,8 +25,9 @@ def report(paths: Sequence[Path], out: Path, *, overwrite: bool = False, paper: 
         groups = grouped(runs)
         sections, failures = build_sections(groups, paper=paper)
         notes += inventory.notes(groups) + failures
+        places = [*map(str, paths), *(path for run in runs for path in run.paths)]
         for note in notes:
             console.warn(note)
-        files = report_files([inventory.overview(groups), *notes], sections)
+        files = report_files([inventory.overview(groups), *notes], sections, without_folders(places))
         write_report(out, files, Inputs([run.folder for run in runs]), overwrite=overwrite)
     return Outcome(str(out / PAGE))

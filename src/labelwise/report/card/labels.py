@@ -2,7 +2,8 @@
 
 from labelwise.data.table.messages import counted
 from labelwise.errors import listed
-from labelwise.report.card.subject import WEAK_F1, Subject, share
+from labelwise.metrics.ranking import Array
+from labelwise.report.card.subject import LEVEL, Subject, share
 from labelwise.report.section import Number, Row, Section, Share, Table
 
 _FEW = 10  # With fewer examples, even a flawless recall may be under 70 %
@@ -17,12 +18,9 @@ _NOTES = (
 
 def section(subject: Subject) -> Section:
     labels, present = subject.val.labels, subject.tagging.present.sum(0)
-    answer = f"None. No label that could be measured has an F1 below {WEAK_F1}."
-    if weak := subject.weak:
-        answer = f"{len(weak):,} of {len(labels):,}, with an F1 below {WEAK_F1}. Worst first: {listed(weak)}."
-    paragraphs = ["Every label is predicted for at least one validation image."]
-    if never := [labels[k] for k in subject.worst_first if subject.never_predicted[k]]:
-        paragraphs = [f"It never predicts {counted(len(never), 'label')} here: {listed(never, _NAMED)}."]
+    never, paragraphs = ~subject.val.predicted.any(0), []
+    if names := [labels[k] for k in subject.worst_first if never[k]]:
+        paragraphs.append(f"It never predicts {counted(len(names), 'label')} here: {listed(names, _NAMED)}.")
     if few := (present < _FEW).sum():
         paragraphs.append(
             f"Figures are rough for the {counted(few, 'label')} in fewer than {_FEW} validation images."
@@ -30,11 +28,42 @@ def section(subject: Subject) -> Section:
     if unseen := (present == 0).sum():
         paragraphs[-1] += f" No image at all shows {unseen:,} of those."
     caption = "Each label, worst first. Choose a heading to sort by it, or a label to see its mistakes."
-    table = Table(f"label_quality{subject.suffix}", caption, _rows(subject), _NOTES, sortable=True)
-    return Section("Which labels are weak?", answer=answer, paragraphs=paragraphs, tables=[table])
+    table = Table(f"label_quality{subject.suffix}", caption, _rows(subject, never), _NOTES, sortable=True)
+    return Section("Which labels are weak?", answer=_answer(subject), paragraphs=paragraphs, tables=[table])
 
 
-def _rows(subject: Subject) -> list[Row]:
+def _answer(subject: Subject) -> str:
+    """It always names the worst, since no line between weak and good suits every reader."""
+    masks, labels = subject.tagging, subject.val.labels
+    present, tagged, right = (mask.sum(0).tolist() for mask in (masks.present, masks.tagged, masks.right))
+    if not (erring := [k for k in subject.worst_first if right[k] < max(present[k], tagged[k])]):
+        return "None that the validation images can show. It makes no mistake on them."
+
+    def wrong(k: int) -> str:
+        return _part(tagged[k] - right[k], tagged[k], "tags that it gives {} wrong")
+
+    worst = erring[0]
+    missed = _part(present[worst] - right[worst], present[worst], "true ones {} missed")
+    text = f"With nobody checking, the weakest is {labels[worst]}. "
+    text += f"{wrong(worst) if tagged[worst] else 'It is never given'}"
+    text += f", and {missed}." if present[worst] else "."
+    least_right = min(
+        (k for k in erring if tagged[k] >= _FEW), key=lambda k: right[k] / tagged[k], default=worst
+    )
+    if least_right != worst and right[least_right] < tagged[least_right]:
+        text += f" Of the labels given {_FEW} times or more, {labels[least_right]} is least often right: "
+        text += f"{wrong(least_right)}."
+    if weak := [labels[k] for k in erring if right[k] < LEVEL * max(present[k], tagged[k])]:
+        count = f"{len(weak):,} of {counted(len(labels), 'label')}"
+        return f"{text} Precision or recall is under {Share(LEVEL)} for {count}: {listed(weak)}."
+    return f"{text} No label's precision or recall is under {Share(LEVEL)} here."
+
+
+def _part(count: int, total: int, what: str) -> str:
+    return f"{count:,} of the {total:,} {what.format('is' if count == 1 else 'are')} ({Share(count / total)})"
+
+
+def _rows(subject: Subject, never: Array) -> list[Row]:
     masks = subject.tagging
     known, present, tagged, right = (
         mask.sum(0).tolist() for mask in (masks.known, masks.present, masks.tagged, masks.right)
@@ -52,7 +81,7 @@ def _rows(subject: Subject) -> list[Row]:
             "Right": right[k],
             "Wrong": tagged[k] - right[k],
             "Missed": present[k] - right[k],
-            "Predicted": "never" if subject.never_predicted[k] else "",
+            "Predicted": "never" if never[k] else "",
         }
         for k in subject.worst_first
     ]

@@ -8,7 +8,7 @@ import numpy as np
 from labelwise import console
 from labelwise.data.images import BrokenImageError, Decoding, open_image
 from labelwise.data.table.messages import counted
-from labelwise.drawing.style import shortened
+from labelwise.drawing.captions import file_captions
 from labelwise.report.card.subject import Subject
 from labelwise.report.gallery import images_gone
 from labelwise.report.section import Album, Number, Picture, Row, Section, Share, Table
@@ -18,7 +18,7 @@ WRONG, MISSED = "Tagged, but not in your labels", "In your labels, but not tagge
 
 _EACH_KIND = 3
 MOST_PICTURES = 600  # At about 7 kB each
-_SIDE, _NAME_LENGTH = 224, 36
+_SIDE = 224
 
 # Rows of the validation split, by label and kind.
 Mistakes = dict[int, dict[str, list[int]]]
@@ -35,9 +35,12 @@ def section(subject: Subject) -> Section:
         row: None if row in replaced else _thumbnail(val.manifest.path(row), decoding) for row in made
     }
 
+    names = file_captions(val.images.tolist())
+
     def picture(row: int, k: int) -> Picture:
-        name = shortened(str(val.images[row]), _NAME_LENGTH)
-        return Picture(name, f"{Share(float(subject.val.calibrated[row, k]))} likely", thumbnails.get(row))
+        return Picture(
+            names[row], f"Probability {Share(float(val.probability[row, k]))}", thumbnails.get(row)
+        )
 
     wrong, missed = (masks.tagged & ~masks.present).sum(0), (masks.present & ~masks.tagged).sum(0)
     albums = [
@@ -49,12 +52,14 @@ def section(subject: Subject) -> Section:
         for k, kinds in shown.items()
     ]
     answer = (
-        f"It gives {counted(wrong.sum(), 'wrong tag')} and misses {missed.sum():,}, on "
+        f"With nobody checking, it gives {counted(wrong.sum(), 'wrong tag')} and misses {missed.sum():,}, on "
         f"{counted(len(val), 'validation image')}."
     )
     paragraphs = [
-        "These are each label's surest mistakes, weakest label first, with the model's probability. Where "
-        "the model is right and the label is wrong, labelwise review helps to correct it."
+        "These are each label's surest mistakes, weakest label first, with predict's column probability. "
+        "Each label has its own threshold, so a tag may be given below 50 %, or withheld above it. Where "
+        "the model is right and your label is wrong, correct your table. labelwise review finds the "
+        "plainest cases."
     ]
     if shown != every:
         paragraphs.append(f"To keep the file small, {len(rows):,} images have a picture.")
@@ -70,7 +75,7 @@ def section(subject: Subject) -> Section:
 def _worst(subject: Subject) -> Mistakes:
     found, masks = {}, subject.tagging
     for k in subject.worst_first:
-        rising = np.argsort(subject.val.calibrated[:, k], kind="stable")
+        rising = np.argsort(subject.val.logits[:, k], kind="stable")
         rising = rising[(masks.tagged[:, k] != masks.present[:, k])[rising]]
         kinds = {WRONG: rising[masks.tagged[rising, k]][::-1], MISSED: rising[masks.present[rising, k]]}
         if len(rising):
@@ -110,7 +115,7 @@ def _table(subject: Subject, mistakes: Mistakes) -> Table:
             "Label": subject.val.labels[k],
             "Image": str(subject.val.images[row]),
             "Mistake": "wrong" if kind == WRONG else "missed",
-            "Probability": Number(float(subject.val.calibrated[row, k])),
+            "Probability": Number(float(subject.val.probability[row, k])),
         }
         for k, kinds in mistakes.items()
         for kind, its_rows in kinds.items()

@@ -3,28 +3,30 @@
 import numpy as np
 from matplotlib.figure import Figure
 
+from labelwise.data.table.messages import counted
 from labelwise.drawing.style import BLACK, BLUE, ORANGE, SMALL_WIDTH, new_figure
 from labelwise.errors import listed
 from labelwise.evaluation.learning_curve import MOST_IMAGES, PARTS, LearningCurve
-from labelwise.metrics.ranking import Array, defined_mean, row_average_precision
+from labelwise.inference.verdicts import TOO_FEW
+from labelwise.metrics.ranking import defined_mean, row_average_precision
 from labelwise.report.card.subject import Subject
 from labelwise.report.section import Number, Plot, Row, Section, Table
 
 _TITLE = "Would more labels help?"
 _LEAST_IMAGES = 4 * PARTS[0]
-WORTHWHILE, _SLIGHT = 0.02, 0.005  # Gains in AP
+WORTHWHILE, _LEAST_SHOWN = 0.02, 0.001  # Gains in AP
 _NAMED = 8
 
 _METHOD = (
-    "Average precision (AP) is 1 when every image with a label ranks above every image without, and mAP is "
-    "its mean over the labels. {classifier} was fitted to ever more training "
+    "The score is mAP: the mean over the labels of average precision (AP), which is 1 when every image with "
+    "a label ranks above every image without. For the curve, {classifier} was trained anew on ever more "
     "images. Each label is expected to gain as the labels with about as many examples did. Trust the order "
     "more than the amounts, which tend to be high."
 )
 
 
 def section(subject: Subject) -> Section:
-    train, val = (subject.run.folder.predictions(split) for split in ("train", "val"))
+    train, val = subject.run.folder.predictions("train"), subject.val
     if len(train) < _LEAST_IMAGES or not subject.tagging.present.any():
         return Section(_TITLE, answer="Very likely. There are too few labelled images even to measure it.")
     # Without the names, a classifier would have far more left to learn than this one has.
@@ -32,7 +34,7 @@ def section(subject: Subject) -> Section:
     ap = row_average_precision(val.logits.T, val.targets.T)
     gains = curve.expected_gains(subject.training_positives, ap) * curve.rises
     order = np.argsort(-gains, kind="stable")
-    classifier = "The model" if subject.named_refits else "A quick classifier"
+    classifier = "the model" if subject.named_refits else "a simpler, quicker model"
     paragraphs = [_METHOD.format(classifier=classifier)]
     if len(train) > MOST_IMAGES:
         paragraphs.append(f"The curve ends at {MOST_IMAGES:,} of the {len(train):,} training images.")
@@ -40,6 +42,9 @@ def section(subject: Subject) -> Section:
         paragraphs.append(
             "This backbone learnt its features from all the training images, so the curve is too flat."
         )
+    answer = _answer(curve, defined_mean(gains), [val.labels[k] for k in order if gains[k] >= WORTHWHILE])
+    if few := subject.labels_with(TOO_FEW):
+        answer += f" More examples may also earn a promise for the {counted(len(few), 'label')} with too few."
     rows: list[Row] = [
         {
             "Label": val.labels[k],
@@ -53,11 +58,11 @@ def section(subject: Subject) -> Section:
         {"Training images": images, "mAP": Number(its_ap.mean())}
         for images, its_ap in zip(curve.images, curve.ap, strict=True)
     ]
-    name, caption = f"learning_curve{subject.suffix}", "Those fits, on the validation images."
+    name, caption = f"learning_curve{subject.suffix}", "Those models, on the validation images."
     advice = "The AP that each label would gain from twice the training images."
     return Section(
         _TITLE,
-        answer=_answer(ap, gains, len(train), [val.labels[k] for k in order if gains[k] >= WORTHWHILE]),
+        answer=answer,
         paragraphs=paragraphs,
         plots=[Plot(name, caption, _figure(curve))],
         tables=[Table(f"more_labels{subject.suffix}", advice, rows, sortable=True)],
@@ -65,16 +70,17 @@ def section(subject: Subject) -> Section:
     )
 
 
-def _answer(ap: Array, gains: Array, images: int, helped: list[str]) -> str:
-    now, gain = defined_mean(ap), defined_mean(gains)
+def _answer(curve: LearningCurve, gain: float, helped: list[str]) -> str:
+    (first, *_, last), (fewest, *_, most) = curve.ap.mean(1), curve.images
+    seen = f"From {fewest:,} to {most:,} training images, the score below goes from {first:.3f} to {last:.3f}"
+    if not curve.rises:
+        cure = " Another backbone, or corrected labels, may do more." if last < 1 - WORTHWHILE else ""
+        return f"Not clearly. {seen}, with no steady rise.{cure}"
+    seen += ", and rises at every doubling" * curve.always_rises
+    more = f"about {gain:.3f}" if gain >= _LEAST_SHOWN else f"under {_LEAST_SHOWN}"
     which = f" Look first for images with: {listed(helped[:_NAMED], _NAMED)}." if helped else ""
-    if gain < _SLIGHT:
-        cure = " Another backbone, or corrected labels, may do more." if now < 1 - WORTHWHILE else ""
-        return f"Hardly. The curve shows no clear gain from more images.{which or cure}"
-    return (
-        f"{'Yes' if gain >= WORTHWHILE else 'A little'}. Another {images:,} labelled images would raise mAP "
-        f"from {now:.3f} by about {gain:.2f}.{which}"
-    )
+    word = "Yes" if gain >= WORTHWHILE else "A little"
+    return f"{word}. {seen}. Twice today's training images would add {more}.{which}"
 
 
 def _figure(curve: LearningCurve) -> Figure:

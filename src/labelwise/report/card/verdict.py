@@ -1,167 +1,184 @@
-"""Is it good enough? Precision and recall beside chance, and what follows from them."""
+"""Is it good enough? Each label's verdict under the usual promise, and what follows for the model."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Self
+from collections.abc import Iterator, Sequence
+from typing import Literal
 
 from labelwise.data.table.messages import counted
-from labelwise.evaluation.tagging import Tagging
-from labelwise.report.card.subject import Subject, share, tagging_of
-from labelwise.report.card.work import USUAL, Work, shortfalls
+from labelwise.errors import LabelwiseError, listed
+from labelwise.inference.verdicts import ACCEPT, CHECK, MOST_NAMED, TOO_FEW
+from labelwise.report.card.quality import NOTES, Quality
+from labelwise.report.card.subject import LEVEL, Subject
+from labelwise.report.card.work import asking
 from labelwise.report.names import short_names
-from labelwise.report.other_data import evaluated_splits
 from labelwise.report.runs import Group
-from labelwise.report.section import Cell, Number, Row, Section, Share, Table, Tile
+from labelwise.report.section import LabelList, Number, Row, Section, Share, Table
 from labelwise.uncertainty.decisions import CONFIDENCE
 
 TITLE = "Is it good enough?"
-ALONE, CHECKED, SUGGESTS, CHANCE, UNKNOWN = (
+ALONE, CHECKED, SOME, SUGGESTS, CHANCE, UNKNOWN = (
     "Yes",
     "Yes, with a person to answer its doubts",
+    "For some labels",
     "Only to suggest tags",
     "No",
     "Too little to tell",
 )
 
-_WORTHWHILE = 0.5  # Of the true tags accepted, and of the questions answered
 # With fewer true tags, even a model that missed none could not promise the usual recall.
-_LEAST_EXAMPLES = math.ceil(math.log(1 - CONFIDENCE, USUAL))
+_LEAST_EXAMPLES = math.ceil(math.log(1 - CONFIDENCE, LEVEL))
+_NAMED = 25
 
-_NOTES = (
-    "The smaller figures are 95 % intervals, in which an image counts as one observation together with its "
-    "group and its copies. Chance gives each label as often as the model does, but to images drawn at "
-    "random.",
-    "Tags are those of the column predicted, and count against your labels: where a label is missing from "
-    "your table, a right tag counts as wrong.",
-)
-
-
-@dataclass(frozen=True)
-class Quality:
-    precision: Share
-    recall: Share
-    chance_precision: Share
-    chance_recall: Share
-
-    @classmethod
-    def of(cls, tagging: Tagging) -> Self:
-        totals, lucky = (tagging.tagged, tagging.present), float(tagging.right_by_chance.sum())
-        precision, recall = share(tagging.precision), share(tagging.recall)
-        return cls(
-            precision, recall, *(Share(lucky / cells.sum() if cells.any() else None) for cells in totals)
-        )
-
-    @property
-    def cells(self) -> dict[str, Cell]:
-        return {
-            "Precision": self.precision,
-            "Recall": self.recall,
-            "By chance: Precision": self.chance_precision,
-            "By chance: Recall": self.chance_recall,
-        }
+_MEANINGS: dict[str, tuple[Literal["good", "bad", "open"], str]] = {
+    ACCEPT: ("good", f"Take a yes unseen. For each label, at least {Share(LEVEL)} are promised to be right."),
+    CHECK: ("bad", "The model has not shown that it is right often enough. In place of a yes, it asks."),
+    TOO_FEW: (
+        "open",
+        "In place of a yes, it asks. So many more labelled images that show the label may earn it a promise.",
+    ),
+}
 
 
-def judged(subject: Subject, quality: Quality) -> tuple[str, str]:
+def judged(subject: Subject) -> tuple[str, str]:
     """The verdict, and its reason."""
-    masks, usual = subject.tagging, Share(USUAL)
+    masks, labels, accepted = subject.tagging, subject.val.labels, len(subject.labels_with(ACCEPT))
+    earned = f"earned a promise of {Share(LEVEL)} precision"
+    if accepted == len(labels):
+        is_alone = subject.work().is_finished[~subject.val.is_ood].all()
+        return ALONE if is_alone else CHECKED, f"Every label has {earned}. {asking(subject)}"
+    if accepted:
+        count = f"{accepted:,} of its {len(labels):,} labels {'has' if accepted == 1 else 'have'}"
+        return SOME, f"{count} {earned}. {asking(subject)}"
     if (examples := masks.present.sum()) < _LEAST_EXAMPLES:
-        return UNKNOWN, f"The validation images hold {counted(examples, 'true tag')}. Label more of them."
+        return UNKNOWN, f"The validation images hold {counted(examples, 'true tag')}. Label more images."
     if not (masks.known & ~masks.present).any():
         return (
             UNKNOWN,
             "No label is known to be absent from a validation image, so no tag can count as wrong.",
         )
+    quality = Quality.of(masks)
     if not quality.precision.low > (quality.chance_precision.value or 0):
-        return (
-            CHANCE,
-            "Its tags cannot be told from chance. Check the labels, or try more images or another backbone.",
-        )
-    if min(quality.precision.low, quality.recall.low) >= USUAL:
-        return (
-            ALONE,
-            f"Over all labels together, precision and recall are both above {usual} with nobody checking.",
-        )
-    if short := shortfalls(subject, USUAL):
-        return (
-            SUGGESTS,
-            f"It beats chance, but can promise {' and '.join(short)}, so a person should check its tags.",
-        )
-    work = Work.of(subject, USUAL, USUAL)
-    reason = (
-        f"Unchecked, it cannot be relied on for {usual} precision and recall. To promise both, it gives "
-        f"{Share(work.accepted)} of the true tags by itself, and asks a person about {work.questions:,.1f} "
-        "labels per image."
-    )
-    return CHECKED if min(work.accepted, work.answered) >= _WORTHWHILE else SUGGESTS, reason
+        cure = "Check the labels, or try more images or another backbone."
+        return CHANCE, f"Its tags cannot be told from chance. {cure}"
+    return SUGGESTS, f"It beats chance, but no label has {earned}, so a person should check its tags."
 
 
 def section(subject: Subject, seeds: int) -> Section:
-    quality, val = Quality.of(subject.tagging), subject.val
-    tiles = [
-        Tile("Precision", "of the tags that it gives are right", quality.precision, quality.chance_precision),
-        Tile("Recall", "of the true tags are found", quality.recall, quality.chance_recall),
-    ]
-    paragraph = (
-        f"That is the model with nobody checking, on {counted(len(val), 'validation image')} that it did "
-        f"not train on. Good enough means {Share(USUAL)} here; the next section shows what a higher or "
-        "lower demand would cost."
-    )
-    answer = ". ".join(judged(subject, quality))
-    if subject.weak:
-        answer += f" It is weak on {len(subject.weak):,} of its {counted(len(val.labels), 'label')}."
+    answer, images = ". ".join(judged(subject)), len(subject.val)
+    measured = f"The figures are from {counted(images, 'validation image')}, which it did not train on."
     if seeds > 1:
-        paragraph += f" This card is of seed {subject.run.seed}, the first of {seeds}."
-    caption = "Common labels weigh most in those figures, so the rarer ones are also shown apart."
-    table = Table(f"quality{subject.suffix}", caption, _rows(subject, quality), _NOTES)
-    return Section(TITLE, answer=answer, tiles=tiles, paragraphs=[paragraph], tables=[table])
-
-
-def _rows(subject: Subject, quality: Quality) -> list[Row]:
-    masks = {"Validation": subject.tagging}
-    if len(rarer := subject.training_positives.argsort(kind="stable")[: len(subject.val.labels) // 2]):
-        masks["Validation, the rarer half of the labels"] = subject.tagging.of_labels(rarer)
-    for name, run, split in evaluated_splits(subject.run)[1:]:
-        masks[name] = tagging_of(run.folder.predictions(split, features=False))
-    return [
-        {"Measured on": name}
-        | (quality if each is subject.tagging else Quality.of(each)).cells
-        | {"Images": len(each.known), "True tags": int(each.present.sum())}
-        for name, each in masks.items()
+        measured += f" This card is of seed {subject.run.seed}, the first of {seeds}."
+    if not (held_out := len(subject.posthoc.held_out)):
+        why = "It can promise nothing, since its validation images may be copies or kin of training images."
+        return Section(TITLE, answer=answer, paragraphs=[f"{why} Train it again."])
+    basis = f"The promises rest on {counted(held_out, 'labelled image')}"
+    basis += ", each judged by a model that was trained without it." if held_out > images else "."
+    paragraphs = [
+        f"With a promise, the model answers yes, no or ask for each label of an image. {_recall(subject)}",
+        f"{basis} About nine in ten such promises hold on images like these. A change such as blur can "
+        "break them unnoticed, and labelwise audit measures a batch itself.",
+        measured,
     ]
+    caption = "Each label's verdict, and what predict answers for the validation images."
+    note = "These images helped to set the thresholds. A label with few of them may be lucky or unlucky here."
+    table = Table(f"verdicts{subject.suffix}", caption, _rows(subject), [note], sortable=True)
+    return Section(
+        TITLE, answer=answer, label_lists=[*_lists(subject)], paragraphs=paragraphs, tables=[table]
+    )
+
+
+def _lists(subject: Subject) -> Iterator[LabelList]:
+    verdicts = subject.grant().verdicts
+    for word, (tone, meaning) in _MEANINGS.items():
+        if labels := subject.labels_with(word):
+            shown = {label: verdicts[label].more for label in labels[:MOST_NAMED]}
+            rest = f" The table has {len(labels) - len(shown):,} more." * (len(labels) > len(shown))
+            yield LabelList(f"{word.capitalize()} ({len(labels):,})", meaning + rest, shown, tone)
+
+
+def _recall(subject: Subject) -> str:
+    scope, labels = subject.grant().scopes["recall"], subject.val.labels
+    found = f"at least {Share(LEVEL)} of the true tags get a yes or an ask"
+    sentences = []
+    if scope.each:
+        sentences.append(f"For {_some(scope.each, labels)}, it promises that {found}.")
+    if scope.together:
+        sentences.append(
+            f"{len(scope.together):,} labels are too rare to prove their own recall, so they share one "
+            f"promise: over them together, {found}, and any one of them may do worse. They are "
+            f"{listed(scope.together, _NAMED)}."
+            if scope.together[1:]
+            else f"For {scope.together[0]}, it promises {'the same' if scope.each else f'that {found}'}."
+        )
+    if others := [label for label in labels if label not in {*scope.each, *scope.together}]:
+        sentences.append(f"It cannot promise recall for {listed(others, _NAMED)}, and never says no there.")
+    return " ".join(sentences)
+
+
+def _some(some: Sequence[str], labels: Sequence[str]) -> str:
+    return (
+        "every label"
+        if len(some) == len(labels)
+        else f"each of {len(some):,} labels"
+        if some[1:]
+        else some[0]
+    )
+
+
+def _rows(subject: Subject) -> list[Row]:
+    grant, work = subject.grant(), subject.work()
+    scope = grant.scopes["recall"]
+    recall = dict.fromkeys(scope.each, "its own") | dict.fromkeys(scope.together, "shared")
+    rows: list[Row] = [
+        {
+            "Label": label,
+            "Verdict": verdict.word,
+            "Examples needed": verdict.more,
+            "Promise of recall": recall.get(label, "none"),
+            "Yeses": (its := work.of_label(column)).yeses,
+            "Yeses right": Share(its.precision),
+            "True tags": int(subject.tagging.present[:, column].sum()),
+            "Of those: Yes": Share(its.accepted),
+            "Of those: Yes or ask": Share(its.recall),
+            "Images asked about": Share(its.asked),
+        }
+        for column, (label, verdict) in enumerate(grant.verdicts.items())
+    ]
+    return sorted(rows, key=lambda row: list(_MEANINGS).index(str(row["Verdict"])))
 
 
 def overview(groups: Sequence[Group]) -> Section:
     """A line for each of several models."""
-    title, rows = "Are they good enough?", list[Row]()
+    title, rows, left_out = "Are they good enough?", list[Row](), []
     for group, name in zip(groups, short_names([group.settings for group in groups]), strict=True):
-        if not group.finished or group.finished[0].metric("val", "images") == 0:
-            continue
-        subject = Subject(group.finished[0])
-        quality, work = Quality.of(subject.tagging), Work.of(subject, USUAL, USUAL)
-        promised = f"With {Share(USUAL)} promised"
-        rows.append(
-            {"Model": name, "Good enough?": judged(subject, quality)[0]}
-            | quality.cells
-            | {
-                f"{promised}: Tags accepted": Share(work.accepted),
-                f"{promised}: Questions per image": Number(work.questions, 1),
-            }
-        )
+        if group.finished and group.finished[0].metric("val", "images") != 0:
+            try:
+                rows.append({"Model": name, **_summary(Subject(group.finished[0]))})
+            except LabelwiseError as error:
+                left_out.append(f"{name} is left out: {error}")
     if not rows:
         return Section(title)
-    usable = [str(row["Model"]) for row in rows if row["Good enough?"] in (ALONE, CHECKED)]
-    answer = f"No model here can give half of the true tags by itself at {Share(USUAL)} precision and recall."
-    if usable:
-        answer = (
-            f"At {Share(USUAL)} precision and recall, {len(usable):,} of these {len(rows):,} models can "
-            "give most of the true tags unchecked."
-        )
+    usable = sum(row["Good enough?"] in (ALONE, CHECKED, SOME) for row in rows)
+    answer = (
+        f"{f'{usable:,}' if usable else 'None'} of these {len(rows):,} models can promise {Share(LEVEL)} "
+        "precision for at least one label."
+    )
     paragraph = (
         "Precision is the share of a model's tags that are right, and recall the share of the true tags "
-        "that it finds. With a promise, it accepts the tags that it is sure of, and asks a person about "
-        "the doubtful ones."
+        "that it finds. With a promise, it accepts the tags that it is sure of, for the labels that have "
+        "earned that, and asks a person about the doubtful ones."
     )
-    caption = "Each model's first seed, on its own validation images."
-    table = Table("models", caption, rows, _NOTES, sortable=True)
-    return Section(title, answer=answer, paragraphs=[paragraph], tables=[table])
+    caption = "Each model's first seed, on the validation images, which helped to set its thresholds."
+    table = Table("models", caption, rows, NOTES, sortable=True)
+    return Section(title, answer=answer, paragraphs=[paragraph, *left_out], tables=[table])
+
+
+def _summary(subject: Subject) -> Row:
+    promised, work = f"With {Share(LEVEL)} promised", subject.work()
+    return {
+        "Good enough?": judged(subject)[0],
+        **Quality.of(subject.tagging).cells,
+        f"{promised}: Labels to accept": len(subject.labels_with(ACCEPT)),
+        f"{promised}: Tags accepted": Share(work.accepted),
+        f"{promised}: Questions per image": Number(work.questions, 1),
+    }

@@ -1,76 +1,63 @@
-"""The work that a promise saves: what `predict --precision --recall` would leave to a person."""
+"""The work that a promise saves: what `predict --precision --recall` leaves to a person."""
 
 import math
 import shlex
-from dataclasses import dataclass
-from typing import Self
+from dataclasses import replace
 
-import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
+from labelwise.data.table.messages import counted
 from labelwise.drawing.style import BLUE, GREEN, ORANGE, PURPLE, SMALL_WIDTH, new_figure
-from labelwise.report.card.subject import Subject
+from labelwise.evaluation.work import Work
+from labelwise.inference.promises import Promise
+from labelwise.report.card.subject import LEVEL, USUAL, Subject
 from labelwise.report.section import Number, Plot, Row, Section, Share, Table, Tile
-from labelwise.uncertainty.decisions import ASK, CONFIDENCE, NO, YES
+from labelwise.uncertainty.folds import FOLDS
 
-USUAL = 0.9  # The promise by which a model is judged
-
-_CURVE = np.arange(50, 100) / 100
-_IN_TABLE = (0.7, 0.8, USUAL, 0.95, 0.99)
-
-
-@dataclass(frozen=True)
-class Work:
-    """Shares of the validation split, with its unfamiliar images."""
-
-    accepted: float  # Of the present cells, answered yes
-    ruled_out: float  # Of all cells, answered no
-    answered: float  # Of all cells, answered yes or no
-    unseen_images: float  # With nothing to ask
-    questions: float  # An image
-
-    @classmethod
-    def of(cls, subject: Subject, precision: float | None, recall: float | None) -> Self:
-        decisions, present = subject.decisions(precision, recall), subject.tagging.present
-        accepted, asked = (decisions[present] == YES).sum() / max(present.sum(), 1), decisions == ASK
-        return cls(
-            accepted, (decisions == NO).mean(), 1 - asked.mean(), 1 - asked.any(1).mean(), asked.sum(1).mean()
-        )
+_TITLE = "How much work does it save?"
+_CURVE = (0.5, 0.6, 0.7, 0.8, 0.85, LEVEL, 0.95, 0.99)
+_IN_TABLE = (0.7, 0.8, LEVEL, 0.95, 0.99)
+_KINDS = {"For each label": USUAL, "For all labels together": replace(USUAL, per_label=False)}
+_FEWEST_YESES = 10  # For a label's share of right ones to say anything
 
 
-def shortfalls(subject: Subject, level: float) -> list[str]:
-    """Each of the two promises that cannot be made at this level, with the best that can."""
-    short = subject.grant(level, level).shortfalls
-    return [f"a {each.name} of {math.floor(100 * each.walk.best)} % at most" for each in short]
+def asking(subject: Subject) -> str:
+    """A sentence on what a person is left with."""
+    work, unfamiliar, labels = subject.work(), subject.val.is_ood, counted(len(subject.val.labels), "label")
+    if work.is_finished[~unfamiliar].all():
+        return "It asks only about images that are unlike its training images."
+    questions = f"{work.questions:,.1f}" if work.questions >= 0.1 else "under 0.1"
+    return f"For the average image, it asks a person about {questions} of its {labels}."
 
 
 def section(subject: Subject) -> Section:
-    work, labels, usual = Work.of(subject, USUAL, USUAL), len(subject.val.labels), Share(USUAL)
+    if not len(subject.posthoc.held_out):
+        return Section(_TITLE)
+    work, unfamiliar, level = subject.work(), int(subject.val.is_ood.sum()), Share(LEVEL)
     answer = (
-        f"A person is left {work.questions:,.1f} of the {labels:,} yes-or-no questions about an image. That "
-        f"is the average, with a precision and recall of {usual} asked for."
+        f"It answers {Share(1 - work.asked)} of the yes-or-no questions itself. That is with a precision and "
+        f"a recall of {level} asked for, for each label."
     )
-    if short := shortfalls(subject, USUAL):
-        answer += f" It can promise {' and '.join(short)}, so it asks in place of those answers."
     tiles = [
-        Tile("Accepted", "of the true tags need no check", Share(work.accepted)),
-        Tile("Answered", "of all questions get a yes or a no", Share(work.answered)),
-        Tile("Finished", "of the images need no look at all", Share(work.unseen_images)),
+        Tile("Accepted", "of the true tags get a yes", Share(work.accepted)),
+        Tile("Asked", "of all questions go to a person", Share(work.asked)),
+        Tile(
+            "Finished", f"of the images leave nothing to ask{_mistakes(work)}", Share(work.is_finished.mean())
+        ),
     ]
     paragraphs = [
-        f"A promise makes the model answer yes, no or ask. Precision {USUAL} promises that {usual} of its "
-        f"yeses are right; recall {USUAL}, that {usual} of the true tags get a yes or an ask. Each holds "
-        f"with {Share(CONFIDENCE)} confidence, over all labels together, on images like these. An "
-        f"unfamiliar image is asked about in full: here {Share(subject.unfamiliar.mean())} of them, which "
-        "the figures include.",
+        f"A promise of {level} still allows mistakes, and nobody is asked about those. An image that is "
+        f"unlike the training images is asked about in full: here {unfamiliar:,} of {len(subject.val):,}, "
+        "which the figures include. To tag new images in this way, give the run's folder and theirs:"
     ]
     run = shlex.quote(str(subject.run.folder))
-    command = f"labelwise predict {run} NEW_IMAGES --out tags.csv --precision {USUAL} --recall {USUAL}"
-    both = {level: Work.of(subject, level, level) for level in _CURVE.tolist()}
-    name, caption = f"work{subject.suffix}", "With the same level promised for precision and for recall."
+    command = f"labelwise predict {run} NEW_IMAGES --out tags.csv --precision {LEVEL} --recall {LEVEL}"
+    name = f"work{subject.suffix}"
+    caption = "Other levels, with the same one asked of each label's precision and recall."
+    note = "The validation images helped to set these thresholds."
     return Section(
-        "How much work does it save?",
+        _TITLE,
         answer=answer,
         tiles=tiles,
         paragraphs=paragraphs,
@@ -78,61 +65,107 @@ def section(subject: Subject) -> Section:
         plots=[
             Plot(
                 f"work_each{subject.suffix}",
-                "What each promise saves by itself. A curve falls to 0 where no promise can be made.",
+                "What each promise saves by itself, for each label.",
                 _each(subject),
             ),
             Plot(
                 name,
-                "Both together. Most questions about a rare label are easy, which flatters the upper curve.",
-                _both(both),
+                "What is left to ask with both. Most questions about a rare label are an easy no.",
+                _both(subject),
             ),
         ],
-        tables=[Table(name, caption, [_row(subject, level, both[level]) for level in _IN_TABLE])],
-        files=[
-            Table(f"work_curve{subject.suffix}", caption, [_row(subject, *each) for each in both.items()])
-        ],
+        tables=[_cost(subject), Table(name, caption, [_row(subject, level) for level in _IN_TABLE], [note])],
+        files=[Table(f"work_curve{subject.suffix}", caption, [_row(subject, level) for level in _CURVE])],
     )
 
 
-def _row(subject: Subject, level: float, work: Work) -> Row:
+def _mistakes(work: Work) -> str:
+    if not (finished := int(work.is_finished.sum())):
+        return ""
+    wrong = f"{work.finished_wrongly:,} ({Share(work.finished_wrongly / finished)})"
+    return f". A tag is wrong or missing in {wrong} of those {finished:,}"
+
+
+def _cost(subject: Subject) -> Table:
+    held_out, labels, rate = subject.posthoc.held_out, subject.val.labels, subject.posthoc.false_alarm_rate
+    measured = {
+        "Validation images": subject.work,
+        "Images that set no threshold": lambda promise: Work.cross_fitted(promise, held_out, labels, rate),
+    }
+    rows: list[Row] = []
+    for images, work_under in measured.items():
+        for kind, promise in _KINDS.items():
+            work = work_under(promise)
+            each = {label: work.of_label(column) for column, label in enumerate(labels)}
+            right = {label: its.precision for label, its in each.items() if its.yeses >= _FEWEST_YESES}
+            worst = min(right, key=right.__getitem__, default=None)
+            rows.append(
+                {
+                    "Measured on": images,
+                    "Promise": kind,
+                    "Tags accepted": Share(work.accepted),
+                    "Questions asked": Share(work.asked, 1),
+                    "Yeses right": Share(work.precision),
+                    "True tags not missed": Share(work.recall),
+                    "Worst label: Name": worst,
+                    "Worst label: Yeses right": Share(None if worst is None else right[worst]),
+                }
+            )
+    caption = (
+        f"What a promise of {Share(LEVEL)} for each label costs, beside one for all labels together "
+        "(--no-per-label). There, easy labels carry the hard ones."
+    )
+    notes = (
+        "The first two rows are what predict answers for the validation images, which helped to set its "
+        f"thresholds. For the others, the {len(held_out):,} images that the promises rest on were cut into "
+        f"{FOLDS} parts, and each was answered with thresholds set on the rest. With fewer images to set "
+        "them, those tend to accept less.",
+        f"The worst label is among those with {_FEWEST_YESES} yeses or more.",
+    )
+    return Table(f"promise_cost{subject.suffix}", caption, rows, notes, [row["Measured on"] for row in rows])
+
+
+def _row(subject: Subject, level: float) -> Row:
+    work, grant = subject.work(promise := Promise(level, level)), subject.grant(promise)
+    finished = int(work.is_finished.sum())
     return {
         "Promise": Share(level),
+        "Labels to accept": len(grant.scopes["precision"].each),
         "Accepted": Share(work.accepted),
-        "Answered": Share(work.answered),
-        "Finished": Share(work.unseen_images),
+        "Answered": Share(1 - work.asked),
+        "Finished": Share(work.is_finished.mean()),
+        "Of those, with a mistake": Share(work.finished_wrongly / finished if finished else None),
         "Questions per image": Number(work.questions, 1),
-        "Can only promise": " and ".join(shortfalls(subject, level)),
+        "Can only promise": " and ".join(
+            f"a {each.name} of {math.floor(100 * each.walk.best)} % for the rare labels"
+            for each in grant.shortfalls
+        ),
     }
 
 
 def _each(subject: Subject) -> Figure:
+    accepted = [subject.work(Promise(level, None)).accepted for level in _CURVE]
+    ruled_out = [subject.work(Promise(None, level)).ruled_out for level in _CURVE]
     curves = {
-        "Precision: true tags that get a yes": (
-            BLUE,
-            [Work.of(subject, level, None).accepted for level in _CURVE],
-        ),
-        "Recall: questions that get a no": (
-            ORANGE,
-            [Work.of(subject, None, level).ruled_out for level in _CURVE],
-        ),
+        "Precision: true tags that get a yes": (BLUE, accepted),
+        "Recall: questions that get a no": (ORANGE, ruled_out),
     }
-    return _figure(curves, "Promise")
+    return _figure(curves, "Promise", "Work saved")
 
 
-def _both(both: dict[float, Work]) -> Figure:
+def _both(subject: Subject) -> Figure:
     curves = {
-        "Questions that get a yes or a no": (GREEN, [work.answered for work in both.values()]),
-        "Images that need no look": (PURPLE, [work.unseen_images for work in both.values()]),
+        kind: (colour, [subject.work(Promise(level, level, usual.per_label)).asked for level in _CURVE])
+        for (kind, usual), colour in zip(_KINDS.items(), (GREEN, PURPLE), strict=True)
     }
-    return _figure(curves, "Promise, for both precision and recall")
+    return _figure(curves, "Promise, for both precision and recall", "Questions asked")
 
 
-def _figure(curves: dict[str, tuple[str, list[float]]], across: str) -> Figure:
+def _figure(curves: dict[str, tuple[str, list[float]]], across: str, up: str) -> Figure:
     figure, ((axes,),) = new_figure(width=SMALL_WIDTH, row_height=2.6)
-    marked = [_CURVE.tolist().index(USUAL)]
     for name, (colour, shares) in curves.items():
-        axes.plot(_CURVE, shares, "o-", markevery=marked, color=colour, label=name, clip_on=False)
-    axes.set(xlim=(_CURVE[0], 1), ylim=(0, 1), xlabel=across, ylabel="Work saved")
+        axes.plot(_CURVE, shares, "o-", color=colour, label=name, clip_on=False)
+    axes.set(xlim=(_CURVE[0], 1), ylim=(0, 1), xlabel=across, ylabel=up)
     axes.grid(alpha=0.25, linewidth=0.5)
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_major_formatter(PercentFormatter(1, decimals=0, symbol=" %"))

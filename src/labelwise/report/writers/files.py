@@ -3,7 +3,7 @@
 import io
 import re
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
@@ -16,6 +16,7 @@ from labelwise.report.writers.csv_file import table_csv
 from labelwise.report.writers.latex import table_latex
 from labelwise.report.writers.markdown import report_markdown
 from labelwise.report.writers.page import report_page
+from labelwise.report.writers.rewording import reworded
 
 PAGE, MARKDOWN = "index.html", "report.md"
 _TITLE = "labelwise report"
@@ -23,7 +24,10 @@ _TITLE = "labelwise report"
 Part = TypeVar("Part", Table, Plot)
 
 
-def report_files(preface: Sequence[str], sections: Sequence[Section]) -> dict[str, bytes]:
+def report_files(
+    preface: Sequence[str], sections: Sequence[Section], for_others: Callable[[str], str] = str
+) -> dict[str, bytes]:
+    """The page and its Markdown are made to be sent on, so their every text goes through `for_others`."""
     tables: dict[str, Table] = {}
     plots: dict[str, Plot] = {}
     sections = [
@@ -35,7 +39,10 @@ def report_files(preface: Sequence[str], sections: Sequence[Section]) -> dict[st
         )
         for section in sections
     ]
-    shown = [section for section in sections if section.is_shown]
+    preface, shown = (
+        reworded(preface, for_others),
+        [reworded(it, for_others) for it in sections if it.is_shown],
+    )
     files: dict[str, bytes] = {}
     texts: dict[str, str] = {}
     for name, table in tables.items():

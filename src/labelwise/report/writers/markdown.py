@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from textwrap import indent
 
-from labelwise.report.section import Album, Plot, Section, Table, Tile
+from labelwise.report.section import Album, LabelList, Plot, Section, Table, Tile
 from labelwise.report.writers.grid import Grid
 
 # An underscore inside a word is plain already, and config keys are full of them.
@@ -24,13 +24,19 @@ def report_markdown(title: str, preface: Sequence[str], sections: Sequence[Secti
     blocks = [f"# {escaped(title)}", *map(_paragraph, preface)]
     for section in sections:
         blocks.append(f"## {escaped(': '.join(filter(None, [section.model, section.title])))}")
-        blocks += [section.answer and f"**{escaped(section.answer)}**", "\n".join(map(_tile, section.tiles))]
+        blocks.append(section.answer and f"**{escaped(section.answer)}**")
+        blocks.append("\n".join([*map(_label_list, section.label_lists), *map(_tile, section.tiles)]))
         blocks += map(_paragraph, [section.introduction, *section.paragraphs])
         blocks.append(indent(section.command, "    "))
         for figure in section.figures:
             blocks += _table(figure) if isinstance(figure, Table) else _plot(figure)
         blocks.append("\n".join(map(_album, section.albums)))
     return "\n\n".join(filter(None, blocks)) + "\n"
+
+
+def _label_list(verdict: LabelList) -> str:
+    labels = (f"{label} ({remark})" if remark else label for label, remark in verdict.labels.items())
+    return "- " + _paragraph(f"{verdict.name}: {', '.join(labels)}. {verdict.meaning}")
 
 
 def _tile(tile: Tile) -> str:

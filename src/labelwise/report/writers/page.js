@@ -31,6 +31,16 @@ for (const image of document.querySelectorAll("img[data-copy]")) {
   image.src = document.getElementById(image.dataset.copy).src;
 }
 
+for (const link of document.querySelectorAll("a.png")) {
+  link.href = link.closest("figure").querySelector("img").src;
+}
+
+for (const picture of document.querySelectorAll(".album figure")) {
+  const toggle = () => picture.classList.toggle("large");
+  picture.querySelector("img")?.addEventListener("click", toggle);
+  picture.addEventListener("keydown", ({ key }) => key === "Enter" && toggle());
+}
+
 for (const link of document.querySelectorAll("td a")) {
   link.addEventListener("click", () => {
     const album = document.querySelector(link.hash);

@@ -9,13 +9,18 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from labelwise.report.section import Cell, Number, Section, Share, Table
+from labelwise.report.writers.csv_file import table_csv
 from labelwise.report.writers.grid import Grid
+from labelwise.report.writers.latex import table_latex
 
 _ALBUMS_OPEN = 4
+_LARGEST_PDF = 200_000  # Bytes. A gallery's would double the page.
 _TEMPLATES = Environment(
     loader=PackageLoader(__package__, "."), autoescape=True, undefined=StrictUndefined, trim_blocks=True
 )
 _TEMPLATES.filters["base64"] = lambda content: b64encode(content).decode()
+_TEMPLATES.filters["csv"] = lambda table: table_csv(table).encode(errors="replace")
+_TEMPLATES.filters["latex"] = lambda table: table_latex(table).encode(errors="replace")
 _TEMPLATES.tests["table"] = lambda figure: isinstance(figure, Table)
 _TEMPLATES.tests["share"] = lambda cell: isinstance(cell, Share)
 
@@ -23,7 +28,7 @@ _TEMPLATES.tests["share"] = lambda cell: isinstance(cell, Share)
 def report_page(
     title: str, preface: Sequence[str], sections: Sequence[Section], files: Mapping[str, bytes]
 ) -> str:
-    """`files` holds each plot's PNG."""
+    """`files` holds each plot's PNG and PDF. Each link's file is inside the page, so it can be sent alone."""
     style, script = (
         resources.files(__package__).joinpath(f"page.{end}").read_text("utf-8") for end in ("css", "js")
     )
@@ -38,6 +43,7 @@ def report_page(
         script_digest=sha256(script.encode()).digest(),
         album_ids={(model, album.name): f"album-{i}" for i, (model, album) in enumerate(albums)},
         albums_open=_ALBUMS_OPEN,
+        largest_pdf=_LARGEST_PDF,
         Grid=Grid,
         sort_key=_sort_key,
     )
