@@ -129,8 +129,10 @@ def test_the_work_saved_is_predicts_and_the_finished_images_have_their_mistakes(
         assert sentence in card
 
 
-def test_the_cost_of_each_kind_of_promise_is_predicts(folder, answers):
+def test_the_cost_of_each_kind_of_promise_is_predicts(folder, card, answers):
     pooled = predicted(folder, "pooled", *PROMISE, "--no-per-label")
+    accepted, asked = (pooled[pooled.is_true].decision == "yes").mean(), (pooled.decision == "ask").mean()
+    assert f"would accept {percent(accepted)} of the true tags and ask {percent(asked)} of" in card
     for row, cells in zip(table(folder, "promise_cost").to_dict("records"), (answers, pooled), strict=False):
         yeses, true = cells[cells.decision == "yes"], cells[cells.is_true]
         each = yeses.groupby("label").is_true.agg(["mean", "size"]).query("size >= 10")["mean"]
@@ -170,6 +172,6 @@ def test_a_mistake_has_its_whole_name_and_predicts_probability(folder, guesses):
     )
     assert (mistakes.predicted != mistakes.is_true).all()
     page = (folder / "report/index.html").read_text()
-    shown = re.findall(r"<figcaption>Probability (\d+) %<br>(.*)</figcaption>", page)
+    shown = re.findall(r"<figcaption>(\d+) % likely<br>(.*)</figcaption>", page)
     plain = mistakes[mistakes.probability.between(0.005, 0.995)]
     assert shown == [(f"{100 * row.probability:.0f}", row.image) for row in plain.itertuples()] != []

@@ -132,11 +132,16 @@ def _from_one_folder(paths: list[str], rather: Path | None = None) -> tuple[Path
 
 
 def _beside(table: Path) -> str:
-    return f"Save it beside {table.name}, so that it finds the same images."
+    return f"Save it beside {table.name}, in {_called(table.absolute().parent)}, so that it finds its images."
 
 
 def _inside(folder: Path, names: list[str]) -> str:
-    return f"Save it in the folder {folder.name or folder}, so that it finds its images, such as {names[0]}."
+    return f"Save it in {_called(folder)}, so that it finds its images, such as {names[0]}."
+
+
+def _called(folder: Path) -> str:
+    """The home folder's name is the user's own."""
+    return "your home folder" if folder == Path.home() else f"the folder {folder.name or folder}"
 
 
 def can_head_a_column(label: str) -> bool:

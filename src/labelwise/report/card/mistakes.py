@@ -38,9 +38,7 @@ def section(subject: Subject) -> Section:
     names = file_captions(val.images.tolist())
 
     def picture(row: int, k: int) -> Picture:
-        return Picture(
-            names[row], f"Probability {Share(float(val.probability[row, k]))}", thumbnails.get(row)
-        )
+        return Picture(names[row], f"{Share(float(val.probability[row, k]))} likely", thumbnails.get(row))
 
     wrong, missed = (masks.tagged & ~masks.present).sum(0), (masks.present & ~masks.tagged).sum(0)
     albums = [

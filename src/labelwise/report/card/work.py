@@ -16,9 +16,10 @@ from labelwise.report.section import Number, Plot, Row, Section, Share, Table, T
 from labelwise.uncertainty.folds import FOLDS
 
 _TITLE = "How much work does it save?"
-_CURVE = (0.5, 0.6, 0.7, 0.8, 0.85, LEVEL, 0.95, 0.99)
-_IN_TABLE = (0.7, 0.8, LEVEL, 0.95, 0.99)
-_KINDS = {"For each label": USUAL, "For all labels together": replace(USUAL, per_label=False)}
+_CURVE = (0.5, 0.7, 0.8, LEVEL, 0.95, 0.99)  # Few, since each walks every label's thresholds
+_IN_TABLE = _CURVE[1:]
+_POOLED = replace(USUAL, per_label=False)
+_KINDS = {"For each label": USUAL, "For all labels together": _POOLED}
 _FEWEST_YESES = 10  # For a label's share of right ones to say anything
 
 
@@ -46,10 +47,14 @@ def section(subject: Subject) -> Section:
             "Finished", f"of the images leave nothing to ask{_mistakes(work)}", Share(work.is_finished.mean())
         ),
     ]
+    pooled = subject.work(_POOLED)
     paragraphs = [
+        f"One promise for all labels together would accept {Share(pooled.accepted)} of the true tags and ask "
+        f"{Share(pooled.asked)} of the questions. But easy labels then carry the hard ones, and any one "
+        f"label may fall far below {level}.",
         f"A promise of {level} still allows mistakes, and nobody is asked about those. An image that is "
         f"unlike the training images is asked about in full: here {unfamiliar:,} of {len(subject.val):,}, "
-        "which the figures include. To tag new images in this way, give the run's folder and theirs:"
+        "which the figures include. To tag new images in this way, give the run's folder and theirs:",
     ]
     run = shlex.quote(str(subject.run.folder))
     command = f"labelwise predict {run} NEW_IMAGES --out tags.csv --precision {LEVEL} --recall {LEVEL}"
@@ -113,7 +118,7 @@ def _cost(subject: Subject) -> Table:
             )
     caption = (
         f"What a promise of {Share(LEVEL)} for each label costs, beside one for all labels together "
-        "(--no-per-label). There, easy labels carry the hard ones."
+        "(--no-per-label)."
     )
     notes = (
         "The first two rows are what predict answers for the validation images, which helped to set its "
@@ -165,9 +170,9 @@ def _figure(curves: dict[str, tuple[str, list[float]]], across: str, up: str) ->
     figure, ((axes,),) = new_figure(width=SMALL_WIDTH, row_height=2.6)
     for name, (colour, shares) in curves.items():
         axes.plot(_CURVE, shares, "o-", color=colour, label=name, clip_on=False)
-    axes.set(xlim=(_CURVE[0], 1), ylim=(0, 1), xlabel=across, ylabel=up)
+    axes.set(xlim=(_CURVE[0], 1), ylim=(0, None), xlabel=across, ylabel=up)
     axes.grid(alpha=0.25, linewidth=0.5)
     for axis in (axes.xaxis, axes.yaxis):
-        axis.set_major_formatter(PercentFormatter(1, decimals=0, symbol=" %"))
+        axis.set_major_formatter(PercentFormatter(1, symbol=" %"))
     figure.legend(loc="outside upper left")
     return figure
