@@ -270,6 +270,8 @@ def test_the_counts_are_of_all_that_was_found_and_not_of_top(folder, review, tmp
     random = np.random.default_rng(1)
     for row in range(12):
         pixels = random.integers(60, 180, 3) + random.integers(0, 40, (16, 16, 3))
+        if row < 3:  # Chequered, as no training image is
+            pixels = np.indices((16, 16)).sum(0) % 2 * (255 - 5 * row)
         Image.fromarray(pixels.astype(np.uint8)).save(tmp_path / f"new/{row}.png")
     review(folder / "run", tmp_path / "new", "--top", 1)
     result, printed = labelwise.load(folder / "run").predict("new"), capsys.readouterr().out

@@ -1,5 +1,7 @@
 """Each label's results, worst first."""
 
+import numpy as np
+
 from labelwise.data.table.messages import counted
 from labelwise.errors import listed
 from labelwise.metrics.ranking import Array
@@ -18,7 +20,7 @@ _NOTES = (
 
 def section(subject: Subject) -> Section:
     labels, present = subject.val.labels, subject.tagging.present.sum(0)
-    never, paragraphs = ~subject.val.predicted.any(0), []
+    never, paragraphs = np.asarray(~subject.val.predicted.any(0)), []
     if names := [labels[k] for k in subject.worst_first if never[k]]:
         paragraphs.append(f"It never predicts {counted(len(names), 'label')} here: {listed(names, _NAMED)}.")
     if few := (present < _FEW).sum():

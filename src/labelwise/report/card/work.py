@@ -2,6 +2,7 @@
 
 import math
 import shlex
+from collections.abc import Callable
 from dataclasses import replace
 
 from matplotlib.figure import Figure
@@ -93,7 +94,7 @@ def _mistakes(work: Work) -> str:
 
 def _cost(subject: Subject) -> Table:
     held_out, labels, rate = subject.posthoc.held_out, subject.val.labels, subject.posthoc.false_alarm_rate
-    measured = {
+    measured: dict[str, Callable[[Promise], Work]] = {
         "Validation images": subject.work,
         "Images that set no threshold": lambda promise: Work.cross_fitted(promise, held_out, labels, rate),
     }
