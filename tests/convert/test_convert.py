@@ -163,7 +163,7 @@ def test_too_many_cells_are_listed_or_refused(tags, monkeypatch, capsys):
     monkeypatch.setattr(plain_table, "MAX_CELLS", 5)
     write({"t.csv": "image,cat,hot dog\nnew/a.jpg,1,1\nnew/b.jpg,0,1\n"})
     converted("t.csv")
-    assert list(pd.read_csv("out/final.csv")) == ["image", "labels"]
+    assert list(pd.read_csv("out/final.csv")) == ["image", "labels", "keyword_paths"]
     assert list(read("out/final.csv").values()) == [{"cat", "hot dog"}, {"hot dog"}]
     assert "limit" in refusal(capsys, "convert", "tags.csv", "--out", "o.csv")
 

@@ -112,6 +112,13 @@ def test_our_own_table_comes_back_with_no_guess(tmp_path_factory, labels, is_lon
     assert np.array_equal(table.targets_for(tuple(labels)), targets)
 
 
+def test_our_own_lists_are_no_vectors_and_no_paths_unless_the_table_says_so(read):
+    rows = 'a.jpg,"[""0"", ""1""]",\nb.jpg,"[""1"", ""p|q""]",\nc.jpg,[],\n'
+    assert read(f"image,labels,decided_by_model\n{rows}").manifest.labels == ("0", "1", "p|q")
+    manifest = read(f"image,labels,keyword_paths\n{rows}").manifest
+    assert (manifest.labels, manifest.keyword_paths) == (("0", "1", "q"), ("p|q",))
+
+
 def test_names_that_no_table_gives_back():
     assert own.unwritable(["cat", "Cat", "1.0", " a", "", "dog"]) == ["cat", "Cat", "1.0", " a", ""]
 

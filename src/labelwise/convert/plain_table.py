@@ -70,9 +70,9 @@ def _as_lists(manifest: Manifest) -> Iterator[list[str]]:
         )
     paths = paths_by_label(manifest.labels, manifest.keyword_paths)
     names = np.array([paths.get(label, label) for label in manifest.labels], object)
-    yield ["labels"]
+    yield ["labels", PATHS]
     for targets in manifest.targets:
-        yield [json.dumps(names[targets == PRESENT].tolist(), ensure_ascii=False)]
+        yield [json.dumps(names[targets == PRESENT].tolist(), ensure_ascii=False), ""]
 
 
 def _names_from(folder: Path, manifest: Manifest) -> list[str]:

@@ -28,6 +28,8 @@ from labelwise.data.table.label_file import LabelFile
 from labelwise.data.table.label_table import LabelTable
 from labelwise.data.table.matching import match_labels, unmatched
 from labelwise.data.table.messages import override
+from labelwise.data.table.own import heading_of
+from labelwise.data.table.own_columns import DECIDED
 from labelwise.data.table.spreadsheet import as_text
 from labelwise.data.table.text import clean, code_of, number
 from labelwise.data.table.unpacking import content_of, unpacked
@@ -101,18 +103,16 @@ def _as_plain_table(export: LabelFile, stem: str, evidence: Evidence, fixes: Seq
     if not groups and export.together is not None:
         groups["subject"] = list(map(str, export.together))
     about |= groups | own_cells(manifest)
-    is_wide = all(map(can_head_a_column, labels))
+    about.setdefault(DECIDED, [""] * len(paths))  # It marks the table as ours, so that no reader guesses
 
     def variant(image: int, changes: Changes) -> dict[int, str]:
         start, cells = [column[image] for column in about.values()], manifest.targets[image].tolist()
         for label, present in changes.items():
             if label in column_of:
                 cells[column_of[label]] = PRESENT if present else ABSENT
-        values = [CELLS[cell] for cell in cells]
-        rows = [values] if is_wide else zip(labels, values, strict=True)
-        return {1 + image: "".join(record([*start, *row]) for row in rows)}
+        return {1 + image: record([*start, *(CELLS[cell] for cell in cells)])}
 
-    header = record([*about, *(labels if is_wide else ("label", "value"))])
+    header = record([*about, *map(heading_of, labels)])
     records = [header, *(variant(image, {})[1 + image] for image in range(len(paths)))]
     if not all(map(str.isascii, records)):
         records[0] = BYTE_ORDER_MARK + header
@@ -161,9 +161,12 @@ def _fresh_table(evidence: Evidence, fixes: Sequence[Fix]) -> Download:
         present = {labelled.labels[k]: True for k in np.flatnonzero(labelled.targets[row] == PRESENT)}
         names = [name for name, kept in {**present, **changes}.items() if kept]
         cells = [images[row], str(labelled.splits[row]), json.dumps(names, ensure_ascii=False)]
-        return {1 + row: record(cells)}
+        return {1 + row: record([*cells, ""])}
 
-    records = [record(["image", "split", "labels"]), *(variant(i, {})[1 + i] for i in range(len(labelled)))]
+    records = [
+        record(["image", "split", "labels", DECIDED]),
+        *(variant(i, {})[1 + i] for i in range(len(labelled))),
+    ]
     corrections = _corrections(labelled.images.tolist(), evidence, fixes, variant)
     advice = f"{_inside(folder, images)} Train on it with data=table data.train=labels-corrected.csv."
     return Download("labels-corrected.csv", advice, folder, packed(records), corrections)

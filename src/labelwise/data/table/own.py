@@ -1,16 +1,21 @@
 """The tables that labelwise writes, which are known by their headings and need no guess.
 
-image,[split],[group],LABEL...,[keyword_paths],[chosen_by_model],decided_by_model
-image,[split],label,value
+Each has `image`, may have `split` and `group`, and gives its labels in one of three ways:
+
+    LABEL...      a column each, with 1, 0 and ?
+    labels        a JSON list of those that are present
+    label,value   a row for each image and label
+
+The first two are marked as ours by a column of `OWN_HEADINGS`.
 """
 
 from collections import Counter
 from collections.abc import Collection, Sequence
-from itertools import filterfalse
 
+from labelwise.data.keywords import LEVEL
 from labelwise.data.table.options import Options
-from labelwise.data.table.own_columns import OWN_HEADINGS
-from labelwise.data.table.schema import ColumnPerLabel, Layout, RowPerLabel, Schema
+from labelwise.data.table.own_columns import OWN_HEADINGS, PATHS
+from labelwise.data.table.schema import ColumnPerLabel, Layout, NameLists, RowPerLabel, Schema
 from labelwise.data.table.sheet import Column, Sheet
 from labelwise.data.table.text import SPLITS, clean, folded, is_picture, label_name, words
 
@@ -20,36 +25,44 @@ _RESERVED = ("image", "split", "group", "label", "value", *OWN_HEADINGS)
 
 def own_schema(sheet: Sheet, options: Options, labels: Collection[str] | None = None) -> Schema | None:
     """None unless the table is ours. It is if the caller gives the `labels` that it was written with."""
-    is_ours = labels is not None or any(map(sheet.find, OWN_HEADINGS))
+    is_marked = labels is not None or any(map(sheet.find, OWN_HEADINGS))
     if not (image := sheet.find("image")) or {*map(sheet.find, options.image)} - {image}:
         return None
-    own = [column for name in ("group", *OWN_HEADINGS) if is_ours and (column := sheet.find(name))]
-    taken = {image, *own, *map(sheet.find, (*options.ignore, options.group or ""))}
-    free = [column for column in sheet.columns if column not in taken]
-    split, label, value = (
-        c if (c := sheet.find(name)) in free else None for name in ("split", "label", "value")
-    )
-    splits = {
-        cell: SPLITS[words(cell)]
-        for cell in map(clean, split.filled if split else ())
-        if words(cell) in SPLITS
-    }
-    free = [column for column in free if not (splits and column is split)]
-    layout: Layout
-    if label and value and value.nearly_codes and (is_ours or free == [label, value]):
-        layout = RowPerLabel(label.name, value.name)
-    elif is_ours:
-        asked = [column for name in options.labels if (column := sheet.find(heading_of(name))) in free]
-        known = {sheet.find(heading_of(name)) for name in labels or ()}
-        found = (column for column in free if column in known or _holds_answers(column))
-        layout = ColumnPerLabel(tuple(map(str, asked or found)))
-    else:
+    own = [column for name in ("group", *OWN_HEADINGS) if is_marked and (column := sheet.find(name))]
+    taken = {image, *own, *map(sheet.find, (*options.ignore, options.group_column))}
+    split = column if (column := sheet.find("split")) not in taken else None
+    cells = sorted(map(clean, split.filled)) if split else []
+    splits = {cell: SPLITS[words(cell)] for cell in cells if words(cell) in SPLITS}
+    free = [column for column in sheet.columns if column not in taken and not (splits and column is split)]
+    if not (
+        layout := _pairs(sheet, free, is_marked) or (is_marked and _marked(sheet, free, options, labels))
+    ):
         return None
-    unused = tuple(map(str, filterfalse(set(sheet.named(layout.columns)).__contains__, free)))
-    names = tuple(map(str, own))
+    used = set(layout.columns)
     return Schema(
-        (image.name,), layout, split=str(split) if splits else None, splits=splits, own=names, unused=unused
+        (image.name,),
+        layout,
+        split=str(split) if splits else None,
+        splits=splits,
+        own=tuple(map(str, own)),
+        unused=tuple(column.name for column in free if column.name not in used),
     )
+
+
+def _pairs(sheet: Sheet, free: list[Column], is_marked: bool) -> Layout | None:
+    label, value = sheet.find("label"), sheet.find("value")
+    if label and value and value.nearly_codes and (free == [label, value] or (is_marked and value in free)):
+        return RowPerLabel(label.name, value.name)
+    return None
+
+
+def _marked(sheet: Sheet, free: list[Column], options: Options, labels: Collection[str] | None) -> Layout:
+    asked = [column for name in options.labels if (column := sheet.find(heading_of(name))) in free]
+    known = {sheet.find(heading_of(name)) for name in labels or ()}
+    columns = [column for column in free if column in known or _holds_answers(column)]
+    if not columns and labels is None and (lists := sheet.find("labels")):
+        return NameLists((lists.name,), ",", True, {lists.name: LEVEL} if sheet.find(PATHS) else {})
+    return ColumnPerLabel(tuple(map(str, asked or columns)))
 
 
 def heading_of(label: str) -> str:

@@ -48,7 +48,7 @@ def with_own_columns(manifest: Manifest, sheet: Sheet, image_of: NDArray[np.intp
     """`image_of` gives each of the sheet's rows its image."""
     if column := sheet.find(PATHS):
         paths = {path for cell in column.distinct for path in _listed(clean(cell), ",")}
-        manifest = replace(manifest, keyword_paths=tuple(sorted(paths)))
+        manifest = replace(manifest, keyword_paths=tuple(sorted({*paths, *manifest.keyword_paths})))
     origins = None
     for heading, origin in ((CHOSEN, ASKED), (DECIDED, BY_MODEL)):
         if (column := sheet.find(heading)) and column.sample:

@@ -105,16 +105,17 @@ class Schema:
         """In words, for each part that the table has."""
         paths = listed("/".join((*self.folders, name)) for name in self.images)
         renamed = [f"{cell} is {split}" for cell, split in self.splits.items() if cell != split]
+        codes = f"a blank is {self.blank}, -1 is {self.minus_one}, and ? is {self.unsure}"
         parts = {
             "Images": paths + ", less the query" * self.drops_query,
             "Labels": str(self.layout),
             "Words": listed((f"{word} is {meaning}" for word, meaning in self.words.items()), 20),
             "Masks": listed(self.masks),
-            "Codes": self.answer_columns and f"a blank is {self.blank}, -1 {self.minus_one}, ? {self.unsure}",
+            "Codes": self.answer_columns and codes,
             "Subjects": self.subject and f"the rows of one {self.subject} share their labels",
             "Splits": self.split and ", ".join([self.split, *renamed]),
             "Raters": self.rater or "one a row" * self.rows_vote,
-            "Our own": listed(self.own),
+            "Reserved": listed(self.own),
             "Not labels": listed(self.unused, 12),
         }
         return {part: text for part, text in parts.items() if text}
