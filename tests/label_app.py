@@ -7,6 +7,8 @@ import requests
 from commands import Command
 from PIL import Image
 
+from labelwise.data.label_files.reading import read_label_file
+
 COLOURS = ["red", "green", "blue"]
 SMALL = [
     "backbone=tiny",
@@ -35,9 +37,25 @@ def command(table, *more):
     return Command("label", table.parent / "pictures", "--table", table, *SMALL, *more)
 
 
+def cells_in(table):
+    """As any other command reads them."""
+    manifest = read_label_file(table).manifest
+    return {
+        (image, label): bool(cell)
+        for image, row in zip(manifest.images.tolist(), manifest.targets, strict=True)
+        for label, cell in zip(manifest.labels, row, strict=True)
+        if cell >= 0
+    }
+
+
+def true_cells(app, questions):
+    asked = ((image["name"], label) for it in questions for image in it["images"] for label in it["labels"])
+    return {cell: app.shows(*cell) for cell in asked}
+
+
 class App:
     def __init__(self, table, truth, *more):
-        self.truth, self.command = truth, command(table, *more)
+        self.truth, self.names, self.command = truth, list(truth), command(table, *more)
         self.command.wait_until(self._printed)
         self.address, self.origin, self.token = self._printed().group(0, 1, 2)
         self.http = requests.Session()
@@ -77,6 +95,19 @@ class App:
         ]
         self.post("/api/answers", status, answers=answers)
         return asked
+
+    def found(self, **query):
+        """The gallery's images, by name."""
+        return [self.names[row] for row in self.get("/api/gallery", **query)["ids"]]
+
+    def give(self, rows, label, value):
+        return self.post("/api/answers/selection", images=list(rows), label=label, value=value)
+
+    def answer_until_done(self, **wish):
+        questions = []
+        while self.get("/api/question", **wish)["kind"] != "done":
+            questions.append(self.answer(**wish))
+        return questions
 
     def shows(self, name, label):
         return self.truth[name].get(label, False)

@@ -12,10 +12,11 @@ from labelwise.cli.main import main
 from labelwise.cli.overrides import composed, plain
 from labelwise.config import BackboneSettings, HeadSettings, Settings
 from labelwise.features.passes import for_inference
+from labelwise.heads.fitting import fit_head
+from labelwise.heads.spec import HeadSpec
 from labelwise.inference.heatmaps import HeatMaps
 from labelwise.labelling.answers import Answers
 from labelwise.labelling.images import Images
-from labelwise.labelling.model import fitted_head
 from labelwise.model import backbones
 from labelwise.model.classifier import Classifier
 from labelwise.model.preprocessing import Preprocessing
@@ -129,7 +130,7 @@ def test_the_labelling_app_has_features_and_heat_maps(tmp_path):
     names = list(draw_pictures(tmp_path / "pictures", 4))
     settings = Settings.parse(plain(composed("config", [*FEW, "head=spatial", "recipe=probe"])))
     with pretending():
-        pool = Images(tmp_path, names, settings)
-        pool.compute_some(Answers.none(names))
-        head = fitted_head(pool, "abcd", np.arange(4), np.eye(4, dtype=np.int8))
-        assert np.ptp(pool.heat(0, head, 0)) > 0
+        images = Images(tmp_path, names, settings)
+        images.compute_some(Answers.none(names))
+        head = fit_head(HeadSpec.of(settings), images.table(np.arange(4)), torch.eye(4).char())
+        assert np.ptp(images.heat(0, head, 0)) > 0

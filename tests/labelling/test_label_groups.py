@@ -54,10 +54,8 @@ def test_blanks_are_asked_and_no_group_is_on_both_sides_of_the_tagger(tmp_path, 
     written(given, group="clinic")
     app = App(given, truth, "trainer.max_epochs=1")  # The journal remembers data.group.
     quality = app.settled()["quality"]
-    assert (quality["images"], quality["groups"]) == (28, 4)
-    asked = set()
-    while app.get("/api/question")["kind"] != "done":
-        asked |= {image["name"] for image in app.answer()["images"]}
+    assert (quality["images"], quality["groups"]) == (140, 20)
+    asked = {image["name"] for it in app.answer_until_done(only="all") for image in it["images"]}
     assert asked == set(list(truth)[140:])
     run = RunFolder(Path(app.post("/api/finish")["run"]))
     app.command.finish()
@@ -118,7 +116,8 @@ def test_a_released_journal_keeps_every_answer_and_loses_its_leak(tmp_path, trut
     Path(tmp_path, "tags-labelled.csv.journal").write_text("".join(f"{json.dumps(it)}\n" for it in steps))
     table = written(given)
     assert table.pink.tolist() == ["?"] * 40 + ["1"] + ["0"] * 119
-    assert_sides_apart(table, "patient_id")
+    assert table.groupby("patient_id").split.nunique().max() == 1
+    assert not table.chosen_by_model[table.split == "val"].any()
 
 
 def test_only_a_released_journal_finds_its_sources_images_in_another_folder(tmp_path, truth, capsys):
@@ -133,20 +132,17 @@ def test_only_a_released_journal_finds_its_sources_images_in_another_folder(tmp_
     assert table.red.tolist() == [str(int(shown["red"])) for shown in truth.values()][:40]
 
 
-@pytest.mark.parametrize("label", ["pink", "weight"], ids=["a column a label", "a row a label"])
+@pytest.mark.parametrize("label", ["pink", "weight", "split"])
 def test_other_columns_are_kept_and_never_become_labels(tmp_path, truth, label):
     plain = {
         "age": [str(20 + row) for row in range(160)],
         "notes": ['a, "b"', ""] * 80,
         "camera": ["Leica", "Canon"] * 80,
-    }
-    misleading = {
-        "is_blurry": ["0", "1"] * 80,
         "diagnosis": ["benign", "other"] * 80,
         "places": ["Oslo|Bergen", "Rome"] * 80,
         "thumbnail": [f"small/{row}.jpg" for row in range(160)],
-        "Red": ["dark", "light"] * 80,
     }
+    misleading = {"is_blurry": ["0", "1"] * 80, "Red": ["dark", "light"] * 80}
     given = source(tmp_path / "tags.csv", truth, **plain, **misleading)
     with answer_files.opened(given, tmp_path / "pictures", {}) as book:
         book.record(Entry(added=[label]))
@@ -185,8 +181,7 @@ def test_blanks_are_absent_if_the_user_says_so(tmp_path, truth):
 
 def test_blank_images_are_asked_whatever_their_split(tmp_path, truth):
     given = source(tmp_path / "tags.csv", truth, 154, split=["train", "train", "val", "test"] * 40)
-    app, asked = App(given, truth), set()
+    app = App(given, truth)
     app.settled()
-    while app.get("/api/question")["kind"] != "done":
-        asked |= {image["name"] for image in app.answer()["images"]}
+    asked = {image["name"] for it in app.answer_until_done(only="all") for image in it["images"]}
     assert asked == set(list(truth)[154:])

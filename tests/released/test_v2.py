@@ -71,7 +71,11 @@ def test_the_runs_are_reported_reviewed_and_compared():
 def table_made_again(given, made):
     with answer_files.opened(Path(given), Path("images"), {}) as book:
         book.keep_table()
-    return Path(made).read_text()
+    # The table has gained a last column, which says that the training answers were no random sample.
+    released, gained = zip(*(row.rsplit(",", 1) for row in Path(made).read_text().splitlines()), strict=True)
+    assert gained[0] == "chosen_by_model"
+    assert not any(cell for row, cell in zip(released, gained, strict=True) if ",val," in row)
+    return "\n".join([*released, ""])
 
 
 def test_a_journal_makes_its_table_again():

@@ -2,7 +2,6 @@
 
 from argparse import ArgumentParser, RawDescriptionHelpFormatter
 from functools import partial
-from itertools import count
 from pathlib import Path
 
 from labelwise.cli.table_options import READING_KEYS, table_options
@@ -16,7 +15,7 @@ _REFUSED = {
 _EPILOG = """\
 It prints an address to open in a browser, and listens on 127.0.0.1 alone. Every answer is
 saved at once. Ctrl-C stops, and the same command goes on. "Finish" in the page trains the
-tagger into a run folder, TABLE-run by default, and ends the command.
+tagger into a run folder, TABLE-run by default, and offers the final tags as a table or as XMP.
 
 A table that the app did not begin is only read: its labels and the new answers go to
 TABLE-labelled.csv. docs/label.md has the rest, and docs/app.md the HTTP interface."""
@@ -31,6 +30,15 @@ def main(parser: ArgumentParser, arguments: list[str]) -> int:
         type=Path,
         required=True,
         help="a new CSV file for the labels, or a table in any format to start from",
+    )
+    parser.add_argument(
+        "--labels", metavar="NAMES", help='to begin with, as for `tag`: "dog,red kite", or a file'
+    )
+    parser.add_argument(
+        "--tags",
+        metavar="TAGS",
+        type=Path,
+        help="what `predict` or `tag` wrote, to answer its asks and audit it",
     )
     parser.add_argument("--port", metavar="N", type=int, default=0, help="default: any that is free")
     parser.add_argument(
@@ -51,25 +59,25 @@ def main(parser: ArgumentParser, arguments: list[str]) -> int:
     ]
 
     from labelwise.cli.overrides import composed, plain, plain_errors
-    from labelwise.cli.summary import print_next_steps, print_results
+    from labelwise.cli.summary import print_results
     from labelwise.config import Settings
     from labelwise.labelling.answer_files import table_for
+    from labelwise.labelling.run_folders import RunFolders
     from labelwise.runs.folder import RunFolder
-    from labelwise.workflows.label import label
+    from labelwise.workflows.label import Job, label
 
     table = table_for(given.table)
-    folders = (table.with_name(f"{table.stem}-run{f'-{n}' * (n > 1)}") for n in count(1))
     words = ["experiment=tagger", f"data.train={table}", "data.missing=skip"]
-    words += [f"hydra.run.dir={next(folder for folder in folders if not folder.exists())}"]
     words += [word for word in given.overrides if word not in of_source]
     with plain_errors():
         config = composed("config", words)
-        settings, run = Settings.parse(plain(config)), RunFolder(Path(config.hydra.run.dir).absolute())
-    reading = table_options(of_source, _SOURCE_KEYS)
-    if label(
-        given.images, given.table, reading, given.port, (settings, run, words), partial(print, flush=True)
-    ):
-        print_results(run)
-        print(f"Label table: {table}")
-        print_next_steps(run)
+        has_folder = any(word.startswith("hydra.run.dir=") for word in words)
+        folder = RunFolder(Path(config.hydra.run.dir).absolute()) if has_folder else None
+        job = Job(Settings.parse(plain(config)), words, RunFolders(table, folder))
+    options = {"port": given.port, "labels": given.labels, "tags": given.tags}
+    reading, announce = table_options(of_source, _SOURCE_KEYS), partial(print, flush=True)
+    if tagger := label(given.images, given.table, job, announce, reading=reading, **options):
+        print_results(tagger.run)
+        print(f"Label table: {table}", "Next, tag new images, or see what to doubt:", sep="\n")
+        print(*(f"  {command}" for command in tagger.commands), sep="\n")
     return 0

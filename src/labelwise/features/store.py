@@ -68,10 +68,7 @@ class FeatureStore:
 
     def filled(self) -> FeatureTable:
         """With every row ready. Call it on every rank."""
-        if not self.ready.all() and cache.keys_below("features", self._model):  # Files may have moved.
-            contents = np.zeros_like(self._identities)
-            contents[~self.ready] = self._contents(np.flatnonzero(~self.ready))
-            self._look_up("contents", contents)
+        self.find_moved(np.flatnonzero(~self.ready))
         if len(lacking := np.flatnonzero(~np.all(ranks.gather(self.ready), axis=0))):
             self.require_room(len(lacking))
             self.compute(np.array_split(lacking, ranks.count())[ranks.rank()])
@@ -79,6 +76,13 @@ class FeatureStore:
             self._look_up("identities", self._identities)
             self.compute(np.flatnonzero(~self.ready))  # What a rank on another machine stored there
         return self.table
+
+    def find_moved(self, rows: Rows) -> None:
+        """Look these up by their files' contents, which takes reading them."""
+        if len(rows) and cache.keys_below("features", self._model):
+            contents = np.zeros_like(self._identities)
+            contents[rows] = self._contents(rows)
+            self._look_up("contents", contents)
 
     def require_room(self, images: int) -> None:
         """Say what the patches of so many more images take, and refuse if the disk lacks it."""

@@ -5,6 +5,7 @@ A table that the app did not begin is the source: it is only ever read, and the 
 
 import hashlib
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -20,15 +21,23 @@ from labelwise.data.layout import read_bytes
 from labelwise.data.manifest import UNKNOWN
 from labelwise.data.table.label_file import LabelFile
 from labelwise.data.table.messages import counted
+from labelwise.data.table.own import unwritable
 from labelwise.data.ties import joined
 from labelwise.errors import LabelwiseError, listed
 from labelwise.labelling.answers import Answers
 from labelwise.labelling.columns import Columns, differences, other_columns, overlaid
+from labelwise.labelling.edits import edits_in
 from labelwise.labelling.groups import Groups
-from labelwise.labelling.journal import Entry, Journal, begin_journal, journal_of, standing
+from labelwise.labelling.history import History
+from labelwise.labelling.journal import Entry, Journal, begin_journal, journal_of
 from labelwise.labelling.sides import moves, named_groups, with_validation
 from labelwise.labelling.source import Folder, first_answers, read_source
-from labelwise.labelling.table import Style, edits_in, read_own, reads_back, table_text
+from labelwise.labelling.table import Style, read_own, table_text
+
+_EDITED = "was changed by another program. The change stands, and the page's history can undo it."
+_DISPUTED = (
+    "has lost some answers, perhaps to an editor's old copy. They are kept, and the page asks about them."
+)
 
 
 def table_for(given: Path) -> Path:
@@ -77,6 +86,7 @@ class AnswerFiles:
         self._options = (journal.header.options if journal else {}) | options
         self.group: str | None = self._options.get("group")
         self._stamps: dict[Path, int] = {}
+        self.keyword_paths: tuple[str, ...] = ()  # The source's
         self._style = Style()
         self._table_holds: Answers | None = None
         self._given_columns: Columns = {}  # The source's
@@ -86,7 +96,7 @@ class AnswerFiles:
         self._told: set[str] = set()
 
         self._fallback = journal.header.fallback if journal else {}
-        self._standing = standing(journal.entries if journal else [])
+        self.history = History(journal.entries if journal else [])
         self.answers = self._given = self._first = Answers.none(folder.images)
         if self.source:
             self._read_source(self.source)
@@ -98,19 +108,13 @@ class AnswerFiles:
         self._take_edits(may_hold_blanks=self._journal.header.wrote_blanks_as_absent)
         self._keep_groups_whole()
 
-    @property
-    def undoable(self) -> Entry | None:
-        return next((entry for entry in reversed(self._standing) if not entry.outside), None)
-
     def record(self, entry: Entry) -> None:
         with self.lock:
-            self._journal.append(entry)
-            if entry.undo:
-                self._standing = standing(self._journal.entries)
-                self._replay()
-            else:
-                self._standing.append(entry)
+            self._journal.append(entry := entry.model_copy(update={"time": int(time.time())}))
+            if self.history.add(entry):
                 self.answers = self.answers.after([entry])
+            else:
+                self._replay()
             self.revision += 1
 
     def tie_copies(self, copies: dict[str, str]) -> None:
@@ -133,7 +137,7 @@ class AnswerFiles:
             answers, columns, entries = self.answers, self._columns, len(self._journal.entries)
         if answers is self._table_holds:
             return
-        content = table_text(answers, self._style, columns, self.group).encode()
+        content = table_text(answers, self._style, columns, self.group, self.keyword_paths).encode()
         if content:
             with atomic.replacing(self.table) as partial:
                 partial.write_bytes(content)
@@ -154,26 +158,26 @@ class AnswerFiles:
 
     def _read_source(self, path: Path) -> None:
         stamp, source = _stamp(path), read_source(path, self.folder, self._options, self._fallback)
-        if (labels := source.manifest.labels) and not reads_back(labels):
+        if odd := unwritable(source.manifest.labels):
             raise LabelwiseError(
-                f"Some labels of {path} would not be read back from a plain table: {listed(labels)}. "
+                f"Some labels of {path} would not be read back from a plain table: {listed(odd)}. "
                 "Rename them, or leave them out with data.ignore."
             )
         console.note(f"{path}: {' '.join(source.remarks.notes)}")
         for warning in source.remarks.warnings:
             console.warn(f"{path}: {warning}")
         names = self.folder.names_in(source.manifest)
-        self._blank_in_source = set(compress(names, (source.manifest.targets == UNKNOWN).all(1)))
+        self._blank_in_source = set(compress(names, (source.manifest.by_people().targets == UNKNOWN).all(1)))
         with self.lock:
+            self.keyword_paths = source.manifest.keyword_paths
             self._given = first_answers(list(self.answers.rows), source, names)
             self._given_columns, self._stamps[path] = other_columns(source, names), stamp
 
     def _regroup(self) -> None:
         """Make the answers anew, after a change to the source, the other columns or the known copies."""
         # An undo must not move the rows of the images that only the journal names.
-        named = [*self.answers.rows, *self._given.after(self._standing).rows]
-        others = [name for name in named if name not in self._given.rows]
-        self._given = given = self._given.after([Entry(splits=dict.fromkeys(others, ""))])
+        named = [*self.answers.rows, *self._given.after(self.history.standing).rows]
+        self._given = given = self._given.with_rows(named)
         numbers, notes = named_groups(self.source or self.table, given, self._columns, self.group)
         for note in set(notes) - self._told:
             self._tell(note)
@@ -186,7 +190,7 @@ class AnswerFiles:
 
     def _keep_groups_whole(self) -> None:
         while moved := moves(self.answers):
-            count = sum(bool(self.answers.split_of(name)) for name in moved)
+            count = sum(bool(self.answers.splits[self.answers.rows[name]]) for name in moved)
             self.record(Entry(splits=moved, outside=True))
             if count:
                 self._tell(
@@ -199,7 +203,7 @@ class AnswerFiles:
             console.note(note)
 
     def _replay(self) -> None:
-        self.answers = self._first.after(self._standing)
+        self.answers = self._first.after(self.history.standing)
 
     def _take_edits(self, *, may_hold_blanks: bool = False) -> None:
         if not self._has_changed(self.table):
@@ -213,13 +217,16 @@ class AnswerFiles:
             with self.lock:
                 self._regroup()
         if is_edited:
-            written = self._first.after(standing(self._journal.entries[:entries]))
+            steps = History(self._journal.entries[:entries]).standing
             blanks = self._blank_in_source if may_hold_blanks else ()
-            edits = edits_in(table, names, written, self.answers, blanks)
-            if edits.added or edits.answers or edits.splits:
-                with self.lock:
-                    self.record(edits)
+            with self.lock:
+                edits = edits_in(
+                    table, names, lambda count: self._first.after(steps[:count]), self.answers, blanks
+                )
+                for edit in (each for each in edits if not each.is_empty):
+                    self.record(edit)
                     self._regroup()  # For any new images
+                    self._tell(f"{self.table} {_DISPUTED if edit.disputed else _EDITED}")
         if is_edited or not content:
             self._table_holds = None
         self._stamps[self.table] = stamp
@@ -227,8 +234,8 @@ class AnswerFiles:
     def _read_table(self, is_edited: bool) -> tuple[LabelFile, list[str]]:
         """Its style and its other columns are taken here. Returns it with its images' names."""
         try:
-            table = read_own(self.table, self.group)
-            self._style = Style.of(table, self._given.after(self._standing).labels)
+            table = read_own(self.table, self._given.after(self.history.standing).labels, self.group)
+            self._style = Style.of(table)
         except LabelwiseError as error:
             raise LabelwiseError(
                 f"{error} It is left as it is. Correct it, or move it away and it is made again."

@@ -1,27 +1,36 @@
-"""What to ask next: a whole image, or one label of a grid of images."""
+"""What to ask next: a grid that teaches one label, or some of the random sample, for the verdicts."""
 
 import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch.nn.functional import normalize
 
-from labelwise.data.manifest import UNKNOWN
+from labelwise.data.manifest import PRESENT, UNKNOWN
+from labelwise.labelling import random_sample, search
 from labelwise.labelling.answers import Answers
 from labelwise.labelling.groups import Mask
 from labelwise.labelling.images import Images
-from labelwise.labelling.model import Model
+from labelwise.labelling.learner import Model
+from labelwise.labelling.names import Names
+from labelwise.labelling.sides import planned_splits
 from labelwise.model.features import Rows
-from labelwise.uncertainty.questions import choose_questions, question_scores
+from labelwise.uncertainty.questions import question_scores
+from labelwise.uncertainty.selection import distinct_first
 
 GRID = 12
-FIRST_IMAGES = 24
 
-_VALIDATION_RUN = 10  # Images in a row, so that the kind of work does not change at every step
 _SHORTLIST = 240  # Bounds the time that a folder full of near-duplicates can take
+_MOST_GRIDS = 4  # For the same random images. With more labels, a whole image at a time is quicker.
+_SAMPLE_SHARE = 3  # The sample's work for each unit of teaching: a verdict takes more answers than a model
+_SURE = 2.2  # The logit of 0.9. An answer that the model is surer of teaches little.
+
+Purpose = Literal["likeliest", "doubtful", "varied", "sample", "audit", "asks"]
 
 
 @dataclass(frozen=True)
@@ -29,112 +38,158 @@ class Question:
     kind: Literal["labels", "image", "grid", "done"]
     labels: tuple[str, ...] = ()
     rows: tuple[int, ...] = ()
-    is_validation: bool = False
+    purpose: Purpose | None = None
     likely: frozenset[int] | None = None  # None: no suggestions
 
+    @classmethod
+    def grid(
+        cls, label: str, rows: Rows, purpose: Purpose, logits: NDArray[np.float32] | None = None
+    ) -> "Question | None":
+        """With `logits` the likeliest come first, so that the ticked ones stand together."""
+        if not len(rows):
+            return None
+        if logits is None:
+            return cls("grid", (label,), tuple(rows.tolist()), purpose)
+        ordered = rows[(-logits).argsort(kind="stable")]
+        return cls("grid", (label,), tuple(ordered.tolist()), purpose, frozenset(rows[logits > 0].tolist()))
 
-def validation_images_due(training_looks: int) -> int:
-    """40 after 250 looks and 300 after 14,400: the share of the work falls as the intervals narrow."""
-    return _VALIDATION_RUN * int(2.5 * math.sqrt(training_looks) / _VALIDATION_RUN)
+    @property
+    def is_blind(self) -> bool:
+        """Its answers measure a model, so the user must not see what that says."""
+        return self.purpose in ("sample", "audit")
+
+
+@dataclass(frozen=True)
+class Needs:
+    """What the verdicts so far call for."""
+
+    accepted: frozenset[str] = frozenset()
+    more_sample: bool = True
 
 
 class Asker:
-    """For one state of the answers. It never waits: with no features yet, it asks about random images."""
+    """For one state of the answers. It never waits for a fit."""
 
-    def __init__(self, answers: Answers, pool: Images, model: Model | None) -> None:
-        self.answers, self.pool, self.model = answers, pool, model
-        self.unasked, splits = answers.cells[: len(pool)] == UNKNOWN, pool.splits(answers)
-        # A source may give a split to an image that it leaves blank.
-        self.is_new = (answers.splits[: len(pool)] == "") | self.unasked.all(1)
-        self.is_train, self.is_val = splits == "train", splits == "val"
+    def __init__(
+        self, answers: Answers, images: Images, names: Names, model: Model | None, skipped: Sequence[Question]
+    ) -> None:
+        self.answers, self._images, self._names = answers, images, names
+        self._model, self._skipped = model, skipped
 
-    def question(self, label: str | None = None, validation: bool = False) -> Question:
-        """The user may ask for more of one `label`, or for a `validation` image."""
-        if not self.answers.labels:
-            return Question("labels")
-        first = min(FIRST_IMAGES, math.ceil(self.is_train.sum() / 4))
-        has_begun = (self.is_train & ~self.is_new).sum() >= first
-        is_due = (self.is_val & ~self.is_new).sum() < validation_images_due(self.answers.training_looks)
-        return (
-            (self._grid(label) if label in self.answers.labels else None)
-            or (self._validation_image() if validation or (has_begun and is_due) else None)
-            or (None if has_begun else self._training_image())
-            or next(filter(None, map(self._grid, self._least_answered_first)), None)
-            or self._training_image()
-            or self._validation_image()
-            or self._whole(self._shuffled(~self.is_train & self.unasked.any(1)))  # Test images
-            or Question("done")
-        )
+    def questions(self, needs: Needs) -> Iterator[Question | None]:
+        """The best first. Each label begins with two grids, and then teaching and the sample take turns."""
+        needy = [label for label in self._least_taught_first if label not in needs.accepted]
+        yield from (self.about(label) for label in needy if not self._asked_of[label])
+        yield from (self.about(label, only_doubts=True) for label in needy if self._asked_of[label] <= GRID)
+        if needs.more_sample and self._is_sample_due:
+            yield self.of_sample()
+        yield from (self.about(label, only_doubts=True) for label in needy)
+        if needs.more_sample:
+            yield self.of_sample()
+
+    def about(self, label: str, *, only_doubts: bool = False) -> Question | None:
+        """The likeliest images until one has the label, and then those that the model is least sure of."""
+        column = self.answers.labels.index(label)
+        askable = self.open(label) & self._images.features.ready
+        askable = spared if (spared := askable & ~self._spared).any() else askable & (self._splits != "test")
+        logits = self._model.logits_of(label) if self._model else None
+        scored = np.flatnonzero(askable & np.isfinite(logits)) if logits is not None else np.arange(0)
+        has_yes = PRESENT in self.answers.cells[self.answers.answered, column]
+        if self._names.are_read and not (self._asked_of[label] and len(scored)):
+            direction = self._names.direction(self._names.words(self.answers)[column])
+            rows, of_names = search.by_direction(self._images, direction, askable)
+            return self._distinct(label, rows[: len(of_names)], of_names, "likeliest")
+        if logits is None or not len(scored):
+            return Question.grid(label, self._varied(askable, ~self.open(label)), "varied")
+        if only_doubts and not (np.abs(logits[scored]) < _SURE).any():
+            return None
+        scores = torch.from_numpy(logits[scored])
+        best = (question_scores(scores) if has_yes else scores).topk(min(_SHORTLIST, len(scored))).indices
+        rows = scored[best.numpy()]
+        return self._distinct(label, rows, logits[rows], "doubtful" if has_yes else "likeliest")
+
+    def of_sample(self) -> Question | None:
+        """Nothing if the next of it was skipped: to go past would leave the hard images out."""
+        rows, cells = random_sample.waiting(self.answers, self._images), self.answers.cells
+        lacking = (row for row in map(int, rows) if UNKNOWN in cells[row])
+        if (first := next(filter(self._images.can_be_read, lacking), None)) is None:
+            return None
+        labels = tuple(self.answers.labels[column] for column in np.flatnonzero(cells[first] == UNKNOWN))
+        if not self.open(labels[0])[first]:
+            return None
+        if len(labels) > _MOST_GRIDS:
+            return Question("image", labels, (first,), "sample")
+        return Question.grid(labels[0], rows[self.open(labels[0])[rows]][:GRID], "sample")
+
+    def open(self, label: str) -> Mask:
+        """The images that can be asked about for it."""
+        is_open = self.answers.cells[: len(self._images), self.answers.labels.index(label)] == UNKNOWN
+        is_open[[row for each in self._skipped if label in each.labels for row in each.rows]] = False
+        return np.asarray(is_open & ~self._images.broken)
 
     @cached_property
-    def _least_answered_first(self) -> list[str]:
-        may_ask = (self.is_train & self.pool.features.ready) | (self.is_val & ~self.is_new)
-        has_open = self.unasked[may_ask & ~self.pool.broken].any(0)
-        order = (-self.unasked.sum(0)).argsort(kind="stable")
-        return [self.answers.labels[k] for k in order if has_open[k]]
+    def _asked_of(self) -> dict[str, int]:
+        counts = (self.answers.cells[self.answers.answered] != UNKNOWN).sum(0).tolist()
+        return self._with_skipped(counts)
 
-    def _validation_image(self) -> Question | None:
-        return self._whole(self._shuffled(self.is_val & self.is_new))
-
-    def _training_image(self) -> Question | None:
-        is_open = self.is_train & self.unasked.any(1)
-        varied = self._varied(is_open & self.is_new, self.is_train & ~self.is_new, 1)
-        return self._whole(
-            np.concatenate([varied, self._shuffled(is_open & self.is_new), self._shuffled(is_open)])
+    @cached_property
+    def _least_taught_first(self) -> list[str]:
+        return sorted(
+            self.answers.labels, key=self._with_skipped(self.answers.chosen.sum(0).tolist()).__getitem__
         )
 
-    def _whole(self, candidates: Rows) -> Question | None:
-        if (row := next(filter(self.pool.can_be_read, candidates), None)) is None:
-            return None
-        labels = tuple(self.answers.labels[k] for k in np.flatnonzero(self.unasked[row]))
-        return Question("image", labels, (int(row),), not self.is_train[row])
+    def _with_skipped(self, counts: list[int]) -> dict[str, int]:
+        by_label = dict(zip(self.answers.labels, counts, strict=True))
+        for question in self._skipped:
+            for label in by_label.keys() & question.labels:
+                by_label[label] += len(question.rows)
+        return by_label
 
-    def _grid(self, label: str) -> Question | None:
-        """A label that was added midway takes turns between training and the earlier validation images."""
-        unasked = self.unasked[:, self.answers.labels.index(label)]
-        askable = self.is_train & unasked & self.pool.features.ready & ~self.pool.broken
-        earlier = self._shuffled(self.is_val & ~self.is_new & unasked)[:GRID]
-        is_behind = (self.is_val & ~unasked).sum() < (self.is_train & ~unasked).sum()
-        if len(earlier) and (is_behind or not askable.any()):
-            return Question("grid", (label,), tuple(earlier.tolist()), is_validation=True)
-        if self.model and label in self.model.taught and askable[self.model.rows].any():
-            return _most_telling(self.model, label, askable, self.pool)
-        varied = self._varied(askable, self.is_train & ~unasked, GRID)
-        return Question("grid", (label,), tuple(varied.tolist())) if len(varied) else None
+    @property
+    def _is_sample_due(self) -> bool:
+        """In runs of a grid's images, so that the kind of work does not change at every step."""
+        answers, rows = self.answers, self.answers.answered
+        drawn = (answers.at_random[rows].all(1) & answers.steps[rows].any(1)).sum()
+        labels = len(answers.labels)
+        glances = min(labels, _MOST_GRIDS + labels / 10)  # What a whole image costs, where a tile costs 1
+        return bool(drawn < GRID * math.ceil(_SAMPLE_SHARE * answers.chosen.sum() / (GRID * glances)))
 
-    def _shuffled(self, chosen: Mask) -> Rows:
-        return self.pool.in_random_order(chosen & ~self.pool.broken)
+    @cached_property
+    def _splits(self) -> NDArray[np.str_]:
+        return planned_splits(self.answers)[: len(self._images)]
 
-    def _varied(self, askable: Mask, seen: Mask, count: int) -> Rows:
-        """One by one, the image that is most like the images which nothing `seen` is like yet."""
+    @cached_property
+    def _spared(self) -> Mask:
+        """One chosen answer would take such an image's whole group out of validation."""
+        is_shared = self.answers.groups.are_shared[: len(self._images)]
+        return np.asarray((self._splits == "test") | ((self._splits == "val") & is_shared))
+
+    def _distinct(
+        self, label: str, rows: Rows, logits: NDArray[np.float32], purpose: Purpose
+    ) -> Question | None:
+        """The first of these, with near-duplicates only if nothing else is left."""
+        pooled = self._images.features.table.pooled
+        usual = pooled[self._images.in_random_order(self._images.features.ready)[:_SHORTLIST]].mean(0)
+        distinct, alike = distinct_first(torch.arange(len(rows)), pooled[rows] - usual, GRID)
+        places = (distinct + alike)[:GRID]
+        return Question.grid(label, rows[places], purpose, logits[places])
+
+    def _varied(self, askable: Mask, seen: Mask) -> Rows:
+        """With no name to go by: one by one, the image most like those that nothing `seen` is like."""
+        images = self._images
         rows, shown = (
-            self._shuffled(each & self.pool.features.ready)[:_SHORTLIST] for each in (askable, seen)
+            images.in_random_order(it & images.features.ready)[:_SHORTLIST] for it in (askable, seen)
         )
         if not len(rows):
             return rows
-        features = self.pool.features.table.pooled[np.concatenate([rows, shown])]
+        features = images.features.table.pooled[np.concatenate([rows, shown])]
         directions = normalize(features - features.mean(0))
         likeness = (directions @ directions[: len(rows)].T).numpy()
         covered = likeness[len(rows) :].max(0, initial=0)
         chosen: list[int] = []
-        for _ in range(min(count, len(rows))):
+        for _ in range(min(GRID, len(rows))):
             gains = (likeness[: len(rows)] - covered).clip(min=0).sum(1)
             gains[chosen] = -1
             chosen.append(int(gains.argmax()))
             covered = np.maximum(covered, likeness[chosen[-1]])
         return rows[chosen]
-
-
-def _most_telling(model: Model, label: str, askable: Mask, pool: Images) -> Question:
-    """The likeliest first, so that the ticked ones stand together."""
-    places = torch.from_numpy(np.flatnonzero(askable[model.rows]))
-    logits = model.logits[:, model.labels.index(label), None]
-    places = places[question_scores(logits[places, 0]).topk(min(_SHORTLIST, len(places))).indices]
-    rows, logits = model.rows[places.numpy()], logits[places]
-    centred, chances = pool.features.table.pooled[rows] - model.mean, logits[:, 0].sigmoid().tolist()
-    asked = choose_questions(
-        question_scores(logits), torch.ones_like(logits, dtype=torch.bool), centred, GRID
-    )
-    chosen = sorted((place for place, _ in asked), key=lambda place: -chances[place])
-    likely = frozenset(int(rows[place]) for place in chosen if chances[place] > 0.5)
-    return Question("grid", (label,), tuple(rows[chosen].tolist()), likely=likely)

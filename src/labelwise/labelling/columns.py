@@ -3,19 +3,16 @@
 from collections.abc import Sequence
 
 from labelwise.data.table import headings
-from labelwise.data.table.infer.lists import has_lists
-from labelwise.data.table.infer.packed import holds_masks
 from labelwise.data.table.label_file import LabelFile
 from labelwise.data.table.label_table import LabelTable
+from labelwise.data.table.own import NO_LABEL, aside_heading
 from labelwise.data.table.sheet import Column
-from labelwise.data.table.text import clean, folded, is_picture
+from labelwise.data.table.text import clean, folded
 
 Columns = dict[str, dict[str, str]]  # By heading, each image's cell
 
+GROUP = "group"  # Our own tables' heading for it
 SHARED_ROW = "row_subject_id"  # For images that the source has in one row
-
-_NO_LABEL = " (not a label)"
-_MISLEADING = (headings.names_labels, headings.names_image, headings.names_mask)
 
 
 def unread_columns(table: LabelTable) -> list[Column]:
@@ -33,8 +30,11 @@ def other_columns(file: LabelFile, names: Sequence[str]) -> Columns:
     """All that the file says of its images, which are called `names`, besides their labels and splits."""
     found = dict(file.facts)
     if isinstance(file, LabelTable):
+        if GROUP in file.schema.own:
+            found[GROUP] = file.manifest.group_names()
         for column in unread_columns(file):
-            heading = column.name.removesuffix(_NO_LABEL)
+            heading = column.name.removesuffix(NO_LABEL)
+            heading += NO_LABEL * (folded(heading) == GROUP != folded(file.settled.group or ""))
             while heading in found:
                 heading += "_"
             found[heading] = [column.cells[position] for position in file.rows.first]
@@ -59,13 +59,7 @@ def overlaid(base: Columns, changes: Columns) -> Columns:
     return {heading: base.get(heading, {}) | changes.get(heading, {}) for heading in base | changes}
 
 
-def safe_heading(heading: str, cells: Sequence[str], taken: set[str], group: str | None) -> str:
-    """As it is, unless the column would then be read as labels or images. `taken` are folded headings."""
-    column = Column(0, heading, tuple(cells))
-    if folded(heading) in taken:
-        return heading + _NO_LABEL
-    if folded(heading) == folded(group or ""):
-        return heading
-    looks_like_labels = (column.sample and column.nearly_codes) or has_lists(column) or holds_masks(column)
-    misleads = any(test(heading) for test in _MISLEADING) or column.share(is_picture) > 0.5
-    return heading + _NO_LABEL * bool(misleads or (looks_like_labels and not headings.names_record(heading)))
+def heading_in_table(heading: str, cells: Sequence[str], taken: set[str], group: str | None) -> str:
+    """`taken` are folded headings. The column that names the groups must still be found."""
+    is_group = folded(heading) in (folded(group or GROUP), GROUP) and folded(heading) not in taken
+    return heading if is_group else aside_heading(heading, cells, taken)

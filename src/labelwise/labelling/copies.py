@@ -11,9 +11,9 @@ _IMAGES_A_STEP = 256  # Ctrl-C waits for at most these
 
 
 class CopyFinder:
-    def __init__(self, ledger: AnswerFiles, pool: Images) -> None:
-        self._ledger, self._pool = ledger, pool
-        self._read = np.zeros(len(pool), bool)  # What is learnt of their files is in the cache.
+    def __init__(self, files: AnswerFiles, images: Images) -> None:
+        self._files, self._images = files, images
+        self._read = np.zeros(len(images), bool)  # What is learnt of their files is in the cache.
         self._compared = self._read.copy()
 
     @property
@@ -22,13 +22,13 @@ class CopyFinder:
 
     def step(self) -> bool:
         """First the images that have answers. Those read are compared when their number has doubled."""
-        rows = self._pool.in_random_order(~self._read)
+        rows = self._images.in_random_order(~self._read)
         rows = rows[(~self._answered[rows]).argsort(kind="stable")[:_IMAGES_A_STEP]]
         if len(rows):
-            Pictures.of(self._pool.manifest.take(rows))
+            Pictures.of(self._images.manifest.take(rows))
             self._read[rows] = True
         read, compared = self._read.sum(), self._compared.sum()
-        if read > compared and (read == len(self._pool) or read >= 2 * compared):
+        if read > compared and (read == len(self._images) or read >= 2 * compared):
             self._compare()
         return not self._read.all()
 
@@ -40,12 +40,12 @@ class CopyFinder:
 
     def _compare(self) -> None:
         rows = np.flatnonzero(self._read)
-        numbers, names = group_numbers(self._pool.manifest.take(rows)), self._pool.names
+        numbers, names = group_numbers(self._images.manifest.take(rows)), self._images.names
         firsts = rows[np.unique(numbers, return_index=True)[1][numbers]]
         pairs = np.column_stack([rows, firsts])[np.bincount(numbers)[numbers] > 1]
-        self._ledger.tie_copies({names[row]: names[first] for row, first in pairs.tolist()})
+        self._files.tie_copies({names[row]: names[first] for row, first in pairs.tolist()})
         self._compared = self._read.copy()
 
     @property
     def _answered(self) -> Mask:
-        return np.asarray(self._ledger.answers.splits[: len(self._pool)] != "")
+        return np.asarray(self._files.answers.splits[: len(self._images)] != "")

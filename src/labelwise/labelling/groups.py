@@ -38,7 +38,14 @@ class Groups:
 
     def touched_by(self, chosen: Mask) -> Mask:
         """The images whose group has one of the chosen."""
-        return np.isin(self.numbers, self.numbers[chosen])
+        is_touched = np.zeros(self.numbers.max(initial=0) + 1, bool)
+        is_touched[self.numbers[chosen]] = True
+        return is_touched[self.numbers]
+
+    @property
+    def are_shared(self) -> Mask:
+        """The images whose group has others."""
+        return np.asarray(np.bincount(self.numbers)[self.numbers] > 1)
 
     def drawn(self, among: Mask, wanted: int | None = None) -> Mask:
         """About so many of these images, by default a fifth, in whole groups. Never all, and never most."""

@@ -1,7 +1,7 @@
 """The images, by their ids: which can be read, and their features."""
 
 import io
-from collections.abc import Sequence
+import threading
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -9,27 +9,26 @@ from pathlib import Path
 import numpy as np
 import torch
 from PIL import Image
+from torch import Tensor
 
 from labelwise import console
 from labelwise.config import Settings
 from labelwise.data.images import BrokenImageError, Decoding, image_problems, learnt_from, open_image
 from labelwise.data.manifest import Manifest
-from labelwise.data.names import listed_words, words_for
+from labelwise.features.passes import for_inference
 from labelwise.features.store import FeatureStore
-from labelwise.heads.spec import HeadSpec
 from labelwise.labelling.answers import Answers
 from labelwise.labelling.groups import Mask, draws
-from labelwise.labelling.sides import planned_splits
+from labelwise.labelling.worker import GivenUp
 from labelwise.model.assessment import Floats
 from labelwise.model.features import FeatureTable, Rows
-from labelwise.model.named_head import NamePrior
 from labelwise.model.probe import Probe
-from labelwise.model.words import Words
 from labelwise.runtime.devices import Runtime
 from labelwise.training.fit import new_classifier
 from labelwise.training.input_size import with_size_for
 from labelwise.uncertainty.spatial import SpatialHead
 
+_SAMPLED = 32
 _BATCHES_A_STEP = 4  # A refit, or Ctrl-C, waits for at most these
 
 
@@ -39,10 +38,11 @@ class Images:
     def __init__(self, root: Path, names: list[str], settings: Settings) -> None:
         self.names, self.manifest = names, Manifest.of(root, names)
         self._shuffled = draws(names).argsort()
+        self.is_paused = False  # Then whatever reads features in the background gives up.
         self.broken = np.zeros(len(names), bool)
 
         self.decoding = Decoding.of(settings.data.bands)
-        sample = self.manifest.take(self._shuffled[:32])
+        sample = self.manifest.take(self._shuffled[:_SAMPLED])
         sample = sample.take(~np.isin(range(len(sample)), list(image_problems(sample, self.decoding))))
         if len(sample):
             self.decoding = learnt_from(sample, self.decoding)
@@ -52,11 +52,16 @@ class Images:
             settings.recipe.changed(frozen=True, hidden=0), settings.backbone, sample, self.decoding
         )
         classifier = new_classifier(settings.backbone, settings.head, recipe, ["any"], "logit", self.decoding)
-        runtime = replace(Runtime.of(settings.trainer), workers=0)  # Forking is not safe among threads.
-        self.features = FeatureStore(classifier.eval(), self.manifest, runtime)
+        self.runtime = runtime = replace(
+            Runtime.of(settings.trainer), workers=0
+        )  # Forking is not safe among threads.
+        fast = for_inference(classifier.eval(), runtime)
+        self.features, self._computing = (
+            FeatureStore(classifier, self.manifest, runtime, fast),
+            threading.Lock(),
+        )
+        self._find_moved()
         self.features.require_room(int((~self.features.ready).sum()))
-        self._spec, self._described = HeadSpec.of(settings), listed_words(settings.data)
-        self._words = Words.of(settings.backbone) if settings.learns_from_names else None
         self._step = _BATCHES_A_STEP * runtime.inference_batch_size
 
     def __len__(self) -> int:
@@ -66,33 +71,38 @@ class Images:
     def lacking(self) -> Mask:
         return np.asarray(~self.features.ready & ~self.broken)
 
-    def spec(self, labels: Sequence[str]) -> HeadSpec:
-        if self._words is None:
-            return self._spec
-        described = words_for(labels, self._described)
-        return self._spec.with_names(
-            NamePrior(self._words.directions([described.get(it, it) for it in labels]))
-        )
-
     def table(self, rows: Rows) -> FeatureTable:
         return self.features.table.take(torch.from_numpy(rows))
+
+    def table_for_long_work(self, rows: Rows) -> FeatureTable:
+        """Reading it raises `GivenUp` once the work is paused, so that nothing waits for a whole fit."""
+        table = self.table(rows)
+
+        def read_patches(own: Rows) -> Tensor:
+            self.require_unpaused()
+            assert table.read_patches
+            return table.read_patches(own)
+
+        return replace(table, read_patches=table.read_patches and read_patches)
+
+    def require_unpaused(self) -> None:
+        if self.is_paused:
+            raise GivenUp
 
     def in_random_order(self, chosen: Mask) -> Rows:
         return self._shuffled[chosen[self._shuffled]]
 
-    def splits(self, answers: Answers) -> np.ndarray:
-        """Each image's split, or the one that it will be in."""
-        return planned_splits(answers)[: len(self)]
-
     def compute_some(self, answers: Answers) -> None:
-        """First the images that have answers, and last those that are set aside."""
-        urgency = np.where(answers.splits[: len(self)] != "", 0, 1 + (self.splits(answers) != "train"))
+        """First the images that have answers, and then in the order of the random sample."""
         rows = self.in_random_order(self.lacking)
-        rows = rows[urgency[rows].argsort(kind="stable")[: self._step]]
-        for place, reason in image_problems(self.manifest.take(rows), self.decoding).items():
-            self._mark_broken(rows[place], reason)
-        if len(rows := rows[~self.broken[rows]]):
-            self.features.compute(rows)
+        self.compute(rows[(answers.splits[rows] == "").argsort(kind="stable")[: self._step]])
+
+    def compute(self, rows: Rows) -> None:
+        with self._computing:
+            rows = rows[self.lacking[rows]]
+            for place, reason in image_problems(self.manifest.take(rows), self.decoding).items():
+                self._mark_broken(rows[place], reason)
+            self.features.compute(rows[~self.broken[rows]])
 
     def can_be_read(self, row: int) -> bool:
         return bool(self.features.ready[row]) or self._opened(row, 1) is not None
@@ -118,6 +128,13 @@ class Images:
         assert patches is not None
         scores = probe.head.maps(probe.scaling.scaled_patches(patches))[..., [label]]
         return self.features.classifier.source.as_heat(scores, patches)[0, 0].numpy()
+
+    def _find_moved(self) -> None:
+        """Reading every file is slow, so a few of them say whether the cache has them by other names."""
+        tried = self.in_random_order(self.lacking)[:_SAMPLED]
+        self.features.find_moved(tried)
+        if self.features.ready[tried].any():
+            self.features.find_moved(np.flatnonzero(self.lacking))
 
     def _opened(self, row: int, side: int) -> Image.Image | None:
         try:

@@ -1,19 +1,17 @@
-"""Serving a session on the loopback address, until it ends in a trained tagger."""
+"""Serving a session on the loopback address."""
 
 import os
 import secrets
 import socket
 import threading
-from collections.abc import Callable, Iterator
-from concurrent.futures import Future
-from contextlib import contextmanager, suppress
-from queue import Empty, Queue
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import uvicorn
 
 from labelwise.errors import LabelwiseError
 from labelwise.labelling.routes import application
-from labelwise.labelling.session import Json, Session
+from labelwise.labelling.session import Session
 
 
 def listen(port: int) -> socket.socket:
@@ -38,10 +36,8 @@ class Server:
         token = secrets.token_urlsafe(24)
         self.address = f"http://127.0.0.1:{listener.getsockname()[1]}/?token={token}"
         self._session, self._listener = session, listener
-        self._wishes: Queue[Future[Json]] = Queue()
-        self._one_wish = threading.Lock()
         config = uvicorn.Config(
-            application(session, token, self._finish),
+            application(session, token),
             log_config=None,
             access_log=False,
             lifespan="off",
@@ -56,35 +52,10 @@ class Server:
     @contextmanager
     def running(self) -> Iterator[None]:
         thread = threading.Thread(target=self._uvicorn.run, args=([self._listener],), daemon=True)
-        with self._session.running():
-            thread.start()
-            try:
-                yield
-            finally:
-                self._uvicorn.should_exit = True
-                thread.join()
-
-    def until_finished(self, train: Callable[[], Json]) -> None:
-        """If the training is refused, the page is told why and the labelling goes on."""
-        while True:
-            with suppress(Empty):
-                wish = self._wishes.get(timeout=1)  # Windows delivers Ctrl-C only between waits.
-                try:
-                    with self._session.finishing():
-                        return wish.set_result(train())
-                except LabelwiseError as error:
-                    wish.set_exception(error)
-                finally:
-                    if not wish.done():
-                        wish.set_exception(LabelwiseError("The training was stopped. The answers are saved."))
-
-    def _finish(self) -> Json:
-        if not self._one_wish.acquire(blocking=False):
-            raise LabelwiseError("The tagger is being trained already.")
-        wish: Future[Json] = Future()
-        self._wishes.put(wish)
+        thread.start()
         try:
-            return wish.result()
-        except LabelwiseError:
-            self._one_wish.release()
-            raise
+            with self._session.running():
+                yield
+        finally:
+            self._uvicorn.should_exit = True
+            thread.join()

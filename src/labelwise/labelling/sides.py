@@ -16,7 +16,7 @@ from labelwise.data.table.text import as_id, folded
 from labelwise.data.ties import joined
 from labelwise.errors import LabelwiseError, did_you_mean
 from labelwise.labelling.answers import Answers
-from labelwise.labelling.columns import SHARED_ROW, Columns
+from labelwise.labelling.columns import GROUP, SHARED_ROW, Columns
 from labelwise.labelling.groups import Numbers
 
 _LEAST_KEPT = 0.25  # Of the validation images
@@ -28,6 +28,7 @@ def named_groups(
     """The groups that training would find in a table of all the images, and its notes. No file is opened."""
     images = list(answers.rows)
     facts = {heading: [as_id(cells.get(name, "")) for name in images] for heading, cells in columns.items()}
+    group = group or (GROUP if GROUP in facts else None)
     group = next((heading for heading in facts if group and folded(heading) == folded(group)), group)
     manifest, remarks = Manifest.of(table.parent, images, answers.labels, answers.targets), Remarks()
     whole = LabelFile(
@@ -54,7 +55,7 @@ def with_validation(answers: Answers) -> Answers:
 def planned_splits(answers: Answers) -> NDArray[np.str_]:
     """Each image's split, or the one that it will be in: that of its group.
 
-    Validation is set aside before anything is asked, since what the questions leave over is no random sample.
+    It is settled before anything is asked, since what the questions leave over is no random sample.
     """
     own, groups, names = answers.splits, answers.groups, ["train", "val", "test"]
     has_side = [groups.touched_by(own == name) for name in names]
@@ -66,16 +67,17 @@ def moves(answers: Answers) -> dict[str, str]:
     """The new splits that put each group on one side, for groups or copies that have come to light.
 
     Such groups train, but for enough of them to make up for the validation images that this takes away.
-    Answers that the model chose are no random sample, so they validate only if too little else is left.
+    A group with answers that a model chose cannot validate, so it is taken only if too little else is left.
     """
     groups, is_train, is_val = answers.groups, answers.splits == "train", answers.splits == "val"
     is_mixed = groups.touched_by(is_train) & groups.touched_by(is_val) & (is_train | is_val)
     names = list(answers.rows)
     # An image has its split from the source, which may no longer give it one.
-    found = {names[row]: "train" for row in np.flatnonzero(answers.steps.any(1) & (answers.splits == ""))}
+    has_answer = (answers.cells != UNKNOWN).any(1)
+    found = {names[row]: "train" for row in np.flatnonzero(has_answer & (answers.splits == ""))}
     if found or not is_mixed.any():
         return found
-    had_questions = groups.touched_by(is_train & answers.steps.any(1))
+    had_questions = groups.touched_by(((answers.cells > UNKNOWN) & ~answers.at_random).any(1))
     held = groups.drawn(is_mixed & ~had_questions, int((is_val & is_mixed).sum()))
     if (held | (is_val & ~is_mixed)).sum() < _LEAST_KEPT * is_val.sum():
         held = groups.drawn(is_mixed, int((is_val & is_mixed).sum()))

@@ -11,7 +11,7 @@ import numpy as np
 from labelwise import console
 from labelwise.data.images import image_names
 from labelwise.data.label_files.reading import read_label_file
-from labelwise.data.manifest import UNKNOWN, Manifest
+from labelwise.data.manifest import GIVEN, UNKNOWN, Manifest
 from labelwise.data.table.label_file import LabelFile
 from labelwise.data.table.messages import counted
 from labelwise.errors import LabelwiseError, listed
@@ -85,9 +85,11 @@ def _has_images(source: LabelFile) -> bool:
 
 def first_answers(images: list[str], source: LabelFile, names: list[str]) -> Answers:
     """`names` are those of the source's images, and `images` the ones known before."""
-    targets = source.manifest.targets
+    manifest = source.manifest.by_people()
+    targets = manifest.targets
     splits = np.where((targets != UNKNOWN).any(1), "train", "") if source.splits is None else source.splits
     answers = Answers.none([*images, *names], source.manifest.labels)
     rows = [answers.rows[name] for name in names]
     answers.cells[rows], answers.splits[rows] = targets, splits
+    answers.at_random[rows] = (targets != UNKNOWN) & (manifest.all_origins() == GIVEN)
     return answers

@@ -62,24 +62,34 @@ class Words:
 
     def directions(self, names: Sequence[str]) -> Tensor:
         """(K, C). One's product with an image's features, over √C, is a difference of two cosines."""
-        usual = [template.format(word) for template, word in zip(cycle(TEMPLATES), EVERYDAY_WORDS)]
-        spoken = (" ".join(name.lower().replace("-", " ").replace("_", " ").split()) for name in names)
-        groups = [[template.format(name) for template in TEMPLATES] for name in spoken]
+        groups = [[template.format(_spoken(name)) for template in TEMPLATES] for name in names]
+        common = self._common
+        return torch.stack([self._mean(it) - common for it in console.progress(groups, "Reading the names")])
+
+    def quick_direction(self, words: str) -> Tensor:
+        """(C,), for a search. It takes one sentence, and leaves nothing in the cache."""
+        direction: Tensor = self._encoder([TEMPLATES[0].format(_spoken(words))])[0] - self._common
+        return direction
+
+    @cached_property
+    def _common(self) -> Tensor:
+        return self._mean([template.format(word) for template, word in zip(cycle(TEMPLATES), EVERYDAY_WORDS)])
+
+    def _mean(self, sentences: list[str]) -> Tensor:
+        def embedded() -> cache.Arrays:
+            return {"mean": normalize(self._encoder(sentences).mean(0), dim=0).numpy()}
+
         model = cache.files_identity((self.folder / name).resolve() for name in FILES)
-
-        def mean(sentences: list[str]) -> Tensor:
-            def embedded() -> cache.Arrays:
-                return {"mean": normalize(self._encoder(sentences).mean(0), dim=0).numpy()}
-
-            return torch.from_numpy(cache.cached("names", cache.key_of(model, sentences), embedded)["mean"])
-
-        common = mean(usual)
-        return torch.stack([mean(group) - common for group in console.progress(groups, "Reading the names")])
+        return torch.from_numpy(cache.cached("names", cache.key_of(model, sentences), embedded)["mean"])
 
     @cached_property
     def _encoder(self) -> "_Encoder":
         with atomic.named_damage(self.folder, Exception):  # tokenizers raises nothing narrower.
             return _Encoder(self.folder)
+
+
+def _spoken(name: str) -> str:
+    return " ".join(name.lower().replace("-", " ").replace("_", " ").split())
 
 
 class _Encoder(nn.Module):

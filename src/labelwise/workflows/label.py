@@ -1,64 +1,96 @@
-"""`labelwise label`: answer questions in a browser, and end with a table and a tagger."""
+"""`labelwise label`: answer questions in a browser, and end with a table, a tagger and the final tags."""
 
+import csv
 import signal
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from labelwise import console
+from labelwise import atomic, console
 from labelwise.config import Settings
-from labelwise.errors import LabelwiseError
+from labelwise.data.names import typed_names
 from labelwise.evaluation.results import check_evaluation
 from labelwise.labelling import answer_files
-from labelwise.labelling.images import Images
+from labelwise.labelling.batch import Batch
+from labelwise.labelling.finishing import Tagger
+from labelwise.labelling.judge import LEVEL
+from labelwise.labelling.label_changes import beginning_with
+from labelwise.labelling.run_folders import RunFolders
 from labelwise.labelling.server import Server, listen
-from labelwise.labelling.session import Json, Session
+from labelwise.labelling.session import Session
 from labelwise.runs.folder import RunFolder
 from labelwise.runtime.signals import Stopped, handling
 from labelwise.training.fit import check_training
 from labelwise.workflows.train import train
 
 
+@dataclass(frozen=True)
+class Job:
+    """What Finish trains."""
+
+    settings: Settings
+    words: list[str]  # That the settings were composed from
+    folders: RunFolders
+
+
 def label(
     images: Path,
     table: Path,
-    reading: dict[str, Any],
-    port: int,
-    job: tuple[Settings, RunFolder, list[str]],
+    job: Job,
     announce: Callable[[str], None],
-) -> bool:
-    """Whether it ended with the `job`, the arguments of `train`, and not with Ctrl-C."""
-    settings, run, words = job
-    check_training(settings)
-    check_evaluation(settings)
-    if run.exists and not settings.overwrite:
-        raise LabelwiseError(f"{run} holds a run. Choose another hydra.run.dir, or add overwrite=true.")
+    *,
+    reading: dict[str, Any],
+    port: int = 0,
+    labels: str | None = None,
+    tags: Path | None = None,
+) -> Tagger | None:
+    """Until the page closes the app, or Ctrl-C. Returns the tagger, if Finish trained one."""
+    check_training(job.settings)
+    check_evaluation(job.settings)
+    job.folders.require_free(job.settings)
+    words = typed_names(labels) if labels else {}
 
-    with answer_files.opened(table, images, reading) as answers, listen(port) as listener:
-
-        def finish() -> Json:
-            # The journal remembers data.group, where this command may not repeat it.
-            grouped = [f"data.group={answers.group}"] if answers.group else []
-            train(settings.changed(data=settings.data.changed(group=answers.group)), run, words + grouped)
-            val = run.metrics()["val"]
-            return {
-                "run": str(run.path),
-                "table": str(answers.table),
-                "map": val["map"],
-                "images": val["images"],
-            }
-
-        pool = Images(answers.table.parent, list(answers.answers.rows), settings)
-        server = Server(Session(answers, pool), listener)
-        kept = f"; {answers.source} is only read" if answers.source else ""
-        console.note(f"Images: {len(pool):,}. The answers go to {answers.table}{kept}.")
+    with answer_files.opened(table, images, reading) as files, listen(port) as listener:
+        batch = Batch(tags, files.folder, list(files.answers.rows), LEVEL) if tags else None
+        words = {name: name for name in (batch.labels if batch else ())} | words
+        if not (first := beginning_with(files.answers, words)).is_empty:
+            files.record(first)
+        session = Session(files, job.settings, batch)
+        server = Server(session, listener)
+        kept = f"; {files.source} is only read" if files.source else ""
+        console.note(f"Images: {len(session.images):,}. The answers go to {files.table}{kept}.")
+        if run := job.folders.interrupted:
+            console.note(f"The training in {run} was interrupted, and goes on.")
+            session.finisher.begin(files.revision)
         try:
             with handling({signal.SIGTERM: signal.default_int_handler}), server.running():
                 console.note("Open this address in a browser. Ctrl-C stops, and the same command goes on.")
                 announce(server.address)
-                server.until_finished(finish)
+                session.finisher.serve(lambda: _trained(job, session), session.standing_still)
         except (KeyboardInterrupt, Stopped):
-            answers.keep_table()
             console.note("Stopped. Every answer is saved, and the same command goes on from here.")
-            return False
-    return True
+        files.keep_table()
+    return session.finisher.tagger
+
+
+def _trained(job: Job, session: Session) -> RunFolder:
+    """The journal remembers data.group and the labels' words, which the command may not repeat."""
+    files, data = session.files, {"group": session.files.group}
+    if session.names.are_read:
+        data["describe"] = _words_file(files.table, session.names.described(files.answers))
+    run, settings = job.folders.for_job(job.settings.changed(data=job.settings.data.changed(**data)))
+    remembered = [f"data.{key}={value}" for key, value in data.items() if value]
+    train(settings, run, [*job.words, *remembered, f"hydra.run.dir={run}"])
+    return run
+
+
+def _words_file(table: Path, words: dict[str, str]) -> str | None:
+    if not words:
+        return None
+    with (
+        atomic.replacing(path := table.with_name(f"{table.name}.words.csv")) as partial,
+        partial.open("w", encoding="utf-8", newline="") as file,
+    ):
+        csv.writer(file).writerows([("label", "words"), *words.items()])
+    return str(path)

@@ -1,162 +1,139 @@
-// One question: a cell for each image and label in it, and the marks that the user has yet to save.
+// One question: a cell for each picture and label in it, the user's marks, and saving them.
 
-const WORDS = { yes: "Yes", no: "No", unsure: "Can't tell" };
-const MANY_LABELS = 12;
-const UNSAVED = "labelwise-unsaved-1";
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
+import { Tiles, Whole } from "./cells.js";
+import { drop, isTouched, keep, keyOf } from "./drafts.js";
+import { stride, useKeys } from "./keys.js";
+import { Choices, html, Large, Link, Picture } from "./parts.js";
+import { post } from "./server.js";
+import { useSight } from "./sight.js";
+import { app, step, toggleHeatMaps, update } from "./store.js";
 
-const button = (className, properties, ...children) =>
-  element("button", { type: "button", className, ...properties }, ...children);
-const cellKey = ({ image, label }) => JSON.stringify([image.name, label]);
+// Nobody has judged a question that they leave untouched sooner than this. It is the second of two presses.
+const LEAST_LOOK_MILLISECONDS = 700;
+const PURPOSES = {
+  likeliest: "The likeliest pictures. Correct the model's ticks, then save.",
+  doubtful: "The model is least sure of these. Correct its ticks, then save.",
+  asks: "The batch left these to you. Correct the ticks, then save.",
+};
+const BADGES = { sample: "Random sample", audit: "Audit", asks: "Asks" };
 
-class Question {
-  current = 0;
+/** @param {{first: Draft, isCurrent: boolean}} props  One that is not current is about to be replaced. */
+export function Question({ first, isCurrent }) {
+  const [, redraw] = useState({});
+  // Keys may come faster than drawings, so they work on this one object.
+  const now = useRef({ draft: first, current: 0, isLarge: false, isHandled: first.undone !== undefined, hasSearched: false }).current;
+  const change = (/** @type {Partial<typeof now>} */ changes) => (Object.assign(now, changes), redraw({}));
+  const loaded = useRef(/** @type {Map<number, number | false>} */ (new Map())).current; // When, or false if it failed
+  const box = useRef(/** @type {HTMLElement | null} */ (null));
+  const since = useSight(box);
 
-  /** `given` are answers to begin with. `on` has `change`, `enlarge` and `unreadable`. */
-  constructor(asked, given, on) {
-    Object.assign(this, asked, { on, isGrid: asked.kind === "grid" });
-    const unsaved = new Map(JSON.parse(sessionStorage.getItem(UNSAVED)));
-    this.cells = this.images.flatMap((image) => this.labels.map((label) => ({ image, label, views: [] })));
-    for (const cell of this.cells) {
-      const earlier = given.find(({ image, label }) => image === cell.image.id && label === cell.label)?.value;
-      const marked = earlier ?? unsaved.get(cellKey(cell));
-      Object.assign(cell, { value: marked ?? (cell.image.likely ? "yes" : "no"), isMarked: Boolean(marked) });
-    }
-    this.drawn = this.isGrid ? element("div", { className: "tiles" }, ...this.cells.map(this.#tile, this)) : this.#whole();
-    this.select(0);
-    this.#keep();
+  const { asked } = first;
+  const isGrid = asked.kind === "grid";
+  /** @returns {Cell[]} */
+  const cells = () => asked.images.flatMap((image) => asked.labels.map((label) => {
+    const key = keyOf(image.id, label);
+    return { key, image, label, value: now.draft.marks[key] ?? now.draft.preset ?? (image.likely ? "yes" : "no") };
+  }));
+  const isListRead = () => !isGrid && (now.hasSearched || now.draft.preset);
+  const seen = () => cells().filter(({ key, image }) =>
+    loaded.get(image.id) !== false && (key in now.draft.marks || (loaded.get(image.id) && (since.has(key) || isListRead()))));
+
+  function edit(/** @type {Partial<Draft>} */ changes) {
+    if (!isCurrent || app.isBusy) return;
+    change({ draft: { ...now.draft, ...changes, undone: undefined }, isHandled: true });
+    keep(now.draft);
+    update();
   }
 
-  get cell() {
-    return this.cells[this.current];
+  /** @param {number} index @param {Value} value */
+  function mark(index, value) {
+    const { key, image } = cells()[index];
+    now.current = index;
+    if (loaded.get(image.id) !== false) edit({ marks: { ...now.draft.marks, [key]: value } });
+  }
+  const toggle = (/** @type {number} */ index, /** @type {Value} */ value = "yes") =>
+    mark(index, cells()[index].value === value ? "no" : value);
+  const move = (/** @type {number} */ by) => change({ current: Math.max(0, Math.min(now.current + by, cells().length - 1)) });
+  const answer = (/** @type {Value} */ value) => () => (mark(now.current, value), move(1));
+  const preset = (/** @type {Value} */ value) => () => edit({ preset: value, marks: {} });
+
+  /** @param {() => Promise<unknown>} send @param {(message: string) => void} [refused] */
+  const leave = (send, refused) => isCurrent && step(async () => {
+    await send();
+    drop(now.draft);
+    update({ turn: app.turn + 1, failure: "" });
+  }, refused);
+
+  function save() {
+    const answers = seen().map(({ image, label, value }) => ({ image: image.id, label, value }));
+    const shownAt = Math.min(...[...loaded.values()].map((time) => time || Infinity));
+    if (!answers.length || !(now.isHandled || performance.now() - shownAt > LEAST_LOOK_MILLISECONDS)) return;
+    leave(() => post("/api/answers", { answers }), (message) =>
+      update({ failure: `${message} These answers are not saved. Your marks are kept, so that you can save again.` }));
   }
 
-  get isTouched() {
-    return this.cells.some((cell) => cell.isMarked);
+  function skip() {
+    if (isTouched(now.draft) && !confirm("Skip this question, and drop your marks on it?")) return;
+    leave(() => post("/api/skip", { images: asked.images.map(({ id }) => id), labels: asked.labels, validation: asked.validation }));
   }
 
-  get answers() {
-    return this.cells.map(({ image, label, value }) => ({ image: image.id, label, value }));
-  }
+  const hasHeat = isGrid && !asked.validation;
+  const columns = () => (isGrid && !now.isLarge && box.current ? getComputedStyle(box.current).gridTemplateColumns.split(" ").length : 1);
+  useKeys({
+    move: (key) => move(stride(key, columns())),
+    yes: answer("yes"),
+    no: answer("no"),
+    unsure: answer("unsure"),
+    tick: !isGrid && ((key) => Number(key) <= asked.labels.length && toggle(Number(key) - 1)),
+    find: !isGrid && (() => document.getElementById("finder")?.focus()),
+    tickAll: preset("yes"),
+    clear: preset("no"),
+    enlarge: () => change({ isLarge: !now.isLarge }),
+    heat: hasHeat && toggleHeatMaps,
+    skip,
+    save,
+  });
+  useLayoutEffect(() => {
+    if (now.current) box.current?.querySelector(".current")?.scrollIntoView({ block: "nearest" });
+  }, [now.current]);
 
-  get columns() {
-    return getComputedStyle(this.cell.views[0].parentElement).gridTemplateColumns.split(" ").length;
-  }
-
-  select(index) {
-    this.cell.views[0].classList.remove("current");
-    this.current = Math.max(0, Math.min(index, this.cells.length - 1));
-    this.cell.views[0].classList.add("current");
-  }
-
-  mark(cell, value) {
-    Object.assign(cell, { value, isMarked: true });
-    this.select(this.cells.indexOf(cell));
-    this.#paint(cell);
-    this.#keep();
-    this.on.change();
-  }
-
-  toggle(cell, value = "yes") {
-    this.mark(cell, cell.value === value ? "no" : value);
-  }
-
-  /** The current image, large. From a grid, it has its answers below it. */
-  drawEnlarged() {
-    const { cell } = this;
-    const choice = (value) => button("choice", { value, onclick: () => this.mark(cell, value) }, WORDS[value]);
-    const choices = this.isGrid && element("div", { className: "choices" }, ...Object.keys(WORDS).map(choice));
-    const caption = element("p", {}, this.isGrid && element("strong", {}, `“${cell.label}”?`), cell.image.name);
-    cell.views[1] = element("div", { className: "large" }, this.#picture(cell, true), element("footer", {}, caption, choices));
-    this.#paint(cell);
-    return cell.views[1];
-  }
-
-  #tile(cell) {
-    const tick = this.#tick(cell, { ariaLabel: cell.image.name, title: cell.image.name }, this.#picture(cell));
-    const onclick = () => (this.select(this.cells.indexOf(cell)), this.on.enlarge());
-    const zoom = button("zoom", { ariaLabel: "Enlarge", title: "Enlarge", onclick });
-    tick.append(element("span", { className: "box" }), element("span", { className: "word" }));
-    return this.#view(cell, "tile", tick, this.#unsure(cell), zoom);
-  }
-
-  #whole() {
-    const rows = this.cells.map((cell, place) => {
-      const key = place < 9 && element("kbd", { ariaHidden: "true" }, String(place + 1));
-      const name = element("span", { className: "name" }, cell.label);
-      const tick = this.#tick(cell, { title: cell.label }, element("span", { className: "box" }), name, key);
-      return this.#view(cell, "tag", tick, this.#unsure(cell));
-    });
-    const picture = button("shown", { ariaLabel: "Enlarge", onclick: this.on.enlarge }, this.#picture(this.cells[0], true));
-    const isLong = rows.length > MANY_LABELS;
-    const list = element("div", { className: "tags" }, ...rows);
-    return element("div", { className: `whole ${isLong ? "long" : ""}` }, picture, element("div", {}, isLong && this.#finder(), list));
-  }
-
-  /** Enter ticks the best match, and leaves the field ready for the next. */
-  #finder() {
-    const finder = element("input", { id: "finder", type: "search", placeholder: "Find a label", ariaLabel: "Find a label" });
-    const narrow = () => {
-      const place = (cell) => cell.label.toLowerCase().indexOf(finder.value.trim().toLowerCase());
-      for (const cell of this.cells) cell.views[0].hidden = place(cell) < 0;
-      const found = this.cells.filter((cell) => place(cell) >= 0);
-      const [best] = finder.value ? found.sort((x, y) => place(x) - place(y) || x.label.length - y.label.length) : [];
-      if (best) this.select(this.cells.indexOf(best));
-      return best;
-    };
-    finder.addEventListener("input", narrow);
-    finder.addEventListener("keydown", ({ key }) => {
-      if (key === "Escape" || (key === "Enter" && !finder.value)) return finder.blur();
-      if (key !== "Enter" || !narrow()) return;
-      this.toggle(this.cell);
-      finder.value = "";
-      narrow();
-    });
-    return finder;
-  }
-
-  #tick(cell, properties, ...children) {
-    return button("tick repeats", { role: "checkbox", onclick: () => this.toggle(cell), ...properties }, ...children);
-  }
-
-  #unsure(cell) {
-    const onclick = () => this.toggle(cell, "unsure");
-    return button("unsure repeats", { value: "unsure", ariaLabel: WORDS.unsure, title: WORDS.unsure, onclick }, "?");
-  }
-
-  #view(cell, className, ...children) {
-    cell.views[0] = element("div", { className }, ...children);
-    cell.views[0].addEventListener("focusin", () => this.select(this.cells.indexOf(cell)));
-    this.#paint(cell);
-    return cell.views[0];
-  }
-
-  /** The heat map comes later, so that it never holds up the grid. */
-  #picture(cell, isLarge = false) {
-    const drawn = drawPicture({ source: pictureOf(cell.image, isLarge), name: cell.image.name });
-    drawn.querySelector("img").addEventListener("error", () => {
-      drawn.replaceWith(drawPicture({}));
-      if (this.isGrid) this.mark(cell, "unsure");
-      else this.on.unreadable();
-    });
-    if (this.isGrid && !this.validation) {
-      cell.heat ??= get(`/images/${cell.image.id}/heat`, { label: cell.label }).catch(() => null);
-      cell.heat.then((heat) => heat && drawn.firstChild.append(drawHeat(heat)));
-    }
-    return drawn;
-  }
-
-  #paint({ views, value }) {
-    for (const view of views) {
-      view.dataset.value = value;
-      view.querySelector(".tick")?.setAttribute("aria-checked", { yes: true, no: false, unsure: "mixed" }[value]);
-      view.querySelector(".word")?.replaceChildren(WORDS[value]);
-      for (const each of view.querySelectorAll("button[value]")) each.ariaPressed = String(each.value === value);
-    }
-  }
-
-  /** For a reload. */
-  #keep() {
-    const marked = this.cells.filter((cell) => cell.isMarked);
-    sessionStorage.setItem(UNSAVED, JSON.stringify(marked.map((cell) => [cellKey(cell), cell.value])));
-  }
+  const every = cells();
+  const [cell, count] = [every[now.current], seen().length];
+  const heatOf = hasHeat ? cell.label : undefined;
+  const onLoad = (/** @type {number} */ id) => (/** @type {boolean} */ isShown) => {
+    loaded.set(id, isShown && performance.now());
+    redraw({});
+  };
+  const enlarge = (/** @type {number} */ current) => change({ current, isLarge: true });
+  const parts = { box, cells: every, current: now.current, loaded, heatOf, toggle, enlarge, onLoad };
+  const advice = asked.images[0].likely !== null && PURPOSES[/** @type {"asks"} */ (asked.purpose)];
+  const badge = BADGES[/** @type {"asks"} */ (asked.purpose)];
+  return html`
+    <section id="asking" aria-busy=${!isCurrent}>
+      <header>
+        <h2 id="heading" aria-live="polite">${isGrid ? html`Which of these show <em>${cell.label}</em>?` : "What does this picture show?"}</h2>
+        ${badge && html`<span id="purpose" class="pill">${badge}</span>`}
+        ${(app.place.label || app.place.only) && html`<${Link} id="unpin" class="button small" to=${{}}>Back to all questions<//>`}
+        <p id="advice">${advice || `Tick every ${isGrid ? "picture that does" : "label that applies"}. The others are saved as “no”.`}</p>
+      </header>
+      <${isGrid ? Tiles : Whole} ...${parts} onSearch=${() => change({ hasSearched: true })} />
+      <footer class="bar">
+        <button id="tick-all" onClick=${preset("yes")}>Tick all</button>
+        <button id="clear" onClick=${preset("no")}>Clear</button>
+        ${hasHeat && html`<button id="heat" class="repeats" aria-pressed=${app.hasHeat} onClick=${toggleHeatMaps}>Heat</button>`}
+        <button id="skip" onClick=${skip}>Skip</button>
+        <button id="save" class="primary" disabled=${!count} onClick=${save}>
+          ${count && count < every.length ? `Save ${count} of ${every.length}` : "Save"}
+        </button>
+      </footer>
+      ${now.isLarge && html`
+        <${Large} index=${isGrid ? now.current : 0} count=${isGrid ? every.length : 1} onStep=${move} onClose=${() => change({ isLarge: false })}>
+          <${Picture} key=${cell.image.id} image=${cell.image} isLarge heatOf=${heatOf} />
+          <footer>
+            <p>${isGrid && html`<strong>“${cell.label}”?</strong>`}${cell.image.name}</p>
+            ${isGrid && html`<${Choices} value=${cell.value} onChoose=${(/** @type {Value?} */ value) => mark(now.current, value ?? cell.value)} />`}
+          </footer>
+        <//>`}
+    </section>`;
 }

@@ -24,7 +24,11 @@ function say(text) {
   message.togglePopover(false);
   message.showPopover();
   clearTimeout(messageTimer);
-  messageTimer = setTimeout(() => message.togglePopover(false), 8000);
+  messageTimer = setTimeout(unsay, 8000);
+}
+
+function unsay() {
+  message.togglePopover(false);
 }
 
 function saveFile(name, blob) {

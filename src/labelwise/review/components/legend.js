@@ -1,8 +1,9 @@
 // The keyboard, and a bar that stays in view with the keys and the way to the page's legend.
 
 /**
- * Each binding is `{ keys, does, act, className, once }`. `act` takes the key that was pressed, and `keys` maps
- * each key's name to its cap. One that is `once` ignores a key that is held down.
+ * Each binding is `{ keys, does, act, className, once, when }`. `act` takes the key that was pressed, and `keys` maps
+ * each key's name to its cap. One that is `once` ignores a key that is held down, and one with `when` counts only
+ * while that returns true.
  * `explanation` is the page's own part of the legend, and `controls` join the bar. Returns the bar.
  */
 function installLegend(bindings, explanation, ...controls) {
@@ -22,8 +23,10 @@ function installLegend(bindings, explanation, ...controls) {
 
   addEventListener("keydown", (event) => {
     const key = event.key.toLowerCase();
-    const binding = (dialog.open ? [own] : [...bindings, own]).find(({ keys }) => Object.hasOwn(keys, key));
-    const isForControl = event.target.matches(key === " " ? "select, input, button, summary" : "select, input");
+    const takes = ({ keys, when = () => true }) => Object.hasOwn(keys, key) && when();
+    const binding = (dialog.open ? [own] : [...bindings, own]).find(takes);
+    const pressable = key === " " || key === "enter" ? ", button, summary, a" : "";
+    const isForControl = event.target.matches(`select, input, textarea${pressable}`);
     if (!binding || isForControl || event.ctrlKey || event.metaKey || event.altKey) return;
     event.preventDefault();
     if (!(event.repeat && binding.once)) binding.act(key);
