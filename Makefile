@@ -3,7 +3,7 @@ BIN := .venv/bin
 EXPERIMENTS := table1 table2 figure9 gallery uncertainty active
 SWEEPS := $(EXPERIMENTS) $(addsuffix _sample,$(EXPERIMENTS) rates)
 
-.PHONY: install demo test lint bench benchmark finetuned $(SWEEPS)
+.PHONY: install demo test lint page-types bench benchmark finetuned $(SWEEPS)
 
 install: .venv/installed
 
@@ -28,6 +28,11 @@ lint: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/mkdocs build --strict
+
+# The types in the comments of the app's scripts. It needs Node.
+page-types:
+	npm install --no-save --no-package-lock --silent typescript@5 preact@10 htm@3
+	npx tsc --project .
 
 bench: install
 	$(BIN)/python scripts/bench $(ARGS)

@@ -3,7 +3,7 @@
     labelwise label IMAGES --table new.csv        # prints ADDRESS
     python scripts/label_from_table.py ADDRESS known.csv --answers 2000
 
-It prints what the page would show, after every so many answers.
+It gives the app the table's names, and prints what the page would show after every so many answers.
 """
 
 import argparse
@@ -34,10 +34,10 @@ class Client:
     def post(self, path, **body):
         return self._checked(self.http.post(self.origin + path, json=body))
 
-    def settled(self):
-        """The state, once every image has its features and the model has every answer."""
-        while (state := self.get("/api/state"))["refitting"] or state["unprepared"]:
-            time.sleep(0.02)
+    def once_done(self, work):
+        """The state, once every image has its features and it is not `learning`, or not `refitting`."""
+        while (state := self.get("/api/state"))[work] or state["unprepared"]:
+            time.sleep(0.5)
         return state
 
     @staticmethod
@@ -69,8 +69,9 @@ class Oracle:
 def row_of(state, images):
     quality = state["quality"]
     measured = "{:.3f} ({:.3f} to {:.3f})".format(*quality["map"]) if quality["map"] else "–"
-    counts = (state["answers"], state["looks"], images, quality["images"])
-    return f"| {' | '.join(f'{count:,}' for count in counts)} | {measured} | {quality['trend']} |"
+    accepted = sum(label["verdict"] == "accept" for label in state["labels"])
+    counts = (state["answers"], state["looks"], images, quality["images"], accepted)
+    return f"| {' | '.join(f'{count:,}' for count in counts)} | {measured} |"
 
 
 def main():
@@ -81,24 +82,35 @@ def main():
         "--answers", type=int, nargs="+", required=True, help="when to print; it ends at the last"
     )
     parser.add_argument("--keep", type=Path, help="a folder for a copy of the app's table at each of those")
+    parser.add_argument(
+        "--growth",
+        type=float,
+        default=0.0,
+        help="wait for the refit only once the answers have grown by this share; a person waits every time",
+    )
     options = parser.parse_args()
 
     app = Client(options.address)
     state = app.get("/api/state")
-    table, seen = Path(state["table"]), set()
+    table, seen, answers, learnt = Path(state["table"]), set(), state["answers"], 0
     oracle = Oracle(options.table, table.parent)
     if not state["labels"]:
         app.post("/api/labels", names=oracle.known.labels)
-    print("| Answers | Looks | Images | Validation images | mAP on those | Trend |\n" + "|---" * 6 + "|")
+    print(
+        "| Answers | Looks | Images | Random sample | Accepted labels | mAP on the sample |\n"
+        + "|---" * 6
+        + "|"
+    )
     for enough in sorted(options.answers):
-        # A person takes longer over a question than the refit does, so the script waits for it.
-        while (state := app.settled())["answers"] < enough and (asked := app.get("/api/question"))["images"]:
-            app.post("/api/answers", answers=oracle.answers(asked))
+        while answers < enough and (asked := app.get("/api/question"))["images"]:
+            app.post("/api/answers", answers=(given := oracle.answers(asked)))
             seen.update(image["id"] for image in asked["images"])
-        print(row_of(state, len(seen)), flush=True)
+            if (answers := answers + len(given)) > (1 + options.growth) * learnt:
+                learnt = app.once_done("learning")["answers"]
+        print(row_of(app.once_done("refitting"), len(seen)), flush=True)
         if options.keep:
             time.sleep(2)  # The table follows the journal.
-            shutil.copy(table, options.keep / f"{state['answers']}.csv")
+            shutil.copy(table, options.keep / f"{answers}.csv")
     print("Run folder:", app.post("/api/finish")["run"])
 
 

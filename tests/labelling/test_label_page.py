@@ -100,6 +100,7 @@ def test_from_a_folder_and_some_names_to_a_tagger_and_the_final_tags(tab, table,
         app.answer(only="sample")
     app.settled()
     until(tab, lambda: tab.each("#labels .verdict"), ["Accept"] * 3)
+    tab.driver.refresh()
     shows(tab, "#done", "Every label is accepted")
     assert not [problem for problem in tab.problems() if not problem.startswith(app.origin)]
 
@@ -197,7 +198,7 @@ def test_marks_are_kept_and_only_what_was_seen_is_saved(tab, app, table):
     tab.resize(*PHONE)
     tab.driver.refresh()
     asking(tab)
-    seen = [name for name, is_seen in zip(third, tab.reachable(".tile .picture"), strict=True) if is_seen][:4]
+    seen = [name for name, is_seen in zip(third, tab.reachable(".tile .tick"), strict=True) if is_seen][:4]
     tab.tap(".tile .tick", 0)
     after(tab, tab.tap, "#save")
     assert app.found(step=app.get("/api/history")["steps"][0]["number"]) == sorted(seen)

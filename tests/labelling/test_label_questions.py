@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import signal
 from pathlib import Path
 
@@ -22,11 +23,24 @@ def names_in(question):
     return [image["name"] for image in question["images"]]
 
 
-def test_it_starts_from_the_names_as_tag_does_and_ends_with_their_words(tmp_path, table, tiny_siglip):
+def test_it_starts_from_the_names_as_tag_does_and_ends_with_their_words(tmp_path, table, tiny_siglip, capsys):
     truth = draw_pictures(tmp_path / "pictures", 70)
     words = {"red": "red", "bicycle": "bicycle", "c07": "a green field"}
     tagged = labelwise.from_names(words, weights=tiny_siglip).predict(tmp_path / "pictures").probability
-    app = App(table, truth, "--labels", "red", "backbone=siglip2", f"backbone.weights={tiny_siglip}")
+    tag = [
+        "tag",
+        tmp_path / "pictures",
+        "--labels",
+        "red",
+        "--weights",
+        tiny_siglip,
+        "--out",
+        tmp_path / "tags.csv",
+    ]
+    assert main(list(map(str, tag))) == 0
+    verb, folder, *_, option, names, weights = shlex.split(capsys.readouterr().out.splitlines()[-1])[1:]
+    assert (verb, folder) == ("label", str(tmp_path / "pictures"))
+    app = App(table, truth, option, names, "backbone=siglip2", weights)
     app.settled()
 
     def assert_begins_with(label):

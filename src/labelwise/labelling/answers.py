@@ -55,11 +55,18 @@ class Answers:
         return np.asarray((self.cells[self.answered] > UNKNOWN) & ~self.at_random[self.answered])
 
     @cached_property
+    def has_chosen(self) -> Mask:
+        """For every row."""
+        rows = np.zeros(len(self.rows), bool)
+        rows[self.answered] = self.chosen.any(1)
+        return rows
+
+    @cached_property
     def sides(self) -> NDArray[np.str_]:
         """The splits that the table gives. A chosen answer teaches, so its group cannot validate."""
-        teaches = np.zeros(len(self.rows), bool)
-        teaches[self.answered] = self.chosen.any(1)
-        return np.where((self.splits == "val") & self.groups.touched_by(teaches), "train", self.splits)
+        return np.where(
+            (self.splits == "val") & self.groups.touched_by(self.has_chosen), "train", self.splits
+        )
 
     def count(self, code: int) -> NDArray[np.int64]:
         """For each label."""

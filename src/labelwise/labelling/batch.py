@@ -59,12 +59,12 @@ class Batch:
 
     def audit_rows(self, column: int) -> Rows:
         """In the sample's order, which gives no tag away."""
-        return self._sampled[(self._sample.label_of == column) & (self._sampled != NO_ROW)]
+        return np.extract((self._sample.label_of == column) & (self._sampled != NO_ROW), self._sampled)
 
     def ask_rows(self, column: int) -> Rows:
         """The likeliest first."""
         rows = np.flatnonzero(self.decisions[:, column] == ASK)
-        return rows[(-self.logits[rows, column]).argsort(kind="stable")]
+        return rows.take((-self.logits[rows, column]).argsort(kind="stable"))
 
     def audit_questions(self, asker: Asker, only: str | None) -> Iterator[Question | None]:
         for label, column in self._wanted(asker, only):

@@ -37,17 +37,18 @@ class Interview:
         self._session, self._lock = session, threading.RLock()
         self._asked: tuple[object, Question, bool] = (None, Question("done"), True)
         self._skipped: list[tuple[Question, int]] = []  # With the revision at the time
+        self._skips = 0
         self._questions: dict[int, Question] = {}  # By the step that answered each
 
     def question(self, wish: Wish) -> Json:
-        """The same until something is answered, so that a reload does not change it."""
+        """The same until an answer or a verdict comes, so that a reload does not change it."""
         session = self._session
         while session.files.answers.labels and session.is_preparing and not session.batch:
             time.sleep(0.05)
         with self._lock:
             with session.files.lock:
                 answers, revision = session.files.answers, session.files.revision
-            key = (revision, wish, session.images.broken.sum(), len(self._skipped))
+            key = (revision, wish, self._needs(answers), session.images.broken.sum(), self._skips)
             if key != self._asked[0] or self._asked[1].kind == "done":
                 self._asked = (key, *self._next(answers, wish))
             _, question, is_granted = self._asked
@@ -77,6 +78,7 @@ class Interview:
         skipped = Question("grid", tuple(labels), tuple(rows), "sample" if is_blind else None)
         with self._lock:
             self._skipped = [*self._skipped[-_MOST_REMEMBERED:], (skipped, self._session.files.revision)]
+            self._skips += 1
         return {}
 
     def undo(self, number: int | None) -> Json:
@@ -91,7 +93,8 @@ class Interview:
             (answers.rows[name], label, value) for name, label, value in step.answers if name in answers.rows
         ]
         cells = [cell for cell in cells if cell[0] < len(images) and cell[1] in answers.labels]
-        rows, labels = (tuple(dict.fromkeys(cell[part] for cell in cells)) for part in (0, 1))
+        rows = tuple(dict.fromkeys(row for row, _, _ in cells))
+        labels = tuple(dict.fromkeys(label for _, label, _ in cells))
         is_open = all(answers.cells[row, answers.labels.index(label)] == UNKNOWN for row, label, _ in cells)
         can_show = bool(cells) and is_open and (len(rows) == 1 or (len(labels) == 1 and len(rows) <= GRID))
         asked = self._questions.get(number) or Question("image" if len(labels) > 1 else "grid")
@@ -130,12 +133,15 @@ class Interview:
         return Question("done"), wish == Wish()
 
     def _usual(self, asker: Asker) -> Iterator[Question | None]:
-        batch, judgement, labels = self._session.batch, self._session.judge.judgement, asker.answers.labels
-        if batch:
+        if batch := self._session.batch:
             yield from batch.audit_questions(asker, None)
             yield from batch.ask_questions(asker, None)
         else:
-            yield from asker.questions(judgement.needs(labels) if judgement else Needs())
+            yield from asker.questions(self._needs(asker.answers))
+
+    def _needs(self, answers: Answers) -> Needs:
+        judgement = self._session.judge.judgement
+        return judgement.needs(answers.labels) if judgement else Needs()
 
     def _wished(self, asker: Asker, wish: Wish) -> Iterator[Question | None]:
         batch, is_label = self._session.batch, wish.label in asker.answers.labels

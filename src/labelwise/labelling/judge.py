@@ -118,7 +118,7 @@ class Judge:
         ):
             if known := int((column != UNKNOWN).sum()):
                 lack, share = verdicts[label].lack, ((column == PRESENT).sum() + 0.5) / (known + 1)
-                more = lack and rounded_up(math.ceil(lack.examples / share))
+                more = rounded_up(math.ceil(lack.examples / share)) if lack else None
                 is_too_rare = bool(more and more > left and (known >= _LEAST_FOR_A_RATE or not left))
                 standings[label] = Standing(
                     verdicts[label], more, is_too_rare, None if math.isnan(ap[0]) else ap

@@ -42,10 +42,9 @@ class Lesson:
         rows = images.in_random_order(teaches & images.features.ready)
         return cls(answers.labels, names.words(answers), rows, np.maximum(answers.cells[rows], UNKNOWN))
 
-    def is_like(self, other: "Lesson | None") -> bool:
-        if not (other and self.has_labels_of(other)):
-            return False
-        return np.array_equal(self.rows, other.rows) and np.array_equal(self.targets, other.targets)
+    def is_like(self, other: "Lesson") -> bool:
+        has_answers = np.array_equal(self.rows, other.rows) and np.array_equal(self.targets, other.targets)
+        return has_answers and self.has_labels_of(other)
 
     def has_labels_of(self, other: "Lesson") -> bool:
         return (self.labels, self.words) == (other.labels, other.words)
@@ -90,9 +89,8 @@ class Learner:
     def step(self, answers: Answers) -> bool:
         images = self._images
         if self._seen != (seen := (answers, int(images.features.ready.sum()))) and self.can_begin:
-            if not (lesson := Lesson.of(answers, images, self._names)).is_like(
-                self.model and self.model.lesson
-            ):
+            lesson = Lesson.of(answers, images, self._names)
+            if not (self.model and lesson.is_like(self.model.lesson)):
                 self.model, self._fits = self._fitted(lesson), self._fits + 1
             self._seen = seen
         if self.model and len(rows := self._stale()[:_SCORED_A_STEP]):

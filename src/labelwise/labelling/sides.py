@@ -77,7 +77,7 @@ def moves(answers: Answers) -> dict[str, str]:
     found = {names[row]: "train" for row in np.flatnonzero(has_answer & (answers.splits == ""))}
     if found or not is_mixed.any():
         return found
-    had_questions = groups.touched_by(((answers.cells > UNKNOWN) & ~answers.at_random).any(1))
+    had_questions = groups.touched_by(answers.has_chosen)
     held = groups.drawn(is_mixed & ~had_questions, int((is_val & is_mixed).sum()))
     if (held | (is_val & ~is_mixed)).sum() < _LEAST_KEPT * is_val.sum():
         held = groups.drawn(is_mixed, int((is_val & is_mixed).sum()))

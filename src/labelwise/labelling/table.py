@@ -51,7 +51,8 @@ def table_text(
         return ""
     every = list(answers.rows)
     names, targets = [every[row] for row in rows.tolist()], np.maximum(answers.cells[rows], UNKNOWN)
-    chosen = answers.chosen | (answers.chosen.any(1) & ~answers.at_random[rows].any(1))[:, None]  # As "all"
+    is_undrawn = answers.has_chosen[rows] & ~answers.at_random[rows].any(1)
+    chosen = answers.chosen | is_undrawn[:, None]  # Such a row says "all", and not a long list
     manifest = Manifest.of("", names, answers.labels, targets)
     about = own_cells(replace(manifest, origins=chosen * np.int8(ASKED), keyword_paths=keyword_paths))
     about.setdefault(CHOSEN, [""] * len(rows))  # It marks the table as ours.

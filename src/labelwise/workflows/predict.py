@@ -11,6 +11,7 @@ from typing import Any
 
 from labelwise import atomic, claims, console
 from labelwise.convert.answers import read_answers
+from labelwise.data.table.own_columns import listing
 from labelwise.errors import LabelwiseError
 from labelwise.inference import label_studio_tasks as label_studio
 from labelwise.inference.batch_check import counts_of
@@ -72,8 +73,12 @@ def write_results(
     heatmaps: Path | None = None,
     shard_size: int | None = None,
     overwrite: bool = False,
+    for_app: Sequence[str] = (),
 ) -> Outcome:
-    """`opened` gives the model and what identifies it. That is slow, so the paths are checked first."""
+    """`opened` gives the model and what identifies it. That is slow, so the paths are checked first.
+
+    `for_app` are the folder and the further words with which `labelwise label` would go on from names.
+    """
     write, is_for_label_studio = writer_for(out, files), out.suffix.lower() == label_studio.TASKS_SUFFIX
     config = label_studio.config_path(out)
     if heatmaps and heatmaps.resolve().is_relative_to(out.resolve()):
@@ -135,9 +140,9 @@ def write_results(
     verdict, grant, _ = predictor.judged(counts, false_alarm_rate, grant)
     if grant:
         lines += [grant.text, *[ASSUMPTION] * grant.stands, _work_left(final)]
-    return Outcome(
-        "\n".join([*lines, _next_steps(out) if is_rough else verdict]), counts["images"], len(files)
-    )
+    if is_rough:
+        verdict = _next_steps(out, for_app or ["IMAGES", "--labels", listing(predictor.labels, ",")])
+    return Outcome("\n".join([*lines, verdict]), counts["images"], len(files))
 
 
 @dataclass(frozen=True)
@@ -186,12 +191,13 @@ class _Job:
         return Receipt(counts, [file for file in shard.files if file.name not in read])
 
 
-def _next_steps(out: Path) -> str:
+def _next_steps(out: Path, for_app: Sequence[str]) -> str:
+    app = ["labelwise", "label", for_app[0], "--table", "labels.csv", *for_app[1:]]
     return (
         "These tags are rough: they come from the names alone, and nothing has checked them. "
         "To learn how good they are, answer a sample. To improve them, label some images.\n"
         f"  labelwise audit {shlex.quote(str(out))} --out sample.csv\n"
-        "  labelwise label IMAGES --table labels.csv"
+        f"  {shlex.join(app)}"
     )
 
 

@@ -83,4 +83,7 @@ def tag(
         )
         return tagger, tagger.digest
 
-    return write_results(opened, files, Inputs([], [*images, Path(labels)]), **writing)
+    for_app = [str(images[0]) if len(images) == 1 and images[0].is_dir() else "IMAGES", "--labels", labels]
+    for_app += [f"backbone.weights={weights}"] * (weights != "pretrained")
+    for_app += [f"data.bands=[{bands.strip('[]')}]"] if bands else []
+    return write_results(opened, files, Inputs([], [*images, Path(labels)]), for_app=for_app, **writing)
