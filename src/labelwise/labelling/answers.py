@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from labelwise.data.manifest import ABSENT, PRESENT, UNKNOWN
+from labelwise.data.table.matching import match_labels
 from labelwise.labelling.groups import Groups, Mask
 from labelwise.labelling.journal import Entry, Value
 
@@ -74,7 +75,9 @@ class Answers:
 
     def name_now(self, label: str) -> str:
         """Blank if it is no label, or has been removed or merged into another."""
-        return label if label in self.labels else self.former.get(label, "")
+        if label in self.labels or label in self.former:
+            return label if label in self.labels else self.former[label]
+        return next((self.labels[column] for column in match_labels([label], self.labels).values()), "")
 
     def after(self, entries: Sequence[Entry]) -> Self:
         named = [name for entry in entries for name in (*entry.splits, *(it[0] for it in entry.answers))]

@@ -8,6 +8,7 @@ import numpy as np
 
 from labelwise.data.manifest import UNKNOWN
 from labelwise.labelling.answers import Answers
+from labelwise.labelling.groups import Mask
 from labelwise.labelling.images import Images
 from labelwise.model.features import Rows
 
@@ -19,9 +20,18 @@ def waiting(answers: Answers, images: Images) -> Rows:
     return images.in_random_order(is_waiting[: len(images)] & ~images.broken)
 
 
+def unanswered(answers: Answers, images: Images) -> int:
+    """How many of those can still be asked about."""
+    return int((~_are_whole(answers)[waiting(answers, images)]).sum())
+
+
 def newly_drawn(answers: Answers, images: Images) -> list[str]:
     """The waiting images before the first that lacks an answer."""
     rows = waiting(answers, images)
+    return [images.names[row] for row in rows[np.logical_and.accumulate(_are_whole(answers)[rows])].tolist()]
+
+
+def _are_whole(answers: Answers) -> Mask:
     is_whole = np.zeros(len(answers.rows), bool)
     is_whole[answers.answered] = (answers.cells[answers.answered] != UNKNOWN).all(1)
-    return [images.names[row] for row in rows[np.logical_and.accumulate(is_whole[rows])].tolist()]
+    return is_whole

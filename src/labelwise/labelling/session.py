@@ -31,6 +31,8 @@ class Session:
         self.learner, self.judge = Learner(images, self.names, spec), Judge(images, self.names, spec)
         self.finisher, self._copies = Finisher(images), CopyFinder(files, images)
         self._identity = key_of(str(files.table), images.names)
+        if drawn := random_sample.newly_drawn(files.answers, images):  # Their answers came from elsewhere.
+            files.record(Entry(drawn=drawn, outside=True))
 
         self._learning = Worker(lambda: self.learner.step(files.answers))
         self._workers = [
@@ -117,7 +119,7 @@ class Session:
             "disputed": disputed,
             "answers": int((answers.cells[answers.answered] != UNKNOWN).sum()),
             "looks": answers.looks,
-            "undrawn": len(random_sample.waiting(answers, images)),
+            "undrawn": random_sample.unanswered(answers, images),
             "labels": reports.of_labels(answers, images, self.names.described(answers), judgement, batch),
             "quality": {
                 "images": judgement.images if judgement else 0,

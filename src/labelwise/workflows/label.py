@@ -1,6 +1,5 @@
 """`labelwise label`: answer questions in a browser, and end with a table, a tagger and the final tags."""
 
-import csv
 import signal
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -19,6 +18,7 @@ from labelwise.labelling.label_changes import beginning_with
 from labelwise.labelling.run_folders import RunFolders
 from labelwise.labelling.server import Server, listen
 from labelwise.labelling.session import Session
+from labelwise.review.download import record_writer
 from labelwise.runs.folder import RunFolder
 from labelwise.runtime.signals import Stopped, handling
 from labelwise.training.fit import check_training
@@ -88,9 +88,6 @@ def _trained(job: Job, session: Session) -> RunFolder:
 def _words_file(table: Path, words: dict[str, str]) -> str | None:
     if not words:
         return None
-    with (
-        atomic.replacing(path := table.with_name(f"{table.name}.words.csv")) as partial,
-        partial.open("w", encoding="utf-8", newline="") as file,
-    ):
-        csv.writer(file).writerows([("label", "words"), *words.items()])
+    path, record = table.with_name(f"{table.name}.words.csv"), record_writer(",", "\n")
+    atomic.write_text(path, "".join(map(record, [("label", "words"), *words.items()])))
     return str(path)
