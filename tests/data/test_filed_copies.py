@@ -51,6 +51,13 @@ def test_copies_are_one_image(tmp_path, read, copy):
     assert labels_of(read(filed(tmp_path, copy))) == list(enumerate(LABELS))
 
 
+def test_namesakes_that_only_look_alike_stay_two(tmp_path):
+    for row in range(4):
+        day = Image.open(write(tmp_path / f"day/{row}.jpg", jpeg(str(row))))
+        day.point(lambda level: 0.7 * level).save(write(tmp_path / f"dusk/{row}.jpg", b""))
+    assert check(tmp_path).positives == {"day": 4, "dusk": 4}
+
+
 def test_check_reads_class_folders_with_their_splits_and_cvats_folder_for_no_label(tmp_path):
     filed(tmp_path / "train")
     write(tmp_path / "train/no_label/12.jpg", jpeg("12"))

@@ -29,6 +29,13 @@ def test_heic_is_read_upright_by_its_content(tmp_path, name):
     assert "HEIF" not in Image.OPEN
 
 
+def test_a_table_of_heic_files_still_finds_their_converted_copies(tmp_path):
+    for name in ("a.HEIC", "a.jpg", "b.jpg", "c.HEIC"):
+        write(tmp_path / name, jpeg(name))
+    table = write(tmp_path / "t.csv", "image,labels\na.HEIC,cat\nb.HEIC,dog\nc.HEIC,cat\n")
+    assert read_label_table(table).manifest.images.tolist() == ["a.jpg", "b.jpg", "c.HEIC"]
+
+
 def test_a_picture_with_no_suffix_is_listed(tmp_path):
     names = []
     for kind in ("JPEG", "PNG", "WEBP", "BMP", "GIF", "TIFF", "PPM", "AVIF", "JPEG2000"):

@@ -26,6 +26,7 @@ _MARKS = (
     # Augmentor: FOLDER_original_NAME.jpg_UUID.jpg
     re.compile(r".*?_original_(.+)\.\w+_[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}$"),
 )
+_RESAVED_LEVELS = 16  # By which saving a picture again may change its sketch
 _EMPTY_FILE = hashlib.sha256().hexdigest()
 
 
@@ -54,14 +55,12 @@ def ties_of(manifest: Manifest, *, files: bool = True) -> dict[str, Sequence[Has
 def filed_together(manifest: Manifest, splits: Sequence[str], remarks: Remarks) -> tuple[Manifest, Numbers]:
     """For images that are filed by their labels: each copy with the labels of them all, and a number for it.
 
-    Copies that lie in one folder keep numbers of their own. A near copy counts only under the same name.
+    Copies that have the same labels keep numbers of their own.
     """
-    ties, places = ties_of(manifest), list(map(folder_and_stem, manifest.images.tolist()))
-    near = [
-        "" if tie == "" else (tie, place[1]) for tie, place in zip(ties["near copies"], places, strict=True)
-    ]
     rows_of = defaultdict(list)
-    for row, key in enumerate(zip(joined(ties["exact copies"], near).tolist(), splits, strict=True)):
+    for row, key in enumerate(
+        zip(joined(contents(manifest), _saved_again(manifest)).tolist(), splits, strict=True)
+    ):
         rows_of[key].append(row)
     found = [rows for rows in rows_of.values() if rows[1:] and np.ptp(manifest.targets[rows], axis=0).any()]
     targets, picture_of = manifest.targets.copy() if found else manifest.targets, np.arange(len(manifest))
@@ -73,6 +72,18 @@ def filed_together(manifest: Manifest, splits: Sequence[str], remarks: Remarks) 
             f"{counted(len(found), 'picture')} in several folders, with the labels of them all: {such}."
         )
     return replace(manifest, targets=targets), picture_of
+
+
+def _saved_again(manifest: Manifest) -> list[Hashable]:
+    """A tie between near copies under one name that hardly differ, since a false one would lose a picture."""
+    stems = [folder_and_stem(image)[1] for image in manifest.images.tolist()]
+    counts, ties = Counter(stems), list[Hashable]([""] * len(stems))
+    rows = np.flatnonzero([counts[stem] > 1 for stem in stems])
+    sketches, first = image_sketches(manifest.take(rows)), dict[Hashable, int]()
+    for place, (row, number) in enumerate(zip(rows, picture_numbers(sketches).tolist(), strict=True)):
+        pair = sketches[[place, first.setdefault(key := (stems[row], number), place)]]
+        ties[row] = key if np.ptp(pair, axis=0).max() <= _RESAVED_LEVELS else ""
+    return ties
 
 
 def _near_copies(manifest: Manifest, digests: list[str]) -> list[Hashable]:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from labelwise.data.images.checking import image_problems, image_sketches, learnt_from
 from labelwise.data.images.decoding import DEFAULT_DECODING, FIRST_DECODING, Decoding
-from labelwise.data.images.formats import DICOM_SUFFIXES, IMAGE_SUFFIXES, UNREAD_FORMATS, is_image_name
+from labelwise.data.images.formats import IMAGE_SUFFIXES, OFTEN_CONVERTED, UNREAD_FORMATS, is_image_name
 from labelwise.data.images.listing import image_names, is_hidden, list_images, visible_entries
 from labelwise.data.images.refusals import MAX_PIXELS, MISSING, BrokenImageError
 
@@ -19,11 +19,11 @@ if TYPE_CHECKING:
 
 __all__ = [
     "DEFAULT_DECODING",
-    "DICOM_SUFFIXES",
     "FIRST_DECODING",
     "IMAGE_SUFFIXES",
     "MAX_PIXELS",
     "MISSING",
+    "OFTEN_CONVERTED",
     "UNREAD_FORMATS",
     "BrokenImageError",
     "Decoding",

@@ -4,9 +4,9 @@ import os
 import re
 from contextlib import suppress
 
-DICOM_SUFFIXES = frozenset({".dcm", ".dicom"})
-IMAGE_SUFFIXES = DICOM_SUFFIXES.union(
-    {".avif", ".bmp", ".gif", ".heic", ".heif", ".hif", ".jfif", ".jp2", ".jpe", ".jpeg", ".jpg", ".mpo"},
+OFTEN_CONVERTED = frozenset({".dcm", ".dicom", ".heic", ".heif", ".hif"})  # Few programs open them
+IMAGE_SUFFIXES = OFTEN_CONVERTED.union(
+    {".avif", ".bmp", ".gif", ".jfif", ".jp2", ".jpe", ".jpeg", ".jpg", ".mpo"},
     {".pbm", ".pgm", ".png", ".pnm", ".ppm", ".tif", ".tiff", ".webp"},
 )
 

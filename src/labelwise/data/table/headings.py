@@ -101,7 +101,7 @@ _OF = rf"((patient|{_PICTURE}|file|original) )?"
 # These may hold only 1s and 0s and still not be labels.
 names_record = _test(
     rf"{_OF}(age|sex|gender|width|height|size|channels)|(.*\s)?id|split|index|version|batch"
-    r"|follow up|count|total|sum|num\s\w+|n\s\w+s|\w+\scount|verified|reviewed|checked|delete flag"
+    r"|follow up|count|total|sum|num\s\w+|n\s\w+s|\w+\scount|verified|reviewed|checked"
     rf"|{_RATER}|[xy] (min|max)|((sample|loss|class|row|label|pos|inst|instance|{_PICTURE}) )?(weights?|wt)"
     r"|((k|cv|train|val|test|group|strat\w*) )*folds?( (\d+|no|num|number|idx|index|group))?|cv|skf"
     r"|is (train|training|val|valid|validation|test)|.*\snot a label"

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from os.path import isdir, isfile, join
 from pathlib import Path
 
-from labelwise.data.images import DICOM_SUFFIXES, IMAGE_SUFFIXES, image_names
+from labelwise.data.images import IMAGE_SUFFIXES, OFTEN_CONVERTED, image_names
 from labelwise.data.table.matching import match_names
 from labelwise.data.table.messages import Remarks, counted
 from labelwise.data.table.namesakes import folder_of, strangers
@@ -38,7 +38,7 @@ def locate(
     if len(here) == len(distinct):
         return names
 
-    # A table of DICOM files often outlives their conversion, and the converted copy is the one to read.
+    # A table of DICOM or HEIC files often outlives their conversion, and the converted copy is read.
     files = list(image_names(root))
     converted = {stem(file) for file in files if not _is_often_converted(file)}
     scans = {stem(file): file for file in files if _is_often_converted(file) and file not in here}
@@ -88,10 +88,10 @@ def locate(
 
 def _is_here(path: str) -> bool:
     """A scan gives way to a copy beside it. One in another folder may well be its mask."""
-    if suffix_of(path).lower() in DICOM_SUFFIXES:
+    if suffix_of(path).lower() in OFTEN_CONVERTED:
         return isfile(path) and not any(isfile(without_suffix(path) + suffix) for suffix in _CONVERTED)
     return not _is_often_converted(path) and isfile(path)
 
 
 def _is_often_converted(name: str) -> bool:
-    return is_picture(name) and suffix_of(name).lower() not in IMAGE_SUFFIXES - DICOM_SUFFIXES
+    return is_picture(name) and suffix_of(name).lower() not in IMAGE_SUFFIXES - OFTEN_CONVERTED

@@ -10,4 +10,4 @@ def current_header(stored: dict[str, Any]) -> dict[str, Any]:
     """A journal's first line."""
     if stored["format"] >= 2:
         return stored
-    return stored | {"fallback": EARLIER_PATHS, "wrote_blanks_as_absent": True}
+    return stored | {"fallback": EARLIER_PATHS | {"earlier_rules": True}, "wrote_blanks_as_absent": True}

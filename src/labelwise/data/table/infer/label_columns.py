@@ -79,7 +79,7 @@ class LabelFinder:
         if [folded(column.heading) for column in free] == ["label", "value"] and free[1].is_flag:
             return LabelColumns(names=(free[0],), value=free[1])  # Whatever the labels are called
         if self.options.earlier_rules:
-            names = name_columns(free, sheet.remarks, alone=True)
+            names = name_columns(free, sheet.remarks, is_earlier=True)
         elif fields := dumped_keywords(sheet, free):
             return LabelColumns(names=fields)
         else:

@@ -22,7 +22,7 @@ class Sign(IntEnum):
     PLURAL = auto()  # `labels`
 
 
-def sign_of(column: Column) -> Sign:
+def sign_of(column: Column, is_earlier: bool = False) -> Sign:
     heading = column.heading
     if headings.is_fact(heading) and not headings.names_one_loosely(heading):
         return Sign.NONE
@@ -32,16 +32,12 @@ def sign_of(column: Column) -> Sign:
         return Sign.NONE
     if headings.names_one(heading):
         return Sign.NAMES if column.share(number) < 0.5 else Sign.NUMBERS
-    lists_words = column.has_words and has_lists(column)
-    return (
-        Sign.HINT
-        if lists_words or headings.names_one_loosely(heading) or holds_keywords(column)
-        else Sign.NONE
-    )
+    has_names = (column.has_words and has_lists(column)) or (holds_keywords(column) and not is_earlier)
+    return Sign.HINT if has_names or headings.names_one_loosely(heading) else Sign.NONE
 
 
-def name_columns(free: list[Column], remarks: Remarks, alone: bool = False) -> Columns:
-    """The column whose heading says that it names labels. Unless `alone`, with those that add to it."""
+def name_columns(free: list[Column], remarks: Remarks, is_earlier: bool = False) -> Columns:
+    """The column whose heading says that it names labels. With those that add to it."""
     stems = {column: words(re.sub(r"[\s._]*\d+$", "", column.heading)) for column in free}
     series = [column for column in free if headings.names_one(stems[column])]
     if (
@@ -52,7 +48,9 @@ def name_columns(free: list[Column], remarks: Remarks, alone: bool = False) -> C
         return tuple(series)  # `tag1, tag2, tag3`
     # A wide table may have a label called `objects` or `tags`.
     several_flags = sum(column.is_flag for column in free) > 1
-    signs = {column: sign_of(column) for column in free if not (several_flags and column.holds_codes)}
+    signs = {
+        column: sign_of(column, is_earlier) for column in free if not (several_flags and column.holds_codes)
+    }
     if not (strongest := max(signs.values(), default=Sign.NONE)):
         return ()
     tied = [column for column, sign in signs.items() if sign == strongest]
@@ -60,7 +58,9 @@ def name_columns(free: list[Column], remarks: Remarks, alone: bool = False) -> C
     worded = [
         column for column in signs if column is not best and column.has_words and not column.holds_codes
     ]
-    more = [column for column in worded if not alone and _adds_to(best, column, stems[column] == stems[best])]
+    more = [
+        column for column in worded if not is_earlier and _adds_to(best, column, stems[column] == stems[best])
+    ]
     rivals = [
         column for column in worded if holds_keywords(column) or (signs[column] and share_names(best, column))
     ]

@@ -16,6 +16,7 @@ from labelwise.data.table.text import Code, code_of, words
 from labelwise.errors import LabelwiseError, listed
 
 _FEWEST_ROWS = 8  # In fewer, a label's column may well not vary
+_BOOKKEEPING = ("empty", "blank", "delete flag")  # Beside a column of names
 _ID = re.compile(r"[^\s,;|]*\d[^\s,;|]*")
 _COLOUR = re.compile(r"(?i)red|yellow|green|blue|purple")  # A photo manager's Label
 
@@ -57,9 +58,7 @@ def are_flags_meant(rows: Rows, names: Columns, flags: Columns, options: Options
             sheet.remarks.warn(f"{found} The columns are read. Or pass {take}.")
         return True
     is_telling = len(sheet.body) >= _FEWEST_ROWS and not options.earlier_rules
-    telling = (
-        each for each in flags if len(each.distinct) > 1 and words(each.heading) not in ("empty", "blank")
-    )
+    telling = (each for each in flags if len(each.distinct) > 1 and words(each.heading) not in _BOOKKEEPING)
     if is_telling and not (flags := tuple(telling)):
         return False
     # How many columns of 1s and 0s can be mere facts, such as `is_blurry`, beside these names.
