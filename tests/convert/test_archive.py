@@ -112,8 +112,13 @@ def test_a_models_own_tags_train_and_are_never_the_truth(run, capsys):
     painted("new", 28, 1)
     run = shutil.copytree(run, "first")
     assert main(["predict", run, "new", "--out", "tags.csv"]) == main(["convert", "tags.csv", "--xmp"]) == 0
-    second = labelwise.train(*QUICK, "data.train=new", "hydra.run.dir=second")
-    assert (len(second.predictions("train")), len(second.predictions("val"))) == (28, 0)
+    tuned = ["data=table", "backbone=tiny", "recipe=demo", "trainer.max_epochs=1", "trainer.accelerator=cpu"]
+    for name, settings in {
+        "second": [*QUICK, "data.train=new"],
+        "tuned": [*tuned, "data.train=tags.csv"],
+    }.items():
+        trained = labelwise.train(*settings, f"hydra.run.dir={name}")
+        assert (len(trained.predictions("train")), len(trained.predictions("val"))) == (28, 0)
     assert np.isnan(labelwise.load("second").predict("new/0.png").calibrated).all()
     assert "no validation" in refusal(capsys, "predict", "second", "new", *PROMISE, "--out", "again.csv")
     for source in ("data.val=tags.csv", "data.train=new"):

@@ -6,7 +6,7 @@ import pytest
 from exports import written
 from exports.written import write
 
-from labelwise.data.exports import first_look
+from labelwise.data.exports import early_refusal
 from labelwise.data.label_files.reading import read_label_file
 from labelwise.data.manifest import Manifest
 from labelwise.data.table import unpacking, vocabulary
@@ -110,13 +110,13 @@ def test_the_limits(tmp_path, monkeypatch, write, limit):
 )
 def test_too_many_labels_are_refused_before_the_end_is_reached(tmp_path, monkeypatch, name, start, entry):
     monkeypatch.setattr(vocabulary, "MAX_LABELS", 3)
-    monkeypatch.setattr(first_look, "_FIRST_RECORDS", 5)
+    monkeypatch.setattr(early_refusal, "_FIRST_RECORDS", 5)
     damaged = start + "".join(map(entry.format, range(9))) + "<<,{"
     with pytest.raises(LabelwiseError, match="labels or more"):
         read_label_file(write(tmp_path / name, damaged))
 
 
 def test_an_option_may_name_what_comes_after_the_first_records(tmp_path, monkeypatch):
-    monkeypatch.setattr(first_look, "_FIRST_RECORDS", 2)
+    monkeypatch.setattr(early_refusal, "_FIRST_RECORDS", 2)
     path = write(tmp_path / "m.jsonl", LINE * 2 + '{"file_name": "b.jpg", "labels": ["dog"]}')
     assert read_label_file(path, ignore="dog", find_images=False).manifest.labels == ("cat",)

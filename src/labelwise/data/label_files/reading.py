@@ -21,7 +21,7 @@ from labelwise.data.exports import (
 from labelwise.data.exports.addresses import file_names, has_addresses
 from labelwise.data.exports.class_folders import read_class_folders
 from labelwise.data.exports.documents import Record
-from labelwise.data.exports.first_look import Reader, look_at_csv, look_at_json
+from labelwise.data.exports.early_refusal import Reader, look_at_csv, look_at_json
 from labelwise.data.exports.source import Source
 from labelwise.data.exports.subsets import SPLIT_KEYS
 from labelwise.data.exports.yolo import read_yolo

@@ -21,7 +21,7 @@ class Beside:
     def __init__(self) -> None:
         self._by_stem = cache(_by_stem)
 
-    def files(self, picture: str, suffix: str) -> list[str]:
+    def files(self, picture: str, suffix: str | tuple[str, ...]) -> list[str]:
         """`NAME.EXT.suffix` and `NAME.suffix`, in any letter case of the suffix."""
         folder, name = os.path.split(picture)
         stems = dict.fromkeys([name, os.path.splitext(name)[0]])

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
 
 from labelwise.data.exports.blanks import with_blanks_settled
@@ -84,18 +84,11 @@ def _is_raw_twin(source: Source, name: str, beside: Beside) -> bool:
 def _readings(source: Source, names: list[str], beside: Beside) -> Iterator[_Reading]:
     """Files in another folder than their pictures are the last resort."""
     keys = set(_KEYS).intersection(source.options.labels) or _KEYS
-    formats, pictures = (
-        [each for each in FORMATS if each.key in keys],
-        Manifest.of(source.root, names).paths(),
-    )
-    is_found = False
+    formats, is_found = [each for each in FORMATS if each.key in keys], False
+    pictures = Manifest.of(source.root, names).paths()
     for form in formats:
-        files = (chain.from_iterable(beside.files(it, end) for end in form.suffixes) for it in pictures)
-        yield (
-            reading := _parsed(
-                source, form, {row: it for row, each in enumerate(files) if (it := next(each, ""))}
-            )
-        )
+        files = {row: own[0] for row, it in enumerate(pictures) if (own := beside.files(it, form.suffixes))}
+        yield (reading := _parsed(source, form, files))
         is_found |= bool(reading.said)
     if _KEYWORDS in keys:
         yield (reading := _keywords(source, pictures, beside))
