@@ -5,6 +5,7 @@ from exports.written import said
 
 from labelwise.data.label_files.splits import read_table_splits
 from labelwise.data.table.label_table import read_image_list, read_label_table
+from labelwise.errors import LabelwiseError
 
 PRODUCTS = [["cat"], ["cat", "dog"], ["dog"], [], ["dog"], ["cat"]]
 SHARED = {f"{n}{view}.jpg": set(names) for n, names in enumerate(PRODUCTS) for view in "abc"[: n % 2 + 2]}
@@ -109,3 +110,9 @@ def test_a_folder_column_that_the_paths_do_not_need(write, pictures):
     pictures("all/1.jpg", "all/2.jpg")
     table = read_label_table(write("folder,filename,class\nVOC2012,1.jpg,cat\nmine,2.jpg,dog\n"))
     assert said(table.manifest) == {"all/1.jpg": {"cat"}, "all/2.jpg": {"dog"}}
+
+
+def test_a_few_patients_whose_first_image_alone_shows_something(read):
+    rows = "".join(f"{n}.jpg,{n // 2},{('cat', '')[n % 2] * (n < 8)}\n" for n in range(14))
+    with pytest.raises(LabelwiseError, match="10 of the 14 images have no label"):
+        read(f"image,patient_id,tags\n{rows}")

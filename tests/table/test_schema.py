@@ -12,10 +12,10 @@ from hypothesis import strategies as st
 
 from labelwise.cli.main import main
 from labelwise.data.table import infer, own, schema
+from labelwise.data.table.body import read_sheet
 from labelwise.data.table.label_table import read_by, read_label_table
 from labelwise.data.table.options import Options
 from labelwise.data.table.schema import ColumnPerLabel, NameLists, RowPerLabel, Schema
-from labelwise.data.table.sheet import read_sheet
 from labelwise.data.table.spreadsheet import as_text
 from labelwise.errors import LabelwiseError
 

@@ -15,8 +15,9 @@ from labelwise import console
 from labelwise.audit.sample import DEFAULT_COUNT, Batch, Sample
 from labelwise.data.manifest import ABSENT, PRESENT, UNKNOWN
 from labelwise.data.table import headings
+from labelwise.data.table.body import read_sheet
 from labelwise.data.table.own_columns import DECIDED
-from labelwise.data.table.sheet import Column, Sheet, read_sheet
+from labelwise.data.table.sheet import Column, Sheet
 from labelwise.data.table.spreadsheet import as_text, from_text
 from labelwise.data.table.text import Code, clean, code_of, folded, label_name, number
 from labelwise.errors import LabelwiseError, listed

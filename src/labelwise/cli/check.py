@@ -20,7 +20,7 @@ def main(parser: argparse.ArgumentParser, arguments: list[str]) -> int:
     parser.epilog = (
         "The exit status is 1 if an image is missing or broken, and 2 if the table cannot be read."
     )
-    parser.add_argument("table", type=Path, metavar="TABLE", help="a table, or a tool's export or its folder")
+    parser.add_argument("table", type=Path, metavar="TABLE", help="a table, an export, or a folder of images")
     add_table_options(parser, _KEYS)
     parser.add_argument("--no-images", action="store_true", help="look at the table alone")
     parser.add_argument("--json", action="store_true", help="print JSON, with every name in full")

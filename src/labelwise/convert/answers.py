@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from labelwise import console
-from labelwise.data.exports.addresses import as_listed
 from labelwise.data.images import image_names, visible_entries
 from labelwise.data.label_files.reading import is_export, read_label_file
 from labelwise.data.manifest import ASKED, BY_MODEL, UNKNOWN, Manifest
+from labelwise.data.table.addresses import as_listed
 from labelwise.data.table.label_file import LabelFile
 from labelwise.data.table.matching import match_labels, match_names, unmatched
 from labelwise.data.table.messages import counted

@@ -58,9 +58,8 @@ def filed_together(manifest: Manifest, splits: Sequence[str], remarks: Remarks) 
     Copies that have the same labels keep numbers of their own.
     """
     rows_of = defaultdict(list)
-    for row, key in enumerate(
-        zip(joined(contents(manifest), _saved_again(manifest)).tolist(), splits, strict=True)
-    ):
+    pictures = joined(contents(manifest), _saved_again(manifest)).tolist()
+    for row, key in enumerate(zip(pictures, splits, strict=True)):
         rows_of[key].append(row)
     found = [rows for rows in rows_of.values() if rows[1:] and np.ptp(manifest.targets[rows], axis=0).any()]
     targets, picture_of = manifest.targets.copy() if found else manifest.targets, np.arange(len(manifest))
@@ -68,9 +67,7 @@ def filed_together(manifest: Manifest, splits: Sequence[str], remarks: Remarks) 
         targets[rows], picture_of[rows] = targets[rows].max(0), rows[0]
     if found:
         such = " and ".join(manifest.images[found[0][:2]])
-        remarks.note(
-            f"{counted(len(found), 'picture')} in several folders, with the labels of them all: {such}."
-        )
+        remarks.note(f"{counted(len(found), 'picture')} with the labels of several folders, as in {such}.")
     return replace(manifest, targets=targets), picture_of
 
 

@@ -22,7 +22,6 @@ import numpy as np
 from labelwise.convert.plain_table import own_cells
 from labelwise.data.label_files.named_groups import group_keys
 from labelwise.data.manifest import ABSENT, PRESENT, UNKNOWN
-from labelwise.data.table import headings
 from labelwise.data.table.files import WHITESPACE
 from labelwise.data.table.label_file import LabelFile
 from labelwise.data.table.label_table import LabelTable
@@ -142,13 +141,6 @@ def _inside(folder: Path, names: list[str]) -> str:
 def _called(folder: Path) -> str:
     """The home folder's name is the user's own."""
     return "your home folder" if folder == Path.home() else f"the folder {folder.name or folder}"
-
-
-def can_head_a_column(label: str) -> bool:
-    """A column called `weight` or `image` would not be read back as a label."""
-    others = [headings.is_fact, headings.names_image, headings.names_many, headings.names_one]
-    others += [headings.names_split, headings.names_row_number, headings.names_value]
-    return not any(test(label) for test in others)
 
 
 def _fresh_table(evidence: Evidence, fixes: Sequence[Fix]) -> Download:

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from labelwise import console
-from labelwise.data.exports.addresses import as_listed
 from labelwise.data.exports.export import Export
 from labelwise.data.label_files.reading import read_label_file
+from labelwise.data.table.addresses import as_listed
 from labelwise.data.table.scores import ScoreTable, read_scores
 from labelwise.metrics.precision_recall import ALL_FIGURES, precision_recall
 from labelwise.metrics.ranking import ranking_metrics

@@ -80,9 +80,8 @@ def _name(seen: Fields) -> str | None:
 
 def _records(source: Source, package: Fields, name: str, needed: str) -> list[Record]:
     resources = (each for each in package["resources"] if isinstance(each, dict))
-    if not isinstance(
-        path := next((it.get("path") for it in resources if it.get("name") == name), None), str
-    ):
+    path = next((each.get("path") for each in resources if each.get("name") == name), None)
+    if not isinstance(path, str):
         raise LabelwiseError(
             f"{source.path} names no file of {name}, as Camtrap DP does. Name a table in it."
         )

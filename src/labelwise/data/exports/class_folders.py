@@ -1,6 +1,5 @@
 """Images sorted into one subfolder a class, with or without train, val and test folders above them."""
 
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -58,16 +57,15 @@ def read_class_folders(source: Source) -> LabelFile:
     targets = all_absent(len(images), len(classes))
     targets[rows, [column_of[labels[row]] for row in rows]] = PRESENT
     targets[[not label for label in labels]] = UNKNOWN
-    manifest, kept = Manifest.of(root, images, classes, targets), np.arange(len(images))
+    chosen, _ = choose_labels(root, classes, source.options, remarks, (), source.known is None)
+    manifest = Manifest.of(root, images, [*chosen.values()], only_columns(targets, chosen))
+    kept = np.arange(len(images))
     if source.find_images and not is_earlier:
         manifest, picture_of = filed_together(manifest, splits, remarks)
         manifest = manifest.take(kept := firsts(picture_of))
-    chosen, _ = choose_labels(root, classes, source.options, remarks, (), source.known is None)
     return LabelFile(
         path=source.path,
-        manifest=replace(
-            manifest, labels=tuple(chosen.values()), targets=only_columns(manifest.targets, chosen)
-        ),
+        manifest=manifest,
         settled=source.options,
         remarks=remarks,
         splits=np.array(splits)[kept] if len(folders) > 1 else None,

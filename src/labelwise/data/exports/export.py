@@ -10,12 +10,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from labelwise.data.exports.addresses import file_names, is_address
 from labelwise.data.exports.source import Source
 from labelwise.data.exports.subsets import SPLIT_KEYS, splits_of
 from labelwise.data.manifest import ABSENT, BY_MODEL, PRESENT, UNKNOWN, Manifest
 from labelwise.data.matrix import all_absent, only_columns
 from labelwise.data.table import headings
+from labelwise.data.table.addresses import file_names, is_address
 from labelwise.data.table.label_file import LabelFile
 from labelwise.data.table.locate import locate
 from labelwise.data.table.messages import counted
@@ -82,13 +82,14 @@ def export_of(
     image_of = numbered([(each.image, each.subset) for each in annotations])[1]
     firsts = [annotations[first] for first in np.unique(image_of, return_index=True)[1].tolist()]
     places = [each.place for each in firsts]
-    targets = agreed(
-        only_columns(ratings, kept), image_of, source.options.disagree, places.__getitem__, source.remarks
-    )
+    ratings, disagree = only_columns(ratings, kept), source.options.disagree
+    targets = agreed(ratings, image_of, disagree, places, source.remarks)
     if kept and (count := int((targets.max(axis=1) == UNKNOWN).sum())):
         source.remarks.note(f"{counted(count, 'image')} with no annotation: every label is unknown.")
 
-    images = file_names(source, [each.image for each in firsts])
+    images = file_names(
+        [each.image for each in firsts], source.root if source.find_images else None, source.remarks
+    )
     has_addresses = any(is_address(each.image) for each in firsts)
 
     def at(image: int) -> str:

@@ -85,9 +85,8 @@ def _cells(key: str, rows: list[Fields]) -> list[str]:
     """An empty list of objects has no categories, which is not to say that they are unknown."""
     outer = key.partition(".")[0]
     values = [row.get(key, [] if row.get(outer) == [] else None) for row in rows]
-    if headings.names_labels(_heading(key)) and all(
-        repr(each) in ("0", "1", "-1", "None") for each in values
-    ):
+    are_bits = all(repr(each) in ("0", "1", "-1", "None") for each in values)
+    if are_bits and headings.names_labels(_heading(key)):
         values = [[each] if each in (0, 1) else each for each in values]  # Class numbers, and no flag
     return [_text(value, is_of_objects=outer != key) for value in values]
 

@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from labelwise.data.exports.addresses import path_in
 from labelwise.data.exports.documents import Fields
 from labelwise.data.exports.source import Source
 from labelwise.data.exports.subsets import SPLIT_KEYS
 from labelwise.data.table import headings
+from labelwise.data.table.addresses import path_in
 from labelwise.data.table.infer.meanings import meaning_by_code
 from labelwise.data.table.messages import override
 from labelwise.data.table.text import Code, clean, code_of, is_picture

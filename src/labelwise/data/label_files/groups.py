@@ -104,7 +104,6 @@ def _names(ties: list[Tie]) -> list[str]:
     for tie in ties:
         for name, group in sorted(set(zip(tie.ids, group_of, strict=True))):
             if name:
-                names.setdefault(
-                    group, name if ": " in name and not tie.kind else f"{tie.kind or 'group'}: {name}"
-                )
+                kind = tie.kind or ("" if ": " in name else "group")  # Our own table has the kind already
+                names.setdefault(group, f"{kind}: {name}" if kind else name)
     return [names.get(group, "") for group in group_of]

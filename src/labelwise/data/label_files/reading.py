@@ -1,12 +1,10 @@
 """Choosing the reader for a file or folder of labels."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
-
-import numpy as np
 
 from labelwise.data.exports import (
     camtrap,
@@ -18,7 +16,6 @@ from labelwise.data.exports import (
     image_folder,
     label_studio,
 )
-from labelwise.data.exports.addresses import file_names, has_addresses
 from labelwise.data.exports.class_folders import read_class_folders
 from labelwise.data.exports.documents import Record
 from labelwise.data.exports.early_refusal import Reader, look_at_csv, look_at_json
@@ -30,8 +27,7 @@ from labelwise.data.exports.yolo_layout import is_yolo
 from labelwise.data.images import visible_entries
 from labelwise.data.table.blanks import UnclearBlanksError
 from labelwise.data.table.label_file import LabelFile
-from labelwise.data.table.label_table import LabelTable, read_label_table
-from labelwise.data.table.locate import locate
+from labelwise.data.table.label_table import read_label_table
 from labelwise.data.table.options import Options
 from labelwise.data.tags.labels import holds_tags, read_as_labels
 from labelwise.errors import LabelwiseError
@@ -54,7 +50,7 @@ def read_label_file(
             return read_as_labels(source)
         if export := _read_folder(source, like) if source.path.is_dir() else _read_export(source):
             return export
-    return _with_files(source, lambda find: read_label_table(path, like=like, find_images=find, **given))
+    return read_label_table(path, like=like, find_images=find_images, **given)
 
 
 def is_export(path: Path) -> bool:
@@ -111,9 +107,7 @@ def _read_json(source: Source, records: Sequence[Record]) -> LabelFile:
         return label_studio.read_tasks(source, records)
     if "file_name" not in first and any(label_studio.is_flat(fields) for _, fields in records):
         return label_studio.read_flat(source, records)
-    return _with_files(
-        source, lambda find: image_folder.read_metadata(replace(source, find_images=find), records)
-    )
+    return image_folder.read_metadata(source, records)
 
 
 def _read_folder(source: Source, like: LabelFile | None) -> LabelFile:
@@ -142,10 +136,8 @@ def _read_pictures(source: Source) -> LabelFile:
     if _FOLDERS in (asked := source.options.labels):
         others = tuple(name for name in asked if name != _FOLDERS)
         return read_class_folders(replace(source, options=replace(source.options, labels=others)))
-    entries, cure = (
-        visible_entries(source.path),
-        f"If its subfolders are the classes, pass data.labels={_FOLDERS}.",
-    )
+    entries = visible_entries(source.path)
+    cure = f"If its subfolders are the classes, pass data.labels={_FOLDERS}."
     has_subfolders = any(entry.is_dir() for entry in entries)
     try:
         if export := read_sidecars(source):
@@ -159,15 +151,3 @@ def _read_pictures(source: Source) -> LabelFile:
         parts = [found, *source.remarks.warnings, f"Nor is it {_FORMATS}.", name, *[cure] * has_subfolders]
         raise LabelwiseError(" ".join(parts))
     return read_class_folders(source)
-
-
-def _with_files(source: Source, read: Callable[[bool], LabelTable]) -> LabelTable:
-    """`read(find_images)`. A table that was made from an export may name its images by their addresses."""
-    if not has_addresses(documents.head_of(source.path)):
-        return read(source.find_images)
-    table = read(False)
-    source, manifest = replace(source, remarks=table.remarks), table.manifest
-    names = file_names(source, manifest.images.tolist())
-    if source.find_images:
-        names = locate(names, manifest.root, table.at, table.remarks, source.options, from_addresses=True)
-    return replace(table, manifest=replace(manifest, images=np.array(names)), has_addresses=True)

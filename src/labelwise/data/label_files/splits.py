@@ -203,9 +203,8 @@ class Tables:
         count, causes = group_of.max() + 1, listed(cause for cause in ties if repeats(ties[cause]))
         if count < 2:
             what = f"group of images (tied by {causes})" if len(whole) > 1 else "image"
-            cure = ", or pass data.val=TABLE" * (not self.first.is_filed) + ", or pass data.group=none" * any(
-                ids
-            )
+            cure = "" if self.first.is_filed else ", or pass data.val=TABLE"
+            cure += ", or pass data.group=none" if any(ids) else ""
             raise LabelwiseError(
                 f"{self.first.path} has only one {what} to train on, "
                 f"so none can be held out for validation. Add more{cure}."
@@ -232,10 +231,8 @@ class Tables:
 def _is_list_of_folders(file: LabelFile) -> bool:
     """Whether each image has one label, a folder of its path. Its row then cannot name a copy's label."""
     rows, columns = present_cells((manifest := file.manifest).targets)
-    is_filed = (
-        f"/{manifest.labels[k]}/" in f"/{image}"
-        for image, k in zip(manifest.images[rows], columns, strict=True)
-    )
+    pairs = zip(manifest.images[rows], columns, strict=True)
+    is_filed = (f"/{manifest.labels[k]}/" in f"/{image}" for image, k in pairs)
     has_one_each = np.array_equal(rows, np.arange(len(manifest))) and file.lists_every_positive
     return has_one_each and not (file.is_filed or file.settled.earlier_rules) and all(is_filed)
 

@@ -1,7 +1,7 @@
 """Label tables, read as people have them.
 
-    files → sheet → infer → Schema → rows, cells → label_table
+    files → body → Sheet → infer → Schema → rows, cells → label_table
 
-`files` gives a file's cells as text, and `sheet` finds the header and the rows. `infer` guesses what the
+`files` gives a file's cells as text, and `body` finds the header and the rows. `infer` guesses what the
 columns mean, unless `own` knows it. `rows` and `cells` follow that schema, and guess nothing.
 """

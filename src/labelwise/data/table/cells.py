@@ -56,9 +56,8 @@ def read_cells(rows: Rows, options: Options) -> Labelled:
         case NameLists():
             read = reader.lists(layout)
     image_of = rows.image_of[firsts(rows.opinion_of)]
-    targets = agreed(
-        read.targets, image_of, options.disagree, lambda n: sheet.place(rows.first[n]), sheet.remarks
-    )
+    places = [sheet.place(row) for row in rows.first] if rows.opinions > len(rows.first) else []
+    targets = agreed(read.targets, image_of, options.disagree, places, sheet.remarks)
     return replace(read, targets=targets)
 
 
@@ -114,9 +113,7 @@ class _Reader:
     def lists(self, layout: NameLists) -> Labelled:
         columns, remarks, options = self.sheet.named(layout.columns), self.sheet.remarks, self.options
         by_column = [self._names(column, layout) for column in columns]
-        named = (
-            by_column[0] if len(columns) == 1 else [[*chain(*row)] for row in zip(*by_column, strict=True)]
-        )
+        named = [[*chain(*row)] for row in zip(*by_column, strict=True)] if by_column[1:] else by_column[0]
         named, paths = labels_by_image(named) if layout.levels else (named, ())
         labels, places = self._places(list(chain.from_iterable(named)))
         rows = np.repeat(self.rows.opinion_of, list(map(len, named)))
@@ -125,9 +122,8 @@ class _Reader:
 
         counts = np.bincount(places[firsts(rows * len(labels) + places)])
         remarks.warnings += doubts.may_be_counts(columns[0].name, by_column[0])
-        remarks.warnings += doubts.strays(
-            labels, counts, len(targets), not (columns[0].heading or options.ignore)
-        )
+        may_have_remarks = not (columns[0].heading or options.ignore)
+        remarks.warnings += doubts.strays(labels, counts, len(targets), may_have_remarks)
         blank = np.bincount(rows, minlength=len(targets)) == 0
         if later := {word for word, meaning in self.rows.schema.words.items() if meaning == "unknown"}:
             marked = [row for each in columns for row, cell in enumerate(each.cells) if clean(cell) in later]
@@ -177,14 +173,8 @@ class _Reader:
                     "If it means absent, pass data.uncertain=absent."
                 )
             options = replace(options, uncertain=schema.minus_one)
-        meanings = (
-            "absent",
-            "present",
-            schema.blank,
-            schema.minus_one,
-            schema.unsure,
-            "unknown",
-        )  # By `Code`
+        # In the order of `Code`
+        meanings = ("absent", "present", schema.blank, schema.minus_one, schema.unsure, "unknown")
         return np.array([MEANINGS[meaning] for meaning in meanings], np.int8), options
 
     def _unlabelled(self, blank: Mask, options: Options, how: str, is_one_column: bool = False) -> Mask:
@@ -192,14 +182,8 @@ class _Reader:
         splits = rows.splits and [rows.splits[position] for position in first]
         rater = rows.schema.rater
         raters = [clean(self.sheet[rater].cells[position]) for position in first] if rater else []
-        images = BlankImages(
-            blank,
-            splits,
-            lambda row: self.sheet.at(first[row]),
-            f"no label {how}",
-            is_one_column,
-            raters=raters,
-        )
+        at, lack = lambda row: self.sheet.at(first[row]), f"no label {how}"
+        images = BlankImages(blank, splits, at, lack, is_one_column, raters=raters)
         return images.unlabelled(options, self.sheet.remarks)
 
     def _merged(self, rows: Numbers, places: Numbers, codes: Codes, labels: int) -> tuple[Numbers, Codes]:

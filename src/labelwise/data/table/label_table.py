@@ -10,6 +10,8 @@ import numpy as np
 from labelwise import console
 from labelwise.data.manifest import Manifest
 from labelwise.data.matrix import only_columns
+from labelwise.data.table.addresses import file_names, is_served
+from labelwise.data.table.body import read_sheet
 from labelwise.data.table.cells import read_cells
 from labelwise.data.table.doubts import odd_names
 from labelwise.data.table.infer import infer, infer_images
@@ -19,7 +21,7 @@ from labelwise.data.table.options import Options
 from labelwise.data.table.own_columns import refuse_tags, with_own_columns
 from labelwise.data.table.rows import Rows
 from labelwise.data.table.schema import Schema
-from labelwise.data.table.sheet import Columns, Sheet, read_sheet
+from labelwise.data.table.sheet import Columns, Sheet
 from labelwise.data.table.text import as_id, label_name
 from labelwise.data.table.vocabulary import choose_labels
 from labelwise.errors import LabelwiseError, listed
@@ -46,8 +48,7 @@ class LabelTable(LabelFile):
         return self.sheet.named(self.schema.unused)
 
     def at(self, image: int) -> str:
-        """The file and the first row of an image of the manifest."""
-        return self.sheet.at(self.rows.first[image])
+        return self.rows.at(image)
 
     def values_of(self, key: str) -> list[str] | None:
         if not (column := self.sheet.find(key)):
@@ -108,8 +109,10 @@ def read_by(
     kept, named = choose_labels(sheet.path, read.labels, options, remarks, keys, is_first, is_vector)
     remarks.warnings += odd_names(labels := tuple(kept.values()))
     images = [rows.names[position] for position in rows.first.tolist()]
+    if served := bool(rows.image.share(is_served)):
+        images = file_names(images, root if find_images else None, remarks)
     if find_images:
-        images = locate(images, root, lambda image: rows.sheet.at(rows.first[image]), remarks, options)
+        images = locate(images, root, rows.at, remarks, options, from_addresses=served)
     manifest = Manifest.of(root, images, labels, only_columns(read.targets, kept))
     manifest = replace(manifest, keyword_paths=read.keyword_paths)
     if (group := rows.sheet.find("group")) and group.name in schema.own and options.group is None:
@@ -121,6 +124,7 @@ def read_by(
         remarks=remarks,
         splits=None if rows.splits is None else np.array(rows.splits)[rows.first],
         together=rows.together,
+        has_addresses=served,
         rows=rows,
         places=tuple(kept),
         codes={name: code for code, name in named.items()},

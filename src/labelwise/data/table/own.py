@@ -34,9 +34,8 @@ def own_schema(sheet: Sheet, options: Options, labels: Collection[str] | None = 
     cells = sorted(map(clean, split.filled)) if split else []
     splits = {cell: SPLITS[words(cell)] for cell in cells if words(cell) in SPLITS}
     free = [column for column in sheet.columns if column not in taken and not (splits and column is split)]
-    if not (
-        layout := _pairs(sheet, free, is_marked) or (is_marked and _marked(sheet, free, options, labels))
-    ):
+    layout = _pairs(sheet, free, is_marked) or (_marked(sheet, free, options, labels) if is_marked else None)
+    if not layout:
         return None
     used = set(layout.columns)
     return Schema(
@@ -67,11 +66,8 @@ def _marked(sheet: Sheet, free: list[Column], options: Options, labels: Collecti
 
 def heading_of(label: str) -> str:
     """For a label's column."""
-    misleads = (
-        words(label).replace(" ", "_") in _RESERVED
-        or label.lower().endswith((NO_LABEL, A_LABEL))
-        or is_picture(label)
-    )
+    is_taken = words(label).replace(" ", "_") in _RESERVED
+    misleads = is_taken or label.lower().endswith((NO_LABEL, A_LABEL)) or is_picture(label)
     return label + A_LABEL * misleads
 
 
@@ -82,11 +78,8 @@ def label_under(heading: str) -> str:
 def unwritable(labels: Sequence[str]) -> list[str]:
     """The names that no table gives back as they are."""
     counts = Counter(map(folded, labels))
-    return [
-        name
-        for name in labels
-        if not name or "\0" in name or label_name(name) != name or counts[folded(name)] > 1
-    ]
+    kept = {name for name in labels if name and "\0" not in name and label_name(name) == name}
+    return [name for name in labels if name not in kept or counts[folded(name)] > 1]
 
 
 def aside_heading(heading: str, cells: Sequence[str], taken: Collection[str]) -> str:
@@ -97,8 +90,5 @@ def aside_heading(heading: str, cells: Sequence[str], taken: Collection[str]) ->
 
 def _holds_answers(column: Column) -> bool:
     """A slip among them is then refused by its row."""
-    return (
-        bool(column.heading and column.filled)
-        and column.nearly_codes
-        and not column.heading.lower().endswith(NO_LABEL)
-    )
+    is_aside = not column.heading or column.heading.lower().endswith(NO_LABEL)
+    return not is_aside and column.nearly_codes and bool(column.filled)

@@ -69,6 +69,10 @@ class Rows:
     def images_repeat(self) -> bool:
         return len(self.first) < 0.9 * len(self.names)
 
+    def at(self, image: int) -> str:
+        """The file and an image's first row."""
+        return self.sheet.at(self.first[image])
+
     def count_by(self, column: Column) -> int:
         """How many rows are left if those of one image with the same cell count once."""
         return len(set(zip(self.image_of.tolist(), column.cells, strict=True)))
@@ -78,9 +82,8 @@ class Rows:
 
     def parted_by(self, column: Column) -> Numbers:
         """A number that the rows of an image share if they have the same cell."""
-        return numbered(
-            list(zip(self.image_of.tolist(), map(folded, map(clean, column.cells)), strict=True))
-        )[1]
+        cells = map(folded, map(clean, column.cells))
+        return numbered(list(zip(self.image_of.tolist(), cells, strict=True)))[1]
 
     def blank_in(self, columns: Sequence[Column]) -> NDArray[np.bool_]:
         """The opinions that have nothing in any of these columns."""
@@ -134,9 +137,8 @@ def with_subjects_filled(sheet: Sheet, schema: Schema) -> Sheet:
         return replace(column, cells=tuple(c if c in column.filled else first.get(n, c) for n, c in cells))
 
     sheet = replace(sheet, columns=[each if each in images else filled(each) for each in sheet.columns])
-    return sheet.take(
-        [row for row in range(len(ids)) if any(each.cells[row] in each.filled for each in images)]
-    )
+    kept = sorted(set(range(len(ids))).difference(blank_rows(images)))
+    return sheet.take(kept) if kept else sheet
 
 
 def _one_image_a_row(sheet: Sheet, schema: Schema) -> tuple[Sheet, Column]:

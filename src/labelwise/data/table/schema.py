@@ -60,9 +60,8 @@ class RowPerLabel:
 
     def __str__(self) -> str:
         names = f"names {'at the end of' if self.key else 'in'} {self.label_column}"
-        return f"one row each, with {names}" + f" and answers in {self.value_column}" * bool(
-            self.value_column
-        )
+        answers = f" and answers in {self.value_column}" if self.value_column else ""
+        return f"one row each, with {names}{answers}"
 
 
 Layout = ColumnPerLabel | Packed | NameLists | RowPerLabel
@@ -109,7 +108,9 @@ class Schema:
         parts = {
             "Images": paths + ", less the query" * self.drops_query,
             "Labels": str(self.layout),
-            "Words": listed((f"{word} is {meaning}" for word, meaning in self.words.items()), 20),
+            "Words": listed(
+                (f"{word} is {meaning}" for word, meaning in self.words.items() if word != meaning), 20
+            ),
             "Masks": listed(self.masks),
             "Codes": self.answer_columns and codes,
             "Subjects": self.subject and f"the rows of one {self.subject} share their labels",

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from labelwise import console
 from labelwise.data.manifest import PRESENT, Manifest
 from labelwise.data.table import headings
+from labelwise.data.table.body import read_sheet
 from labelwise.data.table.infer.images import find_image_columns, has_queries
 from labelwise.data.table.label_file import LabelFile
 from labelwise.data.table.matching import Matches, match_labels, match_names, unmatched
@@ -18,7 +19,7 @@ from labelwise.data.table.namesakes import could_be_one
 from labelwise.data.table.options import Options
 from labelwise.data.table.rows import Rows
 from labelwise.data.table.schema import Schema
-from labelwise.data.table.sheet import Column, Sheet, read_sheet
+from labelwise.data.table.sheet import Column, Sheet
 from labelwise.data.table.text import clean, label_name, number
 from labelwise.data.ties import numbered
 from labelwise.errors import LabelwiseError, listed

@@ -19,11 +19,8 @@ _STEP = 2**24
 
 def _only_member(path: Path) -> Any:
     with ZipFile(path) as archive:
-        names = [
-            name
-            for name in archive.namelist()
-            if name[-1] != "/" and not any(map(is_hidden, name.split("/")))
-        ]
+        files = (each.filename for each in archive.filelist if not each.is_dir())
+        names = [name for name in files if not any(map(is_hidden, name.split("/")))]
         if len(names) != 1:
             raise LabelwiseError(f"{path} holds {listed(names) or 'nothing'}, and not one file. Unpack it.")
         return archive.open(names[0])

@@ -1,6 +1,6 @@
 """One answer from several raters."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,17 +25,17 @@ def agreed(
     opinions: NDArray[np.int8],
     image_of: Numbers,
     disagree: str,
-    place: Callable[[int], str],
+    places: Sequence[str],
     remarks: Remarks,
 ) -> NDArray[np.int8]:
-    """One row of targets an image, from one for each of its raters. `place` says where an image is."""
+    """One row of targets an image, from one for each of its raters. `places` say where images are."""
     if (images := int(image_of.max()) + 1) == len(opinions):
         return opinions
     order = np.argsort(image_of, kind="stable")
     starts = np.searchsorted(image_of[order], np.arange(images))
     yes, no = (np.add.reduceat(opinions[order] == said, starts, dtype=np.int32) for said in (PRESENT, ABSENT))
     if (disputed := (yes > 0) & (no > 0)).any():
-        remark_on_dispute(int(disputed.sum()), place(int(disputed.any(axis=1).argmax())), disagree, remarks)
+        remark_on_dispute(int(disputed.sum()), places[int(disputed.any(1).argmax())], disagree, remarks)
     return vote(yes, no, disagree)
 
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from pyarrow import compute, csv, json, parquet
 
 from labelwise.data.exports.documents import head_of
-from labelwise.data.table.sheet import read_sheet
+from labelwise.data.table.body import read_sheet
 from labelwise.data.table.spreadsheet import from_text
 from labelwise.data.table.text import Code, clean, code_of, number
 from labelwise.data.tags.stretch import ANSWERED, DECISIONS, KEYWORD_PATH, NO, YES, Tags

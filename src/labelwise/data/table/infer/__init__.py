@@ -48,7 +48,7 @@ def infer(
     split, splits = find_split(filled, free)
     rows = Rows.of(sheet, replace(schema, split=split, splits=splits))
     free = _free(rows.sheet, rows.schema, options)
-    rows = replace(rows, schema=with_layout(rows, free, options, known, like and like.layout))
+    rows = replace(rows, schema=with_layout(rows, free, options, known, like.layout if like else None))
     return with_meanings(replace(rows, schema=with_raters(rows, options)), options)
 
 

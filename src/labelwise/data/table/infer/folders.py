@@ -6,16 +6,14 @@ from pathlib import Path
 from labelwise.data.images import image_names
 from labelwise.data.table import headings
 from labelwise.data.table.matching import Parts, path_parts
-from labelwise.data.table.sheet import Column
+from labelwise.data.table.sheet import SAMPLE_ROWS, Column
 from labelwise.data.table.text import is_picture
-
-_SAMPLE_ROWS = 300
 
 
 def find_folders(image: Column, others: list[Column], root: Path | None) -> tuple[str, ...]:
     """Those that it takes to tell namesakes apart, among the files beneath `root` or among the rows."""
     named = [each for each in others if headings.names_folder(each.heading) and not each.share(is_picture)]
-    rows = range(0, len(image.cells), max(1, len(image.cells) // _SAMPLE_ROWS))
+    rows = range(0, len(image.cells), max(1, len(image.cells) // SAMPLE_ROWS))
     paths = [path_parts(image.paths[row]) for row in rows]
     files: set[Parts] = set()
     may_be_namesakes = named or len(image.distinct) < len(image.cells)
@@ -29,9 +27,8 @@ def find_folders(image: Column, others: list[Column], root: Path | None) -> tupl
     def fit(longer: list[Parts]) -> int:
         """How many paths now say more of a file. One from another machine says all of it, and more."""
         grown = [(new, len(old)) for new, old in zip(longer, paths, strict=True) if new != old]
-        return sum(
-            new in ending_in or any(new[:n] in files for n in range(old + 1, len(new))) for new, old in grown
-        )
+        tails = ((new, (new[:depth] for depth in range(old + 1, len(new)))) for new, old in grown)
+        return sum(new in ending_in or not files.isdisjoint(ends) for new, ends in tails)
 
     chosen: list[Column] = []
     while unclear := sum(ending_in[path] > 1 for path in paths):

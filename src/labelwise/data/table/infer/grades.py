@@ -85,10 +85,8 @@ def _graded_in_words(candidates: list[Column], known: Collection[str], least: fl
     grades = {word for each in sure for word in words[each]}
     whole = [each for each in plain if each.name in known or (sure and each.nearly_codes and each in usual)]
     # Of another column, only these grades are known. What is left then gets a warning or a refusal.
-    shared = {
-        each: {word: own[word] for word in own if word in grades or each in whole}
-        for each, own in words.items()
-    }
+    shared = {each: {word: own[word] for word in own if word in grades} for each, own in words.items()}
+    shared |= {each: words[each] for each in whole}
     return {each: own for each, own in shared.items() if own}
 
 
@@ -97,14 +95,10 @@ def _counted(
 ) -> dict[Column, Words]:
     """It takes several columns with many zeros, or a place among the `flags`: one 2 may be a slip."""
     zeros = {each: each.share(lambda cell: code_of(cell) is Code.NO) for each in candidates}
-    numeric = [
-        each
-        for each in zeros
-        if zeros[each] and not each.has_words and not each.share(lambda cell: (number(cell) or 0) % 1 > 0)
-    ]
-    counts = {
-        each: own for each in numeric if (own := sorted(filter(_is_count, set(map(clean, each.distinct)))))
-    }
+    whole = [each for each in zeros if not each.share(lambda cell: (number(cell) or 0) % 1 > 0)]
+    numeric = [each for each in whole if zeros[each] and not each.has_words]
+    above_one = {each: sorted(filter(_is_count, set(map(clean, each.distinct)))) for each in numeric}
+    counts = {each: own for each, own in above_one.items() if own}
     scales = Counter(map(tuple, counts.values()))
     sure = [each for each in counts if zeros[each] >= _LEAST_ZEROS or scales[tuple(counts[each])] > 2]
     sure = [each for each in sure if not each.nearly_codes]

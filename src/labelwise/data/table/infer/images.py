@@ -53,9 +53,7 @@ def find_image_columns(
 
 def has_queries(images: Columns, options: Options) -> bool:
     """Whether names end as in `a.jpg?v=2`, and not as in `get.php?id=2`, where the query is the name."""
-    names = {
-        name for column in images for name in column.distinct if "?" in name and without_query(name) != name
-    }
+    names = {name for each in images for name in each.distinct if without_query(name) != name}
     return 2 * len(set(map(without_query, names))) > len(names) and not options.earlier_rules
 
 

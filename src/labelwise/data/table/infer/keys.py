@@ -25,9 +25,8 @@ def find_key(
     if column.share(is_picture) > 0.5:
         return None
     has_suffix = column.share(re.compile(_AFTER_SUFFIX).fullmatch) > 0.5
-    others = [
-        each for each in sheet.columns if each is not column and (each.name in masks or each.nearly_codes)
-    ]
+    others = [each for each in sheet.columns if each.name in masks or each.nearly_codes]
+    others = [each for each in others if each is not column]
     answers = (each for each in others if each.name in masks or _names_answers(each.heading))
     value = next(answers, others[0] if has_suffix and len(others) == 1 else None)
     if value and has_suffix:

@@ -77,11 +77,8 @@ def _level_mark(column: Column, is_dump: bool) -> str | None:
 
 
 def _keywords(cell: str, mark: str) -> list[Keyword]:
-    items = (
-        bracketed_names(cell)
-        if BRACKETED.fullmatch(cell)
-        else re.split("[,;\n]" if mark == "|" else "[,;|\n]", cell)
-    )
+    between = "[,;\n]" if mark == "|" else "[,;|\n]"
+    items = bracketed_names(cell) if BRACKETED.fullmatch(cell) else re.split(between, cell)
     return [tuple(map(str.strip, item.split(mark))) for item in items if item.strip()]
 
 
@@ -91,9 +88,7 @@ def _is_tree(paths: Iterable[Keyword]) -> bool:
     for path in paths:
         for depth, name in enumerate(path):
             above[name].add(path[:depth])
-    return (
-        bool(above) and "" not in above and sum(len(each) == 1 for each in above.values()) > 0.75 * len(above)
-    )
+    return "" not in above and sum(len(each) == 1 for each in above.values()) > 0.75 * len(above)
 
 
 def _recombine(lists: list[list[Keyword]]) -> bool:

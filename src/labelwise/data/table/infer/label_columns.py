@@ -1,9 +1,9 @@
 """Which columns hold the labels: those that the user names, those of the training table, or the likeliest."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import filterfalse, pairwise
 
 from labelwise.data.table import headings
 from labelwise.data.table.infer.boxes import less_boxes
@@ -36,9 +36,8 @@ class LabelColumns:
 def likely_labels(sheet: Sheet, free: list[Column], options: Options) -> Columns:
     """A first look, which neither warns nor refuses."""
     asked = tuple(column for name in options.labels if (column := sheet.find(name)) in free)
-    return (
-        asked or name_columns(free, Remarks()) or flag_columns(free, Remarks()) or unheaded_names(free)[-1:]
-    )
+    unheard = Remarks()
+    return asked or name_columns(free, unheard) or flag_columns(free, unheard) or unheaded_names(free)[-1:]
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,9 +105,8 @@ class LabelFinder:
         repeat = self.rows.images_repeat
         if len(names) > 1 or has_lists(names[0]) or (sign_of(names[0]) == Sign.PLURAL and not repeat):
             return LabelColumns(names=names)
-        others = [
-            each for each in self.free if each is not names[0] and each.sample and not counts_rows(each)
-        ]
+        others = [each for each in self.free if each is not names[0] and each.sample]
+        others = list(filterfalse(counts_rows, others))
         values = [each for each in others if headings.names_value(each.heading) and each.nearly_codes]
         values += [each for each in others if each.name in self.answers]
         coded = [each for each in others if repeat and each.is_flag and not headings.is_fact(each.heading)]
@@ -123,9 +121,8 @@ class LabelFinder:
         """Rows of image, name and answer, where no heading says which column has the names."""
         for names, value in pairwise(free if self.rows.images_repeat else ()):
             is_grade = value.name in self.answers and value.has(Code.NO)
-            is_answer = headings.names_value(value.heading) or (
-                len(free) == 2 and (is_grade or not value.heading)
-            )
+            is_lone = len(free) == 2 and (is_grade or not value.heading)
+            is_answer = is_lone or headings.names_value(value.heading)
             if is_answer and value.is_flag and not names.holds_codes and not headings.is_fact(names.heading):
                 return LabelColumns(names=(names,), value=value)
         return LabelColumns()
@@ -141,15 +138,13 @@ class LabelFinder:
 
 def _only_other_column(sheet: Sheet, free: list[Column]) -> Columns:
     """With no heading to go by, the labels are in the one column that could hold them."""
-    columns = tuple(column for column in free if column.sample and not column.share(is_picture))
-    columns = tuple(
-        c for c in columns if not (headings.is_fact(c.heading) or headings.names_owner(c.heading))
-    )
-    # Alone, a folder or a product is the class.
-    plain = tuple(
-        c for c in columns if not (headings.names_folder(c.heading) or headings.names_product(c.heading))
-    )
-    columns = plain or columns
+
+    def but(columns: Iterable[Column], *tests: Callable[[str], bool]) -> Columns:
+        return tuple(each for each in columns if not any(test(each.heading) for test in tests))
+
+    filled = (column for column in free if column.sample and not column.share(is_picture))
+    columns = but(filled, headings.is_fact, headings.names_owner)
+    columns = but(columns, headings.names_folder, headings.names_product) or columns  # Alone, it is the class
     has_fractions = any(column.share(_FRACTION.fullmatch) for column in columns)
     is_mixed = len({column.share(str.isdigit) == 1 for column in columns}) > 1
     if has_fractions or is_mixed or any(column.heading for column in columns[1:]):

@@ -19,31 +19,35 @@ def with_layout(
     rows: Rows, free: list[Column], options: Options, known: Collection[str], like: Layout | None
 ) -> Schema:
     """The schema with its labels, the words among them, and the `free` columns that are left over."""
-    schema, is_earlier = rows.schema, options.earlier_rules
-    if not schema.layout.columns:
-        graded = {} if is_earlier else find_grades(rows, free, known)
-        coded = replace(rows, sheet=as_codes(rows.sheet, graded))
-        free = list(coded.sheet.named(map(str, free)))
-        answers = {*schema.masks, *(map(str, graded) if sum(each.is_flag for each in free) == 1 else ())}
-        finder = LabelFinder(coded, free, options, answers)
-        if not (found := finder.asked()):
-            found = finder.like(known, like) or finder.likeliest()
-            refuse_soft_labels(coded.sheet, [] if is_earlier else free, found.flags)
-        has_paths = (
-            isinstance(like, NameLists) and like.levels and tuple(map(str, found.names)) == like.columns
-        )
-        schema = replace(schema, layout=like if like and has_paths else _layout(coded, found, options, known))
-        schema = replace(schema, words=words_in(schema.answer_columns, graded, rows.sheet.remarks))
+    schema = rows.schema if rows.schema.layout.columns else _with_labels(rows, free, options, known, like)
     if isinstance(lists := schema.layout, NameLists):
-        if not (is_earlier or set(lists.columns) & {*options.labels}):
-            refuse_false_names(rows.sheet, lists)
-        words = {} if is_earlier else gap_words(rows, lists, {*known, *options.labels})
-        is_one_a_row = lists == NameLists(lists.columns[:1], None) and _repeats(rows, lists.columns[0])
-        schema = replace(
-            schema, layout=RowPerLabel(lists.columns[0], None) if is_one_a_row else lists, words=words
-        )
+        if not options.earlier_rules:
+            if set(options.labels).isdisjoint(lists.columns):
+                refuse_false_names(rows.sheet, lists)
+            schema = replace(schema, words=gap_words(rows, lists, {*known, *options.labels}))
+        if lists == NameLists(lists.columns[:1], None) and _repeats(rows, lists.columns[0]):
+            schema = replace(schema, layout=RowPerLabel(lists.columns[0], None))
     used = set(schema.layout.columns)
     return replace(schema, unused=tuple(column.name for column in free if column.name not in used))
+
+
+def _with_labels(
+    rows: Rows, free: list[Column], options: Options, known: Collection[str], like: Layout | None
+) -> Schema:
+    """They are looked for with any grades as 1 and 0."""
+    graded = {} if options.earlier_rules else find_grades(rows, free, known)
+    rows = replace(rows, sheet=as_codes(rows.sheet, graded))
+    free = list(rows.sheet.named(map(str, free)))
+    answers = {*rows.schema.masks, *(map(str, graded) if sum(each.is_flag for each in free) == 1 else ())}
+    finder = LabelFinder(rows, free, options, answers)
+    if not (found := finder.asked()):
+        found = finder.like(known, like) or finder.likeliest()
+        if not options.earlier_rules:
+            refuse_soft_labels(rows.sheet, free, found.flags)
+    if isinstance(like, NameLists) and like.levels and tuple(map(str, found.names)) == like.columns:
+        return replace(rows.schema, layout=like)
+    schema = replace(rows.schema, layout=_layout(rows, found, options, known))
+    return replace(schema, words=words_in(schema.answer_columns, graded, rows.sheet.remarks))
 
 
 def _layout(rows: Rows, found: LabelColumns, options: Options, known: Collection[str]) -> Layout:

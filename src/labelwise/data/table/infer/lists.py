@@ -17,6 +17,7 @@ from labelwise.data.table.text import clean, code_of, folded, number
 from labelwise.errors import LabelwiseError
 
 _QUOTED_LIST = re.compile(r"""[\[{]\s*['"{].*[\]}]""", re.DOTALL)
+_WORD = re.compile(r"[^\d\W]")
 _SOFT_NAME = re.compile(r"(.*[:=(] ?0|0?)\.\d*[1-9]\d*\)?")
 _WORDS_FOR_NONE = ("none", "n/a")  # A person's answer, and not a program's mark for a gap
 _JOINING_WORDS = frozenset(
@@ -98,11 +99,7 @@ def _separates(mark: str, column: Column, cells: Counter[str], remarks: Remarks,
 def refuse_false_names(sheet: Sheet, lists: NameLists) -> None:
     """0.7 and `cat:0.7` are no names, though 0.5 is one beside 2. Nor is a lone word among 1s and 0s."""
     for column in sheet.named(lists.columns):
-        slips = (
-            row
-            for row, cell in enumerate(column.cells)
-            if code_of(cell) is None and not re.fullmatch(r"[\d\W]+", cell)
-        )
+        slips = (row for row, cell in enumerate(column.cells) if code_of(cell) is None and _WORD.search(cell))
         if column.nearly_codes and column.share(str.isdigit) > 0.9 and (row := next(slips, None)) is not None:
             raise sheet.refusal(column, row, "1 or 0", "Correct it.")
         names = {cell: split_names(cell, lists) for cell in column.distinct if "." in cell}
@@ -127,9 +124,5 @@ def gap_words(rows: Rows, lists: NameLists, labels: Collection[str]) -> dict[str
         named = {opinion for opinion, cell in said if names.get(cell)}
         if any(opinion in named for opinion, cell in said if cell in marks):
             return {}
-    gaps = [
-        word
-        for word in sorted(map(clean, marks))
-        if word not in labels and folded(word) not in _WORDS_FOR_NONE
-    ]
+    gaps = [word for word in sorted({*map(clean, marks)} - {*labels}) if folded(word) not in _WORDS_FOR_NONE]
     return {word: "unknown" if is_put_off(word) else "blank" for word in gaps}

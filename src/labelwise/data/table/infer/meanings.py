@@ -38,9 +38,8 @@ def with_meanings(rows: Rows, options: Options, says_no: bool = False) -> Schema
             break
     if used == {Code.BLANK} and not rows.schema.masks:  # Questions that nobody has answered
         used.add(Code.NO)
-    meanings = meaning_by_code(
-        used, options, options.blank_images == "unknown" and bool(rows.unmarked().any())
-    )
+    has_blank_images = options.blank_images == "unknown" and bool(rows.unmarked().any())
+    meanings = meaning_by_code(used, options, has_blank_images)
     blank, minus_one, unsure = (meanings[code] for code in (Code.BLANK, Code.MINUS_ONE, Code.UNSURE))
     return replace(rows.schema, blank=blank, minus_one=minus_one, unsure=unsure)
 
@@ -52,8 +51,6 @@ def _answers(rows: Rows) -> Iterable[str]:
     cells = (cell for column in columns for cell in column.distinct)
     if layout.kind == "vector":
         return (entry[0] for cell in cells for entry in entries(clean(cell)))
-    return (
-        (each for cell in cells for each in (answers_in(cell) or {}).values())
-        if layout.kind == "map"
-        else cells
-    )
+    if layout.kind == "map":
+        return (answer for cell in cells for answer in (answers_in(cell) or {}).values())
+    return cells

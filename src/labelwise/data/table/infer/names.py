@@ -37,33 +37,21 @@ def sign_of(column: Column, is_earlier: bool = False) -> Sign:
 
 
 def name_columns(free: list[Column], remarks: Remarks, is_earlier: bool = False) -> Columns:
-    """The column whose heading says that it names labels. With those that add to it."""
+    """The column whose heading says that it names labels, with those that add to it."""
     stems = {column: words(re.sub(r"[\s._]*\d+$", "", column.heading)) for column in free}
     series = [column for column in free if headings.names_one(stems[column])]
-    if (
-        len(series) > 1
-        and len({stems[each] for each in series}) == 1
-        and not any(each.is_flag for each in series)
-    ):
+    if series[1:] and len({*map(stems.get, series)}) == 1 and not any(each.is_flag for each in series):
         return tuple(series)  # `tag1, tag2, tag3`
     # A wide table may have a label called `objects` or `tags`.
     several_flags = sum(column.is_flag for column in free) > 1
-    signs = {
-        column: sign_of(column, is_earlier) for column in free if not (several_flags and column.holds_codes)
-    }
+    signs = {each: sign_of(each, is_earlier) for each in free if not (several_flags and each.holds_codes)}
     if not (strongest := max(signs.values(), default=Sign.NONE)):
         return ()
     tied = [column for column, sign in signs.items() if sign == strongest]
     best = min(tied, key=lambda column: len(words(column.heading).split()))
-    worded = [
-        column for column in signs if column is not best and column.has_words and not column.holds_codes
-    ]
-    more = [
-        column for column in worded if not is_earlier and _adds_to(best, column, stems[column] == stems[best])
-    ]
-    rivals = [
-        column for column in worded if holds_keywords(column) or (signs[column] and share_names(best, column))
-    ]
+    worded = [each for each in signs if each is not best and not each.holds_codes and each.has_words]
+    more = [each for each in worded if not is_earlier and _adds_to(best, each, stems[each] == stems[best])]
+    rivals = [each for each in worded if holds_keywords(each) or (signs[each] and share_names(best, each))]
     if others := [column for column in dict.fromkeys(tied + rivals) if column not in (best, *more)]:
         remarks.warn(f"Labels are read from {best}, not from {listed(others)}. data.labels chooses another.")
     # A spreadsheet may continue a list in columns that have no heading.
@@ -79,11 +67,9 @@ def unheaded_names(free: list[Column]) -> Columns:
 
 def _adds_to(best: Column, other: Column, is_numbered_alike: bool) -> bool:
     """`Subject` to `Keywords`, or `primary_label` to `secondary_labels`. `predicted_labels` adds nothing."""
-    if headings.names_part(best.heading) or headings.names_part(other.heading):
+    if any(map(headings.names_part, pair := (best.heading, other.heading))):
         return headings.names_labels(other.heading) or headings.names_part(other.heading)
     if holds_keywords(best) and holds_keywords(other):
         return True
-    are_keywords = all(
-        headings.names_keywords(c.heading) or words(c.heading) == "tags" for c in (best, other)
-    )
+    are_keywords = all(name == "tags" or headings.names_keywords(name) for name in map(words, pair))
     return (are_keywords or (is_numbered_alike and bool(best.heading))) and share_names(best, other)

@@ -21,10 +21,8 @@ def with_raters(rows: Rows, options: Options) -> Schema:
     unused, labels = sheet.named(schema.unused), sheet.named(schema.layout.columns)
     for column in unused:
         # A `user` who never shares an image is its owner.
-        is_owner = headings.names_owner(column.heading)
-        if headings.names_rater(column.heading) and not (
-            is_owner and _values_an_image(rows, column).max() == 1
-        ):
+        is_owner = headings.names_owner(column.heading) and not rows.differ_in(column)
+        if headings.names_rater(column.heading) and not is_owner:
             return replace(schema, rater=column.name, unused=tuple(c.name for c in unused if c is not column))
     is_pooled = bool(labels) and not schema.answer_columns
     if is_pooled and options.disagree == "unknown" and len(rows.first) < len(rows.names):

@@ -9,6 +9,7 @@ from labelwise.data.table.sheet import Column, Columns, Sheet, blank_rows
 from labelwise.data.ties import Numbers, firsts, numbered
 
 _FEWEST_BY_CHANCE = 4  # Fewer subjects may well happen to show something in their first image alone
+_MOST = 0.6  # And so may a few of many
 
 
 def find_subject(sheet: Sheet, labels: Columns, others: list[Column], options: Options) -> str | None:
@@ -30,7 +31,7 @@ def find_subject(sheet: Sheet, labels: Columns, others: list[Column], options: O
         witnesses = sum(_is_given_once(each, subject_of, labelled) for each in others if each is not column)
         if witnesses and witnesses + sharing > 2:
             return column.name
-        is_first = np.array_equal(firsts(subject_of)[own], labelled)
+        is_first = np.array_equal(firsts(subject_of)[own], labelled) and len(own) > _MOST * len(sizes)
         if is_first and sharing >= _FEWEST_BY_CHANCE and not options.blank_images:
             sheet.remarks.warn(
                 f"Only the first row of each {column} has labels, so its other images get the same. If they "

@@ -4,10 +4,11 @@ import re
 from base64 import urlsafe_b64decode
 from collections import Counter, defaultdict
 from contextlib import suppress
+from pathlib import Path
 from urllib.parse import parse_qs, unquote
 
-from labelwise.data.exports.source import Source
 from labelwise.data.images import image_names
+from labelwise.data.table.messages import Remarks
 from labelwise.errors import listed
 
 _SERVED = re.compile(
@@ -20,8 +21,9 @@ _PREFIX = re.compile(r"^[0-9a-f]{8}-")
 _UNSAFE = re.compile(r"[^-\w.]")
 
 
-def has_addresses(head: str) -> bool:
-    return re.search(r"/data/(local-files/\?d=|upload/\d+/[0-9a-f]{8}-)", head) is not None
+def is_served(name: str) -> bool:
+    """By Label Studio, as in a table that was made from its export."""
+    return re.search(r"/data/(local-files/\?d=|upload/\d+/[0-9a-f]{8}-)", name) is not None
 
 
 def is_address(name: str) -> bool:
@@ -42,20 +44,19 @@ def path_in(address: str) -> str:
     return (asked.get("d") or asked.get("filepath") or [unquote(path)])[0].replace("\\", "/")
 
 
-def file_names(source: Source, addresses: list[str]) -> list[str]:
+def file_names(addresses: list[str], root: Path | None, remarks: Remarks) -> list[str]:
     """An upload has the name that it was stored under if that file is here, and else the one it came with."""
     paths = list(map(path_in, addresses))
     uploads = {path: upload[1] for path in paths if (upload := _UPLOAD.search(path))}
     if not uploads:
         return paths
-    is_searched = source.find_images and source.root.is_dir()
     files = defaultdict(list)
-    for file in image_names(source.root) if is_searched else ():
+    for file in image_names(root) if root and root.is_dir() else ():
         files[_as_stored(_file(file))].append(file)
     uploads = {path: name for path, name in uploads.items() if _file(path) not in files}
     counts = Counter(uploads.values())
     if twice := [name for name, count in counts.items() if count > 1]:
-        source.remarks.warn(
+        remarks.warn(
             f"Several uploads were called {listed(twice)}, and may be different pictures. "
             "Set data.root to Label Studio's media/upload folder, which tells them apart."
         )
