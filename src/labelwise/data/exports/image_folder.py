@@ -42,7 +42,7 @@ def read_metadata(source: Source, records: Sequence[Record]) -> LabelTable:
     image, keys = image_key(source, rows, "file_name"), keys_of(rows)
     require_size(source.path, len(keys), len(rows))
     images = [image_in(row, image) for row in rows]
-    aside = {*SPLIT_KEYS, *(key.partition(".")[0] for key in keys if _heading(key) != key)}
+    aside = {"", *SPLIT_KEYS, *(key.partition(".")[0] for key in keys if _heading(key) != key)}
     cells = {key: _cells(key, rows) for key in keys if key not in aside} | {image: images}
     subsets = [subset_in(row) or subset for row, subset in zip(rows, folder_subsets(images), strict=True)]
     if (splits := splits_of(source, subsets)) is not None:

@@ -141,7 +141,7 @@ class _Reader:
         """Each row's. A keyword's path has the usual mark between its levels."""
         gaps = self.rows.schema.words
         names = {cell: [] if clean(cell) in gaps else split_names(cell, layout) for cell in column.distinct}
-        if mark := layout.levels.get(column.name):
+        if mark := layout.levels.get(column.name, LEVEL) if layout.levels else None:
             for cell, paths in names.items():
                 names[cell] = [LEVEL.join(filter(None, map(label_name, path.split(mark)))) for path in paths]
         return [list(filter(None, names[cell])) if mark else names[cell] for cell in column.cells]
