@@ -64,6 +64,7 @@ def test_with_no_other_sign_both_readings_are_named(read):
         "image,patient_id,tags\na.jpg,1,cat\nb.jpg,1,\nc.jpg,2,dog\nd.jpg,2,\n",
         "image,patient_id,tags,date\na.jpg,1,cat,May\nb.jpg,1,,\nc.jpg,2,dog,May\nd.jpg,2,cat,May\n",
         "title,image,tags,author\nOne,a.jpg,cat,Al\n,b.jpg,,\nTwo,c.jpg,dog,Bo\n,d.jpg,,\n",
+        "image,camera,tags,annotator,date\na.jpg,A,cat,Al,May\nb.jpg,A,,,\nc.jpg,B,dog,Al,May\nd.jpg,B,,,\n",
         "image,label,x,y\na.jpg,cat,5,6\nb.jpg,,,\nc.jpg,dog,7,8\nd.jpg,,,\n",
     ],
 )

@@ -41,8 +41,8 @@ class NameLists:
     def __str__(self) -> str:
         marks = " and ".join(f"{separator_name(mark)}s" for mark in self.separator or "")
         how = "as lists in brackets" if self.brackets else f"split by {marks}" if marks else "one a cell"
-        paths = "".join(f", with paths such as A{mark}b in {name}" for name, mark in self.levels.items())
-        return f"names in {listed(self.columns)}, {how}{paths}"
+        paths = " and ".join(f"A{mark}b in {name}" for name, mark in self.levels.items())
+        return f"names in {listed(self.columns)}, {how}" + (f", with paths such as {paths}" if paths else "")
 
 
 @dataclass(frozen=True)
