@@ -59,6 +59,12 @@ def test_an_image_that_a_model_chose_or_decided_does_not_count():
     assert counted(training(*drawn(800, 0), origins=origins)) == [500] * 3
 
 
+def test_no_fold_is_fitted_on_a_models_tags():
+    logits, targets, units = drawn(100, 0)
+    train = training(logits, targets, units, origins=BY_MODEL * np.eye(100, 3, dtype=np.int8))
+    assert with_cross_fit(train, FeatureTable(logits), HeadSpec.logistic(1), "neighbours", 5, 0) is train
+
+
 def test_labels_that_can_only_be_learnt_by_heart_are_not_known_to_the_folds():
     _, targets, units = drawn(200, 0, shift=(3, 3, 3), group_size=4)
     features = torch.randn(50, 100, generator=torch.Generator().manual_seed(0))[units]

@@ -134,7 +134,7 @@ def test_under_22_groups_never_promise_nine_in_ten(seed, errors, groups):
     for walk in (precision_walk, recall_walk):
         assert walk(cells).best < 0.9
     for of_labels in (LabelWalks.of_precision, LabelWalks.of_recall):
-        assert not of_labels(cells, [0, 1, 2], 0.9).own
+        assert not of_labels(cells, 0.9).own
 
 
 def test_one_error_at_the_very_top_does_not_end_the_walk():

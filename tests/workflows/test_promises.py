@@ -156,6 +156,16 @@ def test_no_common_label_carries_the_rare_ones_recall():
     assert recall_of_rare(False) < 0.1 < 0.8 < recall_of_rare(True)
 
 
+def test_a_common_label_in_one_large_group_neither_shares_a_recall_nor_has_one(capsys):
+    features, targets, logits = (each[:, [0, 3, 4]] for each in cells(2500))
+    groups = np.where((np.arange(2500) >= 1000) & (targets[:, 0] == 1).numpy(), -1, np.arange(2500))
+    model = labelwise.fit(features, targets, logits, held_out=np.arange(2500) >= 1000, groups=groups)
+    result = model.predict(features, logits, recall=0.9)
+    assert set(result.decision[:, 0]) == {"ask"}
+    assert "0" not in (result.promised["recall"] or {}).get("together", [])
+    assert "cannot be promised for 0, so ask stands in for no. A few large groups" in capsys.readouterr().err
+
+
 def test_a_label_whose_rate_is_far_from_what_it_was_loses_its_promise(capsys):
     features, targets, logits = (each[:, :2].clone() for each in cells(2600))
     model = labelwise.fit(features[:2000], targets[:2000], logits[:2000], held_out=np.arange(2000) < 1000)
@@ -192,6 +202,7 @@ def test_unknown_held_out_cells_are_named_and_a_label_with_no_known_one_is_alway
     result = model.predict(features, logits, precision=0.9, recall=0.9)
     assert set(result.decision[:, 1]) == {"ask"} < set(result.decision[:, 0])
     assert result.promised["precision"]["each"] == ["0"]
+    assert result.promised["labels"]["1"] == {"verdict": "too few examples", "more_examples": 22}
     assert "No held-out image is labelled for 1." in capsys.readouterr().err
 
     targets[500:750, 1] = 1

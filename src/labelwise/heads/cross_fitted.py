@@ -10,7 +10,7 @@ from torch import Tensor
 
 from labelwise import console
 from labelwise.config import FamiliarityBasis
-from labelwise.data.manifest import PRESENT, UNKNOWN
+from labelwise.data.manifest import BY_MODEL, PRESENT, UNKNOWN
 from labelwise.errors import listed
 from labelwise.heads.fitting import cross_predict
 from labelwise.heads.held_out import HeldOut
@@ -35,6 +35,10 @@ def with_cross_fit(
     """With the columns that `with_training_images` reads."""
     units = train.outputs.units
     if len(units.bincount()) < folds or not train.manifest.measurable().any():
+        return train
+    if train.manifest.origins is not None and BY_MODEL in train.manifest.origins:
+        # The model that made those tags may have learnt from the images that a fold leaves out.
+        console.note("With a model's tags among the labels, promises rest on the validation images alone.")
         return train
     console.note(f"Fitting {folds} more heads, so that the training images count toward promises too.")
 

@@ -100,7 +100,7 @@ class HeldOut:
     def label_walks(self, name: str, false_alarm_rate: float, level: float) -> LabelWalks:
         """Of precision or recall, for each label alone."""
         of_name = LabelWalks.of_precision if name == "precision" else LabelWalks.of_recall
-        return of_name(self.familiar(false_alarm_rate), self.covered.nonzero()[:, 0].tolist(), level)
+        return of_name(self.familiar(false_alarm_rate), level)
 
     def __len__(self) -> int:
         return len(self.targets)

@@ -59,8 +59,8 @@ class Model:
             )
         if (key := (promise, self._posthoc.rate(false_alarm_rate))) not in self._grants:
             self._grants[key] = promise.granted(held_out, self.labels, key[1])
-            for warning in (*messages.caveats(held_out, self.labels), *self._grants[key].warnings()):
-                console.warn(warning)
+            for warning in (*messages.caveats(held_out, self.labels), *self._grants[key].shortfalls):
+                console.warn(str(warning))
         return self._grants[key]
 
     def judged(self, counts: Counts, false_alarm_rate: float | None, grant: Grant | None) -> Judged:

@@ -85,6 +85,8 @@ class Shortfall:
         said += f"The best that {sample} can promise is {math.floor(walk.best * 10**digits) / 10**digits:g}. "
         if growth := walk.growth(level):
             return f"{said}It takes {_more(images, groups, growth)}."
+        if name == "recall":  # With enough images, any model can keep a recall.
+            return f"{said}It takes over a thousand times as many."
         said += (
             "It takes a better model, as from more training images: this one's surest answers err too often."
         )
@@ -110,6 +112,13 @@ def none_earned(level: float) -> str:
     return (
         f"A precision of {level:g} cannot be promised for any label alone, so ask stands in for yes. Each "
         "label's verdict says what it lacks. --no-per-label, or per_label=False, promises for all together."
+    )
+
+
+def in_few_groups(level: float, labels: list[str]) -> str:
+    return (
+        f"A recall of {level:g} cannot be promised for {listed(labels)}, so ask stands in for no. A few "
+        "large groups hold most of such a label's examples. Label images of other groups."
     )
 
 

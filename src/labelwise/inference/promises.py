@@ -11,7 +11,7 @@ from torch import Tensor
 
 from labelwise.errors import LabelwiseError
 from labelwise.heads.held_out import HeldOut
-from labelwise.inference.promise_messages import Scope, Shortfall, none_earned
+from labelwise.inference.promise_messages import Scope, Shortfall, in_few_groups, none_earned
 from labelwise.inference.verdicts import ACCEPT, WITHDRAWN, Verdict, verdict_lines
 from labelwise.model.assessment import Assessment
 from labelwise.uncertainty import decisions
@@ -26,7 +26,7 @@ class Grant:
     no: Tensor  # (K,): below this, which is never above `yes`. 0 where no cell is answered no
     scopes: dict[str, Scope]  # Of the precision and the recall, as far as they were asked for
     verdicts: dict[str, Verdict] = field(default_factory=dict)  # By label; none for a pooled promise
-    shortfalls: list[Shortfall] = field(default_factory=list)
+    shortfalls: list[Shortfall | str] = field(default_factory=list)  # What cannot be promised, and why
 
     @property
     def promised(self) -> dict[str, Any]:
@@ -43,12 +43,6 @@ class Grant:
     @property
     def text(self) -> str:
         return "\n".join([*map(str, self.scopes.values()), *verdict_lines(self.verdicts)])
-
-    def warnings(self) -> list[str]:
-        """Of what was asked for, and cannot be promised."""
-        scope = self.scopes.get("precision")
-        unearned = [none_earned(scope.level)] if scope and scope.per_label and not scope.each else []
-        return [*unearned, *map(str, self.shortfalls)]
 
     def withdrawn(self, labels: Collection[str]) -> Self:
         """For a batch in which these labels are not as they were. The thresholds stay."""
@@ -99,7 +93,7 @@ class Promise:
         yes, no = torch.tensor(found).T.contiguous()
         scopes = {name: part.scope for name, part in asked.items()}
         verdicts = next((part.verdicts for part in asked.values()), {})
-        return Grant(yes, no, scopes, verdicts, [it.shortfall for it in asked.values() if it.shortfall])
+        return Grant(yes, no, scopes, verdicts, [it for part in asked.values() for it in part.shortfalls])
 
 
 @dataclass(frozen=True)
@@ -108,29 +102,40 @@ class _Part:
 
     walks: dict[int, Walk]  # By column
     scope: Scope
-    verdicts: dict[str, Verdict]
-    shortfall: Shortfall | None = None
+    verdicts: dict[str, Verdict] = field(default_factory=dict)
+    shortfalls: list[Shortfall | str] = field(default_factory=list)
 
     @classmethod
     def of(
         cls, name: str, level: float, per_label: bool, held_out: HeldOut, labels: Sequence[str], rate: float
     ) -> Self:
-        own: dict[int, Walk] = {}
-        verdicts: dict[str, Verdict] = {}
-        if per_label:
-            alone = held_out.label_walks(name, rate, level)
-            own, verdicts = alone.own, {label: Verdict.of(k, alone) for k, label in enumerate(labels)}
-        scope = Scope(name, level, per_label, each=[labels[k] for k in own], together=[])
-        others = [k for k in held_out.covered.nonzero()[:, 0].tolist() if k not in own]
-        # A shared precision would have a label say yes on the strength of the others.
-        if (per_label and name == "precision") or (own and not others):
-            return cls(own, scope, verdicts)
-        shared, names = held_out.walk(name, rate, others), [labels[k] for k in others]
-        if shared.best >= level:
-            return cls(own | dict.fromkeys(others, shared), replace(scope, together=names), verdicts)
-        flawless = held_out.walk("recall", rate, others)
-        return cls(
-            own, scope, verdicts, Shortfall(name, level, names if own else [], shared, flawless, held_out)
+        covered = held_out.covered.nonzero()[:, 0].tolist()
+        part = cls({}, Scope(name, level, per_label, each=[], together=[]))
+        if not per_label:
+            return part.with_shared(covered, held_out, labels, rate)
+        alone = held_out.label_walks(name, rate, level)
+        scope = replace(part.scope, each=[labels[k] for k in alone.own])
+        verdicts = {label: Verdict.of(k, alone) for k, label in enumerate(labels)}
+        # No precision is shared, or a label would say yes on the strength of the others.
+        if name == "precision":
+            return cls(alone.own, scope, verdicts, [] if alone.own else [none_earned(level)])
+        lumpy = [labels[k] for k in covered if k not in alone.own and k not in alone.lacks]
+        part = cls(alone.own, scope, verdicts, [in_few_groups(level, lumpy)] if lumpy else [])
+        rare = [k for k in covered if k in alone.lacks]
+        return part.with_shared(rare, held_out, labels, rate) if rare or not covered else part
+
+    def with_shared(self, columns: list[int], held_out: HeldOut, labels: Sequence[str], rate: float) -> Self:
+        """With one bound for these labels together."""
+        name, level, names = self.scope.name, self.scope.level, [labels[k] for k in columns]
+        if (shared := held_out.walk(name, rate, columns)).best >= level:
+            walks = self.walks | dict.fromkeys(columns, shared)
+            return replace(self, walks=walks, scope=replace(self.scope, together=names))
+        whose, flawless = (
+            names if len(names) < held_out.covered.sum() else [],
+            held_out.walk("recall", rate, columns),
+        )
+        return replace(
+            self, shortfalls=[*self.shortfalls, Shortfall(name, level, whose, shared, flawless, held_out)]
         )
 
 

@@ -30,7 +30,7 @@ class LabelWalks:
     lacks: dict[int, Lack]  # Of those that more examples may earn it
 
     @classmethod
-    def of_precision(cls, held_out: Cells, labels: list[int], level: float) -> Self:
+    def of_precision(cls, held_out: Cells, level: float) -> Self:
         """Of many labels that are tried, some pass by luck.
 
         So the risk shrinks with the share that passes (Benjamini and Yekutieli 2005), which keeps nine in
@@ -41,7 +41,7 @@ class LabelWalks:
             return precision_walk(held_out.of_labels([label]), 1 - min(risk, _RISK), aim=level)
 
         examples, least = _examples(held_out)[0].tolist(), least_cells(level, CONFIDENCE)[1][0]
-        hopes = {label: walk(label, _RISK).hope for label in labels if examples[label] >= least}
+        hopes = {label: walk(label, _RISK).hope for label, has in enumerate(examples) if has >= least}
         weights = {label: 1 if hope >= _LITTLE_HOPE else _LITTLE_WEIGHT for label, hope in hopes.items()}
         total, passed = sum(weights.values()), list(weights)
         while True:
@@ -51,8 +51,9 @@ class LabelWalks:
 
         risk = _RISK * (len(own) + 1) / max(total, len(own) + 1)  # Were one more to pass
         flawless, lacks = int(least_cells(level, 1 - risk)[1][0]), {}
-        for label in (label for label in labels if label not in own):
-            has = examples[label]
+        for label, has in enumerate(examples):
+            if label in own:
+                continue
             growth = walk(label, risk).growth(level) if has else None
             if growth and has * growth <= max(_WITHIN_REACH, _TIMES_WITHIN_REACH * has):
                 lacks[label] = Lack(max(math.ceil(has * growth), flawless, has + 1) - has)
@@ -61,20 +62,21 @@ class LabelWalks:
         return cls(own, lacks)
 
     @classmethod
-    def of_recall(cls, held_out: Cells, labels: list[int], level: float) -> Self:
+    def of_recall(cls, held_out: Cells, level: float) -> Self:
         """A label is rare, and has no walk of its own, until its examples can bear one miss.
 
         Before that, its threshold would lie below the very worst of them, and most images would be asked.
+        The rare labels are those with `lacks`. One that fills as many usual groups is not among them.
         """
-        worth, needed = _examples(held_out)[1].tolist(), int(least_cells(level, CONFIDENCE)[1][1])
+        worth, needed = _examples(held_out)[1], int(least_cells(level, CONFIDENCE)[1][1])
+        usual_size = len(held_out.units) / max(len(held_out.units.unique()), 1)
+        is_rare = (worth < needed) & ((held_out.targets == 1).sum(0) <= (needed - 1) * usual_size)
+        common, rare = (mask.nonzero()[:, 0].tolist() for mask in (~is_rare, is_rare))
         walks = {
-            label: replace(recall_walk(held_out.of_labels([label])), part_steps=True)
-            for label in labels
-            if worth[label] >= needed
+            label: replace(recall_walk(held_out.of_labels([label])), part_steps=True) for label in common
         }
         own = {label: walk for label, walk in walks.items() if walk.best >= level}
-        rare = (label for label in labels if label not in own)
-        return cls(own, {label: Lack(max(math.ceil(needed - worth[label]), 1)) for label in rare})
+        return cls(own, {label: Lack(math.ceil(needed - worth[label])) for label in rare})
 
 
 def _examples(held_out: Cells) -> tuple[Tensor, Tensor]:
