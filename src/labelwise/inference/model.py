@@ -58,8 +58,8 @@ class Model:
                 + self._HOW_TO_GET_UNSEEN
             )
         if (key := (promise, self._posthoc.rate(false_alarm_rate))) not in self._grants:
-            self._grants[key] = promise.granted(held_out, self.labels, key[1])
-            for warning in (*messages.caveats(held_out, self.labels), *self._grants[key].shortfalls):
+            self._grants[key] = grant = promise.granted(held_out, self.labels, key[1])
+            for warning in (*messages.caveats(held_out, self.labels), *grant.unearned, *grant.shortfalls):
                 console.warn(str(warning))
         return self._grants[key]
 

@@ -26,7 +26,8 @@ class Grant:
     no: Tensor  # (K,): below this, which is never above `yes`. 0 where no cell is answered no
     scopes: dict[str, Scope]  # Of the precision and the recall, as far as they were asked for
     verdicts: dict[str, Verdict] = field(default_factory=dict)  # By label; none for a pooled promise
-    shortfalls: list[Shortfall | str] = field(default_factory=list)  # What cannot be promised, and why
+    shortfalls: list[Shortfall] = field(default_factory=list)  # Of shared bounds
+    unearned: list[str] = field(default_factory=list)  # Warnings of labels that lack their own
 
     @property
     def promised(self) -> dict[str, Any]:
@@ -93,7 +94,9 @@ class Promise:
         yes, no = torch.tensor(found).T.contiguous()
         scopes = {name: part.scope for name, part in asked.items()}
         verdicts = next((part.verdicts for part in asked.values()), {})
-        return Grant(yes, no, scopes, verdicts, [it for part in asked.values() for it in part.shortfalls])
+        shortfalls = [part.shortfall for part in asked.values() if part.shortfall]
+        unearned = [warning for part in asked.values() for warning in part.unearned]
+        return Grant(yes, no, scopes, verdicts, shortfalls, unearned)
 
 
 @dataclass(frozen=True)
@@ -103,7 +106,8 @@ class _Part:
     walks: dict[int, Walk]  # By column
     scope: Scope
     verdicts: dict[str, Verdict] = field(default_factory=dict)
-    shortfalls: list[Shortfall | str] = field(default_factory=list)
+    unearned: list[str] = field(default_factory=list)
+    shortfall: Shortfall | None = None
 
     @classmethod
     def of(
@@ -130,13 +134,9 @@ class _Part:
         if (shared := held_out.walk(name, rate, columns)).best >= level:
             walks = self.walks | dict.fromkeys(columns, shared)
             return replace(self, walks=walks, scope=replace(self.scope, together=names))
-        whose, flawless = (
-            names if len(names) < held_out.covered.sum() else [],
-            held_out.walk("recall", rate, columns),
-        )
-        return replace(
-            self, shortfalls=[*self.shortfalls, Shortfall(name, level, whose, shared, flawless, held_out)]
-        )
+        whose = names if len(names) < held_out.covered.sum() else []
+        flawless = held_out.walk("recall", rate, columns)
+        return replace(self, shortfall=Shortfall(name, level, whose, shared, flawless, held_out))
 
 
 def _checked_share(name: str, share: object) -> float | None:
