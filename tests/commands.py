@@ -39,7 +39,7 @@ RUNNING = []
 
 FORKS = multiprocessing.get_context("forkserver")
 FORKS.set_forkserver_preload(
-    ["labelwise.cli.train", "labelwise.workflows.train", "sklearn.datasets", "sklearn.ensemble"]
+    ["labelwise.cli.train", "labelwise.workflows.label", "sklearn.datasets", "sklearn.ensemble"]
 )
 
 

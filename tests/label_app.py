@@ -16,6 +16,7 @@ SMALL = [
     "trainer.accelerator=cpu",
     "trainer.max_epochs=4",
     "recipe.shortest_epoch=256",
+    "promise_folds=2",
 ]
 
 

@@ -247,7 +247,7 @@ def test_heat_a_lost_picture_whole_images_and_an_old_copy_of_the_table(tab, app,
     app.command.wait_until(lambda: len(cells_in(table)) > 7 * 12)
     table.with_name("saving").write_bytes(old_copy + b"\n")
     table.with_name("saving").replace(table)
-    shows(tab, "#disputed", "without some of your latest answers")
+    shows(tab, "#disputed", "without some answers")
     tab.click("#take-edit")
     until(tab, lambda: (tab.each("#labels .name"), tab.each("#disputed")), (COLOURS, []))
     assert answers(app) == 7 * 12

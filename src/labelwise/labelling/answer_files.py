@@ -26,7 +26,7 @@ from labelwise.data.ties import joined
 from labelwise.errors import LabelwiseError, listed
 from labelwise.labelling.answers import Answers
 from labelwise.labelling.columns import Columns, differences, other_columns, overlaid
-from labelwise.labelling.edits import edits_in
+from labelwise.labelling.edits import Edits
 from labelwise.labelling.groups import Groups
 from labelwise.labelling.history import History
 from labelwise.labelling.journal import Entry, Journal, begin_journal, journal_of
@@ -220,10 +220,10 @@ class AnswerFiles:
             steps = History(self._journal.entries[:entries]).standing
             blanks = self._blank_in_source if may_hold_blanks else ()
             with self.lock:
-                edits = edits_in(
+                edits = Edits(
                     table, names, lambda count: self._first.after(steps[:count]), self.answers, blanks
                 )
-                for edit in (each for each in edits if not each.is_empty):
+                for edit in (each for each in (edits.standing, edits.disputed) if not each.is_empty):
                     self.record(edit)
                     self._regroup()  # For any new images
                     self._tell(f"{self.table} {_DISPUTED if edit.disputed else _EDITED}")

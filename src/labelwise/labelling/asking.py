@@ -79,7 +79,7 @@ class Asker:
     def questions(self, needs: Needs) -> Iterator[Question | None]:
         """The best first. Each label begins with two grids, and then teaching and the sample take turns."""
         needy = [label for label in self._least_taught_first if label not in needs.accepted]
-        yield from (self.about(label) for label in needy if not self._asked_of[label])
+        yield from (self.about(label) for label, count in self._asked_of.items() if not count)
         yield from (self.about(label, only_doubts=True) for label in needy if self._asked_of[label] <= GRID)
         if needs.more_sample and self._is_sample_due:
             yield self.of_sample()

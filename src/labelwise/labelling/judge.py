@@ -3,6 +3,7 @@
 import math
 import time
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 import torch
@@ -43,6 +44,14 @@ class Standing:
     is_too_rare: bool  # The folder has fewer than that left.
     ap: Estimate | None
 
+    @classmethod
+    def of(cls, verdict: Verdict, sample: NDArray[np.int8], ap: Estimate, left: int) -> Self:
+        """`sample` has the label's yeses and noes, and `left` images could still join it."""
+        share = ((sample == PRESENT).sum() + 0.5) / (len(sample) + 1)
+        more = rounded_up(math.ceil(verdict.lack.examples / share)) if verdict.lack else None
+        is_too_rare = bool(more and more > left and (len(sample) >= _LEAST_FOR_A_RATE or not left))
+        return cls(verdict, more, is_too_rare, None if math.isnan(ap[0]) else ap)
+
 
 @dataclass(frozen=True, eq=False)
 class Judgement:
@@ -70,9 +79,9 @@ class Judgement:
 
 
 class Judge:
-    def __init__(self, images: Images, names: Names, spec: HeadSpec) -> None:
+    def __init__(self, images: Images, names: Names, spec: HeadSpec, folds: int) -> None:
         self.judgement: Judgement | None = None
-        self._images, self._names, self._spec = images, names, spec
+        self._images, self._names, self._spec, self._folds = images, names, spec, folds
         self._seen: tuple[Answers | None, int] = (None, 0)
         self._rests_until = 0.0
 
@@ -80,25 +89,24 @@ class Judge:
         return self._seen != self._case(answers)
 
     def step(self, answers: Answers) -> None:
-        """Five fits are slow. So it then rests for as long, and leaves the processor to the questions."""
+        """Its fits are slow. So it then rests for as long, and leaves the processor to the questions."""
         if not self.is_behind(answers) or (began := time.monotonic()) < self._rests_until:
             return
         case, lesson = self._case(answers), Lesson.of(answers, self._images, self._names)
         units = np.unique(answers.groups.numbers[lesson.rows], return_inverse=True)[1]
-        if units.max(initial=0) + 1 < _LEAST_GROUPS or not answers.at_random[lesson.rows].any():
+        if len(set(units[answers.at_random[lesson.rows].any(1)])) < _LEAST_GROUPS:
             self.judgement = None
         else:
             spec = lesson.spec(self._spec, self._names, self._images)
             table, targets = self._images.table_for_long_work(lesson.rows), torch.from_numpy(lesson.targets)
-            logits = cross_predict(spec, table, targets, torch.from_numpy(units))[0].logits.numpy()
-            self.judgement = self._judged(answers, lesson, logits)
+            outputs = cross_predict(spec, table, targets, torch.from_numpy(units), folds=self._folds)[0]
+            self.judgement = self._judged(answers, lesson, outputs.logits.numpy())
         self._seen, self._rests_until = case, 2 * time.monotonic() - began
 
     def _case(self, answers: Answers) -> tuple[Answers, int]:
         """With how many of the answered images have features."""
-        return answers, int(
-            self._images.features.ready[answers.answered[answers.answered < len(self._images)]].sum()
-        )
+        rows = answers.answered[answers.answered < len(self._images)]
+        return answers, int(self._images.features.ready[rows].sum())
 
     def _judged(self, answers: Answers, lesson: Lesson, logits: NDArray[np.float32]) -> Judgement:
         counts = answers.at_random[lesson.rows]
@@ -112,17 +120,13 @@ class Judge:
         held_out = HeldOut(calibrated, cells, torch.ones(len(cells)), numbers, untaught.mask)
         verdicts = PROMISE.granted(held_out, lesson.labels, false_alarm_rate=0).verdicts
 
-        left, standings = len(random_sample.waiting(answers, self._images)), {}
-        for label, column, ap in zip(
-            lesson.labels, targets.T, label_quality(drawn, targets, units), strict=True
-        ):
-            if known := int((column != UNKNOWN).sum()):
-                lack, share = verdicts[label].lack, ((column == PRESENT).sum() + 0.5) / (known + 1)
-                more = rounded_up(math.ceil(lack.examples / share)) if lack else None
-                is_too_rare = bool(more and more > left and (known >= _LEAST_FOR_A_RATE or not left))
-                standings[label] = Standing(
-                    verdicts[label], more, is_too_rare, None if math.isnan(ap[0]) else ap
-                )
-        has_map = len(drawn) >= _LEAST_FOR_MAP and len(groups) >= _LEAST_GROUPS and PRESENT in targets
+        left = random_sample.unanswered(answers, self._images)
+        each = zip(lesson.labels, targets.T, label_quality(drawn, targets, units), strict=True)
+        standings = {
+            label: Standing.of(verdicts[label], column[column != UNKNOWN], ap, left)
+            for label, column, ap in each
+            if (column != UNKNOWN).any()
+        }
+        has_map = len(drawn) >= _LEAST_FOR_MAP and PRESENT in targets
         quality = mean_quality(drawn, targets, units) if has_map else None
         return Judgement(lesson, logits, standings, len(drawn), len(groups), quality)

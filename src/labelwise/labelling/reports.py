@@ -43,7 +43,9 @@ def of_labels(
         for name, yes, no, unsure in zip(answers.labels, *counts, strict=True)
     }
     for name, it in judgement.standings.items() if judgement else ():
-        if name in labels:
+        if (
+            name in labels and labels[name]["yes"] + labels[name]["no"]
+        ):  # It may be a new label of an old name.
             labels[name] |= {
                 "verdict": it.verdict.word,
                 "more": it.more,

@@ -21,6 +21,7 @@ from labelwise.labelling.learner import Learner
 from labelwise.labelling.names import Names
 from labelwise.labelling.reports import Json
 from labelwise.labelling.worker import Worker
+from labelwise.uncertainty.folds import FOLDS
 
 
 class Session:
@@ -28,7 +29,8 @@ class Session:
         self.files, self.batch, self.names = files, batch, Names(settings)
         self.images = images = Images(files.table.parent, list(files.answers.rows), settings)
         spec = HeadSpec.of(settings)
-        self.learner, self.judge = Learner(images, self.names, spec), Judge(images, self.names, spec)
+        self.learner = Learner(images, self.names, spec)
+        self.judge = Judge(images, self.names, spec, settings.promise_folds or FOLDS)
         self.finisher, self._copies = Finisher(images), CopyFinder(files, images)
         self._identity = key_of(str(files.table), images.names)
         if drawn := random_sample.newly_drawn(files.answers, images):  # Their answers came from elsewhere.

@@ -61,7 +61,7 @@ function Notices() {
     ${problem && html`<p id="problem" class="problem" role="alert">${problem}</p>`}
     ${disputed.slice(0, 1).map((edit) => html`
       <div id="disputed" class="notice" role="alert">
-        <p><strong>${fileName(table)} was saved without some of your latest answers.</strong> That may be your edit, or an editor's old copy. ${stepInWords(edit)}.</p>
+        <p><strong>${fileName(table)} was saved without some answers.</strong> That may be your edit, or an editor's old copy. ${stepInWords(edit)}.</p>
         <button id="keep-answers" onClick=${settle("/api/undo", edit)}>Keep my answers</button>
         <button id="take-edit" onClick=${settle("/api/redo", edit)}>Let the edit stand</button>
       </div>`)}
