@@ -31,6 +31,7 @@ LEVEL = 0.9  # The precision that a label is accepted at, and the recall of its 
 PROMISE = Promise(precision=LEVEL, recall=LEVEL)
 
 _LEAST_GROUPS = 10
+_PAUSE_SECONDS = 10.0  # With no answer for so long, the user may be waiting for the verdicts.
 _LEAST_FOR_A_RATE = 48  # Images. With fewer, a label is not yet called too rare for its folder.
 _LEAST_FOR_MAP = 30
 
@@ -83,14 +84,18 @@ class Judge:
         self.judgement: Judgement | None = None
         self._images, self._names, self._spec, self._folds = images, names, spec, folds
         self._seen: tuple[Answers | None, int] = (None, 0)
+        self._latest: tuple[Answers | None, float] = (None, 0.0)  # With when they came
         self._rests_until = 0.0
 
     def is_behind(self, answers: Answers) -> bool:
         return self._seen != self._case(answers)
 
     def step(self, answers: Answers) -> None:
-        """Its fits are slow. So it then rests for as long, and leaves the processor to the questions."""
-        if not self.is_behind(answers) or (began := time.monotonic()) < self._rests_until:
+        """Its fits are slow. So while answers keep coming it then rests for as long, and lets the learner work."""
+        began = time.monotonic()
+        if answers is not self._latest[0]:
+            self._latest = answers, began
+        if not self.is_behind(answers) or began < min(self._rests_until, self._latest[1] + _PAUSE_SECONDS):
             return
         case, lesson = self._case(answers), Lesson.of(answers, self._images, self._names)
         units = np.unique(answers.groups.numbers[lesson.rows], return_inverse=True)[1]

@@ -46,6 +46,7 @@ class Server:
             ws="none",
             proxy_headers=False,
             timeout_graceful_shutdown=5,
+            timeout_keep_alive=600,  # Loading a network can stall it past the usual 5 s, and drop a request.
         )
         self._uvicorn = uvicorn.Server(config)
 

@@ -22,7 +22,7 @@ export function verdictOf({ verdict, more, too_rare, batch }) {
   }
   if (verdict === "accept") return { tone: "accept", text: "Accept" };
   if (too_rare) return { tone: "check", text: "Rare: check by hand" };
-  if (more) return { tone: "more", text: `About ${number(more)} more` };
+  if (more) return { tone: "more", text: `About ${number(more)} more answers` };
   return verdict ? { tone: "check", text: "Check by hand" } : { tone: "none", text: "No verdict yet" };
 }
 
