@@ -91,7 +91,7 @@ class Judge:
         return self._seen != self._case(answers)
 
     def step(self, answers: Answers) -> None:
-        """Its fits are slow. So while answers keep coming it then rests for as long, and lets the learner work."""
+        """Its fits are slow. So it then rests for as long, unless the answers have stopped coming."""
         began = time.monotonic()
         if answers is not self._latest[0]:
             self._latest = answers, began
