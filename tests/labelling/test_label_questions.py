@@ -56,6 +56,12 @@ def test_it_starts_from_the_names_as_tag_does_and_ends_with_their_words(tmp_path
     app.post("/api/labels/change", name="c07", words=words["c07"])
     assert_begins_with("bicycle")
     assert_begins_with("c07")
+    app.post("/api/labels", names=["picture"])
+    app.give(range(2 * GRID), "picture", "yes")
+    app.settled()
+    purposes = [(it["purpose"], *it["labels"]) for it in (app.answer() for _ in range(4))]
+    assert ("unlikeliest", "picture") in purposes
+    app.post("/api/labels/remove", name="picture")
     assert app.found(words="bicycle") == [app.names[row] for row in (-tagged[:, 1]).argsort()]
     assert sorted(app.found(words="never <b>seen</b>", name="00")) == [it for it in truth if "00" in it]
 
@@ -93,6 +99,7 @@ def test_questions_end_with_the_verdicts_which_rest_on_the_random_sample_alone(a
     assert "--precision 0.9 --recall 0.9" in app.command.finish()
     manifest = read_label_file(table).manifest
     assert set(manifest.images[manifest.measurable()]) == set(order[: state["quality"]["images"]])
+    assert 0.1 < len(run.predictions("val")) / state["quality"]["images"] < 0.3
     assert set(run.predictions("val").images) <= set(manifest.images[manifest.measurable()])
     assert set(manifest.images[~manifest.measurable()]) <= set(run.predictions("train").images)
 

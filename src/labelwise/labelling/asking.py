@@ -11,7 +11,7 @@ import torch
 from numpy.typing import NDArray
 from torch.nn.functional import normalize
 
-from labelwise.data.manifest import PRESENT, UNKNOWN
+from labelwise.data.manifest import ABSENT, PRESENT, UNKNOWN
 from labelwise.labelling import random_sample, search
 from labelwise.labelling.answers import Answers
 from labelwise.labelling.groups import Mask
@@ -28,9 +28,10 @@ GRID = 12
 _SHORTLIST = 240  # Bounds the time that a folder full of near-duplicates can take
 _MOST_GRIDS = 4  # For the same random images. With more labels, a whole image at a time is quicker.
 _SAMPLE_SHARE = 3  # The sample's work for each unit of teaching: a verdict takes more answers than a model
+_MOST_WITHOUT_A_NO = 4 * GRID  # Then the label may well be in every image.
 _SURE = 2.2  # The logit of 0.9. An answer that the model is surer of teaches little.
 
-Purpose = Literal["likeliest", "doubtful", "varied", "sample", "audit", "asks"]
+Purpose = Literal["likeliest", "doubtful", "unlikeliest", "varied", "sample", "audit", "asks"]
 
 
 @dataclass(frozen=True)
@@ -81,6 +82,7 @@ class Asker:
         needy = [label for label in self._least_taught_first if label not in needs.accepted]
         yield from (self.about(label) for label, count in self._asked_of.items() if not count)
         yield from (self.about(label, only_doubts=True) for label in needy if self._asked_of[label] <= GRID)
+        yield from (self._unlikeliest(label) for label in needy if self._asked_of[label] < _MOST_WITHOUT_A_NO)
         if needs.more_sample and self._is_sample_due:
             yield self.of_sample()
         yield from (self.about(label, only_doubts=True) for label in needy)
@@ -107,6 +109,15 @@ class Asker:
         best = (question_scores(scores) if has_yes else scores).topk(min(_SHORTLIST, len(scored))).indices
         rows = scored[best.numpy()]
         return self._distinct(label, rows, logits[rows], "doubtful" if has_yes else "likeliest")
+
+    def _unlikeliest(self, label: str) -> Question | None:
+        """For a label that has only yeses, since Finish cannot train it."""
+        cells = self.answers.cells[self.answers.answered, self.answers.labels.index(label)]
+        if ABSENT in cells or not self._model or (logits := self._model.logits_of(label)) is None:
+            return None
+        rows = np.flatnonzero(self.open(label) & ~self._spared & np.isfinite(logits))
+        rows = rows[logits[rows].argsort()[:GRID]]
+        return Question.grid(label, rows, "unlikeliest", logits[rows])
 
     def of_sample(self) -> Question | None:
         """Nothing if the next of it was skipped: to go past would leave the hard images out."""

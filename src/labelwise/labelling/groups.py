@@ -47,6 +47,15 @@ class Groups:
         """The images whose group has others."""
         return np.asarray(np.bincount(self.numbers)[self.numbers] > 1)
 
+    def spread(self) -> Self:
+        """In an order whose first fifth is every fifth group of this one."""
+        every = round(1 / VALIDATION_SHARE)
+        return type(self)(
+            (np.arange(self.numbers.max(initial=0) + 1) % every)
+            .argsort(kind="stable")
+            .argsort()[self.numbers]
+        )
+
     def drawn(self, among: Mask, wanted: int | None = None) -> Mask:
         """About so many of these images, by default a fifth, in whole groups. Never all, and never most."""
         total = int(among.sum())

@@ -55,11 +55,11 @@ def with_validation(answers: Answers) -> Answers:
 def planned_splits(answers: Answers) -> NDArray[np.str_]:
     """Each image's split, or the one that it will be in: that of its group.
 
-    It is settled before anything is asked, since what the questions leave over is no random sample.
+    The random sample follows the groups' order too, and at any length only a fifth of it should validate.
     """
     own, groups, names = answers.splits, answers.groups, ["train", "val", "test"]
     has_side = [groups.touched_by(own == name) for name in names]
-    is_reserved = groups.drawn(np.ones(len(own), bool))
+    is_reserved = groups.spread().drawn(np.ones(len(own), bool))
     return np.where(own != "", own, np.select([*has_side, is_reserved], [*names, "val"], "train"))
 
 

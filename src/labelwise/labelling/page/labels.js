@@ -51,12 +51,13 @@ export function Labels() {
 
 /** @param {{label: Label}} props */
 function Standing({ label }) {
-  const { name, yes, no, ap, batch } = label;
+  const { name, yes, no, ap, too_rare, batch } = label;
   const { tone, text } = verdictOf(label);
   const audit = batch?.audit?.answered ? batch.audit : null;
   return html`
     <span class="name">${name}</span><span class="verdict ${tone}">${text}</span>
     <small>${number(yes)} yes · ${number(no)} no${batch ? batch.asks_left > 0 && ` · ${counted(batch.asks_left, "ask")} left` : ap && ` · AP ${ap[0].toFixed(2)}`}</small>
+    ${too_rare && !batch && html`<small>The folder has too few examples to prove it.</small>`}
     ${audit && audit.yes > 0 && html`<${Range} name="Right" of="Of the batch's tags, the share that is true" range=${audit.precision} />`}
     ${audit && html`<${Range} name="Found" of="Of the pictures with the label, the share that got yes or ask" range=${audit.recall} />`}`;
 }

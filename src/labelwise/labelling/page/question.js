@@ -14,6 +14,7 @@ const LEAST_LOOK_MILLISECONDS = 700;
 const PURPOSES = {
   likeliest: "The likeliest pictures. Correct the model's ticks, then save.",
   doubtful: "The model is least sure of these. Correct its ticks, then save.",
+  unlikeliest: "No picture is known to lack it yet, so these are the least likely. Correct the ticks, then save.",
   asks: "The batch left these to you. Correct the ticks, then save.",
 };
 const BADGES = { sample: "Random sample", audit: "Audit", asks: "Asks" };

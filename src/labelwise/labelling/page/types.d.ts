@@ -33,7 +33,7 @@ interface State {
 }
 interface Asked {
   kind: "labels" | "image" | "grid" | "done"; revision: number; granted?: boolean; validation: boolean;
-  purpose: "likeliest" | "doubtful" | "varied" | "sample" | "audit" | "asks" | null;
+  purpose: "likeliest" | "doubtful" | "unlikeliest" | "varied" | "sample" | "audit" | "asks" | null;
   labels: string[]; images: (Named & { likely: boolean | null })[];
 }
 interface Described extends Named { answers: Record<string, Value>; tags: string[]; chances: Record<string, number> }

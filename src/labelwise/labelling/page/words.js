@@ -21,8 +21,7 @@ export function verdictOf({ verdict, more, too_rare, batch }) {
     return { tone: "none", text: word === "no tags" ? "No tags" : "Cannot tell" };
   }
   if (verdict === "accept") return { tone: "accept", text: "Accept" };
-  if (too_rare) return { tone: "check", text: "Rare: check by hand" };
-  if (more) return { tone: "more", text: `About ${number(more)} more answers` };
+  if (more && !too_rare) return { tone: "more", text: `About ${number(more)} more answers` };
   return verdict ? { tone: "check", text: "Check by hand" } : { tone: "none", text: "No verdict yet" };
 }
 
