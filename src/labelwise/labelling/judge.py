@@ -16,7 +16,6 @@ from labelwise.heads.held_out import HeldOut
 from labelwise.heads.spec import HeadSpec
 from labelwise.inference.promises import Promise
 from labelwise.inference.verdicts import ACCEPT, Verdict, rounded_up
-from labelwise.labelling import random_sample
 from labelwise.labelling.answers import Answers
 from labelwise.labelling.asking import Needs
 from labelwise.labelling.images import Images
@@ -125,11 +124,11 @@ class Judge:
         held_out = HeldOut(calibrated, cells, torch.ones(len(cells)), numbers, untaught.mask)
         verdicts = PROMISE.granted(held_out, lesson.labels, false_alarm_rate=0).verdicts
 
-        left = random_sample.unanswered(answers, self._images)
-        each = zip(lesson.labels, targets.T, label_quality(drawn, targets, units), strict=True)
+        lefts = (int((~self._images.broken).sum()) - answers.at_random.sum(0)).clip(min=0).tolist()
+        each = zip(lesson.labels, targets.T, label_quality(drawn, targets, units), lefts, strict=True)
         standings = {
             label: Standing.of(verdicts[label], column[column != UNKNOWN], ap, left)
-            for label, column, ap in each
+            for label, column, ap, left in each
             if (column != UNKNOWN).any()
         }
         has_map = len(drawn) >= _LEAST_FOR_MAP and PRESENT in targets
