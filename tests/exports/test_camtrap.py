@@ -65,6 +65,16 @@ def test_sequences_of_the_earlier_version(tmp_path, read):
     assert read(package(tmp_path, media, seen)) == {"a.jpg": {"Sus"}, "b.jpg": {"Sus"}, "c.jpg": set()}
 
 
+def test_people_are_one_label_however_they_are_written(tmp_path, read):
+    media = "mediaID,filePath\nm1,a.jpg\nm2,b.jpg\nm3,c.jpg\n"
+    seen = (
+        "observationID,mediaID,observationType,scientificName\no1,m1,human,\no2,m2,human,{}\no3,m3,blank,\n"
+    )
+    for species, label in (("Homo sapiens", "Homo sapiens"), ("", "human")):
+        found = read(package(tmp_path, media, seen.format(species)))
+        assert found == {"a.jpg": {label}, "b.jpg": {label}, "c.jpg": set()}
+
+
 def test_a_damaged_package(tmp_path):
     with pytest.raises(LabelwiseError, match=r"media\.csv, row 2: timestamp is no time"):
         read_label_file(package(tmp_path, MEDIA.replace("2024-03-01T05:10:00+01:00", "Friday")))

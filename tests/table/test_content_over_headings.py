@@ -1,10 +1,12 @@
 """Tables whose headings mislead, or say too little, and whose cells settle it."""
 
+import json
 import re
 
 import pytest
 from exports.written import said
 
+from labelwise.data.label_files.reading import read_label_file
 from labelwise.data.table.label_table import read_label_table
 from labelwise.errors import LabelwiseError
 
@@ -113,6 +115,7 @@ def test_namesakes_stay_apart_and_a_keyword_holds_for_those_below_it(read):
         ("keywords", ["cat|dog", "cat|elk", "dog|elk", "cat"], {"cat", "dog", "elk"}),
         ("labels", ["pet|cat", "pet|dog", "wild|elk"], {"pet", "wild", "cat", "dog", "elk"}),
         ("tags", ["black/white;cat", "cat;N/A", "dog"], {"black/white", "cat", "N/A", "dog"}),
+        ("labels", ["age < 5;cat", "age <= 9"], {"age < 5", "age <= 9", "cat"}),
         ("labels", ["size > 5;cat", "size > 9"], {"size > 5", "size > 9", "cat"}),
     ],
 )
@@ -289,3 +292,112 @@ def test_several_columns_together_show_that_unusual_words_are_grades(read):
         read("image,defect1,defect2\na.jpg,rust,none\nb.jpg,none,moss\n")
     with pytest.raises(LabelwiseError, match="cannot tell which of cat, dog"):
         read("image,cat,dog\na.jpg,0,O\nb.jpg,l,1\nc.jpg,O,0\nd.jpg,1,l\n")
+
+
+def column(heading, cells):
+    return f"image,{heading}\n" + "".join(f'{n}.jpg,"{cell}"\n' for n, cell in enumerate(cells))
+
+
+@pytest.mark.parametrize("heading", ["labels", "tags"])
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["Roe, Ann|party", "Roe, Bob|picnic", "lake|pier|swan", "goat"],
+        ["party|Roe, Ann", "party|Roe, Bob", "lake|pier"],
+        ["Perth, Scotland|bridge", "Perth, Australia|gull", "lake|pier", "lake|swan"],
+        ["Roe, Ann|party", "Roe, Bob|picnic", "Doe, Ann|party", "Doe, Bob|picnic"],
+        ["York, York|wall", "lake|pier", "lake|swan"],
+        ["Lyon, France|bridge", "France|wine", "lake|pier", "lake|swan"],
+    ],
+)
+def test_a_comma_in_a_name_makes_no_paths_of_a_list(read, heading, cells):
+    assert list(said(read(column(heading, cells)).manifest).values()) == [{*it.split("|")} for it in cells]
+
+
+@pytest.mark.parametrize(
+    ("heading", "cells", "leaves"),
+    [
+        ("keywords", ["day|owl", "day|elk", "night|bat|moth"], {"owl", "elk", "moth"}),
+        ("labels", ["wild|owl, wet", "wild|elk, dry", "wild|owl", "wild|elk"], {"owl", "elk", "wet", "dry"}),
+    ],
+)
+def test_pipes_that_fit_both_readings_stop_it(read, write, heading, cells, leaves):
+    with pytest.raises(LabelwiseError, match=r"data\.separator=pipe .* data\.separator=comma"):
+        read(text := column(heading, cells))
+    assert set(read(text, separator="comma").manifest.labels) == leaves
+    assert set(read(text, separator="pipe").manifest.labels) == set("|".join(cells).split("|"))
+
+
+def test_a_guess_at_paths_is_told_and_a_further_table_makes_none(read, write):
+    table = read(text := column("keywords", ["Wild|owl", "Wild|elk"]))
+    assert (table.manifest.labels, "data.separator=pipe" in warnings(table)) == (("elk", "owl"), True)
+    like = read(column("keywords", ["Wild|owl", "elk|Wild", "owl|elk", "Wild"]))
+    assert read_label_table(write(text, "val.csv"), like=like).manifest.labels == ("elk", "owl", "Wild")
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["Wild > Birds > owl, Trips > 2021 Oslo", "Wild > elk"],
+        ["Wild/Birds/owl, Trips/2021 Oslo", "Wild/elk"],
+        ["owl < Birds < Wild, 2021 Oslo < Trips", "elk < Wild"],
+    ],
+)
+def test_a_leaf_may_be_a_year_and_may_come_first(read, cells):
+    manifest = read(column("keywords", cells)).manifest
+    assert list(said(manifest).values()) == [{"owl", "2021 Oslo"}, {"elk"}]
+    assert set(manifest.keyword_paths) == {"Wild|Birds|owl", "Trips|2021 Oslo", "Wild|elk"}
+
+
+def with_grade(word, scale="mild"):
+    return f"image,rot,mould\na.jpg,absent,absent\nb.jpg,{scale},severe\nc.jpg,{word},absent\n"
+
+
+@pytest.mark.parametrize(
+    ("target", "words"),
+    [
+        (-1, ["skipped", "Poor quality", "obscured", "no image", "no data", "not done", "indeterminate"]),
+        (0, ["healthy", "no rot", "No findings", "0 - none"]),
+        (1, ["mild to moderate", "2 - severe", "patchy"]),
+    ],
+)
+def test_what_else_stands_among_grades(read, target, words):
+    for table in map(read, map(with_grade, words)):
+        assert (table.manifest.targets[:, 0].tolist(), warnings(table)) == ([0, 1, target], "")
+
+
+def test_a_word_that_is_no_grade_is_not_taken_for_an_answer(read):
+    for word, scale in (("clear", "mild"), ("flooded", "++"), ("no torch", "spotty")):
+        with pytest.raises(LabelwiseError, match=f"row 4: rot is graded, and '{word}' may mean"):
+            read(with_grade(word, scale))
+    assert "spotty, streaky make present" in warnings(read(with_grade("streaky", "spotty")))
+    only_no = read("image,rot,mould\na.jpg,no decay,none\nb.jpg,mild,severe\n")
+    assert only_no.manifest.targets.tolist() == [[0, 0], [1, 1]]
+
+
+def test_words_under_an_ids_heading_name_the_boxes(read):
+    def boxes(headings, cells, rows=BOXES):
+        lines = (f"{at},{n},1{n},{cells.format(name, n % 2, n)}\n" for n, (at, name) in enumerate(rows))
+        return read(f"image,x,y,{headings}\n{''.join(lines)}")
+
+    assert said(boxes("lesion,difficult", "{0},{1}").manifest) == FOUND
+    assert said(boxes("item,shelf", "{0},top").manifest) == FOUND
+    assert said(boxes("lesion,defect", "L{2},{0}").manifest) == FOUND
+    with pytest.raises(LabelwiseError, match="cannot tell which of organ, lesion"):
+        boxes("lesion,organ", "{0},skin", BOXES[1:4])
+
+
+@pytest.mark.parametrize("group", ["", "XMP:"])
+def test_exiftools_json(write, group):
+    fields = [
+        {"Subject": ["rust", "Steel"], "HierarchicalSubject": "Steel|rust", "Keywords": "loose bolt"},
+        {"Subject": "moss", "Label": "Red"},
+        {"Keywords": ["rust"]},
+        {},
+    ]
+    dump = [
+        {"SourceFile": f"./{name}", **{group + key: it for key, it in {"FileName": name, **own}.items()}}
+        for name, own in zip([*FOUND, "d.jpg"], fields, strict=True)
+    ]
+    table = read_label_file(write(json.dumps(dump), "dump.json"), find_images=False)
+    assert (said(table.manifest), warnings(table)) == (FOUND | {"d.jpg": set()}, "")

@@ -2,6 +2,7 @@
 
 import pytest
 
+from labelwise.data.label_files.reading import read_label_file
 from labelwise.data.table import files, unpacking, vocabulary
 from labelwise.data.table.label_table import read_label_table
 from labelwise.errors import LabelwiseError
@@ -72,3 +73,12 @@ def test_no_file(tmp_path):
         read_label_table(tmp_path / "none.csv")
     with pytest.raises(LabelwiseError, match="is a folder"):
         read_label_table(tmp_path)
+
+
+def test_a_folders_unreadable_files_count_once(tmp_path, monkeypatch, write, pictures):
+    for n in range(5):
+        pictures(f"shots/{n}.jpg")
+        write("{", f"shots/{n}.json")
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(LabelwiseError, match="and 2 more"):
+        read_label_file("shots")

@@ -117,3 +117,62 @@ def test_a_few_patients_whose_first_image_alone_shows_something(read):
     rows = "".join(f"{n}.jpg,{n // 2},{('cat', '')[n % 2] * (n < 8)}\n" for n in range(14))
     with pytest.raises(LabelwiseError, match="10 of the 14 images have no label"):
         read(f"image,patient_id,tags\n{rows}")
+
+
+@pytest.mark.parametrize("heading", ["case", "Specimen No", "tree"])
+def test_merged_cells(read, heading):
+    text = shop(f"{heading},diagnosis,image", 'k{n},"{tags}",{image}', ",,{image}").replace(", ", "|")
+    assert said(read(text).manifest) == SHARED
+    assert said(read(text, blank="absent").manifest)["0b.jpg"] == set()
+
+
+def test_an_image_with_no_lesion_has_no_lesions_id(read):
+    text = shop("lesion_id,tags,image", 'k{n},"{tags}",{image}', ",,{image}").split("\nk3")[0]
+    assert said(read(text).manifest)["0b.jpg"] == set()
+
+
+@pytest.mark.parametrize(
+    ("join", "name"),
+    [
+        (", ".join, "https://example.org/w_9,h_9/{}"),
+        (" ".join, "https://example.org/{}?v=1"),
+        ("|".join, "{}"),
+        ("\n".join, "{}"),
+        (str, "{}"),
+    ],
+)
+def test_several_images_in_a_cell(write, pictures, join, name):
+    pictures(*SHARED)
+    rows = ["SKU,Tags,Images", "gift,cat,"]
+    for n, tags in enumerate(PRODUCTS):
+        rows.append(f's{n},{"|".join(tags)},"{join([name.format(it) for it in SHARED if it[0] == str(n)])}"')
+    splits = read_table_splits(write("\n".join(rows)))
+    assert said(splits.train) | said(splits.val) == SHARED
+    assert {image[0] for image in splits.train.images}.isdisjoint(image[0] for image in splits.val.images)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "image,label\na.jpg,cat\n,red fox\nb.jpg,elk\n,red fox\n",
+        "split,file,tag\ntrain,a.jpg,cat\n,,red fox\nval,b.jpg,elk\n,,red fox\n",
+        "image,x,y,defect\na.jpg,2,3,cat\n,4,5,red fox\nb.jpg,6,7,elk\n,8,9,red fox\n",
+        "image,label,value\na.jpg,cat,1\n,red fox,1\n,elk,0\nb.jpg,elk,1\n,red fox,1\n,cat,0\n",
+    ],
+)
+def test_rows_that_continue_the_image_above(read, text):
+    assert said(read(text).manifest) == {"a.jpg": {"cat", "red fox"}, "b.jpg": {"elk", "red fox"}}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "image,labels\na.jpg,cat|elk\n,fox\nb.jpg,elk\n",
+        "sku,image,label\ns1,a.jpg,cat\ns2,,fox\ns3,b.jpg,elk\n",
+        "image,label\na.jpg,cat\n,fox\na.jpg,elk\n",
+        "image,label\na.jpg,cat\n,fox\n" + "".join(f"{n}.jpg,elk\n" for n in range(30)),
+    ],
+)
+def test_a_forgotten_image_name_continues_nothing(read, text):
+    with pytest.raises(LabelwiseError, match="row 3 has no image name"):
+        read(text)

@@ -36,7 +36,7 @@ class TableEditor:
             return None
         schema, body = table.schema, table.sheet.body
         has_paths = isinstance(schema.layout, NameLists) and schema.layout.levels
-        shares_rows = schema.subject or len(set(body)) < len(body)
+        shares_rows = schema.subject or schema.continued or schema.lists_images or len(set(body)) < len(body)
         return None if shares_rows or has_paths or schema.masks or schema.layout.kind == "map" else cls(table)
 
     def can_write(self, label: str) -> bool:

@@ -2,6 +2,7 @@
 
 from bisect import bisect_right
 from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
@@ -14,6 +15,7 @@ from labelwise.errors import LabelwiseError
 
 PACKAGE = "datapackage.json"
 _LINKS = ("mediaID", "eventID", "sequenceID")  # The last is the event before version 1.0
+_PEOPLE = ("human", "Homo sapiens")
 
 _Event = tuple[float, float, list[Fields]]  # Its start, its end and its observations
 
@@ -33,7 +35,9 @@ def read_camtrap(source: Source, package: Fields) -> Export:
     source.remarks.note("Read as a Camtrap DP package, less any video and sound.")
     linked: dict[tuple[str, str], list[Fields]] = defaultdict(list)
     timed: dict[tuple[str, float, float], list[Fields]] = defaultdict(list)
-    for place, seen in _records(source, package, "observations", "observationType"):
+    observations = _records(source, package, "observations", "observationType")
+    _name_people_alike([seen for _, seen in observations], source.known or ())
+    for place, seen in observations:
         if key := next(filter(seen.get, _LINKS), None):
             linked[key, seen[key]].append(seen)
         if key != "mediaID" and "eventStart" in seen:
@@ -70,6 +74,15 @@ def _annotation(place: str, medium: Fields, own: list[Fields], around: list[Fiel
         facts={**medium, "eventID": event},
         is_models=bool(said) and not any(known[:2]),
     )
+
+
+def _name_people_alike(observations: list[Fields], known: Collection[str]) -> None:
+    """A package may give their species only here and there. The `known` labels of training come first."""
+    names = [*known, *(seen.get("scientificName") for seen in observations)]
+    name = next((each for each in names if each in _PEOPLE), _PEOPLE[0])
+    for seen in observations:
+        if _name(seen) in _PEOPLE:
+            seen["scientificName"] = name
 
 
 def _name(seen: Fields) -> str | None:

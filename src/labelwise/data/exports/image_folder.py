@@ -37,9 +37,10 @@ def folder_subsets(images: Sequence[str]) -> list[str]:
 
 
 def read_metadata(source: Source, records: Sequence[Record]) -> LabelTable:
-    source.remarks.note("Read as the metadata of an image folder.")
     rows = [_flat(fields) for _, fields in records]
-    image, keys = image_key(source, rows, "file_name"), keys_of(rows)
+    is_dump = "SourceFile" in rows[0]  # Of `exiftool -j`, which leaves out a field that has no keywords
+    image, keys = image_key(source, rows, "SourceFile" if is_dump else "file_name"), keys_of(rows)
+    source.remarks.note("Read as ExifTool's JSON." if is_dump else "Read as the metadata of an image folder.")
     require_size(source.path, len(keys), len(rows))
     images = [image_in(row, image) for row in rows]
     aside = {"", *SPLIT_KEYS, *(key.partition(".")[0] for key in keys if _heading(key) != key)}
@@ -52,8 +53,9 @@ def read_metadata(source: Source, records: Sequence[Record]) -> LabelTable:
     sheet = Sheet(source.path, [], None, 0, list(range(len(rows))), columns, source.remarks, places)
 
     options = _for_columns(source, list(cells), image)
-    schema = _with_types(sheet, infer(sheet, options, None, source.known or ()), options)
-    if not schema.answer_columns and options.blank != "absent":  # null and the class −1 say nothing
+    schema = infer(sheet, options, None, source.known or ())
+    schema = schema if is_dump else _with_types(sheet, schema, options)
+    if not (is_dump or schema.answer_columns or options.blank == "absent"):  # null and class −1 say nothing
         sheet = sheet.recoded({each: {_NULL: "?", "-1": "?"} for each in sheet.named(schema.layout.columns)})
         schema = replace(schema, words=schema.words | {"?": "unknown"})
     table = read_by(sheet, schema, options, find_images=source.find_images, is_first=source.known is None)

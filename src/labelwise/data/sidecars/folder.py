@@ -99,7 +99,7 @@ def _readings(source: Source, names: list[str], beside: Beside) -> Iterator[_Rea
 
 def _apart(source: Source, form: Format, pictures: list[str]) -> dict[int, str]:
     files = []
-    for parent, inner, found in os.walk(source.path):
+    for parent, inner, found in os.walk(source.path.absolute()):
         inner[:] = sorted(name for name in inner if not is_hidden(name))
         files += [f"{parent}/{name}" for name in sorted(found) if name.lower().endswith(form.suffixes)]
     ending = f"in {source.root}. Set data.root to the folder of the images that these files describe."

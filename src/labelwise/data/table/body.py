@@ -127,6 +127,8 @@ def _is_footer(row: Row, top: list[Cells]) -> bool:
         return False
     if _FOOTER.fullmatch(words(first)):
         return True
+    if not clean(row[0]) and any(not cells[0] for cells in top):  # It continues the row above, as others do
+        return False
     is_sentence = " " in first and not any(" " in cells[0] for cells in top)
     lacks_suffix = all(len(cells) > 1 and any(map(is_picture, cells)) for cells in top)
     return not others and (is_sentence or lacks_suffix or not words(first))

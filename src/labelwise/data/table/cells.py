@@ -14,7 +14,7 @@ from labelwise.data.matrix import all_absent
 from labelwise.data.table import doubts
 from labelwise.data.table.blanks import BlankImages, Mask
 from labelwise.data.table.files import WHITESPACE
-from labelwise.data.table.lists import split_names
+from labelwise.data.table.lists import levels_in, split_names
 from labelwise.data.table.messages import counted, override
 from labelwise.data.table.options import MEANINGS, Options
 from labelwise.data.table.own import label_under
@@ -143,7 +143,7 @@ class _Reader:
         names = {cell: [] if clean(cell) in gaps else split_names(cell, layout) for cell in column.distinct}
         if mark := layout.levels.get(column.name, LEVEL) if layout.levels else None:
             for cell, paths in names.items():
-                names[cell] = [LEVEL.join(filter(None, map(label_name, path.split(mark)))) for path in paths]
+                names[cell] = [LEVEL.join(filter(None, levels_in(path, mark))) for path in paths]
         return [list(filter(None, names[cell])) if mark else names[cell] for cell in column.cells]
 
     def _codes(self, column: Column) -> Codes:

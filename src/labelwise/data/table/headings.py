@@ -86,6 +86,7 @@ names_box = _test(
     r"|(is )?(occluded|truncated|difficult|crowd|group of|depiction|inside)"
 )
 
+names_object = _test(r"(lesion|subject|product|item|article)( name)?")  # Elsewhere these head an id
 names_detail = _test(r"severity|grade|priority|pose|view|shape( type)?|status")  # Of an object
 
 names_folder = _test(
@@ -96,6 +97,9 @@ names_offer = _test(r"(variant )?price|vendor|brand")
 names_split = _test(r"(data |image )?(split|set|subset|partition|phase|usage|dataset|fold|stage)")
 names_split_flag = _test(r"is (train|training|val|valid|validation|test)")
 names_owner = _test(rf"({_OWNER})( (id|uid|no|number|instance uid))?")
+names_case = _test(
+    rf"(patient|subject|participant|case|study|exam|visit|specimen|sample|slide|session)( (id|{_NUMBER}))?"
+)
 names_possible_group = _test(r"pid|sid|group|grp|person|individual|animal|camera|scene")
 _OF = rf"((patient|{_PICTURE}|file|original) )?"
 # These may hold only 1s and 0s and still not be labels.

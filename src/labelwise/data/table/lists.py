@@ -6,11 +6,12 @@ from contextlib import suppress
 from functools import lru_cache
 
 from labelwise.data.table.schema import NameLists
-from labelwise.data.table.text import clean, folded, is_blank, label_name, number
+from labelwise.data.table.text import PICTURE_SUFFIX, clean, folded, is_blank, is_picture, label_name, number
 
 BRACKETED = re.compile(r"\[.*\]|\{.*\}|\(\s*(['\"\d].*)?\)|set\(\)", re.DOTALL)
 _ITEM = re.compile(r"""(?:u|np\.str_\()?(?:'((?:[^'\\]|\\.)*)'|"((?:[^"\\]|\\.)*)")\)?|([^,\s][^,]*)""")
 _NAMED_ITEM = re.compile(rf"""['"](?:name|label)['"]\s*:\s*(?:{_ITEM.pattern})""")
+_AFTER_IMAGE = re.compile(rf"({PICTURE_SUFFIX}(?:\?[^\s,;|]*)?) *[,;|\n]\s*|[\s,;|]+(?=https?://)")
 _WORDS_FOR_LATER = ("?", "??", "???", "todo", "tbd", "unlabeled", "unlabelled")
 
 
@@ -27,6 +28,26 @@ def split_names(cell: str, layout: NameLists) -> list[str]:
     else:
         parts = [text]
     return list(filter(None, map(_unquoted, parts)))
+
+
+def split_images(cell: str) -> list[str]:
+    """`Rome, May.jpg` is one.
+
+    Examples:
+        >>> split_images("Rome, May.jpg; b.png?v=2")
+        ['Rome, May.jpg', 'b.png?v=2']
+    """
+    text = clean(cell)
+    parts = (
+        bracketed_names(text) if BRACKETED.fullmatch(text) else _AFTER_IMAGE.sub("\\1\0", text).split("\0")
+    )
+    names = list(filter(None, parts))
+    return names if all(is_picture(name) or "://" in name for name in names) else [cell]
+
+
+def levels_in(path: str, mark: str) -> tuple[str, ...]:
+    """From the root to the leaf. Lightroom writes them the other way round, as `cat < Pets`."""
+    return tuple(map(label_name, path.split(mark)))[:: -1 if mark == "<" else 1]
 
 
 @lru_cache(maxsize=2**16)

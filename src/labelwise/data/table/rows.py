@@ -4,14 +4,16 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain, filterfalse
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from labelwise.data.table.lists import split_images
 from labelwise.data.table.messages import override
 from labelwise.data.table.schema import ColumnPerLabel, RowPerLabel, Schema
-from labelwise.data.table.sheet import Column, Sheet, blank_rows
+from labelwise.data.table.sheet import Column, Columns, Sheet, blank_rows
 from labelwise.data.table.spread import mask_marks
 from labelwise.data.table.text import LONGEST_PATH, Code, as_id, clean, folded, is_blank, without_query
 from labelwise.data.ties import Numbers, firsts, joined, numbered
@@ -33,7 +35,7 @@ class Rows:
     @classmethod
     def of(cls, sheet: Sheet, schema: Schema) -> Self:
         sheet = sheet.recoded({column: mask_marks(column) for column in sheet.named(schema.masks)})
-        sheet, image = _one_image_a_row(with_subjects_filled(sheet, schema), schema)
+        sheet, image = _one_image_a_row(with_blanks_filled(sheet, schema), schema)
         key = schema.layout.key if isinstance(schema.layout, RowPerLabel) else None
         names = (key_parts(image, key)[0] if key else image).paths
         if schema.drops_query:
@@ -60,7 +62,7 @@ class Rows:
     @property
     def together(self) -> Numbers | None:
         """For each image, a number that it shares with the others of its row or subject."""
-        if len(self.schema.images) == 1 and not self.schema.subject:
+        if not (self.schema.images[1:] or self.schema.lists_images or self.schema.subject):
             return None
         subjects = subject_ids(self.sheet[self.schema.subject]) if self.schema.subject else []
         return joined(self.image_of.tolist(), self.sheet.body, subjects)[self.first]
@@ -125,11 +127,22 @@ def subject_ids(column: Column) -> list[str]:
     return [above := as_id(cell) or above for cell in column.cells]
 
 
-def with_subjects_filled(sheet: Sheet, schema: Schema) -> Sheet:
-    """Each blank takes the first value that its subject has in that column. Rows with no image then go."""
-    if not schema.subject:
+def with_blanks_filled(sheet: Sheet, schema: Schema) -> Sheet:
+    """With what the rows of one subject or image say only once."""
+    images = sheet.named(schema.images)
+    if schema.subject:
+        return _with_subjects_filled(sheet, sheet[schema.subject], images)
+    if not schema.continued:
         return sheet
-    ids, images = subject_ids(sheet[schema.subject]), sheet.named(schema.images)
+    named = [row * (cell in images[0].filled) for row, cell in enumerate(images[0].cells)]
+    above = sheet.take(np.maximum.accumulate(named).tolist())
+    pairs = zip(sheet.columns, above.columns, strict=True)
+    return replace(sheet, columns=[new if old.name in schema.continued else old for old, new in pairs])
+
+
+def _with_subjects_filled(sheet: Sheet, subject: Column, images: Columns) -> Sheet:
+    """Each blank takes the first value that its subject has in that column. Rows with no image then go."""
+    ids = subject_ids(subject)
 
     def filled(column: Column) -> Column:
         cells = list(zip(ids, column.cells, strict=True))
@@ -142,13 +155,14 @@ def with_subjects_filled(sheet: Sheet, schema: Schema) -> Sheet:
 
 
 def _one_image_a_row(sheet: Sheet, schema: Schema) -> tuple[Sheet, Column]:
-    """With several columns of images, a row is there once for each."""
+    """A row that names several images is there once for each."""
     first, *others = columns = sheet.named(schema.images)
-    if not others:
+    if not (others or schema.lists_images):
         return sheet, first
     positions, names = [], []
     for position, cells in enumerate(zip(*(column.cells for column in columns), strict=True)):
-        filled = [cell for cell in cells if not is_blank(cell)] or [""]
+        filled = list(filterfalse(is_blank, cells))
+        filled = [*chain(*map(split_images, filled))] if schema.lists_images else filled or [""]
         positions += [position] * len(filled)
         names += filled
     return sheet.take(positions), Column(first.index, ", ".join(schema.images), tuple(names))

@@ -41,7 +41,9 @@ class NameLists:
     def __str__(self) -> str:
         marks = " and ".join(f"{separator_name(mark)}s" for mark in self.separator or "")
         how = "as lists in brackets" if self.brackets else f"split by {marks}" if marks else "one a cell"
-        paths = " and ".join(f"A{mark}b in {name}" for name, mark in self.levels.items())
+        paths = " and ".join(
+            f"{'b<A' if mark == '<' else f'A{mark}b'} in {name}" for name, mark in self.levels.items()
+        )
         return f"names in {listed(self.columns)}, {how}" + (f", with paths such as {paths}" if paths else "")
 
 
@@ -80,6 +82,8 @@ class Schema:
     layout: Layout = ColumnPerLabel(())
     folders: tuple[str, ...] = ()  # They come before the image's name in its path
     drops_query: bool = False  # `a.jpg?v=2` is `a.jpg`
+    lists_images: bool = False  # `a.jpg, b.jpg` in one cell
+    continued: tuple[str, ...] = ()  # A row with no image takes these from the row above
     subject: str | None = None  # Rows that share it, or leave it blank, fill each other's blanks
     split: str | None = None
     splits: dict[str, str] = field(default_factory=dict)  # Train, val or test for each of its cells
@@ -106,7 +110,8 @@ class Schema:
         renamed = [f"{cell} is {split}" for cell, split in self.splits.items() if cell != split]
         codes = f"a blank is {self.blank}, -1 is {self.minus_one}, and ? is {self.unsure}"
         parts = {
-            "Images": paths + ", less the query" * self.drops_query,
+            "Images": paths + ", several a cell" * self.lists_images + ", less the query" * self.drops_query,
+            "Continued": self.continued and f"a row with no image has the {listed(self.continued)} above it",
             "Labels": str(self.layout),
             "Words": listed(
                 (f"{word} is {meaning}" for word, meaning in self.words.items() if word != meaning), 20

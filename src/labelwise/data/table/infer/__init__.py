@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from labelwise.data.table.infer.folders import find_folders
-from labelwise.data.table.infer.images import find_image_columns, has_queries
+from labelwise.data.table.infer.images import find_image_columns, has_queries, lists_images
 from labelwise.data.table.infer.keys import find_key
 from labelwise.data.table.infer.label_columns import likely_labels
 from labelwise.data.table.infer.layouts import with_layout
@@ -16,11 +16,11 @@ from labelwise.data.table.infer.meanings import with_meanings
 from labelwise.data.table.infer.packed import holds_masks
 from labelwise.data.table.infer.raters import with_raters
 from labelwise.data.table.infer.splits import find_split
-from labelwise.data.table.infer.subjects import find_subject
+from labelwise.data.table.infer.subjects import find_continued, find_subject
 from labelwise.data.table.options import Options
 from labelwise.data.table.own import own_schema
-from labelwise.data.table.rows import Rows, with_subjects_filled
-from labelwise.data.table.schema import Schema
+from labelwise.data.table.rows import Rows, with_blanks_filled
+from labelwise.data.table.schema import RowPerLabel, Schema
 from labelwise.data.table.sheet import Column, Sheet
 
 
@@ -38,12 +38,15 @@ def infer(
     are that one's labels, and `like` is its schema. For `own_labels`, see `own_schema`.
     """
     if schema := own_schema(sheet, options, own_labels):
-        rows = Rows.of(sheet, replace(schema, drops_query=has_queries(sheet.named(schema.images), options)))
+        images = sheet.named(schema.images)
+        if isinstance(pairs := schema.layout, RowPerLabel) and not schema.own:  # People type these too
+            schema = replace(schema, continued=find_continued(sheet, images[0], (sheet[pairs.label_column],)))
+        rows = Rows.of(sheet, replace(schema, drops_query=has_queries(images, options)))
         return with_meanings(rows, options, says_no=bool(schema.own) or own_labels is not None)
     schema = infer_images(sheet, options, root)
     if like and like.subject and not schema.subject and sheet.find(like.subject):
         schema = replace(schema, subject=like.subject)
-    filled, asked = with_subjects_filled(sheet, schema), set(map(sheet.find, options.labels))
+    filled, asked = with_blanks_filled(sheet, schema), set(map(sheet.find, options.labels))
     free = [column for column in _free(filled, schema, options) if sheet[column.name] not in asked]
     split, splits = find_split(filled, free)
     rows = Rows.of(sheet, replace(schema, split=split, splits=splits))
@@ -63,11 +66,12 @@ def infer_images(sheet: Sheet, options: Options, root: Path | None = None) -> Sc
         return schema
     others = [column for column in sheet.columns if column not in images]
     labels = likely_labels(sheet, _free(sheet, schema, options), options) if not masks else ()
-    return replace(
-        schema,
-        folders=find_folders(images[0], others, root),
-        subject=find_subject(sheet, labels, others, options),
-    )
+    schema = replace(schema, subject=find_subject(sheet, labels, others, options))
+    if lists_images(sheet, images):
+        return replace(schema, lists_images=True)
+    if not (schema.subject or images[1:]):
+        schema = replace(schema, continued=find_continued(sheet, images[0], labels))
+    return replace(schema, folders=find_folders(images[0], others, root))
 
 
 def _free(sheet: Sheet, schema: Schema, options: Options) -> list[Column]:

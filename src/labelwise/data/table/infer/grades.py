@@ -7,26 +7,41 @@ from difflib import get_close_matches
 
 from labelwise.data.table import headings
 from labelwise.data.table.infer.names import Sign, sign_of
-from labelwise.data.table.messages import Remarks, override
+from labelwise.data.table.messages import override
 from labelwise.data.table.rows import Rows
 from labelwise.data.table.sheet import Column, Sheet
 from labelwise.data.table.text import Code, clean, code_of, folded, number
-from labelwise.errors import listed
+from labelwise.errors import LabelwiseError, listed
 
-_SURELY_ABSENT = re.compile(r"(?i)absen(t|ce)|not (present|seen|detected|found)")
-_ABSENT = re.compile(r"absen(t|ce)|not (present|seen|detected|found)|none|nil|normal|no( \w+)?|(grade )?0|-")
+_SURELY_ABSENT = re.compile(
+    r"absen(t|ce)|not (present|seen|detected|found|observed|identified)", re.IGNORECASE
+)
+_ABSENT = re.compile(
+    rf"{_SURELY_ABSENT.pattern}|none( seen)?|nil|normal|healthy|unaffected|undamaged|intact|no|(grade )?0|-"
+    r"|no (finding|sign|evidence|damage|defect|disease|lesion|abnormalit|symptom)\w*"
+)
+_NO_THING = re.compile(r"no (\w+)")
 _MENTIONS_NONE = re.compile(r"absen|\b(no|not|none|nil|negative)\b|\?")
 _UNKNOWN = re.compile(
-    r"(not|cannot|can't|un) ?(be )?(assess|grad|evaluat|tell|applic|visib|record|clear|known|read|check)\w*"
-    r"|indeterminate|equivocal|maybe|possible|missing|todo|tbd"
+    r"(not|non|cannot|can't|unable to|un|in)[- ]?(be |yet )?(assess|grad|evaluat|tell|applic|visib|record"
+    r"|clear|known|read|check|done|examin|inspect|avail|scor|rated|review|label|tested|sure"
+    r"|determin|conclus)\w*"
+    r"|no (data|image|photo|picture|info|idea|answer|result|record|access|view|sample|value|response)\w*"
+    r"|(poor|bad|low|insufficient) (image )?(quality|image|photo)|too (dark|bright|far)|out of (focus|view)"
+    r"|skip(ped)?|obscured|occluded|hidden|blurr(y|ed)|pending|equivocal|doubtful|maybe|possible|missing"
+    r"|todo|tbd"
 )
-_GRADE = re.compile(
-    r"(very )?(trace|minimal|slight|weak|light|mild|minor|low|small|few|some|partial|focal|medium|moderate"
-    r"|marked|many|large|high|major|heavy|strong|severe|extensive|diffuse|critical|a?typical|(ir)?regular"
-    r"|abnormal)|yes\b.+|\++|\d\+|i{1,3}|iv|(grade|stage|level) ?\w+"
+_DEGREE = (
+    r"trace|minimal|faint|slight|weak|light|mild|minor|low|small|tiny|rare|sparse|occasional|few|little|some"
+    r"|partial|intermediate|medium|moderate|marked|several|many|multiple|numerous|frequent|abundant|dense|large"
+    r"|high|major|heavy|strong|intense|significant|serious|severe|extensive|extreme|massive|critical|complete"
+    r"|early|advanced"
 )
+_KIND = r"focal|patchy|locali[sz]ed|diffuse|widespread|a?typical|(ir)?regular|abnormal|proliferative"
+_ON_A_SCALE = re.compile(rf"(very )?({_DEGREE})|\++|\d\+|i{{1,3}}|iv|(grade|stage|level) ?\w+")
+_GRADE = re.compile(rf"(({_ON_A_SCALE.pattern}|{_KIND}|to|present)\b[-/, ]*)+|\++|\d\+|(yes|present)\b.+")
 _MOST_GRADES, _LEAST_ZEROS = 12, 0.3
-_CODES = {"present": "1", "absent": "0", "unknown": "?"}
+_CODES = {"present": "1", "absent": "0", "unknown": "?", "unclear": "?"}
 
 Words = dict[str, str]
 
@@ -56,19 +71,27 @@ def as_codes(sheet: Sheet, graded: dict[Column, Words]) -> Sheet:
     return sheet.recoded({column: texts(column) for column in graded})
 
 
-def words_in(names: Collection[str], graded: dict[Column, Words], remarks: Remarks) -> Words:
+def words_in(sheet: Sheet, names: Collection[str], graded: dict[Column, Words]) -> Words:
     """The grades of the columns that are read."""
     used = {column: words for column, words in graded.items() if column.name in names}
     if counted := [column.name for column, words in used.items() if all(map(number, words))]:
-        remarks.warn(
+        sheet.remarks.warn(
             f"The numbers in {listed(counted)} are read as grades or counts, so any above 0 means present. "
             f"If they number classes or mark doubt, recode them, or pass {override('ignore', *counted)}."
         )
     for column, words in used.items():
-        others = [word for word in words if not (_is_usual(word) or number(word))]
-        if others and not column.share(_SURELY_ABSENT.fullmatch):
-            cure = override("ignore", column.name)
-            remarks.warn(f"{column} is one label, which {listed(others)} make present. If not, pass {cure}.")
+        cure = override("ignore", column.name)
+        if unclear := [word for word in words if words[word] == "unclear"]:
+            row = [clean(cell) in unclear for cell in column.cells].index(True)
+            raise LabelwiseError(
+                f"{sheet.at(row)}: {column} is graded, and {listed(map(repr, unclear))} may mean that it is "
+                f"present, absent or not known. Write present, absent or ? in its place, or pass {cure}."
+            )
+        if others := [word for word in words if not (_is_usual(word) or number(word))]:
+            sheet.remarks.warn(
+                f"{column} is one label, which {listed(others)} make present. "
+                f"If not, write absent or ? in their place, or pass {cure}."
+            )
     return {word: meaning for words in used.values() for word, meaning in words.items()}
 
 
@@ -79,7 +102,7 @@ def _graded_in_words(candidates: list[Column], known: Collection[str], least: fl
     plain = [each for each in words if each in usual or not _has_slips(each)]
     say_no = [each for each in plain if "absent" in words[each].values() or each.has(Code.NO)]
     sure = [each for each in say_no if each.share(_SURELY_ABSENT.fullmatch) or each in usual]
-    alike = [each for each in (*say_no, *usual) if each in say_no or each.has(Code.BLANK)]
+    alike = [each for each in (*say_no, *usual) if each in say_no or _ticks_by_grade(each, words[each])]
     stems = {re.sub(r"[\W\d_]|primary|secondary", "", each.heading.casefold()) for each in alike}
     sure += alike * (len(stems) >= least)  # `defect1` and `defect2` hold names
     grades = {word for each in sure for word in words[each]}
@@ -110,16 +133,23 @@ def _counted(
 
 def _words(column: Column) -> Words:
     """A number stays as it is, and so do `absnet` and `absent?`, to be refused by its row."""
-    words = {}
-    for word in sorted(map(clean, column.distinct)):
-        text = folded(word)
+    texts, words = {word: _text(word) for word in sorted(map(clean, column.distinct))}, {}
+    has_scale = column.has(Code.YES) or any(map(_ON_A_SCALE.fullmatch, texts.values()))
+    noes = [
+        text for text in texts.values() if _says_no(text) and text != "-" and not _UNKNOWN.fullmatch(text)
+    ]
+    for word, text in texts.items():
         if _ABSENT.fullmatch(text) and (word != "-" or column.share(lambda cell: "+" in cell)):
             words[word] = "absent"
         elif code_of(word) is None and number(word) is None:
             if _UNKNOWN.fullmatch(text):
                 words[word] = "unknown"
+            elif thing := _NO_THING.fullmatch(text):  # `no rust` under Rust, or as the column's only no
+                is_own = thing[1].removesuffix("s") in folded(column.heading) or noes == [text]
+                words[word] = "absent" if is_own else "unclear"
             elif not (_MENTIONS_NONE.search(text) or get_close_matches(text, ("absent", "none"), cutoff=0.8)):
-                words[word] = "present"
+                # With no scale, the words are the kinds of the thing.
+                words[word] = "unclear" if has_scale and not _GRADE.fullmatch(text) else "present"
     return words if any(code_of(word) is None for word in words) else {}
 
 
@@ -134,4 +164,17 @@ def _has_slips(column: Column) -> bool:
 
 
 def _is_usual(word: str) -> bool:
-    return any(pattern.fullmatch(folded(word)) for pattern in (_GRADE, _ABSENT, _UNKNOWN))
+    return any(pattern.fullmatch(_text(word)) for pattern in (_GRADE, _ABSENT, _NO_THING, _UNKNOWN))
+
+
+def _ticks_by_grade(column: Column, words: Words) -> bool:
+    return column.has(Code.BLANK) and "present" in words.values()
+
+
+def _says_no(text: str) -> bool:
+    return bool(_ABSENT.fullmatch(text) or _NO_THING.fullmatch(text)) or code_of(text) is Code.NO
+
+
+def _text(word: str) -> str:
+    """`mild` for `1 - Mild`."""
+    return re.sub(r"^\d[-:.=) ]+(?=[a-z])", "", folded(word).replace("_", " "))

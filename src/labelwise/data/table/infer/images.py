@@ -7,12 +7,15 @@ from pathlib import Path
 
 from labelwise.data.images import image_names
 from labelwise.data.table import headings
+from labelwise.data.table.lists import split_images
 from labelwise.data.table.matching import path_parts
-from labelwise.data.table.messages import override
+from labelwise.data.table.messages import counted, override
 from labelwise.data.table.options import Options
-from labelwise.data.table.sheet import Column, Columns, Sheet
-from labelwise.data.table.text import SPLITS, as_path, is_picture, without_query, words
+from labelwise.data.table.sheet import Column, Columns, Sheet, blank_rows
+from labelwise.data.table.text import SPLITS, as_path, clean, is_picture, without_query, words
 from labelwise.errors import LabelwiseError, did_you_mean, listed
+
+_MAY_LIST = re.compile(r"[,;|\n\[]| http")
 
 
 class _Sign(IntEnum):
@@ -55,6 +58,17 @@ def has_queries(images: Columns, options: Options) -> bool:
     """Whether names end as in `a.jpg?v=2`, and not as in `get.php?id=2`, where the query is the name."""
     names = {name for each in images for name in each.distinct if without_query(name) != name}
     return 2 * len(set(map(without_query, names))) > len(names) and not options.earlier_rules
+
+
+def lists_images(sheet: Sheet, images: Columns) -> bool:
+    """Whether cells list several, as a shop's gallery does. Such a list may well be empty."""
+    marked = (cell for each in images for cell in each.filled if _MAY_LIST.search(cell))
+    is_list = any(split_images(cell) not in ([], [clean(cell)], [cell]) for cell in marked)
+    if is_list and (blank := blank_rows(images)):
+        sheet.remarks.warn(
+            f"Left out {counted(len(blank), 'row')} with no image, such as {sheet.place(blank[0])}."
+        )
+    return is_list
 
 
 def _likeliest(sheet: Sheet, options: Options, root: Path | None, besides: Iterable[Column]) -> Column:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import filterfalse, pairwise
 
 from labelwise.data.table import headings
-from labelwise.data.table.infer.boxes import less_boxes
+from labelwise.data.table.infer.boxes import box_names, less_boxes
 from labelwise.data.table.infer.flags import flag_columns
 from labelwise.data.table.infer.images import counts_rows
 from labelwise.data.table.infer.keywords import dumped_keywords
@@ -129,7 +129,7 @@ class LabelFinder:
 
     def _names_of_boxes(self, free: list[Column]) -> Columns:
         """Whatever its heading, the column of words that differ between the boxes of an image."""
-        worded = tuple(each for each in unheaded_names(free) if not headings.names_detail(each.heading))
+        worded = box_names(free)
         found = tuple(filter(self.rows.differ_in, worded)) or (() if any(c.is_flag for c in free) else worded)
         if len(found) > 1:
             raise _unclear(self.rows.sheet, found)

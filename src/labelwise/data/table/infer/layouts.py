@@ -36,7 +36,7 @@ def _with_labels(
 ) -> Schema:
     """They are looked for with any grades as 1 and 0."""
     graded = {} if options.earlier_rules else find_grades(rows, free, known)
-    rows = replace(rows, sheet=as_codes(rows.sheet, graded))
+    rows = replace(rows, sheet=as_codes(sheet := rows.sheet, graded))
     free = list(rows.sheet.named(map(str, free)))
     answers = {*rows.schema.masks, *(map(str, graded) if sum(each.is_flag for each in free) == 1 else ())}
     finder = LabelFinder(rows, free, options, answers)
@@ -44,10 +44,12 @@ def _with_labels(
         found = finder.like(known, like) or finder.likeliest()
         if not options.earlier_rules:
             refuse_soft_labels(rows.sheet, free, found.flags)
-    if isinstance(like, NameLists) and like.levels and tuple(map(str, found.names)) == like.columns:
-        return replace(rows.schema, layout=like)
+    first = like if isinstance(like, NameLists) and tuple(map(str, found.names)) == like.columns else None
+    has_pipes = any("|" in cell for column in found.names for cell in column.sample)
+    if first and (first.levels or (has_pipes and "|" in (first.separator or ""))):
+        return replace(rows.schema, layout=first)
     schema = replace(rows.schema, layout=_layout(rows, found, options, known))
-    return replace(schema, words=words_in(schema.answer_columns, graded, rows.sheet.remarks))
+    return replace(schema, words=words_in(sheet, schema.answer_columns, graded))
 
 
 def _layout(rows: Rows, found: LabelColumns, options: Options, known: Collection[str]) -> Layout:
