@@ -157,8 +157,8 @@ def test_the_quality_and_the_weakest_label_are_predicts(card, guesses):
     worst = (counts.right / (counts.predicted + counts.is_true)).idxmin()
     tagged, true, right = counts.loc[worst]
     assert (
-        f"the weakest is {worst}. {tagged - right} of the {tagged} tags that it gives are wrong "
-        f"({percent(1 - right / tagged)}), and {true - right} of the {true} true ones are missed "
+        f"the weakest is {worst}. {tagged - right} of its {tagged} tags are wrong "
+        f"({percent(1 - right / tagged)}), and {true - right} of its {true} true tags are missed "
         f"({percent(1 - right / true)})."
     ) in card
     weak = counts.index[counts.right < 0.9 * counts[["predicted", "is_true"]].max(axis=1)]

@@ -10,8 +10,8 @@ Ranking by the probability of the given label alone takes φ for ρ. It is far s
 list with true labels that the model merely failed to see.
 
 p is the chance that the label is truly there. A model learns the chance that it is annotated, which is
-φ + (1 − ρ − φ)·p, and so is never sure enough to call an annotation wrong. So p is taken from the line
-through the model's logits under which the annotations are likeliest.
+φ + (1 − ρ − φ)·p, and so is never sure enough to call an annotation wrong. So its logits are first
+multiplied by the one factor under which the annotations are likeliest.
 
 A low p also says little about a label that the model seldom finds where it is. So the odds against a
 present label are weighed by how well its other positives are found, down to nothing.
@@ -21,7 +21,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.optimize import minimize
+from scipy.optimize import minimize_scalar
 from scipy.special import expit, logit
 from scipy.stats import rankdata
 
@@ -35,8 +35,8 @@ HARDLY_SEEN, WELL_SEEN = 0.2, 0.5
 _SUREST_SHARE = 0.25
 _SUPPOSED_SLIPS = 5  # What a supposed share counts for, beside the slips that are seen
 _LARGEST_LOGIT = 80.0
-_LINE_PRIOR = np.array([0.25, 1.0])  # Precisions of the slope around 1, and of the intercept around 0
-_CELLS_FOR_THE_LINE = 2**20
+_FACTOR_PRIOR, _FACTORS = 0.25, (0.1, 20.0)  # The precision of a Gaussian around 1, and the range
+_CELLS_FOR_THE_FACTOR = 2**20
 
 
 def error_log_odds(probability: NDArray[Any], targets: NDArray[Any]) -> NDArray[np.float32]:
@@ -44,9 +44,7 @@ def error_log_odds(probability: NDArray[Any], targets: NDArray[Any]) -> NDArray[
     present, absent = targets == 1, targets == 0
     logits = logit(probability.astype(np.float32)).clip(-_LARGEST_LOGIT, _LARGEST_LOGIT)
     missed, added = _noise_shares(logits, present, absent)
-    slope, intercept = _true_line(logits, targets, missed, added)
-    logits *= slope
-    logits += intercept
+    logits *= _likeliest_factor(logits, targets, missed, added)
     odds = np.full(targets.shape, -np.inf, np.float32)
     np.add(logits, np.log(missed / (1 - added)), out=odds, where=absent)
     np.subtract(np.log(added / (1 - missed)), logits, out=odds, where=present)
@@ -66,29 +64,21 @@ def _noise_shares(logits: NDArray[Any], present: Mask, absent: Mask) -> tuple[ND
     return missed, float(_at_most(supposed, *_against_the_surest(-logits, absent, present).sum(1)))
 
 
-def _true_line(
+def _likeliest_factor(
     logits: NDArray[Any], targets: NDArray[Any], missed: NDArray[Any], added: float
-) -> list[float]:
-    """The slope and intercept that turn the model's logits into those of the true labels."""
-    step = max(1, targets.size // _CELLS_FOR_THE_LINE)
+) -> float:
+    """What turns the model's logits into those of the true labels."""
+    step = max(1, targets.size // _CELLS_FOR_THE_FACTOR)
     rows, labels = np.nonzero(targets[::step] >= 0)
     z, is_present = logits[::step][rows, labels].astype(float), targets[::step][rows, labels] == 1
-    # An annotation's chance is floor + span · p.
-    floor = np.where(is_present, added, 1 - added)
-    span = np.where(is_present, 1, -1) * (1 - missed[labels] - added)
+    span = 1 - missed[labels] - added
 
-    def loss(offset: NDArray[Any]) -> tuple[float, NDArray[Any]]:
-        p = expit((1 + offset[0]) * z + offset[1])
-        chance = floor + span * p
-        pull = span * p * (1 - p) / chance
-        return _LINE_PRIOR @ offset**2 / 2 - np.log(chance).sum(), _LINE_PRIOR * offset - (
-            pull @ z,
-            pull.sum(),
-        )
+    def loss(factor: float) -> float:
+        annotated = added + span * expit(factor * z)
+        likelihoods = np.where(is_present, annotated, 1 - annotated)
+        return float(_FACTOR_PRIOR * (factor - 1) ** 2 / 2 - np.log(likelihoods).sum())
 
-    # The slope stays positive, and with it each label's order.
-    offset = minimize(loss, np.zeros(2), jac=True, bounds=[(-0.9, None), (None, None)]).x
-    return [1 + float(offset[0]), float(offset[1])]
+    return float(minimize_scalar(loss, bounds=_FACTORS, options={"xatol": 0.01}).x)
 
 
 def _against_the_surest(scores: NDArray[Any], marked: Mask, opposite: Mask) -> NDArray[np.int64]:

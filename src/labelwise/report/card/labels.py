@@ -42,12 +42,12 @@ def _answer(subject: Subject) -> str:
         return "None that the validation images can show. It makes no mistake on them."
 
     def wrong(k: int) -> str:
-        return _part(tagged[k] - right[k], tagged[k], "tags that it gives {} wrong")
+        return _part(tagged[k] - right[k], tagged[k], "tag", "wrong")
 
     worst = erring[0]
-    missed = _part(present[worst] - right[worst], present[worst], "true ones {} missed")
+    missed = _part(present[worst] - right[worst], present[worst], "true tag", "missed")
     text = f"With nobody checking, the weakest is {labels[worst]}. "
-    text += f"{wrong(worst) if tagged[worst] else 'It is never given'}"
+    text += f"{wrong(worst).capitalize() if tagged[worst] else 'It is never given'}"
     text += f", and {missed}." if present[worst] else "."
     least_right = min(
         (k for k in erring if tagged[k] >= _FEW), key=lambda k: right[k] / tagged[k], default=worst
@@ -61,8 +61,12 @@ def _answer(subject: Subject) -> str:
     return f"{text} No label's precision or recall is under {Share(LEVEL)} here."
 
 
-def _part(count: int, total: int, what: str) -> str:
-    return f"{count:,} of the {total:,} {what.format('is' if count == 1 else 'are')} ({Share(count / total)})"
+def _part(count: int, total: int, noun: str, fault: str) -> str:
+    if total == 1:
+        return f"its one {noun} is {fault if count else f'not {fault}'}"
+    return (
+        f"{count:,} of its {total:,} {noun}s {'is' if count == 1 else 'are'} {fault} ({Share(count / total)})"
+    )
 
 
 def _rows(subject: Subject, never: Array) -> list[Row]:

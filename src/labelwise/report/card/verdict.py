@@ -101,7 +101,10 @@ def _recall(subject: Subject) -> str:
     found = f"at least {Share(LEVEL)} of the true tags get a yes or an ask"
     sentences = []
     if scope.each:
-        sentences.append(f"For {_some(scope.each, labels)}, it promises that {found}.")
+        some = f"each of {len(scope.each):,} labels" if scope.each[1:] else scope.each[0]
+        sentences.append(
+            f"For {'every label' if len(scope.each) == len(labels) else some}, it promises that {found}."
+        )
     if scope.together:
         sentences.append(
             f"{len(scope.together):,} labels are too rare to prove their own recall, so they share one "
@@ -113,16 +116,6 @@ def _recall(subject: Subject) -> str:
     if others := [label for label in labels if label not in {*scope.each, *scope.together}]:
         sentences.append(f"It cannot promise recall for {listed(others, _NAMED)}, and never says no there.")
     return " ".join(sentences)
-
-
-def _some(some: Sequence[str], labels: Sequence[str]) -> str:
-    return (
-        "every label"
-        if len(some) == len(labels)
-        else f"each of {len(some):,} labels"
-        if some[1:]
-        else some[0]
-    )
 
 
 def _rows(subject: Subject) -> list[Row]:

@@ -28,7 +28,7 @@ def asking(subject: Subject) -> str:
     """A sentence on what a person is left with."""
     work, unfamiliar, labels = subject.work(), subject.val.is_ood, counted(len(subject.val.labels), "label")
     if work.is_finished[~unfamiliar].all():
-        return "It asks only about images that are unlike its training images."
+        return "It asks about no validation image, unless that is unlike its training images."
     questions = f"{work.questions:,.1f}" if work.questions >= 0.1 else "under 0.1"
     return f"For the average image, it asks a person about {questions} of its {labels}."
 
