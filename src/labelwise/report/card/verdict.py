@@ -34,7 +34,7 @@ _MEANINGS: dict[str, tuple[Literal["good", "bad", "open"], str]] = {
     CHECK: ("bad", "The model has not shown that it is right often enough. In place of a yes, it asks."),
     TOO_FEW: (
         "open",
-        "In place of a yes, it asks. So many more labelled images that show the label may earn it a promise.",
+        "In place of a yes, it asks. Each needs the given number of further labelled images that show it.",
     ),
 }
 
