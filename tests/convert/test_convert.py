@@ -196,3 +196,58 @@ def test_convert_imports_no_torch(tags):
     arguments = ["convert", "tags.csv", "--answers", "a.csv", "--xmp", "--out", "o.csv"]
     subprocess.run([sys.executable, "-c", script, *arguments], check=True)
     assert read("new")["a.jpg"] == {"cat", "dog"}
+
+
+@pytest.mark.parametrize("heading", ["checked", "Correct?", "is_ok", "human"])
+def test_a_persons_no_stays_no_under_another_heading(tags, heading):
+    write({"a.csv": f"image,label,{heading}\nnew/a.jpg,dog,yes\nnew/b.jpg,cat,no\n"})
+    assert converted("tags.csv", "--answers", "a.csv").targets.tolist() == [[1, 1, 0], [0, 0, 1]]
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        "image,label\nnew/a.jpg,dog\nnew/b.jpg,cat\n",
+        "image,label,decision\nnew/a.jpg,dog,yes\nnew/b.jpg,cat,no\n",
+        "image,label,wrong\nnew/a.jpg,dog,1\nnew/a.jpg,cat,0\nnew/b.jpg,cat,0\n",
+        "image,label,seen,blurred\nnew/a.jpg,dog,1,0\nnew/b.jpg,cat,0,1\n",
+        "image,labels,ok\nnew/a.jpg,cat|dog,yes\nnew/b.jpg,cat|fox,no\n",
+    ],
+)
+def test_answers_that_could_mean_something_else_are_refused(tags, table, capsys):
+    write({"a.csv": table})
+    assert "value" in refusal(capsys, "convert", "tags.csv", "--answers", "a.csv", "--xmp")
+
+
+def test_answers_that_a_model_asked_for_never_measure():
+    pictures("a.jpg", "b.jpg", "c.jpg", "d.jpg")
+    write(
+        {
+            "t.csv": "image,cat,dog\na.jpg,1,0\nb.jpg,?,1\nc.jpg,1,0\nd.jpg,1,0\n",
+            "given/1.csv": "image,label,value\na.jpg,cat,0\nb.jpg,cat,1\n",
+            "given/2.csv": "image,cat,dog,chosen_by_model\nc.jpg,?,1,dog\n",
+            "whole.csv": "image,cat,dog,chosen_by_model\na.jpg,1,0,\nb.jpg,1,1,\nc.jpg,1,0,all\nd.jpg,0,0,\n",
+        }
+    )
+    assert converted("t.csv", "--answers", "given").origins.tolist() == [
+        [0, 0],
+        [ASKED, 0],
+        [0, ASKED],
+        [0, 0],
+    ]
+    assert converted("t.csv", "--answers", "whole.csv").measurable().tolist() == [True, True, False, True]
+
+
+def test_tags_with_columns_deleted_are_never_a_persons(tags, capsys):
+    tags[["image", "label", "predicted"]].to_csv("all.csv", index=False)
+    tags[["image", "label", "predicted"]][[True, False, False, True, False, False]].to_csv("few.csv")
+    for name, targets in {"all.csv": [[1, 0, 0], [0, 0, 1]], "few.csv": [[1], [0]]}.items():
+        manifest = read_label_file(name).manifest
+        assert (manifest.targets.tolist(), manifest.measurable().any()) == (targets, False)
+    tags[tags.decision != "ask"][["image", "label", "decision"]].to_csv("sure.csv", index=False)
+    assert "a model's tags or a person's" in refusal(capsys, "check", "sure.csv")
+    write({"truth.csv": "image,label,predicted\nnew/a.jpg,cat,dog\nnew/b.jpg,dog,dog\n"})
+    assert read_label_file("truth.csv").manifest.measurable().all()
+    write({"truth.csv": "image,label,predicted\nnew/a.jpg,sound,0\nnew/b.jpg,broken,1\n"})
+    assert "data.ignore=predicted" in refusal(capsys, "check", "truth.csv")
+    assert read("truth.csv", ignore="predicted")["new/a.jpg"] == {"sound"}

@@ -190,3 +190,87 @@ def test_cvats_checkboxes_and_choices_are_labels():
     expected = {"a.png": {"crack", "weather: fog"}, "b.png": {"wet", "bolt", "loose"}, "c.png": set()}
     assert read("a.xml") == expected
     assert read("a.xml", 0)["c.png"] == {"crack", "moss", "weather: fog", "wet", "bolt", "loose"}
+
+
+@pytest.mark.parametrize("text", ["{}\t{}\n", "{}，{}", "{}、{}", "{}, {}.\n"])
+def test_tags_are_parted_by_other_marks_too(text):
+    tags = {"a": ("crack", "loose bolt"), "b": ("苔", "crack"), "c": ("the old mill", "moss")}
+    pictures(*(f"{stem}.png" for stem in tags))
+    write({f"{stem}.txt": text.format(*pair) for stem, pair in tags.items()})
+    assert list(read(".").values()) == list(map(set, tags.values()))
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("{}:0.93, wall:0.4", "scores"),
+        ("{}\t0.93\nwall\t0.41", "scores"),
+        ("{} 12 20 51 60", "boxes"),
+        ("gsd:2\n1 2 9 2 9 8 1 8 {} 0", "boxes"),
+        ("a wall with {}, seen from below, by day", "caption"),
+    ],
+)
+def test_scores_boxes_and_captions_are_not_tags(text, cause, capsys):
+    pictures("a.png", "b.png")
+    write({"a.txt": text.format("moss"), "b.txt": text.format("rust")})
+    assert cause in refusal(capsys, "check", ".")
+
+
+BOX = {"image_id": 0, "category_id": 1}
+IMAGES = [{"id": row, "file_name": f"{stem}.png"} for row, stem in enumerate("ab")]
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"a.json": {"shapes": [{"label": "moss", "score": 0.6}]}, "b.json": {"shapes": []}},
+        {"a.xml": voc(["moss"]).replace("<part>", "<score>0.6</score><part>"), "b.xml": voc([])},
+        {"a.txt": "0 0.5 0.5 0.2 0.2 0.87", "b.txt": "", "classes.txt": "moss"},
+        {
+            "set.json": {
+                "images": IMAGES,
+                "categories": [{"id": 1, "name": "moss"}],
+                "annotations": [BOX | {"score": 0.6}],
+            }
+        },
+        {
+            "set.xml": '<annotations><image name="a.png"><tag label="moss" source="auto"/></image>'
+            '<image name="b.png"/></annotations>'
+        },
+        {
+            "samples.json": {
+                "samples": [
+                    {"filepath": "a.png", "preds": {"label": "moss"}},
+                    {"filepath": "b.png", "preds": {"detections": []}},
+                ]
+            }
+        },
+    ],
+)
+def test_what_a_model_put_into_an_export_only_trains(files):
+    pictures("a.png", "b.png")
+    write({name: text if isinstance(text, str) else json.dumps(text) for name, text in files.items()})
+    source = next(iter(files)) if len(files) == 1 else "."
+    assert read(source) == {"a.png": {"moss"}, "b.png": set()}
+    assert not read_label_file(source).manifest.measurable().any()
+    assert read_label_file(source, ignore="by_model").manifest.measurable().all()
+
+
+def test_fiftyones_fields_are_a_models_by_their_name_or_by_most_labels():
+    pictures(*(f"{row}.png" for row in range(3)))
+    others = {
+        "site": {"label": "quay"},
+        "predictions": {"label": "fox"},
+        "net": {"label": "owl", "confidence": 0.5},
+    }
+    samples = [
+        {"filepath": f"{row}.png", "truth": {"label": "moss", "confidence": confidence}} | others
+        for row, confidence in enumerate([None, 0.9, None])
+    ]
+    write({"samples.json": json.dumps({"samples": samples})})
+    file = read_label_file(".")
+    assert (file.manifest.labels, file.manifest.measurable().tolist()) == (
+        ("moss", "quay"),
+        [True, False, True],
+    )
+    assert any("predictions, net" in warning for warning in file.remarks.warnings)

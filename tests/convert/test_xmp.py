@@ -2,12 +2,13 @@
 
 import re
 import shlex
+import subprocess
 from pathlib import Path
 
 import numpy as np
 import pytest
 import tifffile
-from commands import REPOSITORY
+from commands import REPOSITORY, refusal
 from exif_tool import exiftool, fields, needs_exiftool
 from labelled import pictures, read, where, write, write_tags
 from lxml import etree
@@ -129,8 +130,17 @@ def test_exiftool_reads_a_new_sidecar_and_embeds_it():
     assert [set(found["b.jpg.xmp"][name]) for name in LISTS] == expected
 
     [line] = re.findall(r"^exiftool (.*)", (REPOSITORY / "docs/convert.md").read_text(), re.M)
-    exiftool(shlex.split(line))
-    embedded = fields("photos/a.jpg", "photos/b.jpg")
+    pictures("photos/c.jpg")  # With keywords of its own, and others in two sidecars that are not rewritten
+    exiftool(
+        [*(f"-{name}={it}" for name in LISTS for it in ("inside", "both")), "photos/c.jpg"],
+        *(
+            [*(f"-{name}={it}" for name in LISTS for it in ("both", "side")), f"photos/c{end}"]
+            for end in (".xmp", ".jpg.xmp")
+        ),
+    )
+    subprocess.run(["exiftool", *shlex.split(line)], check=True, capture_output=True)
+    embedded = fields("photos/a.jpg", "photos/b.jpg", "photos/c.jpg")
+    assert [embedded["c.jpg"][name] for name in LISTS] == [["inside", "both", "side"]] * 3
     assert [embedded["a.jpg"][name] for name in LISTS] == [NAMES] * 3
     assert [set(embedded["b.jpg"][name]) for name in LISTS] == expected
 
@@ -292,3 +302,75 @@ def test_a_models_keywords_are_read_back_as_a_models(is_rewritten):
     )  # A person has looked.
     manifest = read_label_file(".").manifest
     assert manifest.images[~manifest.measurable()].tolist() == ["own.jpg"]
+
+
+def with_iptc(name, *keywords, **saving):
+    records = b"".join(b"\x1c\x02\x19" + len(each).to_bytes(2) + each for each in keywords)
+    block = b"Photoshop 3.0\x008BIM\x04\x04\0\0" + len(records).to_bytes(4) + records + b"\0"
+    pictures(name, **saving)
+    jpeg = Path(name).read_bytes()
+    write({name: jpeg[:2] + b"\xff\xed" + (len(block) + 2).to_bytes(2) + block + jpeg[2:]})
+
+
+def test_a_sidecar_that_gains_a_label_gains_the_embedded_keywords_too():
+    with_iptc("a.jpg", b"inside")
+    write({"a.xmp": packet(' dc:subject="side">')})
+    write_sidecars(all_present(["a.jpg"], ["rust"]))
+    pictures("a.jpg")
+    assert read(".") == {"a.jpg": {"inside", "side", "rust"}}
+
+
+@pytest.mark.parametrize(("word", "code"), [("мост", "cp1251"), ("łąka", "cp1250"), ("猫", "cp932")])
+def test_iptc_in_another_code_page_is_never_garbled(word, code, capsys):
+    with_iptc("a.jpg", word.encode(code))
+    with_iptc("copy.jpg", word.encode(code), xmp=packet(f' dc:subject="{word}">').encode())
+    assert read(".") == {"a.jpg": set(), "copy.jpg": {word}}
+    assert read(".", -1)["a.jpg"] == {word}
+    write({"t.csv": "image,labels\na.jpg,rust\n"})
+    assert main(["convert", "t.csv", "--xmp"]) == 1
+    assert "data.encoding" in capsys.readouterr().err
+    assert main(["convert", "t.csv", "--xmp", f"data.encoding={code}"]) == 0
+    assert read(".")["a.jpg"] == read(".", encoding=code)["a.jpg"] == {word, "rust"}
+
+
+def test_the_keywords_of_a_raw_file_are_its_jpegs():
+    pictures("a.jpg")
+    write({"a.NEF": "raw", "a.NEF.xmp": packet(' dc:subject="moss">')})
+    assert read(".") == {"a.jpg": {"moss"}}
+    write_sidecars(all_present(["a.jpg"], ["rust"]))
+    Path("a.NEF.xmp").unlink()
+    assert read(".") == {"a.jpg": {"moss", "rust"}}
+
+
+def test_unknown_labels_are_read_back_as_unknown():
+    pictures("a.jpg", "b.jpg", "c.jpg", "d.jpg")
+    with_iptc("own.jpg", b"Oslo")
+    write({"t.csv": "image,cat,dog\na.jpg,1,1\nb.jpg,?,?\nc.jpg,0,?\nd.jpg,0,0\nown.jpg,?,0\n"})
+    assert main(["convert", "t.csv", "--xmp"]) == 0
+    assert read(".", -1) == read("t.csv", -1)
+    once = everything()
+    assert main(["convert", "t.csv", "--xmp"]) == main(["convert", ".", "--xmp"]) == 0
+    assert everything() == once
+    assert not Path("d.jpg.xmp").exists()
+
+
+def test_a_stray_keyword_does_not_pass_for_the_labels_of_class_folders(capsys):
+    for name in ("oak/a.jpg", "oak/b.jpg", "elm/c.jpg"):
+        with_iptc(name, b"royalty free")
+    assert "data.labels=folders" in refusal(capsys, "check", ".")
+    assert read(".", labels="folders")["elm/c.jpg"] == {"elm"}
+    assert read(".", blank="absent")["elm/c.jpg"] == {"royalty free"}
+    with_iptc("elm/c.jpg", b"moss")
+    assert "data.labels=folders" in read_label_file(".").remarks.warnings[0]
+
+
+def test_notes_in_text_files_do_not_displace_keywords(capsys):
+    for stem, keyword in {"a": b"rust", "b": b"moss", "c": b"rust"}.items():
+        with_iptc(f"{stem}.jpg", keyword)
+    write({"a.txt": "shelf 1, faded", "b.txt": "shelf 2, torn"})
+    assert "data.labels=txt or data.labels=xmp" in refusal(capsys, "check", ".")
+    assert read(".", labels="xmp")["b.jpg"] == {"moss"}
+    with_iptc("b.jpg", b"rust")
+    assert "data.labels=txt or data.labels=xmp" in refusal(capsys, "check", ".")
+    write({"a.txt": "rust, faded", "b.txt": "moss, torn"})
+    assert "data.labels=xmp" in read_label_file(".").remarks.warnings[0]

@@ -9,16 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from labelwise import console
-from labelwise.data.images import image_names, visible_entries
-from labelwise.data.label_files.reading import is_export, read_label_file
-from labelwise.data.manifest import ASKED, BY_MODEL, UNKNOWN, Manifest
+from labelwise.data.manifest import ASKED, BY_MODEL, GIVEN, UNKNOWN, Manifest
 from labelwise.data.table.addresses import as_listed
 from labelwise.data.table.label_file import LabelFile
 from labelwise.data.table.matching import match_labels, match_names, unmatched
 from labelwise.data.table.messages import counted
 from labelwise.data.table.text import without_suffix
-from labelwise.data.tags.labels import holds_tags
-from labelwise.errors import LabelwiseError, listed
+from labelwise.errors import listed
 
 # ruff: noqa: PTH118 - pathlib takes seconds over a large batch
 
@@ -28,28 +25,38 @@ class Answers:
     """Of the images that have any. A blank and a ? are no answer, and nor is what a model decided."""
 
     cells: dict[str, NDArray[np.int8]]  # By the image's real path, with an entry for each label
+    chosen: dict[str, NDArray[np.bool_]]  # Likewise, the answers that their file says a model asked for
 
     @classmethod
     def of(cls, files: list[LabelFile], images: Manifest) -> Self:
         """A later file's answer replaces an earlier one's."""
         real, cells = list(map(realpath, images.paths())), dict[str, NDArray[np.int8]]()
+        chosen: dict[str, NDArray[np.bool_]] = {}
         for file in files:
+            for warning in file.remarks.warnings:
+                console.warn(f"{file.path}: {warning}")
             own = file.manifest.labels
             if others := unmatched(own, match_labels(images.labels, own).values()):
                 console.warn(f"{file.path} has other labels, which are left out: {listed(others)}.")
-            targets, strays = file.in_labels(images.labels).by_people().targets, []
-            for name, path, row in zip(
-                file.manifest.images, _files(file, images, real), targets, strict=True
+            given, strays = file.in_labels(images.labels).by_people(), []
+            for name, path, row, origins in zip(
+                file.manifest.images,
+                _files(file, images, real),
+                given.targets,
+                given.all_origins(),
+                strict=True,
             ):
                 if (is_answered := row != UNKNOWN).any() and path:
                     cells[path] = np.where(is_answered, row, cells.get(path, row))
+                    if origins.any():
+                        chosen[path] = (is_answered & (origins == ASKED)) | chosen.get(path, False)
                 elif is_answered.any():
                     strays.append(name)
             if strays:
                 console.warn(
                     f"{file.path} is also about other images, which are left out: {listed(strays, 3)}."
                 )
-        return cls(cells)
+        return cls(cells, chosen)
 
     @property
     def count(self) -> int:
@@ -63,36 +70,18 @@ class Answers:
         return np.array([self.cells.get(realpath(path), none) for path in paths], np.int8)
 
     def laid_over(self, manifest: Manifest) -> Manifest:
-        """What takes a model's place was chosen to be asked, unless every cell of every image is answered."""
+        """What fills a gap or takes a model's place was chosen to be asked, unless every cell is answered."""
         cells = self.about(manifest.paths(), len(manifest.labels))
-        origins, is_answered = manifest.origins, cells != UNKNOWN
-        if origins is not None:
-            is_asked = is_answered & (origins == BY_MODEL)
-            origins = None if is_answered.all() else np.where(is_asked, np.int8(ASKED), origins)
-        return replace(manifest, targets=np.where(is_answered, cells, manifest.targets), origins=origins)
-
-
-def answer_files(path: Path) -> list[Path]:
-    """Any source of labels, or a folder of tables as for `data.answers`."""
-    if not path.is_dir() or holds_tags(path) or is_export(path) or any(image_names(path)):
-        return [path]
-    return [file for file in map(Path, visible_entries(path)) if file.is_file() and file.stat().st_size]
-
-
-def read_answers(path: Path) -> list[LabelFile]:
-    files = []
-    for each in answer_files(path.expanduser()):
-        file = read_label_file(each, find_images=False, blank="unknown", blank_images=None)
-        file.require_labels()
-        if file.manifest.origins is not None and (file.manifest.origins == BY_MODEL).all():
-            raise LabelwiseError(
-                f"{each} holds a model's tags, which are not a person's answers. Name a table that a person "
-                "filled in, such as one of image, label and value."
-            )
-        for warning in file.remarks.warnings:
-            console.warn(f"{each}: {warning}")
-        files.append(file)
-    return files
+        is_answered, origins = cells != UNKNOWN, manifest.all_origins().copy()
+        is_open = (manifest.targets == UNKNOWN) | (origins == BY_MODEL)
+        origins[is_answered & is_open] = ASKED
+        if is_answered.all():
+            origins[:] = GIVEN
+        is_news = is_open | (cells != manifest.targets) | is_answered.all()
+        for row, path in enumerate(map(realpath, manifest.paths()) if self.chosen else ()):
+            origins[row, is_news[row] & self.chosen.get(path, False)] = ASKED
+        targets = np.where(is_answered, cells, manifest.targets)
+        return replace(manifest, targets=targets, origins=origins if origins.any() else None)
 
 
 def _files(file: LabelFile, images: Manifest, real: list[str]) -> list[str | None]:

@@ -42,19 +42,20 @@ class Change:
 
     def apply_to(self, packet: EditedPacket) -> bool:
         """Whether that changed it."""
-        own = packet.keywords()
-        if is_lacking := any(packet.lacking(name, map(form, self.wanted)) for name, form in _FORMS.items()):
-            start = own if own.assigned else self.held
-            packet.add(xmp.SUBJECT, start.names)
-            # A bare name that now gets its path is not listed twice.
-            others = [it for it in start.assigned if not any(ends_with(each, it) for each in self.wanted)]
-            for name, form in _FORMS.items():
-                packet.add(name, map(form, [*others, *self.wanted]))
-        if is_marked := self.marks != Marks.of(own):
+        is_lacking = any(packet.lacking(name, map(form, self.wanted)) for name, form in _FORMS.items())
+        is_marked = self.marks != Marks.of(packet.keywords())
+        if not (is_lacking or is_marked):
+            return False
+        packet.add(xmp.SUBJECT, self.held.names)
+        # A bare name that now gets its path is not listed twice.
+        others = [it for it in self.held.assigned if not any(ends_with(each, it) for each in self.wanted)]
+        for name, form in _FORMS.items():
+            packet.add(name, map(form, [*others, *self.wanted]))
+        if is_marked:
             packet.put(xmp.BY_MODEL, sorted(self.marks.by_model))
             packet.put(xmp.UNDECIDED, sorted(self.marks.undecided))
             packet.put_flag(xmp.ASSISTED, self.marks.is_assisted)
-        return is_lacking or is_marked
+        return True
 
 
 @dataclass(frozen=True)
@@ -62,15 +63,17 @@ class Labels:
     names: tuple[str, ...]
     keywords: list[str]  # Each with its path, if it has one
     column_of: dict[str, int]  # By the likeness of a name
+    is_new: NDArray[np.bool_]  # Whether no picture has it yet
 
     @classmethod
     def of(cls, manifest: Manifest, held: Iterable[Keywords]) -> Self:
         """A label that came with no path takes the one that the pictures use."""
         names, in_use = manifest.labels, dict.fromkeys(path for each in held for path in each.assigned)
         paths = paths_by_label(names, in_use) | paths_by_label(names, manifest.keyword_paths)
-        return cls(
-            names, [paths.get(it, it) for it in names], {likeness(it): k for k, it in enumerate(names)}
-        )
+        leaves = {likeness(leaf(path)) for path in in_use}
+        is_new = np.array([likeness(leaf(it)) not in leaves for it in names], bool)
+        column_of = {likeness(it): k for k, it in enumerate(names)}
+        return cls(names, [paths.get(it, it) for it in names], column_of, is_new)
 
     def change(self, targets: NDArray[np.int8], origins: NDArray[np.int8], held: Keywords) -> Change:
         """For one picture's cells."""
@@ -90,9 +93,15 @@ class Labels:
             return UNKNOWN if column is None else int(targets[column])
 
         undecided = {name for name in held.undecided if cell(name) == UNKNOWN}
-        if wanted and not assigned:  # Beside a person's own keywords, a label that is missing stays absent.
-            undecided.update(self.names[column] for column in np.flatnonzero(targets == UNKNOWN))
+        is_open = targets == UNKNOWN
+        if assigned:  # Beside a person's own keywords, one that they use elsewhere stays absent.
+            is_open &= self.is_new & (origins != BY_MODEL)
+        elif not wanted and BY_MODEL in origins:  # Among a model's tags, no sidecar says as much.
+            is_open[:] = False
+        undecided.update(self.names[column] for column in np.flatnonzero(is_open))
         is_checked = not (origins.any() or by_model or UNKNOWN in targets)
-        is_assisted = (held.is_assisted and not is_checked) or bool(added and origins.any())
+        is_assisted = (held.is_assisted and not is_checked) or bool(
+            (added or is_open.any()) and origins.any()
+        )
         kept = sum(cell(each) == ABSENT for each in assigned)
         return Change(held, wanted, Marks(by_model, undecided, is_assisted), added, kept)

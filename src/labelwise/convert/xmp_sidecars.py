@@ -9,13 +9,9 @@ from pathlib import Path
 from labelwise import atomic, console
 from labelwise.convert.xmp_changes import Change, Labels, Marks
 from labelwise.convert.xmp_editing import EditedPacket
-from labelwise.data.images import UNREAD_FORMATS
 from labelwise.data.manifest import Manifest
-from labelwise.data.sidecars.beside import XMP, Beside
-from labelwise.data.sidecars.xmp import (
-    DamagedError,
-    Keywords,
-)
+from labelwise.data.sidecars.beside import XMP, Beside, is_raw
+from labelwise.data.sidecars.xmp import DamagedError, Keywords
 from labelwise.errors import LabelwiseError
 
 
@@ -31,8 +27,9 @@ class Written:
     left_alone: list[str] = field(default_factory=list)  # Each file with its cause
 
 
-def write_sidecars(manifest: Manifest, *, dry_run: bool = False) -> Written:
-    written, beside, rows_of = Written(), Beside(), defaultdict(list)
+def write_sidecars(manifest: Manifest, *, dry_run: bool = False, encoding: str | None = None) -> Written:
+    """`encoding` is that of the pictures' own IPTC keywords."""
+    written, beside, rows_of = Written(), Beside(encoding), defaultdict(list)
     for row, picture in enumerate(manifest.paths()):
         rows_of[str(Path(picture))].append(row)
     held = dict(_held(rows_of, beside, written))
@@ -68,7 +65,7 @@ def _held(pictures: Iterable[str], beside: Beside, written: Written) -> Iterator
 
 def _sidecars(picture: str, beside: Beside) -> list[str]:
     """Its own, or a new one. `a.xmp` serves a raw file and its JPEG, but not both `a.jpg` and `a.png`."""
-    is_shared = any(Path(name).suffix.lower() not in UNREAD_FORMATS for name in beside.namesakes(picture))
+    is_shared = not all(map(is_raw, beside.namesakes(picture)))
     files = [file for file in beside.files(picture, XMP) if not is_shared or file[: -len(XMP)] == picture]
     return files or [picture + XMP]
 

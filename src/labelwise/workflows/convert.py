@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from labelwise import claims, console
-from labelwise.convert.answers import Answers, answer_files, read_answers
+from labelwise.convert.answers import Answers
 from labelwise.convert.plain_table import write_plain_table
 from labelwise.convert.xmp_sidecars import Written, write_sidecars
 from labelwise.data.exports.folders import export_files
+from labelwise.data.label_files.answers import answer_files, read_answers
 from labelwise.data.label_files.groups import with_groups
 from labelwise.data.label_files.reading import read_label_file
 from labelwise.data.manifest import BY_MODEL, UNKNOWN, Manifest
@@ -32,8 +33,8 @@ def convert(
     """What to print, and whether every file could be written. `options` are the keys of `data=table`."""
     if out and out.suffix.lower() != ".csv":
         raise LabelwiseError(f"The table is a CSV file, so end the name {out} in .csv.")
-    if not (out or options.get("blank")):  # What a blank image means makes no difference to the keywords.
-        options["blank_images"] = "unknown"
+    if not (out or options.get("blank")):  # A blank image gets no sidecar, and so stays as unclear.
+        options["blank_images"] = "absent"
     with ExitStack() as claimed:
         if out and not dry_run:
             inputs = _inputs(source, answers, options)
@@ -46,7 +47,7 @@ def convert(
             lines.append(f"Wrote {out}.")
     if not xmp:
         return "\n".join(lines), True
-    written = write_sidecars(manifest, dry_run=dry_run)
+    written = write_sidecars(manifest, dry_run=dry_run, encoding=file.settled.encoding)
     for cause in written.left_alone:
         console.warn(f"Left alone: {cause}.")
     return "\n".join([*lines, *_sidecar_lines(written, dry_run)]), not written.left_alone

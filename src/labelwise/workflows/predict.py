@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from labelwise import atomic, claims, console
-from labelwise.convert.answers import read_answers
+from labelwise.data.label_files.answers import read_answers
 from labelwise.data.table.own_columns import listing
 from labelwise.errors import LabelwiseError
 from labelwise.inference import label_studio_tasks as label_studio

@@ -1,5 +1,6 @@
 """Images sorted into one subfolder a class, with or without train, val and test folders above them."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,7 @@ from labelwise.data.manifest import PRESENT, UNKNOWN, Manifest
 from labelwise.data.matrix import all_absent, only_columns
 from labelwise.data.table.label_file import LabelFile
 from labelwise.data.table.messages import counted
+from labelwise.data.table.text import folded
 from labelwise.data.table.vocabulary import choose_labels
 from labelwise.data.ties import firsts
 from labelwise.errors import LabelwiseError, did_you_mean, listed
@@ -29,6 +31,9 @@ LAYOUT = """\
                               test/ (optional)
 """
 _NO_LABEL = "no_label"  # CVAT's folder for the images that have none
+_DATED = re.compile(r"(19|20)\d\d")
+FOLDERS = "folders"  # For `data.labels`
+FOLDERS_CURE = f"If its subfolders are the classes, pass data.labels={FOLDERS}."
 
 _Folders = dict[str, list[str]]  # Each subfolder's images, by their paths in it
 
@@ -71,6 +76,27 @@ def read_class_folders(source: Source) -> LabelFile:
         splits=np.array(splits)[kept] if len(folders) > 1 else None,
         is_filed=True,
     )
+
+
+def weigh_class_folders(source: Source, own: Manifest) -> None:
+    """Against the pictures' `own` labels, which may be no more than what a stock agency left in them."""
+    tops = {
+        next((part for part in name.split("/")[:-1] if part.lower() not in _SPLIT_OF_NAME), "")
+        for name in own.images.tolist()
+    }
+    classes = sorted(top for top in tops if top and not _DATED.match(top))
+    is_settled = source.options.labels or source.options.blank or source.known or own.origins is not None
+    if is_settled or len(classes) < 2 or {*map(folded, classes)} <= {*map(folded, own.labels)}:
+        return
+    marked = own.targets[(own.targets == PRESENT).any(axis=1)]
+    if 2 * len(marked) <= len(own) or (marked == marked[0]).all():
+        raise LabelwiseError(
+            f"{source.path}: the labels could be its subfolders ({listed(classes, 4)}), or what "
+            f"{len(marked):,} of {counted(len(own), 'image')} have beside or inside them "
+            f"({listed(own.labels, 4)}). {FOLDERS_CURE} If not, say what the images with no label are: "
+            "data.blank=absent or data.blank=unknown."
+        )
+    source.remarks.warn(f"Not read as labels: the subfolders {listed(classes, 4)}. {FOLDERS_CURE}")
 
 
 def _by_folder(names: list[str]) -> _Folders:

@@ -6,7 +6,7 @@ from typing import Any
 from labelwise.data.exports.blanks import with_blanks_settled
 from labelwise.data.exports.coco_index import cause_of, index_of
 from labelwise.data.exports.documents import Fields
-from labelwise.data.exports.export import Annotation, Export, export_of
+from labelwise.data.exports.export import Annotation, Export, export_of, is_scored, with_models_blanks
 from labelwise.data.exports.keys import subset_in
 from labelwise.data.exports.source import Source
 from labelwise.data.exports.subsets import split_named
@@ -39,7 +39,7 @@ def read_coco_json(source: Source, dataset: Fields) -> Export:
     if folder := _image_folder(source, [each.image for each in annotations[:100]]):
         annotations = [each._replace(image=f"{folder}/{each.image}") for each in annotations]
     blank = [each.present == set() and each.absent is None for each in annotations]
-    annotations = with_blanks_settled(source, annotations, blank, "no annotation")
+    annotations = with_blanks_settled(source, with_models_blanks(annotations), blank, "no annotation")
     is_federated = any("neg_category_ids" in image for image in coco.imgs.values())
     if is_federated:
         source.remarks.note("As in LVIS, a label is absent only where neg_category_ids lists it.")
@@ -60,6 +60,7 @@ def _with_plain_ids(dataset: Fields) -> Fields:
     }
     objects = [
         {"id": 0, "image_id": _id(annotation["image_id"]), "category_id": _id(part["category_id"])}
+        | {"is_models": is_scored(part.get)}
         for annotation in dataset.get("annotations") or ()
         for part in annotation.get("segments_info", [annotation])
     ]
@@ -80,7 +81,9 @@ def _category_names(source: Source, coco: Any) -> dict[str, str]:
 
 
 def _annotation(coco: Any, names: dict[str, str], image: Fields, is_annotated: bool) -> Annotation:
-    present = {names[each["category_id"]] for each in coco.imgToAnns.get(image["id"], ())}
+    objects = coco.imgToAnns.get(image["id"], ())
+    present = {names[each["category_id"]] for each in objects}
+    is_models = any(each["is_models"] for each in objects)
     absent = None
     if is_annotated and "neg_category_ids" in image:
         absent = [names[key] for key in map(_id, image["neg_category_ids"]) if key in names]
@@ -89,7 +92,7 @@ def _annotation(coco: Any, names: dict[str, str], image: Fields, is_annotated: b
     else:
         name = str(image["file_name"] or "").strip()
     said = present if is_annotated else None
-    return Annotation(f"image {image['id']}", name, said, (), subset_in(image), image, absent)
+    return Annotation(f"image {image['id']}", name, said, (), subset_in(image), image, absent, is_models)
 
 
 def _image_folder(source: Source, names: list[str]) -> str:

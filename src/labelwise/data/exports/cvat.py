@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from xml.etree import ElementTree
 
 from labelwise.data.exports.blanks import with_blanks_settled
-from labelwise.data.exports.export import Annotation, Export, export_of
+from labelwise.data.exports.export import Annotation, Export, export_of, with_models_blanks
 from labelwise.data.exports.source import Source
 from labelwise.data.images import image_names
 from labelwise.data.table.text import Code, code_of
@@ -48,7 +48,7 @@ def read_cvat(source: Source, head: str) -> Export:
     if attributes.unread:
         source.remarks.note(f"Attributes that are not labels: {listed(sorted(attributes.unread))}.")
     blank = [not each.present for each in annotations]
-    annotations = with_blanks_settled(source, annotations, blank, "no tag or shape")
+    annotations = with_blanks_settled(source, with_models_blanks(annotations), blank, "no tag or shape")
     if _has_subset_folders(source, annotations):
         annotations = [each._replace(image=_beneath(each.subset, each.image)) for each in annotations]
     # A tag that every annotated image has is only there to carry its attributes.
@@ -107,7 +107,10 @@ def _annotation(image: ElementTree.Element, position: int, attributes: _Attribut
     shown = [shape for shape in image if shape.get("outside") != "1" and shape.get("label")]
     present = {name for shape in shown for name in (shape.attrib["label"], *attributes.present_in(shape))}
     place, name = f"image {image.get('id', position)}", image.get("name", "").strip()
-    return Annotation(place, name, present, subset=image.get("subset", ""), facts=dict(image.attrib))
+    # A shape that a person has edited becomes `semi-auto`.
+    is_models = any(shape.get("source") == "auto" for shape in shown)
+    subset, facts = image.get("subset", ""), dict(image.attrib)
+    return Annotation(place, name, present, subset=subset, facts=facts, is_models=is_models)
 
 
 def _has_subset_folders(source: Source, annotations: list[Annotation]) -> bool:

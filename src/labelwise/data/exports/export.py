@@ -1,7 +1,7 @@
 """From the annotations that a reader found to a manifest, by the options that hold for every format."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 from types import MappingProxyType
@@ -19,11 +19,13 @@ from labelwise.data.table.addresses import file_names, is_address
 from labelwise.data.table.label_file import LabelFile
 from labelwise.data.table.locate import locate
 from labelwise.data.table.messages import counted
-from labelwise.data.table.text import LONGEST_PATH, label_name
+from labelwise.data.table.text import LONGEST_PATH, label_name, number
 from labelwise.data.table.vocabulary import choose_labels, require_size, vocabulary
 from labelwise.data.table.votes import agreed
 from labelwise.data.ties import numbered
 from labelwise.errors import LabelwiseError, listed
+
+_BY_MODEL = "by_model"  # For `data.ignore`
 
 
 class Annotation(NamedTuple):
@@ -77,7 +79,7 @@ def export_of(
         if not 0 < len(each.image) <= LONGEST_PATH:
             raise source.refusal(each.place, "it has no image name. Fill that in, or remove the entry.")
     labels, ratings = _ratings(source, annotations, list(declared))
-    keys, strict = {*keys, *SPLIT_KEYS}, source.known is None
+    keys, strict = {*keys, *SPLIT_KEYS, _BY_MODEL}, source.known is None
     kept, _ = choose_labels(source.path, labels, source.options, source.remarks, keys, strict)
     image_of = numbered([(each.image, each.subset) for each in annotations])[1]
     firsts = [annotations[first] for first in np.unique(image_of, return_index=True)[1].tolist()]
@@ -98,8 +100,12 @@ def export_of(
     if source.find_images:
         images = locate(images, source.root, at, source.remarks, source.options, from_addresses=has_addresses)
     manifest = Manifest.of(source.root, images, list(kept.values()), targets)
-    if (is_models := np.array([each.is_models for each in annotations])).any():
-        source.remarks.note(f"A model labelled {counted(len(set(image_of[is_models])), 'image')}.")
+    is_models = np.array([each.is_models for each in annotations])
+    if is_models.any() and _BY_MODEL not in source.options.ignore and not source.options.earlier_rules:
+        source.remarks.warn(
+            f"A model labelled {counted(len(set(image_of[is_models])), 'image')}, which can only train. "
+            f"If a person has checked them all, pass data.ignore={_BY_MODEL}."
+        )
         origins = all_absent(*targets.shape)
         origins[image_of[is_models]] = BY_MODEL
         manifest = replace(manifest, origins=origins)
@@ -115,6 +121,19 @@ def export_of(
         unused=unused,
         is_exhaustive=is_exhaustive,
     )
+
+
+def is_scored(value_of: Callable[[str], object]) -> bool:
+    """Whether a shape or a tag has a model's score. Tools give a person's a score of 0 or 1, or none."""
+    score = value_of("score") or value_of("confidence")
+    return bool(score) and number(str(score)) not in (None, 0, 1)
+
+
+def with_models_blanks(annotations: Sequence[Annotation]) -> list[Annotation]:
+    """Where a model labelled most images, it was also the model that found nothing in the others."""
+    marked = [each.is_models for each in annotations if each.present]
+    is_models = 2 * sum(marked) > len(marked)
+    return [each._replace(is_models=True) if is_models and not each.present else each for each in annotations]
 
 
 def _ratings(

@@ -1,15 +1,19 @@
 """FiftyOne's `labels.json` and `samples.json`: https://docs.voxel51.com/user_guide/export_datasets.html."""
 
+import re
 from typing import Any
 
 from labelwise.data.exports.coco_index import cause_of
 from labelwise.data.exports.documents import Fields
-from labelwise.data.exports.export import Annotation, Export, export_of
+from labelwise.data.exports.export import Annotation, Export, export_of, is_scored, with_models_blanks
 from labelwise.data.exports.source import Source
-from labelwise.data.table.text import SPLITS, whole_number
+from labelwise.data.table.text import SPLITS, whole_number, words
 from labelwise.errors import LabelwiseError, listed
 
 _LISTS = ("classifications", "detections", "polylines", "keypoints")
+_MODELS_FIELD = re.compile(r"\b(pred(s|ict\w*)?|zero shot|pseudo\w*|auto|inference|yolo\w*)\b")
+
+_Image = tuple[str, list[Any] | None, str, bool]  # Its name, labels and split, and whether a model gave them
 
 
 def is_fiftyone(fields: Fields) -> bool:
@@ -30,31 +34,27 @@ def read_fiftyone(source: Source, dataset: Fields) -> Export:
                 name,
                 found and [_name(each, classes) for each in found],
                 subset=split,
-                is_models=_is_predicted(found or []),
+                is_models=is_models or any(map(_is_scored, found or ())),
             )
-            for name, found, split in images
+            for name, found, split, is_models in images
         ]
     except (AttributeError, LookupError, TypeError) as error:
         raise LabelwiseError(
             f"{source.path} is not as FiftyOne writes it ({cause_of(error)}). Export it again."
         ) from error
-    if any(each.is_models for each in annotations):
-        source.remarks.note("Labels with a confidence below 1 are taken for a model's.")
-    return export_of(source, annotations, classes, keys=keys)
+    return export_of(source, with_models_blanks(annotations), classes, keys=keys)
 
 
-def _by_name(source: Source, dataset: Fields) -> list[tuple[str, list[Any] | None, str]]:
+def _by_name(source: Source, dataset: Fields) -> list[_Image]:
     """The names have no suffix, and start from the folder `data`."""
     start = "data/" * (source.root / "data").is_dir()
     return [
-        (name if name[:1] == "/" else start + name, _listed(each), "")
+        (name if name[:1] == "/" else start + name, _listed(each), "", False)
         for name, each in dataset["labels"].items()
     ]
 
 
-def _samples(
-    source: Source, samples: list[Fields]
-) -> tuple[list[tuple[str, list[Any] | None, str]], list[str]]:
+def _samples(source: Source, samples: list[Fields]) -> tuple[list[_Image], list[str]]:
     """The fields that `data.labels` names, or else all that hold labels and are not predictions."""
     held: dict[str, list[Any]] = {}
     for sample in samples:
@@ -66,7 +66,10 @@ def _samples(
             ):
                 held.setdefault(key, []).extend(_listed(value) or [])
     asked = [key for key in held if key in source.options.labels]
-    keys = asked or [key for key in held if not _is_predicted(held[key])] or list(held)
+    models = [key for key in held if _is_predicted(key, held[key])]
+    keys = asked or [key for key in held if key not in models] or models
+    if not asked and keys != models != []:
+        source.remarks.warn(f"Left out as a model's: {listed(models)}. data.labels names the fields to read.")
     source.remarks.note(f"Labels from {listed(keys) or 'the tags'}.")
     images = []
     for sample in samples:
@@ -74,9 +77,9 @@ def _samples(
         lists = [found for key in keys if (found := _listed(sample.get(key))) is not None]
         lists += [] if keys else [[tag for tag in tags if tag.lower() not in SPLITS]]
         split = next((tag for tag in tags if tag.lower() in SPLITS), "")
-        images.append(
-            (str(sample["filepath"]), [each for found in lists for each in found] if lists else None, split)
-        )
+        labels = [each for found in lists for each in found] if lists else None
+        is_models = any(sample.get(key) is not None for key in keys if key in models)
+        images.append((str(sample["filepath"]), labels, split, is_models))
     return images, [*held, *source.options.ignore]
 
 
@@ -98,5 +101,9 @@ def _name(label: Any, classes: list[str]) -> str:
     return classes[int(place)]
 
 
-def _is_predicted(labels: list[Any]) -> bool:
-    return any(isinstance(each, dict) and each.get("confidence") not in (None, 1) for each in labels)
+def _is_predicted(field: str, labels: list[Any]) -> bool:
+    return bool(_MODELS_FIELD.search(words(field))) or 2 * sum(map(_is_scored, labels)) > len(labels)
+
+
+def _is_scored(label: Any) -> bool:
+    return isinstance(label, dict) and is_scored(label.get)

@@ -1,4 +1,4 @@
-"""`data.answers`: the answers to `select --questions`. A model chose them, so they only ever train."""
+"""A person's answers, for `--answers` and `data.answers`. A model chose the questions, so they only train."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -7,40 +7,49 @@ import numpy as np
 from numpy.typing import NDArray
 
 from labelwise.data.copies import contents
-from labelwise.data.images import visible_entries
+from labelwise.data.images import image_names, visible_entries
 from labelwise.data.label_files.groups import id_in
+from labelwise.data.label_files.pairs import as_answers
+from labelwise.data.label_files.reading import is_export, read_label_file
 from labelwise.data.leaks import Leaks
 from labelwise.data.manifest import ASKED, BY_MODEL, UNKNOWN, Manifest
 from labelwise.data.table.label_file import LabelFile
-from labelwise.data.table.label_table import read_label_table
+from labelwise.data.table.label_table import LabelTable
 from labelwise.data.table.messages import Remarks, counted
+from labelwise.data.table.options import Options
+from labelwise.data.tags.labels import holds_tags
 from labelwise.errors import LabelwiseError, listed
 
 
-def read_answers(source: Path | str, first: LabelFile, uncertain: str | None = None) -> list[LabelFile]:
-    """One table, or each in a folder. Their images are found as those of the `first` table are."""
-    path = Path(str(source)).expanduser()
-    files = sorted(map(Path, visible_entries(path))) if path.is_dir() else [path]
-    tables: list[LabelFile] = []
+def answer_files(path: Path) -> list[Path]:
+    """Any source of labels, or each table in a folder."""
+    if not path.is_dir() or holds_tags(path) or is_export(path) or any(image_names(path)):
+        return [path]
     # A shell makes the file for the next questions before they are chosen.
-    for file in (file for file in files if file == path or (file.is_file() and file.stat().st_size)):
-        # A question that is answered says nothing of its image's other labels.
-        table = read_label_table(
-            file,
-            root=first.manifest.root,
-            blank="unknown",
-            blank_images=None,
-            uncertain=uncertain,
-            any_namesake=first.settled.any_namesake,
-        )
-        values = table.sheet.named(table.schema.answer_columns)
-        if table.schema.layout.kind != "rows" or not any(column.filled for column in values):
+    return [file for file in map(Path, visible_entries(path)) if file.is_file() and file.stat().st_size]
+
+
+def read_answers(
+    source: Path | str, first: LabelFile | None = None, uncertain: str | None = None
+) -> list[LabelFile]:
+    """What people said in them. Their images are found as those of the `first` table are, if there is one."""
+    # A question that is answered says nothing of its image's other labels.
+    options, files = Options(blank="unknown", uncertain=uncertain), []
+    if first:
+        options = replace(options, root=first.manifest.root, any_namesake=first.settled.any_namesake)
+    for path in answer_files(Path(str(source)).expanduser()):
+        own = replace(options, root=None) if holds_tags(path) else options  # They know their images.
+        file = read_label_file(path, find_images=bool(first), **vars(own))
+        if file.manifest.origins is not None and (file.manifest.origins == BY_MODEL).all():
             raise LabelwiseError(
-                f"{file} holds no answers. Beside image and label it needs a column headed value, "
-                "with 1 for yes and 0 for no."
+                f"{path} holds a model's tags, which are not a person's answers. Name a table that a person "
+                "filled in, such as one of image, label and value."
             )
-        tables.append(table)
-    return tables
+        if isinstance(file, LabelTable):
+            file = as_answers(file, options, bool(first))
+        file.require_labels()
+        files.append(replace(file, manifest=file.manifest.by_people()))
+    return files
 
 
 def are_measured(answers: Manifest, splits: dict[str, Manifest]) -> NDArray[np.bool_]:

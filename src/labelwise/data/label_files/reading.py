@@ -16,7 +16,12 @@ from labelwise.data.exports import (
     image_folder,
     label_studio,
 )
-from labelwise.data.exports.class_folders import read_class_folders
+from labelwise.data.exports.class_folders import (
+    FOLDERS,
+    FOLDERS_CURE,
+    read_class_folders,
+    weigh_class_folders,
+)
 from labelwise.data.exports.documents import Record
 from labelwise.data.exports.early_refusal import Reader, look_at_csv, look_at_json
 from labelwise.data.exports.source import Source
@@ -25,6 +30,7 @@ from labelwise.data.exports.yolo import read_yolo
 from labelwise.data.exports.yolo_config import has_config, is_config
 from labelwise.data.exports.yolo_layout import is_yolo
 from labelwise.data.images import visible_entries
+from labelwise.data.label_files.pairs import with_tags_marked
 from labelwise.data.table.blanks import UnclearBlanksError
 from labelwise.data.table.label_file import LabelFile
 from labelwise.data.table.label_table import read_label_table
@@ -35,7 +41,6 @@ from labelwise.errors import LabelwiseError
 # A comment or a code fence above JSON is refused as JSON, and does not turn the file into a table.
 _JSON = re.compile(r'((#|//|/\*|```).*\n\s*)*(\{\s*"|\[\s*(\{|\]\s*$))')
 _FORMATS = "an export of Label Studio, CVAT, COCO, YOLO, FiftyOne or Hugging Face"
-_FOLDERS = "folders"  # For `data.labels`
 
 
 def read_label_file(
@@ -50,7 +55,8 @@ def read_label_file(
             return read_as_labels(source)
         if export := _read_folder(source, like) if source.path.is_dir() else _read_export(source):
             return export
-    return read_label_table(path, like=like, find_images=find_images, **given)
+    table = read_label_table(path, like=like, find_images=find_images, **given)
+    return with_tags_marked(table, options, find_images)
 
 
 def is_export(path: Path) -> bool:
@@ -133,21 +139,27 @@ def _read_pictures(source: Source) -> LabelFile:
     """A folder with no export. Its labels are beside or inside each picture, or they are its subfolders."""
     from labelwise.data.sidecars.folder import read_sidecars  # It imports Pillow and lxml.
 
-    if _FOLDERS in (asked := source.options.labels):
-        others = tuple(name for name in asked if name != _FOLDERS)
+    if FOLDERS in (asked := source.options.labels):
+        others = tuple(name for name in asked if name != FOLDERS)
         return read_class_folders(replace(source, options=replace(source.options, labels=others)))
     entries = visible_entries(source.path)
-    cure = f"If its subfolders are the classes, pass data.labels={_FOLDERS}."
     has_subfolders = any(entry.is_dir() for entry in entries)
     try:
         if export := read_sidecars(source):
+            weigh_class_folders(source, export.manifest)
             return export
     except UnclearBlanksError as error:
-        raise UnclearBlanksError(f"{error} {cure}" if has_subfolders else error) from None
+        raise UnclearBlanksError(f"{error} {FOLDERS_CURE}" if has_subfolders else error) from None
     tables = [entry.name for entry in entries if re.search(r"(?i)\.(csv|tsv|xlsx|parquet)\b", entry.name)]
     if tables or source.remarks.warnings or not has_subfolders:
         found = f"{source.path} is a folder, and has no pictures with keywords or label files."
         name = f"Name the label table, such as {tables[0]}." if tables else "Name the label table."
-        parts = [found, *source.remarks.warnings, f"Nor is it {_FORMATS}.", name, *[cure] * has_subfolders]
+        parts = [
+            found,
+            *source.remarks.warnings,
+            f"Nor is it {_FORMATS}.",
+            name,
+            *[FOLDERS_CURE] * has_subfolders,
+        ]
         raise LabelwiseError(" ".join(parts))
     return read_class_folders(source)

@@ -2,15 +2,16 @@
 
 import os
 from collections import defaultdict
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from labelwise.data.images import is_image_name
+from labelwise.data.images import UNREAD_FORMATS, is_image_name
 from labelwise.data.sidecars.embedded import embedded_keywords
 from labelwise.data.sidecars.xmp import DamagedError, Keywords, Packet
 from labelwise.errors import LabelwiseError
 
-# ruff: noqa: PTH118, PTH122, PTH208 - pathlib takes seconds over a large folder
+# ruff: noqa: PTH118, PTH120, PTH122, PTH208 - pathlib takes seconds over a large folder
 
 XMP = ".xmp"
 
@@ -18,7 +19,8 @@ XMP = ".xmp"
 class Beside:
     """Each folder is listed once, as it was when it was first asked about."""
 
-    def __init__(self) -> None:
+    def __init__(self, encoding: str | None = None) -> None:
+        self._encoding = encoding  # Of IPTC keywords that are not UTF-8
         self._by_stem = cache(_by_stem)
 
     def files(self, picture: str, suffix: str | tuple[str, ...]) -> list[str]:
@@ -35,15 +37,22 @@ class Beside:
         return [each for each in found if each != name and is_image_name(each)]
 
     def keywords(self, picture: str) -> Keywords:
-        """Those inside it and those in its sidecars. `DamagedError` names the file that cannot be read."""
-        file = picture
+        """Those inside it or its raw twin, and in their sidecars. `DamagedError` names a faulty file."""
+        folder, found = os.path.dirname(picture), Keywords()
+        twins = [os.path.join(folder, name) for name in self.namesakes(picture) if is_raw(name)]
+        for twin in twins:
+            with suppress(DamagedError):  # Few raw formats can be opened at all.
+                found |= embedded_keywords(twin, self._encoding)
         try:
-            found = embedded_keywords(picture)
-            for file in self.files(picture, XMP):
+            for file in dict.fromkeys(own for each in (picture, *twins) for own in self.files(each, XMP)):
                 found |= Packet.at(Path(file)).keywords()
+            return embedded_keywords(file := picture, self._encoding, found.names) | found
         except DamagedError as error:
             raise DamagedError(f"{file} ({error})") from error
-        return found
+
+
+def is_raw(name: str) -> bool:
+    return os.path.splitext(name)[1].lower() in UNREAD_FORMATS
 
 
 def _by_stem(folder: str) -> dict[str, list[str]]:

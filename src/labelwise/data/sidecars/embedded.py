@@ -1,8 +1,10 @@
 """The keywords inside a picture: in XMP, in IPTC's records, and in the Exif tag that Windows writes."""
 
+import codecs
 import re
 import warnings
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any, BinaryIO
 
 from PIL import ExifTags, Image, UnidentifiedImageError
@@ -13,11 +15,23 @@ from labelwise.data.sidecars.xmp import DamagedError, Keywords, Packet
 
 _IPTC_RECORD = re.compile(rb"\x1c([\x01-\x09].)(..)", re.DOTALL)  # Its number and its length
 _IPTC_KEYWORD, _IPTC_LONGEST, _IPTC_IN_PHOTOSHOP = b"\x02\x19", 64, 0x0404
+_CODE_PAGES = (
+    "utf-8",
+    "mac-roman",
+    "big5",
+    "gbk",
+    "cp874",
+    "cp932",
+    "cp949",
+    *(f"cp125{k}" for k in range(8)),
+)
+# Western words have a few accents among plain letters. Other scripts in that code page give runs, or signs.
+_NOT_WESTERN = re.compile(r"[^\0-\x7f]{3}|^[^\0-\x7f]{2}$|[^\0-\x7fÀ-ÖØ-öø-ÿŒœŠšŽž’–—©®°€]")
 _TIFF_TAGS = ExifTags.Base.XMLPacket, ExifTags.Base.IPTCNAA, ExifTags.Base.XPKeywords
 
 
-def embedded_keywords(picture: str) -> Keywords:
-    """A format that has no place for them, such as DICOM, has none."""
+def embedded_keywords(picture: str, encoding: str | None = None, beside: tuple[str, ...] = ()) -> Keywords:
+    """A format that has no place for them, such as DICOM, has none. `beside` are its sidecars' keywords."""
     try:
         with open(picture, "rb") as file, warnings.catch_warnings(action="ignore"):  # noqa: PTH123
             xmp, iptc, windows = _in_tiff(file) if is_tiff(file.peek(4)) else _in_other(file)
@@ -27,10 +41,10 @@ def embedded_keywords(picture: str) -> Keywords:
         raise DamagedError(getattr(error, "strerror", None) or str(error)) from error
     found = Packet.of(xmp.rstrip(b"\0 ")).keywords() if xmp.strip(b"\0 \n") else Keywords()
     # IPTC's copy of a keyword may be cut short, or have ? for the letters that its code page lacks.
-    copies = {
-        name.encode(code, "replace")[:_IPTC_LONGEST] for name in found.names for code in ("utf-8", "cp1252")
-    }
-    others = [_decoded(name) for name in _iptc_keywords(iptc) if name not in copies]
+    names = set(records := list(_iptc_keywords(iptc)))
+    for code in _CODE_PAGES if names else ():
+        names -= {name.encode(code, "replace")[:_IPTC_LONGEST] for name in found.names + beside}
+    others = [_decoded(name, encoding) for name in records if name in names]
     others += windows.decode("utf-16-le", "replace").split(";")
     return found | Keywords(tuple(filter(None, (name.replace("\0", "").strip() for name in others))))
 
@@ -73,8 +87,18 @@ def _iptc_keywords(records: bytes) -> Iterator[bytes]:
             yield records[record.end() : end]
 
 
-def _decoded(name: bytes) -> str:
-    try:
-        return name.decode()
-    except UnicodeDecodeError:
-        return name.decode("cp1252", "replace")
+def _decoded(name: bytes, encoding: str | None) -> str:
+    """IPTC seldom names its code page, and a keyword is too short to tell it by."""
+    with suppress(UnicodeDecodeError):
+        return codecs.utf_8_decode(name, "strict", len(name) != _IPTC_LONGEST)[0]
+    if encoding and not encoding.lower().startswith("utf"):
+        try:
+            return name.decode(encoding)
+        except (LookupError, ValueError) as error:
+            raise DamagedError(f"its IPTC keywords are not in data.encoding={encoding}") from error
+    if _NOT_WESTERN.search(western := name.decode("cp1252", "replace")):
+        raise DamagedError(
+            f"an IPTC keyword is {western!r} in cp1252 and {name.decode('cp1251', 'replace')!r} in cp1251; "
+            "name its code page with data.encoding"
+        )
+    return western

@@ -66,14 +66,7 @@ class Packet:
 
     @classmethod
     def of(cls, content: bytes) -> Self:
-        parser = etree.XMLParser(resolve_entities=False, load_dtd=False, no_network=True)
-        try:
-            root = etree.fromstring(content.lstrip(), parser)
-        except etree.XMLSyntaxError as error:
-            raise DamagedError(f"damaged XML: {error.msg}") from error
-        if root.getroottree().docinfo.internalDTD is not None:
-            raise DamagedError("it has a DOCTYPE, which XMP never has")
-        if (rdf := next(root.iter(qualified("rdf:RDF")), None)) is None:
+        if (rdf := next(xml_root(content).iter(qualified("rdf:RDF")), None)) is None:
             raise DamagedError("it is XML, but not XMP")
         return cls(rdf)
 
@@ -92,6 +85,18 @@ class Packet:
         paths += [_as_path(tag, names) for tag in self.values(TAGS_LIST) if tag not in listed]
         by_model, undecided = tuple(self.values(BY_MODEL)), tuple(self.values(UNDECIDED))
         return Keywords(tuple(names), tuple(paths), by_model, undecided, bool(self.values(ASSISTED)))
+
+
+def xml_root(content: bytes, encoding: str | None = None) -> etree._Element:
+    """No entity or external reference is followed."""
+    parser = etree.XMLParser(encoding=encoding, resolve_entities=False, load_dtd=False, no_network=True)
+    try:
+        root = etree.fromstring(content.lstrip(), parser)
+    except etree.XMLSyntaxError as error:
+        raise DamagedError(f"damaged XML: {error.msg}") from error
+    if root.getroottree().docinfo.internalDTD is not None:
+        raise DamagedError("it has a DOCTYPE, which a sidecar never has")
+    return root
 
 
 def qualified(name: str) -> str:

@@ -44,10 +44,8 @@ def holds_tags(path: Path) -> bool:
 
 
 def _are_tag_headings(cells: set[str], head: str) -> bool:
-    """With columns deleted they are refused as tags, and never read as a list of labels that are present."""
-    is_decided = "decision" in cells and bool(
-        cells & {"predicted", "probability"} or re.search(r"\bask\b", head)
-    )
+    """With columns deleted, those that have asks are refused as tags. `with_tags_marked` sees to the rest."""
+    is_decided = "decision" in cells and "value" not in cells and bool(re.search(r"\bask\b", head))
     return cells.issuperset(TAG_HEADINGS) or (is_decided and cells >= {"image", "label"})
 
 
