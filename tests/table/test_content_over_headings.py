@@ -340,6 +340,7 @@ def test_a_guess_at_paths_is_told_and_a_further_table_makes_none(read, write):
     [
         ["Wild > Birds > owl, Trips > 2021 Oslo", "Wild > elk"],
         ["Wild/Birds/owl, Trips/2021 Oslo", "Wild/elk"],
+        ["Wild > Birds > owl|Trips > 2021 Oslo", "Wild > elk"],
         ["owl < Birds < Wild, 2021 Oslo < Trips", "elk < Wild"],
     ],
 )
@@ -347,6 +348,11 @@ def test_a_leaf_may_be_a_year_and_may_come_first(read, cells):
     manifest = read(column("keywords", cells)).manifest
     assert list(said(manifest).values()) == [{"owl", "2021 Oslo"}, {"elk"}]
     assert set(manifest.keyword_paths) == {"Wild|Birds|owl", "Trips|2021 Oslo", "Wild|elk"}
+
+
+def test_pipes_between_paths(read):
+    cells = ["Wild > owl|Sky > grey", "Wild > owl|Sky > blue"]
+    assert read(column("keywords", cells)).manifest.labels == ("blue", "grey", "owl")
 
 
 def with_grade(word, scale="mild"):

@@ -150,7 +150,7 @@ class _Reader:
         words = self.rows.schema.words
         codes = {cell: _CODES.get(words.get(clean(cell), ""), code_of(cell)) for cell in column.distinct}
         if None in codes.values():
-            position = next(position for position, cell in enumerate(column.cells) if codes[cell] is None)
+            position = column.first(lambda cell: codes[cell] is None)
             if is_soft(column.cells[position]):
                 raise soft_label(self.sheet, column, position)
             cure = f"Correct it, or to leave the column out, pass {override('ignore', column.name)}."
@@ -217,10 +217,9 @@ def _counts(codes: Codes) -> dict[Code, int]:
 def _require_whole_rows(sheet: Sheet, columns: Columns, codes: Codes) -> None:
     """A cell too many or too few shifts every label after it."""
     if columns[0].heading and (stray := [column for column in columns if not column.heading]):
-        position = next(position for position, cell in enumerate(stray[0].cells) if clean(cell))
         raise LabelwiseError(
-            f"{sheet.at(position)} has a value in column {stray[0].index + 1}, which has no heading. "
-            f"Correct the row or the header, or pass data.ignore={stray[0]}."
+            f"{sheet.at(stray[0].first(clean))} has a value in column {stray[0].index + 1}, which has no "
+            f"heading. Correct the row or the header, or pass data.ignore={stray[0]}."
         )
     if sheet.delimiter is None:
         return

@@ -139,20 +139,14 @@ def names_labels(name: str) -> bool:
 
 def may_name_a_label(name: str) -> bool:
     """Whether nothing says what else a column under this heading is for."""
-    others = (
-        is_fact,
-        names_labels,
-        names_owner,
-        names_rater,
-        names_folder,
-        names_product,
-        names_place,
-        names_box,
-    )
-    is_numbered = names_labels(re.sub(r"[\s._]*\d+$", "", name))  # `tag2`
-    return (
-        bool(name) and not is_numbered and not any(test(name) for test in (*others, names_split, names_image))
-    )
+    roles = (names_owner, names_rater, names_folder, names_product, names_split, names_image)
+    is_taken = any(test(name) for test in (is_fact, names_place, names_box, *roles))
+    return bool(name) and not (is_taken or names_labels(unnumbered(name)))
+
+
+def unnumbered(name: str) -> str:
+    """`tag` for `Tag 2`."""
+    return words(re.sub(r"[\s._]*\d+$", "", name))
 
 
 def is_fact(name: str) -> bool:

@@ -20,7 +20,7 @@ from labelwise.data.table.options import Options
 from labelwise.data.table.rows import Rows
 from labelwise.data.table.schema import Schema
 from labelwise.data.table.sheet import Column, Sheet
-from labelwise.data.table.text import clean, label_name, number
+from labelwise.data.table.text import clean, label_name, score
 from labelwise.data.ties import numbered
 from labelwise.errors import LabelwiseError, listed
 
@@ -110,7 +110,7 @@ def read_scores(path: Path, labels: tuple[str, ...]) -> ScoreTable:
 
 
 def _is_number(cell: str) -> bool:
-    return _score(cell) is not None
+    return score(cell) is not None
 
 
 def _holds_scores(column: Column) -> bool:
@@ -163,17 +163,11 @@ def _placed(
     return placed
 
 
-def _score(cell: str) -> float | None:
-    text = clean(cell)
-    value = number(text.removesuffix("%"))
-    return value / 100 if value is not None and text.endswith("%") else value
-
-
 def _numbers(sheet: Sheet, column: Column) -> NDArray[np.float64]:
     try:
         values = np.array(column.cells, np.float64)
     except ValueError:
-        values = np.array([_score(cell) for cell in column.cells], np.float64)
+        values = np.array(list(map(score, column.cells)), np.float64)
     for position in np.flatnonzero(np.isnan(values))[:1]:
         raise LabelwiseError(
             f"{sheet.at(position)}: {column} is {clean(column.cells[position])!r}, not a score. "

@@ -67,6 +67,10 @@ class Column:
     def share(self, test: Callable[[str], object]) -> float:
         return sum(bool(test(cell)) for cell in self.sample) / max(len(self.sample), 1)
 
+    def first(self, test: Callable[[str], object]) -> int:
+        """The position of the first such cell, which there must be."""
+        return next(position for position, cell in enumerate(self.cells) if test(cell))
+
     @cached_property
     def holds_codes(self) -> bool:
         """Whether every cell says yes, no, unsure or nothing."""
@@ -123,6 +127,10 @@ class Sheet:
     columns: list[Column]
     remarks: Remarks  # Every later step adds what it decides
     places: Sequence[str] = ()  # Where the file has each row, if it is one of records and no table
+
+    @property
+    def is_exiftools(self) -> bool:
+        return self.find("SourceFile") is not None
 
     def place(self, position: int) -> str:
         """The row, as a spreadsheet numbers it, of a position in the body."""

@@ -91,13 +91,16 @@ def number(text: str) -> float | None:
         return None
 
 
+def score(cell: str) -> float | None:
+    """A number, which may be a percentage."""
+    text = clean(cell)
+    value = number(text.removesuffix("%"))
+    return value / 100 if value is not None and text.endswith("%") else value
+
+
 def is_soft(cell: str) -> bool:
     """Whether it is a share between 0 and 1, such as 0.7 or 70 %."""
-    text = clean(cell)
-    return (
-        0 < (number(text.removesuffix("%")) or 0) <= (100 if text.endswith("%") else 1)
-        and code_of(text) is None
-    )
+    return 0 < (score(cell) or 0) <= 1 and code_of(cell) is None
 
 
 def natural_order(name: str) -> list[tuple[int, str]]:

@@ -50,7 +50,7 @@ def refuse_soft_labels(sheet: Sheet, free: list[Column], flags: Columns) -> None
     for column in (each for each in free if flags and each.holds_shares):
         is_score = headings.names_measure(column.heading) or words(column.heading).rpartition(" ")[0] in names
         if headings.may_name_a_label(column.heading) and not is_score:
-            raise soft_label(sheet, column, list(map(is_soft, column.cells)).index(True))
+            raise soft_label(sheet, column, column.first(is_soft))
 
 
 def _is_code(cell: str) -> bool:

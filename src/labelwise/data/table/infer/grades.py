@@ -81,10 +81,10 @@ def words_in(sheet: Sheet, names: Collection[str], graded: dict[Column, Words]) 
         )
     for column, words in used.items():
         cure = override("ignore", column.name)
-        if unclear := [word for word in words if words[word] == "unclear"]:
-            row = [clean(cell) in unclear for cell in column.cells].index(True)
+        if unclear := {cell for cell in column.distinct if words.get(clean(cell)) == "unclear"}:
+            row = column.first(unclear.__contains__)
             raise LabelwiseError(
-                f"{sheet.at(row)}: {column} is graded, and {listed(map(repr, unclear))} may mean that it is "
+                f"{sheet.at(row)}: {column} is graded, and {clean(column.cells[row])!r} may mean that it is "
                 f"present, absent or not known. Write present, absent or ? in its place, or pass {cure}."
             )
         if others := [word for word in words if not (_is_usual(word) or number(word))]:

@@ -14,7 +14,7 @@ from labelwise.data.table.text import clean, words
 def dumped_keywords(sheet: Sheet, free: list[Column]) -> Columns:
     """In ExifTool's table, any other column is about the file, be it called Label or hold True and False."""
     fields = (column for column in free if column.filled and headings.names_keywords(column.heading))
-    return tuple(fields) if sheet.find("SourceFile") else ()
+    return tuple(fields) if sheet.is_exiftools else ()
 
 
 def holds_keywords(column: Column) -> bool:

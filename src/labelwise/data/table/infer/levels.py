@@ -26,7 +26,7 @@ def level_mark(sheet: Sheet, column: Column, options: Options, is_dump: bool) ->
         return "/"
     is_named = headings.names_keywords(heading) or heading == "tags"
     for mark in ("|", ">", "<", *(("/", "\\", "::") if is_named else ())):
-        lists = [keywords for cell in column.sample if (keywords := _keywords(cell, mark))]
+        lists = list(filter(None, (_keywords(cell, mark) for cell in column.sample)))
         keywords = set(chain.from_iterable(lists))
         if mark == asked or not _is_tree(paths := {path for path in keywords if len(path) > 1}):
             continue
@@ -43,17 +43,20 @@ def level_mark(sheet: Sheet, column: Column, options: Options, is_dump: bool) ->
 
 def _pipes_part_levels(sheet: Sheet, column: Column, lists: list[list[Keyword]], paths: set[Keyword]) -> bool:
     """`cat|dog` is a tree too, and so is `Smith, John|wedding`. So it takes more."""
+    if all(re.search("[<>]", path[0]) for path in paths):  # `Pets > cat|Wild > fox`
+        return False
     joints = {pair for keywords in lists for pair in pairwise(keywords)}
     last, first = {keywords[-1] for keywords in lists}, {keywords[0][0] for keywords in lists}
     # How many sides of each comma are also found without it. The halves of one name are not.
     apart = [(left in last) + (right[0] in first) for left, right in joints]
-    if _list_paths(joints) or (apart.count(2) > max(1, len(apart) / 2) and _branch(paths)):
+    if (_list_paths(joints) and any(apart)) or (apart.count(2) > max(1, len(apart) / 2) and _branch(paths)):
         return True
     leaves, roots = {path[-1] for path in chain.from_iterable(lists)}, {path[0] for path in paths}
     look_filed = headings.names_keywords(column.heading) and _branch(paths) and leaves.isdisjoint(roots)
     example = next(cell for cell in column.sample if "|" in cell)
     as_paths = f"data.separator={'semicolon' if ';' in example else 'comma'}"
-    if look_filed and (all(root[0].isupper() for root in roots) or _branch(paths, depth=2)):
+    has_ranks = all(root[0].isupper() for root in roots) or _branch(paths, depth=2)
+    if _list_paths(joints) or (look_filed and has_ranks):
         sheet.remarks.warn(
             f"{example!r} in {column} is read as a path, and only its last part is a label. "
             f"If each part is one, pass {_AS_FLAT}."

@@ -105,7 +105,7 @@ def refuse_false_names(sheet: Sheet, lists: NameLists) -> None:
         names = {cell: split_names(cell, lists) for cell in column.distinct if "." in cell}
         soft = {cell for cell in names if any(map(_SOFT_NAME.fullmatch, names[cell]))}
         if soft and not column.share(lambda cell: (number(cell) or 0) > 1):
-            refusal = soft_label(sheet, column, [cell in soft for cell in column.cells].index(True))
+            refusal = soft_label(sheet, column, column.first(soft.__contains__))
             raise LabelwiseError(f"{refusal} If they are names, pass {override('labels', column.name)}.")
 
 

@@ -1,6 +1,5 @@
 """Which columns hold the names of labels, by their headings."""
 
-import re
 from enum import IntEnum, auto
 
 from labelwise.data.table import headings
@@ -38,7 +37,7 @@ def sign_of(column: Column, is_earlier: bool = False) -> Sign:
 
 def name_columns(free: list[Column], remarks: Remarks, is_earlier: bool = False) -> Columns:
     """The column whose heading says that it names labels, with those that add to it."""
-    stems = {column: words(re.sub(r"[\s._]*\d+$", "", column.heading)) for column in free}
+    stems = {column: headings.unnumbered(column.heading) for column in free}
     series = [column for column in free if headings.names_one(stems[column])]
     if series[1:] and len({*map(stems.get, series)}) == 1 and not any(each.is_flag for each in series):
         return tuple(series)  # `tag1, tag2, tag3`

@@ -18,8 +18,7 @@ _LEAST_CONTINUING = 0.05  # Fewer rows with no image are slips
 
 
 def find_subject(sheet: Sheet, labels: Columns, others: list[Column], options: Options) -> str | None:
-    is_dump = sheet.find("SourceFile")  # ExifTool's rows are files
-    if not labels or is_dump or not (blank := blank_rows(labels)):
+    if not labels or sheet.is_exiftools or not (blank := blank_rows(labels)):  # ExifTool's rows are files
         return None
     labelled = np.setdiff1d(np.arange(len(sheet.body)), blank)
     others = sorted(set(others).difference(labels), key=lambda column: column.index)
