@@ -340,6 +340,7 @@ def test_a_guess_at_paths_is_told_and_a_further_table_makes_none(read, write):
     [
         ["Wild > Birds > owl, Trips > 2021 Oslo", "Wild > elk"],
         ["Wild/Birds/owl, Trips/2021 Oslo", "Wild/elk"],
+        ["Wild|Birds|owl, Trips|2021 Oslo", "Wild|elk"],
         ["Wild > Birds > owl|Trips > 2021 Oslo", "Wild > elk"],
         ["owl < Birds < Wild, 2021 Oslo < Trips", "elk < Wild"],
     ],
@@ -353,6 +354,8 @@ def test_a_leaf_may_be_a_year_and_may_come_first(read, cells):
 def test_pipes_between_paths(read):
     cells = ["Wild > owl|Sky > grey", "Wild > owl|Sky > blue"]
     assert read(column("keywords", cells)).manifest.labels == ("blue", "grey", "owl")
+    cells = ["Wild|owl, Sky|grey", "Sky|grey", "Wild|owl"]
+    assert read(column("tags", cells)).manifest.labels == ("grey", "owl")
 
 
 def with_grade(word, scale="mild"):
@@ -376,6 +379,8 @@ def test_a_word_that_is_no_grade_is_not_taken_for_an_answer(read):
     for word, scale in (("clear", "mild"), ("flooded", "++"), ("no torch", "spotty")):
         with pytest.raises(LabelwiseError, match=f"row 4: rot is graded, and '{word}' may mean"):
             read(with_grade(word, scale))
+    with pytest.raises(LabelwiseError, match="row 4: rot is graded"):
+        read("image,cat,rot\na.jpg,1,none\nb.jpg,0,mild\nc.jpg,1,flooded\nd.jpg,0,severe\n")
     assert "spotty, streaky make present" in warnings(read(with_grade("streaky", "spotty")))
     only_no = read("image,rot,mould\na.jpg,no decay,none\nb.jpg,mild,severe\n")
     assert only_no.manifest.targets.tolist() == [[0, 0], [1, 1]]

@@ -176,3 +176,7 @@ def test_rows_that_continue_the_image_above(read, text):
 def test_a_forgotten_image_name_continues_nothing(read, text):
     with pytest.raises(LabelwiseError, match="row 3 has no image name"):
         read(text)
+
+
+def test_a_note_below_an_indented_table_continues_nothing(read):
+    assert len(read(",image,label\n,a.jpg,cat\n,b.jpg,elk\n,Checked in May,\n").manifest) == 2

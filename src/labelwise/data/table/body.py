@@ -120,6 +120,10 @@ def _without_asides(rows: list[Row], body: list[int], header: Cells, remarks: Re
     return kept
 
 
+def _leads(row: Cells) -> bool:
+    return bool(row[0]) or any(map(is_picture, row))
+
+
 def _is_footer(row: Row, top: list[Cells]) -> bool:
     """A total, or a lone cell that is unlike the image names in the `top` rows."""
     first, *others = (cell for cell in map(clean, row) if cell)
@@ -127,8 +131,8 @@ def _is_footer(row: Row, top: list[Cells]) -> bool:
         return False
     if _FOOTER.fullmatch(words(first)):
         return True
-    if not clean(row[0]) and any(not cells[0] for cells in top):  # It continues the row above, as others do
-        return False
+    if not clean(row[0]) and top[0][0] and not all(map(_leads, top)):
+        return False  # It continues the row above, as others do
     is_sentence = " " in first and not any(" " in cells[0] for cells in top)
     lacks_suffix = all(len(cells) > 1 and any(map(is_picture, cells)) for cells in top)
     return not others and (is_sentence or lacks_suffix or not words(first))

@@ -101,7 +101,8 @@ def _graded_in_words(candidates: list[Column], known: Collection[str], least: fl
     usual = [each for each, own in words.items() if all(map(_is_usual, own))]
     plain = [each for each in words if each in usual or not _has_slips(each)]
     say_no = [each for each in plain if "absent" in words[each].values() or each.has(Code.NO)]
-    sure = [each for each in say_no if each.share(_SURELY_ABSENT.fullmatch) or each in usual]
+    scaled = [each for each in say_no if len(_degrees(words[each])) > 1]
+    sure = [each for each in say_no if each.share(_SURELY_ABSENT.fullmatch) or each in usual + scaled]
     alike = [each for each in (*say_no, *usual) if each in say_no or _ticks_by_grade(each, words[each])]
     stems = {re.sub(r"[\W\d_]|primary|secondary", "", each.heading.casefold()) for each in alike}
     sure += alike * (len(stems) >= least)  # `defect1` and `defect2` hold names
@@ -134,7 +135,7 @@ def _counted(
 def _words(column: Column) -> Words:
     """A number stays as it is, and so do `absnet` and `absent?`, to be refused by its row."""
     texts, words = {word: _text(word) for word in sorted(map(clean, column.distinct))}, {}
-    has_scale = column.has(Code.YES) or any(map(_ON_A_SCALE.fullmatch, texts.values()))
+    has_scale = column.has(Code.YES) or _degrees(texts)
     noes = [
         text for text in texts.values() if _says_no(text) and text != "-" and not _UNKNOWN.fullmatch(text)
     ]
@@ -165,6 +166,10 @@ def _has_slips(column: Column) -> bool:
 
 def _is_usual(word: str) -> bool:
     return any(pattern.fullmatch(_text(word)) for pattern in (_GRADE, _ABSENT, _NO_THING, _UNKNOWN))
+
+
+def _degrees(words: Collection[str]) -> set[str]:
+    return set(filter(_ON_A_SCALE.fullmatch, map(_text, words)))
 
 
 def _ticks_by_grade(column: Column, words: Words) -> bool:

@@ -48,21 +48,28 @@ def _pipes_part_levels(sheet: Sheet, column: Column, lists: list[list[Keyword]],
     joints = {pair for keywords in lists for pair in pairwise(keywords)}
     last, first = {keywords[-1] for keywords in lists}, {keywords[0][0] for keywords in lists}
     # How many sides of each comma are also found without it. The halves of one name are not.
-    apart = [(left in last) + (right[0] in first) for left, right in joints]
-    if (_list_paths(joints) and any(apart)) or (apart.count(2) > max(1, len(apart) / 2) and _branch(paths)):
+    apart = {(left, right): (left in last) + (right[0] in first) for left, right in joints}
+    between = [(left, right) for left, right in joints if left[1:] and right[1:]]
+
+    def are_most_apart(sides: int) -> bool:
+        return sum(each >= sides for each in apart.values()) > max(1, len(joints) / 2) and _branch(paths)
+
+    are_listed = _are_listed(between)
+    if are_most_apart(2) or 2 in map(apart.get, between) or (are_listed and any(apart.values())):
         return True
     leaves, roots = {path[-1] for path in chain.from_iterable(lists)}, {path[0] for path in paths}
-    look_filed = headings.names_keywords(column.heading) and _branch(paths) and leaves.isdisjoint(roots)
+    is_named = headings.names_keywords(column.heading)
+    look_filed = is_named and (between or _branch(paths)) and leaves.isdisjoint(roots)
     example = next(cell for cell in column.sample if "|" in cell)
     as_paths = f"data.separator={'semicolon' if ';' in example else 'comma'}"
     has_ranks = all(root[0].isupper() for root in roots) or _branch(paths, depth=2)
-    if _list_paths(joints) or (look_filed and has_ranks):
+    if are_listed or (look_filed and has_ranks):
         sheet.remarks.warn(
             f"{example!r} in {column} is read as a path, and only its last part is a label. "
             f"If each part is one, pass {_AS_FLAT}."
         )
         return True
-    if look_filed or (sum(map(bool, apart)) > max(1, len(apart) / 2) and _branch(paths)):
+    if look_filed or are_most_apart(1):
         raise LabelwiseError(
             f"{sheet.path}: in {example!r} in {column}, | may part labels, or the levels of a path whose "
             f"last part is the label. Pass {_AS_FLAT} for the first, or {as_paths} for the second."
@@ -70,11 +77,10 @@ def _pipes_part_levels(sheet: Sheet, column: Column, lists: list[list[Keyword]],
     return False
 
 
-def _list_paths(joints: set[tuple[Keyword, Keyword]]) -> bool:
+def _are_listed(joints: list[tuple[Keyword, Keyword]]) -> bool:
     """Whether commas stand between paths of one root, or between paths that each have other company too."""
     before, after = Counter(left for left, _ in joints), Counter(right for _, right in joints)
-    between = [(left, right) for left, right in joints if left[1:] and right[1:]]
-    return any(left[0] == right[0] or min(before[left], after[right]) > 1 for left, right in between)
+    return any(left[0] == right[0] or min(before[left], after[right]) > 1 for left, right in joints)
 
 
 def _keywords(cell: str, mark: str) -> list[Keyword]:
