@@ -76,7 +76,7 @@ def figures(grant: Grant, new: Assessment) -> Figures:
                 yield f"{whose.capitalize()} {name}: kept outright, %", 100 * (share >= scope.level)
     yield "True tags accepted, %", 100 * float((answers[targets == 1] == YES).double().mean())
     yield "Answers asked, %", 100 * float((answers == ASK).double().mean())
-    yield "Images that need no look, %", 100 * float((answers != ASK).all(1).double().mean())
+    yield "Images with nothing to ask, %", 100 * float((answers != ASK).all(1).double().mean())
     yield "Images flagged, %", 100 * float(new.is_ood.mean())
 
 

@@ -17,7 +17,7 @@ UNUSUAL = 0.05
 
 _FALSE_VERDICTS, _FALSE_DRIFTS = 1e-3, 1e-2  # Of ordinary batches
 # The odds of an answer change by up to this between a fold's head and the final one.
-_FAR = {"yes": 1.25, "ask": 2.0}
+_FAR = {"yes": 1.25, "ask": 3.0}
 
 Counts = Counter[str]  # A shard's receipt stores them.
 
