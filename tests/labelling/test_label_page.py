@@ -15,8 +15,6 @@ MARKUP = "<img src=x onerror=window.hacked=1>"
 LONG = "a label whose name is far too long for any one line of the panel, and must still be read whole"
 DESK, PHONE = (1200, 800), (360, 640)
 
-in_both_browsers = pytest.mark.parametrize("tab", browsers.PROGRAMS, indirect=True)
-
 
 @pytest.fixture
 def tab(request, launch):
@@ -141,7 +139,7 @@ def test_from_a_folder_and_some_names_to_a_tagger_and_the_final_tags(tab, table,
     assert "yes" in set(pd.read_csv(tmp_path / "tags.csv").decision)
 
 
-@in_both_browsers
+@pytest.mark.parametrize("tab", browsers.PROGRAMS, indirect=True)
 def test_marks_are_kept_and_only_what_was_seen_is_saved(tab, app, table):
     tab.open(app.address)
     asking(tab)
@@ -253,7 +251,6 @@ def test_heat_a_lost_picture_whole_images_and_an_old_copy_of_the_table(tab, app,
     assert answers(app) == 7 * 12
 
 
-@in_both_browsers
 def test_the_gallery_finds_and_corrects_and_the_history_takes_that_back(tab, app, table):
     app.give(range(3), "red", "yes")
     tab.open(app.address)

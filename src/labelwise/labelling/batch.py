@@ -64,7 +64,7 @@ class Batch:
     def ask_rows(self, column: int) -> Rows:
         """The likeliest first."""
         rows = np.flatnonzero(self.decisions[:, column] == ASK)
-        return rows.take((-self.logits[rows, column]).argsort(kind="stable"))
+        return np.asarray(rows[(-self.logits[rows, column]).argsort(kind="stable")])
 
     def audit_questions(self, asker: Asker, only: str | None) -> Iterator[Question | None]:
         for label, column in self._wanted(asker, only):

@@ -1,6 +1,7 @@
 """What the labels' names tell a head before any answer."""
 
 import threading
+from collections.abc import Callable
 
 import torch
 from torch import Tensor
@@ -10,13 +11,15 @@ from labelwise.data.names import listed_words, words_for
 from labelwise.labelling.answers import Answers
 from labelwise.model.named_head import NamePrior
 from labelwise.model.words import Words
+from labelwise.runtime.devices import Runtime
 
 
 class Names:
     def __init__(self, settings: Settings) -> None:
         self._listed = listed_words(settings.data)
         self._encoder = Words.of(settings.backbone) if settings.learns_from_names else None
-        self._is_loaded = False
+        self._dtype = torch.bfloat16 if Runtime.of(settings.trainer).cpu_bfloat16 else torch.float32
+        self._quick: Callable[[str], Tensor] | None = None
         self._directions: dict[str, Tensor] = {}
         self._encoding = threading.Lock()  # Or two threads might each load the encoder.
 
@@ -49,13 +52,15 @@ class Names:
 
     def load_encoder(self) -> None:
         """Ahead of the first search."""
-        if self._encoder and not self._is_loaded:
-            self._is_loaded = self.sought("") is not None
+        with self._encoding:
+            if self._encoder and not self._quick:
+                self._quick = self._encoder.quick_directions(self._dtype)
 
     def sought(self, words: str) -> Tensor:
         """The direction of a search."""
-        assert self._encoder
         if words in self._directions:
             return self._directions[words]
-        with self._encoding:
-            return self._encoder.quick_direction(words)
+        if not self._quick:
+            self.load_encoder()
+        assert self._quick
+        return self._quick(words)

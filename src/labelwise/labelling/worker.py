@@ -1,5 +1,7 @@
 """A thread for work that nobody waits for: writing the table, computing features, fitting."""
 
+import os
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -8,6 +10,7 @@ from labelwise import console
 from labelwise.errors import LabelwiseError
 
 _SECONDS_BETWEEN_TRIES = 1.0
+_NICENESS = 10  # So that a request comes before a refit
 
 
 class GivenUp(Exception):  # noqa: N818 - it is no error
@@ -35,6 +38,8 @@ class Worker:
 
     def _run(self) -> None:
         console.shows_progress.set(False)
+        if sys.platform == "linux":  # Elsewhere a priority is the whole process's.
+            os.nice(_NICENESS)
         while not self._is_stopping:
             try:
                 with self.turn:

@@ -4,7 +4,7 @@ A name is set in a few sentences, whose unit embeddings are averaged. What all n
 taken off. That is the mean of some everyday words, and not of the other labels, so no label affects another.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import cycle
@@ -66,10 +66,12 @@ class Words:
         common = self._common
         return torch.stack([self._mean(it) - common for it in console.progress(groups, "Reading the names")])
 
-    def quick_direction(self, words: str) -> Tensor:
-        """(C,), for a search. It takes one sentence, and leaves nothing in the cache."""
-        direction: Tensor = self._encoder([TEMPLATES[0].format(_spoken(words))])[0] - self._common
-        return direction
+    def quick_directions(self, dtype: torch.dtype) -> Callable[[str], Tensor]:
+        """From a search's words to a direction, (C,). It takes one sentence, and caches nothing."""
+        with atomic.named_damage(self.folder, Exception):
+            encoder = self._encoder if dtype == torch.float32 else _Encoder(self.folder, dtype)
+        common = self._common
+        return lambda words: encoder([TEMPLATES[0].format(_spoken(words))])[0] - common
 
     @cached_property
     def _common(self) -> Tensor:
@@ -95,7 +97,7 @@ def _spoken(name: str) -> str:
 class _Encoder(nn.Module):
     """The image network's blocks, on a fixed number of tokens, of which the last speaks for the sentence."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, dtype: torch.dtype = torch.float32) -> None:
         from tokenizers import Tokenizer
 
         super().__init__()
@@ -110,7 +112,7 @@ class _Encoder(nn.Module):
         self.head = Linear(shape.hidden_size, len(state["head.bias"]))
         self.eval().requires_grad_(False).load_state_dict(state)
         if has_x86_kernels(torch.device("cpu")):
-            pack(self, torch.float32)
+            pack(self, dtype)
         self.tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
         # It was trained on padded sentences with no mask, and any other length ruins it in silence.
         self.tokenizer.enable_padding(length=len(self.positions))
