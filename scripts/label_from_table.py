@@ -86,7 +86,7 @@ def main():
         "--growth",
         type=float,
         default=0.0,
-        help="wait for the refit only once the answers have grown by this share; a person waits every time",
+        help="wait for the refit only once the answers have grown by this share, and not after each question",
     )
     options = parser.parse_args()
 

@@ -43,9 +43,7 @@ def of_labels(
         for name, yes, no, unsure in zip(answers.labels, *counts, strict=True)
     }
     for name, it in judgement.standings.items() if judgement else ():
-        if (
-            name in labels and labels[name]["yes"] + labels[name]["no"]
-        ):  # It may be a new label of an old name.
+        if name in labels and (labels[name]["yes"] or labels[name]["no"]):  # Or it is new, with an old name.
             labels[name] |= {
                 "verdict": it.verdict.word,
                 "more": it.more,
