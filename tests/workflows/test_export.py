@@ -51,7 +51,8 @@ def test_the_file_alone_gives_what_predict_gives(digits_run, confident, exported
 
     terms, found = metadata[last], dict(zip(names, outputs, strict=True))
     assert (last, terms["precision"]["level"], terms["recall"]["level"]) == ("decision", 0.8, 0.9)
-    cases = [found["is_ood"][:, None], found["calibrated"] >= terms["yes_from"]]
+    yes_from = np.array(terms["yes_from"], float)  # NaN for a label that has not earned a yes
+    cases = [found["is_ood"][:, None], found["calibrated"] >= yes_from]
     answers = np.select([*cases, found["calibrated"] < terms["no_below"]], ["ask", "yes", "no"], "ask")
     assert count == 1 or set(answers.flat) == {"yes", "no", "ask"}
     np.testing.assert_array_equal(answers, expected.decision)

@@ -40,9 +40,9 @@ def test_rows_that_the_model_may_have_seen_calibrate_and_promise_nothing(overfit
     with pytest.raises(LabelwiseError, match="held_out=MASK"):
         model.predict(fresh, overfitted(fresh), **PROMISE)
     assert "not calibrated" in capsys.readouterr().err
-    result = model.predict(fresh, overfitted(fresh))
+    result = model.predict(fresh, overfitted(fresh), false_alarm_rate=0.05)
     np.testing.assert_allclose(result.calibrated, result.probability, atol=1e-6)
-    np.testing.assert_array_equal(model.predict(fresh, overfitted(fresh) / 9).is_ood, result.is_ood)
+    np.testing.assert_array_equal(model.predict(fresh, overfitted(fresh) / 9).familiarity, result.familiarity)
     assert 0.01 < result.is_ood.mean() < 0.1
 
 
@@ -72,7 +72,7 @@ def test_a_promise_counts_groups_and_copies_and_not_rows(held_out, is_promised, 
         features, targets, held_out=groups < held_out, **{"groups": groups} if named else {}
     )
     promised = model.predict(features, **PROMISE).promised
-    assert [each is not None for each in promised.values()] == [is_promised] * 2
+    assert [promised[name] is not None for name in PROMISE] == [is_promised] * 2
     assert ("320 labelled held-out images in 16 groups" in capsys.readouterr().err) != is_promised
 
 
@@ -120,7 +120,7 @@ def test_a_label_that_training_could_not_teach_is_never_believed(with_logits, tm
     assert "cannot teach x, y, z:" in capsys.readouterr().err
     result = labelwise.load(tmp_path).predict(features, *logits, **PROMISE)
     assert_is_never_believed(result, [4, 5, 6])
-    assert result.promised["recall"]["together"] == list("abcd")
+    assert result.promised["recall"]["each"] == list("abcd")
     assert set(result.decision[:, :4].flat) == {"yes", "no", "ask"}
 
 
@@ -150,6 +150,6 @@ def test_a_run_names_its_untaught_labels_and_counts_its_patients(tmp_path, monke
     shutil.rmtree("digits")
     model = labelwise.load("run")
     assert model.predict(images, recall=0.9).promised["recall"] is None
-    result = model.predict(images, recall=0.5)
+    result = model.predict(images, recall=0.5, per_label=False)
     assert "no" in result.decision
     assert_is_never_believed(result, [-2, -1])

@@ -233,9 +233,8 @@ def test_the_tagger_learns_from_a_hundred_tiles_and_bfloat16_costs_it_little(sam
         few = pd.read_csv(sample_data / f"aerial/{split}.csv").sample(100, random_state=0)
         few.to_csv(tmp_path / f"{split}.csv")
         data.append(f"data.{split}={tmp_path / split}.csv")
-    run = labelwise.train(
-        "experiment=tagger", "backbone=dinov2_small", *data, f"hydra.run.dir={tmp_path / 'run'}"
-    )
+    settings = ["experiment=tagger", "backbone=dinov2_small", "promise_folds=0"]
+    run = labelwise.train(*settings, *data, f"hydra.run.dir={tmp_path / 'run'}")
     assert run.metrics()["val"]["map"] > 0.8
     if Runtime.choose().cpu_bfloat16:
         val = run.predictions("val")

@@ -18,7 +18,7 @@ from torch.nn.functional import normalize
 
 from labelwise.config import FamiliarityBasis
 from labelwise.ood.detector import NotApplicableError, in_chunks
-from labelwise.ood.mahalanobis import LabelGaussians
+from labelwise.ood.gaussians import LabelGaussians
 from labelwise.ood.percentile import Percentile
 from labelwise.uncertainty.folds import cross_fitted, fold_numbers, shuffled_rows
 from labelwise.uncertainty.heads import log_softplus
