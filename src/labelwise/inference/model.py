@@ -5,9 +5,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-
 from labelwise import console
 from labelwise.data.manifest import Manifest
 from labelwise.errors import LabelwiseError
@@ -16,7 +13,6 @@ from labelwise.inference import promise_messages as messages
 from labelwise.inference.batch_check import UNUSUAL, Counts, counts_of, drifts, most_by_chance
 from labelwise.inference.promises import Grant, Promise
 from labelwise.model.assessment import Assessment
-from labelwise.uncertainty.decisions import ANSWERS
 from labelwise.uncertainty.folds import group_size
 from labelwise.uncertainty.outputs import Outputs
 
@@ -44,7 +40,6 @@ class Model:
     def __init__(self, labels: Sequence[str], posthoc: PostHoc) -> None:
         self.labels, self._posthoc = tuple(labels), posthoc
         self._grants: dict[tuple[Promise, float], Grant] = {}
-        self._usual: dict[object, dict[str, NDArray[np.int64]]] = {}
 
     def grant(self, promise: Promise | None, false_alarm_rate: float | None = None) -> Grant | None:
         """It is kept, so that a loop over images finds it, and is warned, once."""
@@ -79,19 +74,10 @@ class Model:
             return Judged(text, grant and grant.withdrawn(set(self.labels)), is_unlike=True)
         if not (grant and grant.stands):
             return Judged(text, grant)
-        if not (changed := list(drifts(counts, self._usual_answers(grant, rate), size))):
+        if not (changed := list(drifts(counts, grant.usual, size))):
             return Judged(text, grant)
         labels = {self.labels[drift.column] for drift in changed}
         return Judged(messages.of_drifts(changed, self.labels), grant.withdrawn(labels), is_unlike=True)
-
-    def _usual_answers(self, grant: Grant, rate: float) -> dict[str, NDArray[np.int64]]:
-        if (key := (*grant.yes.tolist(), *grant.no.tolist(), rate)) not in self._usual:
-            held_out = self._posthoc.held_out
-            codes = grant.decide(held_out.calibrated, held_out.familiarity < rate)
-            self._usual[key] = {
-                answer: ((codes == code) & held_out.known).sum(0).numpy() for code, answer in ANSWERS.items()
-            }
-        return self._usual[key]
 
     def _assessed(
         self, names: Sequence[str], outputs: Outputs, false_alarm_rate: float | None, grant: Grant | None

@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from labelwise.errors import LabelwiseError
@@ -24,6 +25,7 @@ class Grant:
 
     yes: Tensor  # (K,): from here up. Infinite where no cell is answered yes
     no: Tensor  # (K,): below this, which is never above `yes`. 0 where no cell is answered no
+    usual: dict[str, NDArray[np.int64]]  # For each answer, how many held-out cells get it, (K,)
     scopes: dict[str, Scope]  # Of the precision and the recall, as far as they were asked for
     verdicts: dict[str, Verdict] = field(default_factory=dict)  # By label; none for a pooled promise
     shortfalls: list[Shortfall] = field(default_factory=list)  # Of shared bounds
@@ -96,7 +98,9 @@ class Promise:
         verdicts = next((part.verdicts for part in asked.values()), {})
         shortfalls = [part.shortfall for part in asked.values() if part.shortfall]
         unearned = [warning for part in asked.values() for warning in part.unearned]
-        return Grant(yes, no, scopes, verdicts, shortfalls, unearned)
+        codes = decisions.decide(held_out.calibrated, held_out.familiarity < false_alarm_rate, yes, no)
+        usual = {it: ((codes == code) & held_out.known).sum(0).numpy() for code, it in ANSWERS.items()}
+        return Grant(yes, no, usual, scopes, verdicts, shortfalls, unearned)
 
 
 @dataclass(frozen=True)
