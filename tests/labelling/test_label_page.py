@@ -157,6 +157,16 @@ def test_marks_are_kept_and_only_what_was_seen_is_saved(tab, app, table):
     tab.driver.refresh()
     asking(tab)
     assert (tiles(tab), marks(tab)) == (first, marked)
+    tab.click("#labels .edit", 0)
+    tab.wait_until(lambda: tab.each("#changing"))
+    tab.press_with_control("a")
+    tab.press("pink" + Keys.ENTER)
+    shows(tab, "#heading", "pink")
+    idle(tab)
+    tab.click("#undo")
+    shows(tab, "#heading", "red")
+    asking(tab)
+    assert (tiles(tab), marks(tab)) == (first, marked)
 
     # The second press comes as soon as there is another question to save.
     tab.value("""void new MutationObserver((_, observer) => {
@@ -328,6 +338,10 @@ def test_labels_are_added_renamed_and_merged_and_stay_text(tab, app, table):
     tab.press_with_control("a")
     tab.press(MARKUP + Keys.ENTER)
     until(tab, lambda: tab.each("#of-label", "it.value"), [MARKUP])
+    for button, name in (("#undo", "red"), ("#redo", MARKUP)):
+        idle(tab)
+        tab.click(button)
+        until(tab, lambda: tab.each("#of-label", "it.value"), [name])
     idle(tab)
     tab.click("#labels .edit", 1)
     tab.wait_until(lambda: tab.each("#merging"))

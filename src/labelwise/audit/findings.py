@@ -12,7 +12,7 @@ from labelwise.data.manifest import ABSENT, PRESENT
 from labelwise.data.tags.stretch import ASK, NO, YES
 from labelwise.errors import listed
 
-UNDECIDED = "cannot tell"
+UNDECIDED, MISSES = "cannot tell", "misses too many"
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class Finding:
         yes, ask, noes = strata[YES], strata[ASK], strata[NO:]
         precision, recall = bounds.precision(yes), bounds.recall(strata, NO)
         of_tags = _verdict(precision, least_precision, "accept", "check by hand") if yes.size else "no tags"
-        of_misses = _verdict(recall, least_recall, "enough", "misses too many")
+        of_misses = _verdict(recall, least_recall, "enough", MISSES)
         return cls(
             precision,
             recall,

@@ -31,6 +31,7 @@ class Answers:
     groups: Groups
     words: dict[str, str] = field(default_factory=dict)  # What describes a label
     former: dict[str, str] = field(default_factory=dict)  # Each past name's label now. Blank if it has none
+    merged: dict[str, str] = field(default_factory=dict)  # The label that each of these past names is in now
     step: int = 0
     looks: int = 0  # How often an image was shown and answered for
 
@@ -112,7 +113,7 @@ class Answers:
         if not (entry.changes_labels or entry.words or named.keys() - set(self.labels)):
             return self
         columns = {label: column for column, label in enumerate(self.labels)}
-        words, former = dict(self.words), dict(self.former)
+        words, former, merged = dict(self.words), dict(self.former), dict(self.merged)
 
         def retire(old: str, new: str) -> None:
             former.update({past: new for past, now in former.items() if now == old} | {old: new})
@@ -120,7 +121,10 @@ class Answers:
                 words[new] = described
 
         for old, new in entry.renamed.items():
+            if old in columns:
+                merged |= {past: new for past, now in merged.items() if now == old}
             if old in columns and new in columns:
+                merged |= {past: new for past, now in former.items() if now == old} | {old: new}
                 self._merge(columns.pop(old), columns[new], step)
                 retire(old, "")
             elif old in columns:
@@ -130,7 +134,8 @@ class Answers:
         for label in entry.removed:
             columns.pop(label, None)
             retire(label, "")
-        return replace(self._with_columns(columns), words=words | entry.words, former=former)
+        merged = {past: now for past, now in merged.items() if now in columns}
+        return replace(self._with_columns(columns), words=words | entry.words, former=former, merged=merged)
 
     def _merge(self, gone: int, kept: int, step: int) -> None:
         """An image has the merged label if it has either, and lacks it if it lacks both."""

@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from labelwise.audit.findings import MISSES
 from labelwise.data.manifest import ABSENT, ASKED, BY_MODEL, GIVEN, PRESENT, UNKNOWN, Manifest
 from labelwise.data.tags.stretch import NO, YES
 from labelwise.features.outputs import predict_splits
@@ -43,11 +44,13 @@ class Decisions:
 
     @classmethod
     def of_batch(cls, batch: Batch, answers: Answers) -> Self:
-        """Its own yeses and noes. The audit says which labels are accepted."""
+        """Its own yeses and noes. The audit says which labels are accepted, and whose noes are not kept."""
         batch.audit(answers)
         findings = [batch.findings.get(answers.name_now(label)) for label in batch.labels]
         verdicts = [it.precision_verdict if it else "" for it in findings]
-        guessed = np.select([batch.decisions == YES, batch.decisions == NO], [PRESENT, ABSENT], UNKNOWN)
+        misses = np.array([bool(it and it.recall_verdict == MISSES) for it in findings])
+        cases = [batch.decisions == YES, (batch.decisions == NO) & ~misses]
+        guessed = np.select(cases, [PRESENT, ABSENT], UNKNOWN)
         sure = np.where((guessed == PRESENT) & (np.array(verdicts) != ACCEPT), UNKNOWN, guessed)
         return cls(batch.labels, verdicts, sure.astype(np.int8), guessed.astype(np.int8))
 
@@ -55,9 +58,12 @@ class Decisions:
         """The final tags, which say for each cell who decided it."""
         count = len(images)
         decided = np.full((count, len(answers.labels)), UNKNOWN, np.int8)
-        for label, column in zip(self.labels, (self.guessed if with_guesses else self.sure).T, strict=True):
-            if now := answers.name_now(label):
-                decided[:, answers.labels.index(now)] = column
+        now = np.array([answers.name_now(it) or answers.merged.get(it, "") for it in self.labels])
+        for column, label in enumerate(answers.labels):
+            # The model's labels that have since been merged into one count as their answers do.
+            if (parts := (self.guessed if with_guesses else self.sure)[:, now == label]).size:
+                either, neither = (parts == PRESENT).any(1), (parts == ABSENT).all(1)
+                decided[:, column] = np.select([either, neither], [PRESENT, ABSENT], UNKNOWN)
         cells = answers.cells[:count]
         targets = np.where(cells == UNKNOWN, decided, np.maximum(cells, UNKNOWN))
         cases = [cells == UNKNOWN, answers.at_random[:count]]

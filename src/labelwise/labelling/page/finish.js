@@ -5,7 +5,7 @@ import { drafts } from "./drafts.js";
 import { html, Link, useReply } from "./parts.js";
 import { post } from "./server.js";
 import { app, step, update } from "./store.js";
-import { counted, fileName, number, percent, verdictOf } from "./words.js";
+import { counted, fileName, number, percent, quoted, verdictOf } from "./words.js";
 
 const train = () => step(() => post("/api/finish", { stay: true }));
 const close = () => step(async () => (await post("/api/close"), update({ isClosed: true })), say);
@@ -30,7 +30,7 @@ function Untrained() {
     <div class="panel">
       <h2>Train ${tags ? "a new" : "the"} tagger</h2>
       <p>It learns from your ${counted(answers, "answer")}, and then tags the whole folder. You can go on labelling afterwards.</p>
-      ${!tags && html`<${Verdicts} accepted=${withTone("accept")} unproven=${open} checked=${withTone("check")} />`}
+      ${!tags && html`<${Verdicts} accepted=${withTone("accept")} unproven=${withTone("more")} checked=${withTone("check")} pending=${withTone("none")} />`}
       ${finish?.error && html`<p class="caution" role="alert">${finish.error}</p>`}
       <div class="buttons">
         ${!tags && open.length > 0 && undrawn > 0 && html`<${Link} class="button" to=${{}}>Answer more first<//>`}
@@ -70,7 +70,7 @@ function Trained({ attempt: { run, commands, revision } }) {
 
 /** @param {{version: string}} props */
 function FinalTags({ version }) {
-  const { tags, finish } = app.state;
+  const { tags, finish, labels } = app.state;
   const isOfBatch = finish?.stage !== "done";
   const [offer, refusal] = /** @type {[Offer | null, string]} */ (useReply("/api/final", {}, version));
   const [guesses, setGuesses] = useState(isOfBatch);
@@ -79,6 +79,7 @@ function FinalTags({ version }) {
   const withWord = (/** @type {(word: string?) => boolean} */ test) => Object.keys(offer.verdicts).filter((name) => test(offer.verdicts[name]));
   const { images, yours, models, open } = guesses ? offer.guessed : offer.sure;
   const more = offer.guessed.models - offer.sure.models;
+  const missed = labels.filter(({ batch }) => isOfBatch && batch?.audit?.recall_verdict === "misses too many").map(({ name }) => name);
   const write = (/** @type {"table" | "xmp"} */ to) => step(async () => {
     setOutcome("Writing…");
     const done = await post("/api/final", { to, guesses });
@@ -92,8 +93,9 @@ function FinalTags({ version }) {
         unproven=${withWord((word) => word !== "accept" && word !== "check by hand")} />
       <p id="tally">${counted(images, "picture")} get ${counted(yours, "tag")} from your answers, and ${number(models)} from ${isOfBatch ? fileName(tags ?? "") : "the tagger"}.
         ${open > 0 && ` ${counted(open, "question")} stay${open === 1 ? "s" : ""} open.`}</p>
+      ${missed.length > 0 && html`<p id="missed" class="caution">The batch misses too many pictures of ${quoted(missed)}, so its noes there stay open.</p>`}
       ${more > 0 && html`
-        <label class="check"><input id="guesses" type="checkbox" checked=${guesses} onChange=${() => setGuesses(!guesses)} />
+        <label class="check"><input id="guesses" type="checkbox" checked=${guesses} onChange=${() => (setGuesses(!guesses), setOutcome(""))} />
           Include the model's ${counted(more, "other tag")}. Fewer than ${percent(app.state.level)} % of those may be right.</label>`}
       <div class="buttons">
         <button id="as-xmp" disabled=${!(yours + models)} title="Adds keywords in a sidecar beside each picture" onClick=${() => write("xmp")}>Write XMP sidecars</button>
@@ -103,9 +105,11 @@ function FinalTags({ version }) {
     </div>`;
 }
 
-/** @param {Record<"accepted" | "unproven" | "checked", string[]>} props */
-function Verdicts({ accepted, unproven, checked }) {
-  const rows = /** @type {const} */ ([["accept", "Accept", accepted], ["more", "Too few answers to tell", unproven], ["check", "Check by hand", checked]]);
+/** @param {Record<"accepted" | "unproven" | "checked", string[]> & {pending?: string[]}} props */
+function Verdicts({ accepted, unproven, checked, pending = [] }) {
+  const rows = /** @type {const} */ ([
+    ["accept", "Accept", accepted], ["more", "Too few answers to tell", unproven], ["check", "Check by hand", checked], ["none", "No verdict yet", pending],
+  ]);
   return html`<dl class="verdicts">${rows.map(([tone, title, names]) => names.length > 0 && html`
     <dt><span class="verdict ${tone}">${title}</span></dt><dd class=${tone}>${names.join(", ")}</dd>`)}</dl>`;
 }

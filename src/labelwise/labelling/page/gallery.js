@@ -95,7 +95,7 @@ function Results({ ids: found, onRefresh }) {
   return html`
     <p id="found" aria-busy=${!found}>
       <output>${found ? counted(ids.length, "picture") : "Searching…"}</output>${found && ids.length > 1 && order && `, ${order}`}
-      ${isRanked && state.unprepared > 0 && `. ${number(state.unprepared)} are not prepared yet`}
+      ${found && isRanked && state.unprepared > 0 && `. ${number(state.unprepared)} are not prepared yet`}
       ${outlook !== outlookThen.current && (isRanked || place.label || place.state) && html`<button id="refresh" class="small" onClick=${onRefresh}>Refresh</button>`}
       <span class="key"><span class="chip" data-value="yes">your answer</span><span class="chip model">the model's tag</span></span>
     </p>

@@ -1,7 +1,7 @@
 // The side of the page: each label's verdict, and the ways to add and change labels.
 
 import { useState } from "preact/hooks";
-import { rename } from "./drafts.js";
+import { drafts, rename } from "./drafts.js";
 import { blur, Dialog, html, Link, submitted } from "./parts.js";
 import { post } from "./server.js";
 import { app, go, step, update } from "./store.js";
@@ -110,6 +110,11 @@ function Editor({ label: { name, words }, onClose }) {
     if (note) say(`${note} Undo takes that back.`);
   }, setRefusal);
   const change = submitted((given) => send("change", { new_name: given.name, words: given.words === words ? null : given.words }));
+  const merge = submitted(({ into }) => {
+    const hasMarks = drafts().some(({ asked }) => asked.labels.includes(name));
+    if (hasMarks && !confirm(`Merge, and drop your unsaved marks for “${name}”?`)) return;
+    send("merge", { into }, `Merged “${name}” into “${into}”.`);
+  });
   return html`
     <${Dialog} title="Change a label" onClose=${onClose}>
       <form id="changing" onSubmit=${change}>
@@ -120,9 +125,9 @@ function Editor({ label: { name, words }, onClose }) {
         <button class="primary">Save</button>
       </form>
       ${others.length > 0 && html`
-        <form id="merging" onSubmit=${submitted(({ into }) => send("merge", { into }, `Merged “${name}” into “${into}”.`))}>
+        <form id="merging" onSubmit=${merge}>
           <label>Merge into<select name="into" required><option value="">Choose a label</option>${others.map((each) => html`<option value=${each.name}>${each.name}</option>`)}</select>
-            <small>A picture gets yes if it has either label, and no if it is known to lack both.</small></label>
+            <small>A picture gets yes if it has either label, and no if it is known to lack both. A no for just one of them becomes unanswered.</small></label>
           <button>Merge</button>
         </form>`}
       <form id="removing" onSubmit=${submitted(() => send("remove", {}, `Removed “${name}” and its answers.`))}>
