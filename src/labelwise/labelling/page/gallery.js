@@ -11,6 +11,7 @@ import { app, go, refresh, toggleHeatMaps, update } from "./store.js";
 import { counted, messageFor, number } from "./words.js";
 
 const SETTLING_MILLISECONDS = 40; // Cards that fly past are not asked for.
+const NEEDS_MODEL = ["tagged", "disagrees"];
 
 export function Gallery() {
   const { view, image, ...filter } = app.place;
@@ -100,7 +101,7 @@ function Results({ ids: found, onRefresh }) {
       <span class="key"><span class="chip" data-value="yes">your answer</span><span class="chip model">the model's tag</span></span>
     </p>
     <div id="cards" ref=${scroller.box} onScroll=${scroller.onScroll} tabindex="-1">
-      ${found && !ids.length && html`<p class="empty">No picture matches.</p>`}
+      ${found && !ids.length && html`<p class="empty">No picture matches.${state.learning && NEEDS_MODEL.includes(place.state ?? "") && " The model is still learning from your answers."}</p>`}
       <div style=${scroller.space}><div class=${now.selected.size ? "selecting" : ""} style=${scroller.window}>${visible.map((id, offset) => {
         const index = scroller.first + offset;
         return html`<${Card} key=${id} image=${described.get(id)} label=${place.label} isCurrent=${index === now.current}
