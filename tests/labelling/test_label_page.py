@@ -383,11 +383,16 @@ def test_a_batch_shows_its_audit_and_a_huge_gallery_keeps_few_cards(tab, table, 
       if (url.startsWith("/api/gallery")) return Response.json({ ids: [...Array(100_000).keys()] });
       return images ? Response.json({ images }) : real(url, options);
     })(fetch))""")
+
+    def shows_the_last():
+        """The grid goes back to its place when it learns its width, which may come after the count."""
+        tab.value("void (document.getElementById('cards').scrollTop = 1e9)")
+        return cards(tab)[-1:] == ["99999"] and tab.reachable(".card .open")[-1]
+
     for size in (DESK, PHONE):
         tab.resize(*size)
         tab.click("#to-gallery")
         shows(tab, "#found", "100,000 pictures")
-        tab.value("void (document.getElementById('cards').scrollTop = 1e9)")
-        tab.wait_until(lambda: cards(tab)[-1:] == ["99999"] and tab.reachable(".card .open")[-1])
+        tab.wait_until(shows_the_last)
         assert len(tab.each(".card")) < 50
         tab.click("#to-history")
