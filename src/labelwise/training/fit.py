@@ -158,9 +158,11 @@ class Training:
         self._tables = {}  # Evaluation frees the training features when it is done with them.
         rest = {split: each for split, each in images.items() if split not in tables}
         at_hand = {split: head_pass(classifier, images[split], table) for split, table in tables.items()}
+        # The ranks share this pass, so it comes before the work that only the first one does.
+        at_hand |= predict_splits(classifier, rest, self.runtime, frozen=self.settings.recipe.frozen)
         if tables and len(self.splits.val) and ranks.rank() == 0:
             at_hand["train"] = self._cross_fitted(at_hand["train"], tables["train"])
-        return at_hand | predict_splits(classifier, rest, self.runtime, frozen=self.settings.recipe.frozen)
+        return at_hand
 
     def _cross_fitted(self, train: Assessment, table: FeatureTable) -> Assessment:
         if not (folds := self.settings.promise_folds):
