@@ -4,6 +4,7 @@ A promise is for images like the validation ones. So a training cell counts only
 """
 
 from collections.abc import Callable
+from typing import NamedTuple, Self
 
 import torch
 from torch import Tensor
@@ -78,7 +79,7 @@ def _flatters(train: HeldOut, val: HeldOut) -> Tensor:
     """The labels, (K,), whose training cells would promise more than images like the validation ones keep."""
 
     def exceeds(measure: Callable[[HeldOut], tuple[Tensor, Tensor]]) -> Tensor:
-        return _exceeds(*((*measure(side), side.units) for side in (train, val)))
+        return _exceeds(_ByGroup.of(*measure(train), train.units), _ByGroup.of(*measure(val), val.units))
 
     is_unlike = exceeds(lambda side: (side.targets == PRESENT, side.targets != UNKNOWN))
     is_unlike |= exceeds(lambda side: (side.targets == UNKNOWN, torch.ones_like(side.targets)))
@@ -92,20 +93,25 @@ def _flatters(train: HeldOut, val: HeldOut) -> Tensor:
     return is_unlike | exceeds(log_likelihood)
 
 
-def _exceeds(*sides: tuple[Tensor, Tensor, Tensor]) -> Tensor:
-    """Whether the first side's mean is above the second's, by more than a random parting of the groups gives.
+class _ByGroup(NamedTuple):
+    """Both are (groups, K)."""
 
-    A side is sums (N, K), the counts that they are over (N, K), and its groups (N,).
-    """
-    sums, counts = (
-        [
-            torch.zeros(int(side[2].max()) + 1, side[0].shape[1]).index_add(0, side[2], side[part].float())
-            for side in sides
-        ]
-        for part in (0, 1)
+    sums: Tensor
+    counts: Tensor  # Of the cells that the sums are over
+
+    @classmethod
+    def of(cls, sums: Tensor, counts: Tensor, units: Tensor) -> Self:
+        """From each image's."""
+        zeros = torch.zeros(int(units.max()) + 1, sums.shape[1])
+        return cls(zeros.index_add(0, units, sums.float()), zeros.index_add(0, units, counts.float()))
+
+
+def _exceeds(first: _ByGroup, second: _ByGroup) -> Tensor:
+    """Whether the first's mean is above the second's, by more than a random parting of the groups gives."""
+    (first_sum, first_count), (second_sum, second_count) = (
+        (side.sums.sum(0), side.counts.sum(0)) for side in (first, second)
     )
-    totals = [each.sum(0) for each in counts]
-    common = (sums[0].sum(0) + sums[1].sum(0)) / (totals[0] + totals[1])
-    scatter = sum((each - common * count).square().sum(0) for each, count in zip(sums, counts, strict=True))
-    difference = sums[0].sum(0) / totals[0] - sums[1].sum(0) / totals[1]
-    return difference > _BEYOND_CHANCE * (scatter / (totals[0] * totals[1])).sqrt()
+    common = (first_sum + second_sum) / (first_count + second_count)
+    scatter = sum((side.sums - common * side.counts).square().sum(0) for side in (first, second))
+    difference = first_sum / first_count - second_sum / second_count
+    return difference > _BEYOND_CHANCE * (scatter / (first_count * second_count)).sqrt()
