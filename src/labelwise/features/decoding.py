@@ -73,7 +73,7 @@ class Decoded(NamedTuple):
         return self.pixels
 
 
-class _Decoder(Dataset[Decoded]):
+class Decoder(Dataset[Decoded]):
     def __init__(self, preprocessing: Preprocessing, apply: Callable[..., Iterable[Any]] = map) -> None:
         self.preprocessing, self.apply = preprocessing, apply
 
@@ -103,9 +103,9 @@ def decode_batches(
         # A spawned worker takes seconds to start, and a server's threads cannot safely fork.
         may_fork = sys.platform == "linux" and threading.current_thread() is threading.main_thread()
         if may_fork and (workers := min(runtime.workers, count // 2)):
-            decoded = batch_loader(_Decoder(preprocessing), batches, runtime, workers)
+            decoded = batch_loader(Decoder(preprocessing), batches, runtime, workers)
         else:  # Decoding and the network take turns, each on every core.
-            decoded = map(_Decoder(preprocessing, pool.map).__getitem__, batches)
+            decoded = map(Decoder(preprocessing, pool.map).__getitem__, batches)
         yield from console.progress(decoded, title, count) if count > 1 else decoded
 
 
