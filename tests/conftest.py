@@ -119,3 +119,14 @@ def run(digits_run, tmp_path):
     from labelwise.runs.folder import RunFolder
 
     return RunFolder(shutil.copytree(digits_run, tmp_path / "run"))
+
+
+@pytest.fixture(params=[1, 3], ids="{} cores".format)
+def cores(request):
+    """Torch's threads, of which tests otherwise have one."""
+    import torch
+
+    before = torch.get_num_threads()
+    torch.set_num_threads(request.param)
+    yield request.param
+    torch.set_num_threads(before)

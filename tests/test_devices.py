@@ -11,7 +11,7 @@ import labelwise
 from labelwise.cli.main import main
 from labelwise.cli.overrides import composed, plain
 from labelwise.config import BackboneSettings, HeadSettings, Settings
-from labelwise.features.passes import for_inference
+from labelwise.features.formats import for_inference
 from labelwise.heads.fitting import fit_head
 from labelwise.heads.spec import HeadSpec
 from labelwise.inference.heatmaps import HeatMaps
@@ -66,8 +66,7 @@ def test_heat_maps_and_outputs_are_those_of_the_cpu(model, head):
 
     def drawn(device):
         fast = for_inference(classifier, Runtime(device, "32-true", 0))
-        outputs, maps = HeatMaps(classifier, fast).with_outputs(pixels)
-        return outputs.tensors(), maps
+        return HeatMaps(classifier, fast).with_outputs(pixels)
 
     expected = drawn(torch.device("cpu"))
     with pretending():

@@ -2,12 +2,17 @@
 
 import argparse
 import os
+import re
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import archive
+import asking_again
 import beyond_memory
 import exports
 import labelling
+import profile_of_tag
+import rivals
 import scale
 import serving
 import speed
@@ -17,19 +22,35 @@ from photos import write_photos
 
 from labelwise.runtime.host import usable_cores
 
+_TAGGING = (
+    archive.tagging,
+    archive.large_photos,
+    rivals.runtimes,
+    archive.busy_machine,
+    asking_again.new_word,
+)
 PARTS = {
     part.__name__: part
     for part in (
-        *(speed.training, speed.probes, speed.large_photos, speed.scores, speed.losses),
-        *(speed.start_up, scale.annotations, exports.readers, scale.workers, scale.evaluation, scale.growth),
-        *(serving.prediction, serving.one_image, labelling.next_grid, beyond_memory.million_rows),
+        *(*_TAGGING, serving.one_image, profile_of_tag.profile),
+        *(serving.prediction, speed.training, speed.probes, speed.scores, speed.losses, speed.start_up),
+        *(scale.annotations, exports.readers, scale.workers, scale.evaluation, scale.growth),
+        *(labelling.next_grid, beyond_memory.million_rows),
     )
 }
-NEED_A_PROBE = {"large_photos", "scores"}
+FOR_A_CPU = {part.__name__ for part in (*_TAGGING, profile_of_tag.profile)}
 
 
 def gpu_name() -> str | None:
     return torch.cuda.get_device_name() if torch.cuda.is_available() else None
+
+
+def cpu_name() -> str:
+    facts = dict(re.findall(r"(.+?)\s*: (.*)", Path("/proc/cpuinfo").read_text()))
+    has = [
+        flag for flag in ("avx2", "avx_vnni", "avx512_vnni", "avx512_bf16") if flag in facts.get("flags", "")
+    ]
+    return f"{facts.get('model name', 'CPU')} (family {facts.get('cpu family')}; {', '.join(has)})"
 
 
 def main() -> None:
@@ -43,14 +64,13 @@ def main() -> None:
         "--steps", type=int, help="batches in a turn of training; prediction takes twice as many"
     )
     options = parser.parse_args()
-    wanted = set(options.only) | ({"probes"} if NEED_A_PROBE & set(options.only) else set())
+    wanted = set(options.only) | ({"probes"} if "scores" in options.only else set())
 
     gpu = apart(gpu_name)
     backbone, batch_size, steps = ("resnet50.a1_in1k", 128, 100) if gpu else ("resnet18.a1_in1k", 16, 15)
-    steps = options.steps or steps
-    print(
-        f"{gpu or 'CPU'}, {usable_cores()} cores, torch {torch.__version__}, {backbone}, batch {batch_size}\n"
-    )
+    steps, wanted = options.steps or steps, wanted - FOR_A_CPU if gpu else wanted
+    machine = f"{gpu or cpu_name()}, {usable_cores()} cores"
+    print(f"{machine}, torch {torch.__version__}, {backbone}, batch {batch_size}\n")
     print("| Work | labelwise | Baseline | Result |\n|---|---|---|---|", flush=True)
     with TemporaryDirectory() as folder:
         scratch = Path(folder)

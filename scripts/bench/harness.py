@@ -1,6 +1,7 @@
 """What the benchmark's parts share."""
 
 import multiprocessing
+import os
 import re
 import statistics
 import time
@@ -9,14 +10,20 @@ from concurrent.futures import ProcessPoolExecutor
 from contextlib import redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import mkdtemp
 from typing import Any, NamedTuple
+from unittest.mock import patch
 
 import numpy as np
+import pandas as pd
 import torch
 
 from labelwise.cli.main import main
 from labelwise.data.manifest import Manifest
 from labelwise.data.table.label_table import read_label_table
+from labelwise.model.siglip import MODEL
+
+_TRAINING_IMAGES = 24
 
 
 @dataclass(frozen=True)
@@ -43,9 +50,13 @@ class Row(NamedTuple):
         return f"| {self.work} | {self.ours} | {self.baseline} | {self.figure:.2f} {self.unit} |"
 
 
-def apart(function: Callable[..., Any], *arguments: Any) -> Any:
-    """Call it in a process of its own, so that one side's allocator and caches do not help the other."""
-    with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as pool:
+def apart(function: Callable[..., Any], *arguments: Any, environment: dict[str, str] | None = None) -> Any:
+    """Call it in a process of its own, so that one side's allocator and caches do not help the other.
+
+    With an `environment`, that is a fresh one, since libraries read theirs as they load.
+    """
+    start = multiprocessing.get_context("fork" if environment is None else "spawn")
+    with patch.dict(os.environ, environment or {}), ProcessPoolExecutor(1, start) as pool:
         return pool.submit(function, *arguments).result()
 
 
@@ -62,6 +73,28 @@ def against(work: str, ours: float, baseline: float, name: str) -> Row:
 def repeated_images(table: Path, count: int) -> Manifest:
     manifest = read_label_table(table).manifest
     return manifest.take(np.arange(count) % len(manifest))
+
+
+def linked(setting: Setting, images: Manifest) -> Path:
+    """A new folder of these images."""
+    folder = Path(mkdtemp(dir=setting.scratch))
+    for row, path in enumerate(map(Path, images.paths())):
+        (folder / f"{row}{path.suffix}").symlink_to(path.absolute())
+    return folder
+
+
+def trained_run(setting: Setting, backbone: str) -> Path:
+    """On a few images, once."""
+    run, table = setting.scratch / Path(backbone).name, setting.scratch / "few.csv"
+    if not run.exists():
+        images = repeated_images(setting.table, _TRAINING_IMAGES)
+        frame = pd.DataFrame(images.targets, pd.Index(images.paths(), name="image"), list(images.labels))
+        frame.to_csv(table)
+        probe = ["data=table", "recipe=probe", f"backbone={backbone}", "recipe.size=224"]
+        model = ["experiment=tagger"] if backbone == MODEL else probe
+        weights = f"backbone.weights={setting.weights}"
+        apart(command, "train", *model, weights, f"data.train={table}", f"hydra.run.dir={run}")
+    return run
 
 
 def memory(name: str, file: str = "status") -> float:

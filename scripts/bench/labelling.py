@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import requests
@@ -30,12 +29,12 @@ TURNS = 100
 CARDS = 40  # That a window shows
 
 
-def _write_images_and_features(folder: Path) -> None:
-    """SigLIP 2 would take most of an hour, so the cache is filled with noise of its features' size: 3 GB."""
+def images_with_noise(folder: Path, count: int) -> tuple[Images, Settings]:
+    """SigLIP 2 would take hours, so the cache is filled with noise of its features' size."""
     (folder / "images").mkdir(parents=True)
-    names = [f"images/{number}.jpg" for number in range(IMAGES)]
+    names = [f"images/{number}.jpg" for number in range(count)]
     for name, pixels in zip(
-        names, np.random.default_rng(0).integers(0, 256, (IMAGES, 4, 4, 3), np.uint8), strict=True
+        names, np.random.default_rng(0).integers(0, 256, (count, 4, 4, 3), np.uint8), strict=True
     ):
         Image.fromarray(pixels).resize((300, 224), Image.Resampling.BILINEAR).save(folder / name)
     settings = Settings.parse(plain(composed("config", ["experiment=tagger", "data.train=labels.csv"])))
@@ -48,8 +47,15 @@ def _write_images_and_features(folder: Path) -> None:
         pooled = normalize(torch.randn(len(pixels), width)) * width**0.5
         return Features(pooled, patches[torch.randint(len(patches), [len(pixels)])])
 
-    network = SimpleNamespace(preprocessing=classifier.preprocessing, features=noise)
-    FeatureStore(classifier, images.manifest, images.runtime, network).filled()
+    network = torch.nn.Module()
+    network.preprocessing, network.features = classifier.preprocessing, noise
+    images.features = FeatureStore(classifier, images.manifest, images.runtime, network)
+    images.features.filled()
+    return images, settings
+
+
+def _write_images_and_features(folder: Path) -> None:
+    images_with_noise(folder, IMAGES)
 
 
 @contextmanager

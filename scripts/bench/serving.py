@@ -4,59 +4,44 @@ import os
 import statistics
 import subprocess
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from tempfile import mkdtemp
 
-import pandas as pd
 import plain
 import torch
-from harness import Row, Setting, against, apart, command, medians, repeated_images, seconds
+from harness import (
+    Row,
+    Setting,
+    against,
+    apart,
+    linked,
+    medians,
+    repeated_images,
+    seconds,
+    trained_run,
+)
 
 import labelwise
 from labelwise.data.manifest import Manifest
 from labelwise.features.store import FeatureStore
+from labelwise.model.siglip import MODEL
 from labelwise.runs.models import load_classifier
 from labelwise.runtime.devices import Runtime
 from labelwise.runtime.host import keep_freed_memory
 
-TAGGER = "facebook/dinov2-small"
-_TRAINING_IMAGES = 24
-
-Side = Callable[[], float]
+DINOV2 = "facebook/dinov2-small"
+_NAMES = {MODEL: "The tagger", DINOV2: "DINOv2-small"}
 
 
 def _name(setting: Setting) -> str:
-    return "The tagger" if setting.backbone == TAGGER else "ResNet"
+    return _NAMES.get(setting.backbone, "ResNet")
 
 
 def _run(setting: Setting) -> Path:
-    """A run on a few images, trained once."""
-    run, table = setting.scratch / _name(setting), setting.scratch / "few.csv"
-    if not run.exists():
-        images = repeated_images(setting.table, _TRAINING_IMAGES)
-        frame = pd.DataFrame(images.targets, pd.Index(images.paths(), name="image"), list(images.labels))
-        frame.to_csv(table)
-        probe = ["data=table", "recipe=probe", f"backbone={setting.backbone}"]
-        model = (
-            ["experiment=tagger", "backbone=dinov2_small", f"recipe.size={plain.SIZE}"]
-            if setting.backbone == TAGGER
-            else probe
-        )
-        weights = f"backbone.weights={setting.weights}"
-        apart(command, "train", *model, weights, f"data.train={table}", f"hydra.run.dir={run}")
-    return run
-
-
-def _linked(setting: Setting, images: Manifest) -> Path:
-    """A new folder of these images."""
-    folder = setting.scratch / f"images{len(list(setting.scratch.iterdir()))}"
-    folder.mkdir()
-    for row, path in enumerate(map(Path, images.paths())):
-        (folder / f"{row}{path.suffix}").symlink_to(path.absolute())
-    return folder
+    return trained_run(setting, setting.backbone)
 
 
 def _python_seconds(*arguments: object) -> float:
@@ -64,15 +49,15 @@ def _python_seconds(*arguments: object) -> float:
     return seconds(partial(subprocess.run, words, capture_output=True, check=True))
 
 
-def _command_seconds(setting: Setting, images: Manifest, *flags: str) -> float:
-    folder = _linked(setting, images)
-    arguments = [_run(setting), folder, "--out", f"{folder}.csv", *flags]
+def _command_seconds(setting: Setting, images: Manifest) -> float:
+    folder = linked(setting, images)
+    arguments = [_run(setting), folder, "--out", f"{folder}.csv"]
     return _python_seconds("-m", "labelwise", "predict", *arguments)
 
 
-def _command_rate(setting: Setting, images: Manifest, *flags: str) -> float:
+def _command_rate(setting: Setting, images: Manifest) -> float:
     """With the start taken out."""
-    whole, start = (_command_seconds(setting, each, *flags) for each in (images, images.take(slice(1))))
+    whole, start = (_command_seconds(setting, each) for each in (images, images.take(slice(1))))
     return (len(images) - 1) / (whole - start)
 
 
@@ -88,39 +73,23 @@ def _extraction_rate(setting: Setting, images: Manifest) -> float:
     return len(images) / took(images)
 
 
-def _both_models(setting: Setting) -> list[Setting]:
-    steps = setting.steps if setting.has_gpu else max(1, setting.steps // 2)
-    settings = [setting, replace(setting, backbone=TAGGER, steps=steps)]
+def _models(setting: Setting, *others: str) -> list[Setting]:
+    settings = [replace(setting, backbone=each) for each in (setting.backbone, *others)]
     for each in settings:
         _run(each)
     return settings
 
 
 def prediction(setting: Setting) -> Iterator[Row]:
-    for model in _both_models(setting):
+    """On a CPU the tagger outruns its bare network, and `archive` has its figures."""
+    for model in _models(setting, *[MODEL] * setting.has_gpu):
         images = repeated_images(model.table, 2 * model.steps * model.batch_size)
         ours = [partial(rate, model, images) for rate in (_extraction_rate, _command_rate)]
-        rows = _tagger_on_a_cpu if model.backbone == TAGGER and not model.has_gpu else _beside_the_limit
-        yield from rows(model, images, [*ours, partial(plain.rate, model, images, False, False)])
-
-
-def _beside_the_limit(setting: Setting, images: Manifest, sides: list[Side]) -> Iterator[Row]:
-    extracted, predicted, loop, limit = medians(
-        setting, *sides, partial(plain.rate, setting, images, False, True)
-    )
-    for work, rate in (("feature extraction", extracted), ("`predict`", predicted)):
-        yield against(f"{_name(setting)}: {work}", rate, loop, "plain")
-        yield against(f"{_name(setting)}: {work}", rate, limit, "limit")
-
-
-def _tagger_on_a_cpu(setting: Setting, images: Manifest, sides: list[Side]) -> Iterator[Row]:
-    """Its packed blocks outrun the bare network, which is then no limit."""
-    extracted, predicted, loop, exact = medians(
-        setting, *sides, partial(_command_rate, setting, images, "--float32")
-    )
-    yield against("The tagger: feature extraction", extracted, loop, "plain")
-    yield against("The tagger: `predict`", predicted, loop, "plain")
-    yield against("The tagger: `predict --float32`", exact, loop, "plain")
+        baselines = [partial(plain.rate, model, images, False, limit) for limit in (False, True)]
+        extracted, predicted, loop, limit = medians(model, *ours, *baselines)
+        for work, rate in (("feature extraction", extracted), ("`predict`", predicted)):
+            yield against(f"{_name(model)}: {work}", rate, loop, "plain")
+            yield against(f"{_name(model)}: {work}", rate, limit, "limit")
 
 
 def _one_image_seconds(setting: Setting, image: Path) -> list[float]:
@@ -135,7 +104,7 @@ def _one_image_seconds(setting: Setting, image: Path) -> list[float]:
 
 def one_image(setting: Setting) -> Iterator[Row]:
     image = repeated_images(setting.table, 1)
-    for model in _both_models(setting):
+    for model in _models(setting, MODEL, DINOV2):
         loaded, bare = apart(_one_image_seconds, model, image.path(0))
         work = f"{_name(model)}: one image, loaded"
         yield Row(work, f"{1e3 * loaded:.0f} ms", f"bare: {1e3 * bare:.0f} ms", loaded / bare, "×")

@@ -20,10 +20,10 @@ from labelwise import BCELoss, TypeIILoss
 from labelwise.config import BackboneSettings, OodSettings, TrainerSettings
 from labelwise.data.manifest import Manifest
 from labelwise.evaluation.ood_scores import score_splits
-from labelwise.features.passes import for_inference, forward_pass, on_device
+from labelwise.features.formats import for_inference, on_device
+from labelwise.features.passes import forward_pass
 from labelwise.heads.plan import Plan
 from labelwise.heads.recipes import packaged_recipe
-from labelwise.inference.predictor import Predictor
 from labelwise.model import backbones
 from labelwise.model.classifier import Classifier
 from labelwise.model.preprocessing import Preprocessing
@@ -101,30 +101,6 @@ def probes(setting: Setting) -> Iterator[Row]:
     first, *further = apart(_probe_seconds, setting)
     again = statistics.median(further)
     yield Row("A further `probe` run", f"{again:.2f} s", f"first: {first:.1f} s", 100 * again / first, "%")
-
-
-def _feature_rate(setting: Setting, images: Manifest) -> float:
-    keep_freed_memory()
-    runtime = Runtime.choose()
-    fast = for_inference(load_model(setting.scratch / "probe0")[0], runtime)
-    forward_pass(fast, images.take(slice(runtime.inference_batch_size)), runtime)
-    return len(images) / seconds(lambda: forward_pass(fast, images, runtime))
-
-
-def _prediction_rate(setting: Setting, images: Manifest) -> float:
-    keep_freed_memory()
-    predictor = Predictor(*load_model(setting.scratch / "probe0"))
-    paths = [images.path(row) for row in range(len(images))]
-    predictor.predict(paths[: setting.batch_size])
-    return len(images) / seconds(lambda: predictor.predict(paths))
-
-
-def large_photos(setting: Setting) -> Iterator[Row]:
-    photos = repeated_images(write_photos(setting.scratch / "large", 8, (4000, 3000)), 4 * setting.batch_size)
-    sides = [partial(rate, setting, photos) for rate in (_feature_rate, _prediction_rate)]
-    features, predicted, loop = medians(setting, *sides, partial(plain.rate, setting, photos, False, False))
-    yield against("Feature extraction, 12 megapixels", features, loop, "plain")
-    yield against("Prediction, 12 megapixels", predicted, loop, "plain")
 
 
 def _after_the_pass(setting: Setting) -> tuple[float, float, float]:

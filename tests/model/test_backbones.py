@@ -7,7 +7,7 @@ from safetensors.torch import save_file
 
 from labelwise import LabelwiseError
 from labelwise.config import BackboneSettings
-from labelwise.features.passes import for_inference
+from labelwise.features.formats import for_inference
 from labelwise.model import backbones
 from labelwise.model.classifier import Classifier
 from labelwise.model.preprocessing import Preprocessing

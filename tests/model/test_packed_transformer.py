@@ -1,18 +1,22 @@
 """The packed blocks against the plain ones, which `test_dinov2.py` holds against `transformers`."""
 
 import copy
+import os
 import pickle
+import subprocess
+import sys
 
 import pytest
 import torch
 
 from labelwise.model.packed_transformer import pack
+from labelwise.model.products import EightBitProduct, has_eight_bit_products
 from labelwise.model.transformer import Shape, VisionTransformer
-from labelwise.runtime.devices import Runtime, has_x86_kernels
+from labelwise.runtime.devices import has_x86_kernels
 
 pytestmark = pytest.mark.skipif(not has_x86_kernels(torch.device("cpu")), reason="not an x86 CPU")
-needs_bfloat16 = pytest.mark.skipif(not Runtime.choose("cpu").cpu_bfloat16, reason="no bfloat16 on this CPU")
-FORMATS = [torch.float32, pytest.param(torch.bfloat16, marks=needs_bfloat16)]
+needs_vnni = pytest.mark.skipif(not has_eight_bit_products(torch.device("cpu")), reason="no VNNI on this CPU")
+FORMATS = [torch.float32, pytest.param(torch.int8, marks=needs_vnni)]
 
 
 def plain_and_packed(dtype, seed=0):
@@ -42,3 +46,38 @@ def test_a_packed_network_can_be_copied_and_pickled(dtype):
     packed, images = plain_and_packed(dtype)[1], torch.randn(2, 3, 16, 16)
     for twin in (copy.deepcopy(packed), pickle.loads(pickle.dumps(packed))):
         assert torch.equal(twin(images), packed(images))
+
+
+def test_attention_among_many_tokens_agrees():
+    plain, packed = plain_and_packed(torch.float32, seed=2)
+    images = torch.randn(1, 3, 120, 120)
+    torch.testing.assert_close(packed(images), plain(images), atol=1e-4, rtol=0)
+
+
+@needs_vnni
+@pytest.mark.parametrize("width", [768, 80, 7])
+def test_eight_bits_keep_a_product_at_any_width_and_scale(width):
+    torch.manual_seed(width)
+    weight, bias, rows = torch.randn(40, width), torch.randn(40), torch.randn(9, width)
+    product = EightBitProduct(weight, bias)
+    torch.testing.assert_close(product(0 * rows), bias.expand(9, -1))
+    assert (product(rows) - bias - rows @ weight.T).norm() < 0.02 * (rows @ weight.T).norm()
+    rows *= 10 ** torch.linspace(-2, 6, 9)[:, None]
+    product.add_to(sums := torch.ones(9, 40), rows)
+    assert ((sums - 1 - bias - rows @ weight.T).norm(dim=1) < 0.02 * (rows @ weight.T).norm(dim=1)).all()
+
+
+@needs_vnni
+def test_one_large_channel_does_not_drown_the_others():
+    torch.manual_seed(0)
+    weight, rows = torch.randn(64, 768), torch.randn(50, 768)
+    weight[:, 5], rows[:, 5] = 0, 100
+    exact = rows @ weight.T
+    unrotated = (rows * 1.27).round() / 1.27 @ weight.T
+    assert (EightBitProduct(weight, torch.zeros(64))(rows) - exact).norm() < (unrotated - exact).norm() / 3
+
+
+def test_a_cpu_without_vnni_is_told_by_its_products():
+    asked = "from labelwise.model.products import *; print(has_eight_bit_products(torch.device('cpu')))"
+    held = os.environ | {"ONEDNN_MAX_CPU_ISA": "AVX2"}
+    assert subprocess.check_output([sys.executable, "-c", asked], env=held, text=True).strip() == "False"

@@ -11,8 +11,8 @@ from PIL import Image
 from labelwise import LabelwiseError, Manifest
 from labelwise.config import BackboneSettings, HeadSettings
 from labelwise.features import store
-from labelwise.features.passes import for_inference
-from labelwise.features.patch_files import packed, unpacked
+from labelwise.features.formats import for_inference
+from labelwise.features.patch_files import as_stored, packed
 from labelwise.features.store import FeatureStore
 from labelwise.model import backbones
 from labelwise.model.classifier import Classifier
@@ -99,7 +99,23 @@ def test_eight_bits_are_within_half_a_step_of_each_channels_range(seed):
     patches = torch.randn(3, seed + 1, 3, 7) * 10 ** torch.linspace(-4, 4, 7)
     patches[..., 0] = seed
     step = (patches.amax((1, 2), True) - patches.amin((1, 2), True)) / 255
-    assert ((unpacked(packed(patches)) - patches).abs() <= 0.501 * step).all()
+    assert ((as_stored(patches, 8) - patches).abs() <= 0.501 * step).all()
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_four_bits_are_within_half_a_step_and_the_rounding_of_the_range(seed):
+    torch.manual_seed(seed)
+    patches = torch.randn(3, seed + 1, 3, 8) * torch.linspace(0.1, 3, 8) + torch.randn(8)
+    patches[..., 0], patches[0] = seed, 0
+    step = (patches.amax((1, 2), True) - patches.amin((1, 2), True)) / 15
+    of_ends = (patches.amax((1, 2, 3), True) - patches.amin((1, 2, 3), True)) / 255
+    assert ((as_stored(patches, 4) - patches).abs() <= 0.501 * step + 0.54 * of_ends).all()
+    assert torch.equal(as_stored(patches, 4)[1:2], as_stored(patches[1:2], 4))
+
+
+def test_an_image_of_the_tagger_takes_under_80_kilobytes():
+    patches, pooled = torch.randn(1, 14, 14, 768), torch.randn(1, 768)
+    assert packed(patches, 4).nbytes + pooled.nbytes < 80_000
 
 
 @pytest.mark.parametrize("resize", [32, 40], ids=["whole", "five crops"])

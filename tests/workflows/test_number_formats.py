@@ -2,7 +2,6 @@
 
 import json
 import shutil
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -16,16 +15,18 @@ import labelwise
 from labelwise.cli.main import main
 from labelwise.config import BackboneSettings
 from labelwise.data.table.label_table import read_label_table
-from labelwise.features.passes import for_inference, for_input_gradients, number_format
+from labelwise.features.formats import for_inference, for_input_gradients, number_format
+from labelwise.inference.predictor import Predictor
 from labelwise.model import backbones, dinov2
 from labelwise.model.classifier import Classifier
 from labelwise.model.preprocessing import Preprocessing
+from labelwise.model.products import has_eight_bit_products
 from labelwise.review.judge import Judge
 from labelwise.runs.models import load_classifier
 from labelwise.runtime.devices import Runtime
 
 CPU = Runtime.choose("cpu")
-needs_bfloat16 = pytest.mark.skipif(not CPU.cpu_bfloat16, reason="no bfloat16 on this CPU")
+needs_vnni = pytest.mark.skipif(not has_eight_bit_products(CPU.device), reason="no VNNI on this CPU")
 ONE_BLOCK = {"hidden_size": 384, "num_attention_heads": 6, "num_hidden_layers": 1}
 
 
@@ -42,18 +43,27 @@ def table(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def runs(table, tmp_path_factory):
-    """They share a cache, which the float32 one fills."""
+def probe(table, tmp_path_factory):
     torch.manual_seed(0)
     weights, network = tmp_path_factory.mktemp("weights"), dinov2.build("", "random", ONE_BLOCK).network
     save_file(network.state_dict(), weights / "model.safetensors")
     (weights / "config.json").write_text(json.dumps(ONE_BLOCK))
-    probe = ["data=table", f"data.train={table}", "backbone=dinov2_small", f"backbone.weights={weights}"]
-    probe += ["recipe=probe", "recipe.size=28", "trainer.accelerator=cpu", "trainer.max_epochs=3"]
+    settings = ["data=table", f"data.train={table}", "backbone=dinov2_small", f"backbone.weights={weights}"]
+    return [*settings, "recipe=probe", "recipe.size=28", "trainer.accelerator=cpu", "trainer.max_epochs=3"]
+
+
+@pytest.fixture(scope="module")
+def runs(table, probe):
+    """They share a cache, which the float32 one fills."""
     return {
         name: labelwise.train(*probe, f"trainer.precision={name}", f"hydra.run.dir={table.parent / name}")
         for name in ("32-true", "auto")
     }
+
+
+@pytest.fixture(scope="module")
+def spatial_run(table, probe):
+    return labelwise.train(*probe, "head=spatial", f"hydra.run.dir={table.parent / 'spatial'}")
 
 
 def plain_features(run):
@@ -62,7 +72,7 @@ def plain_features(run):
         return classifier(torch.stack([*map(classifier.preprocessing.pixels, images.paths())])).features
 
 
-@needs_bfloat16
+@needs_vnni
 def test_the_cache_gives_each_run_its_own_format(runs):
     errors = {
         name: np.abs(run.predictions("val").features - plain_features(run).numpy()).max()
@@ -71,7 +81,7 @@ def test_the_cache_gives_each_run_its_own_format(runs):
     assert errors["32-true"] < 1e-4 < errors["auto"] < 0.05
 
 
-@needs_bfloat16
+@needs_vnni
 def test_one_option_gives_float32(runs, tmp_path):
     run, out = runs["32-true"], tmp_path / "out.csv"
     val = run.predictions("val")
@@ -84,10 +94,40 @@ def test_one_option_gives_float32(runs, tmp_path):
 
 
 def test_a_model_of_the_first_release_stays_in_float32(runs):
-    able = replace(CPU, cpu_bfloat16=True)
     released = load_classifier(Path(__file__).parents[1] / "released/v1/runs/dinov2")
-    assert number_format(released, able) == torch.float32
-    assert number_format(load_classifier(runs["32-true"].path), able) == torch.bfloat16
+    assert number_format(released.source, CPU) == (torch.float32, 8)
+    assert number_format(load_classifier(runs["32-true"].path).source, CPU).patch_bits == 4
+
+
+@needs_vnni
+def test_a_run_records_the_format_that_it_used(runs, spatial_run):
+    recorded = [
+        json.loads((run.path / "run.json").read_bytes())["device"] for run in (*runs.values(), spatial_run)
+    ]
+    assert recorded == ["1 × cpu, 32-true", "1 × cpu, int8", "1 × cpu, int8, 4-bit patches"]
+
+
+def test_an_image_has_one_result_in_any_batch_on_any_cores_and_from_the_cache(spatial_run, cores):
+    val = spatial_run.predictions("val")
+    model, paths = labelwise.load(spatial_run, "cpu"), val.manifest.paths()
+    together = model.predict(paths[::-1]).logits[::-1]
+    np.testing.assert_array_equal(together, [model.predict(path).logits[0] for path in paths])
+    np.testing.assert_allclose(together, val.logits, atol=1e-4)
+
+
+@needs_vnni
+def test_shards_that_were_begun_in_bfloat16_are_kept(runs, table, tmp_path, monkeypatch):
+    command = ["predict", str(runs["auto"].path), str(table), "--out", str(out := tmp_path / "tags.parquet")]
+    command += ["--shard-size", "40", "--device", "cpu"]
+    with monkeypatch.context() as released:
+        released.setattr(Predictor, "number_format", "torch.bfloat16")
+        assert main(command) == 0
+    first, second = sorted(out.glob("part-*"))
+    written = first.stat().st_ino
+    second.unlink()
+    assert main([*command, "--float32"]) == 2
+    assert main(command) == 0
+    assert (first.stat().st_ino, len(pd.read_parquet(out))) == (written, 60 * 3)
 
 
 def test_gradients_reach_the_pixels_for_odin(runs):
@@ -107,7 +147,7 @@ def test_heat_maps_agree(runs):
     assert np.abs(quick - exact).max() < 0.05 * exact.std()
 
 
-@needs_bfloat16
+@needs_vnni
 def test_a_training_image_is_recognised_in_the_other_format(runs, table, tmp_path):
     run = runs["auto"]
     judge, moved = Judge(run), shutil.copytree(table.parent, tmp_path / "moved") / table.name
@@ -117,10 +157,10 @@ def test_a_training_image_is_recognised_in_the_other_format(runs, table, tmp_pat
     assert sorted(trained_on) == sorted(run.predictions("train").images)
 
 
-@needs_bfloat16
+@needs_vnni
 @pytest.mark.sample
 @torch.no_grad()
-def test_the_published_network_moves_little_in_bfloat16(sample_data):
+def test_the_published_network_moves_little_in_eight_bits(sample_data):
     backbone = backbones.create(BackboneSettings(model="facebook/dinov2-small", weights="pretrained"), 224)
     steps = Preprocessing(224, 224, False, backbone.mean, backbone.std)
     classifier = Classifier(backbone, ["any"], "logit", steps).eval()

@@ -21,7 +21,6 @@ from labelwise.model.tiny import TinyNet
 from labelwise.review.judge import Judge
 from labelwise.runs.folder import RunFolder
 from labelwise.runs.models import load_posthoc
-from labelwise.runtime.devices import Runtime
 from labelwise.uncertainty.folds import fold_numbers
 
 LABELS = ("red", "gr/een", "blue")
@@ -227,7 +226,7 @@ def test_a_slow_job_logs_its_time_left(monkeypatch, capsys):
 
 
 @pytest.mark.sample
-def test_the_tagger_learns_from_a_hundred_tiles_and_bfloat16_costs_it_little(sample_data, tmp_path):
+def test_the_tagger_learns_from_a_hundred_tiles_and_rounding_costs_it_little(sample_data, tmp_path):
     data = [f"data.root={sample_data / 'aerial'}"]
     for split in ("train", "val"):
         few = pd.read_csv(sample_data / f"aerial/{split}.csv").sample(100, random_state=0)
@@ -236,12 +235,11 @@ def test_the_tagger_learns_from_a_hundred_tiles_and_bfloat16_costs_it_little(sam
     settings = ["experiment=tagger", "backbone=dinov2_small", "promise_folds=0"]
     run = labelwise.train(*settings, *data, f"hydra.run.dir={tmp_path / 'run'}")
     assert run.metrics()["val"]["map"] > 0.8
-    if Runtime.choose().cpu_bfloat16:
-        val = run.predictions("val")
-        exact = labelwise.load(run, float32=True).predict(val.manifest.paths()).probability
-        known = val.targets.any(0)
-        exact_map = average_precision_score(val.targets[:, known], exact[:, known])
-        assert run.metrics()["val"]["map"] > exact_map - 0.003
+    val = run.predictions("val")
+    exact = labelwise.load(run, float32=True).predict(val.manifest.paths()).probability
+    known = val.targets.any(0)
+    exact_map = average_precision_score(val.targets[:, known], exact[:, known])
+    assert run.metrics()["val"]["map"] > exact_map - 0.003
 
 
 def test_every_labelled_image_counts_toward_a_promise_also_after_evaluating_again(run, table, tmp_path):

@@ -14,7 +14,7 @@ from labelwise.config import OodSettings
 from labelwise.data.manifest import Manifest
 from labelwise.errors import LabelwiseError
 from labelwise.features.decoding import load_slices
-from labelwise.features.passes import for_input_gradients
+from labelwise.features.formats import for_input_gradients
 from labelwise.model.assessment import Assessment, Floats
 from labelwise.model.classifier import Classifier
 from labelwise.model.scaling import Scaling

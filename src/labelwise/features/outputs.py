@@ -6,7 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from labelwise.data.manifest import Manifest
-from labelwise.features.passes import for_inference, forward_pass
+from labelwise.features.formats import for_inference
+from labelwise.features.passes import forward_pass
 from labelwise.features.store import FeatureStore
 from labelwise.model.assessment import Assessment
 from labelwise.model.classifier import Classifier

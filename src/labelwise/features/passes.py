@@ -1,72 +1,95 @@
-"""Forward passes over a manifest, exact on any number of processes."""
+"""Forward passes over many pictures: on every core, and exact on any number of processes."""
 
-import copy
-from contextlib import suppress
-from dataclasses import replace
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import islice
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import torch
-from torch import nn
-from torch.fx.experimental.optimization import fuse
+from torch import Tensor
 
+from labelwise import console
+from labelwise.data.images import BrokenImageError
 from labelwise.data.manifest import Manifest
-from labelwise.features.decoding import load_slices
+from labelwise.features.decoding import Decoded, Decoder, decode_batches
 from labelwise.model.classifier import Classifier
 from labelwise.model.features import spilling_tensor
-from labelwise.model.packed_transformer import pack
+from labelwise.model.packed_transformer import is_packed
+from labelwise.model.preprocessing import Picture
 from labelwise.runtime import ranks
-from labelwise.runtime.devices import Runtime, has_x86_kernels, memory_format
-from labelwise.uncertainty.outputs import Outputs, join_batches
+from labelwise.runtime.devices import Runtime
+from labelwise.runtime.threads import map_on_cores
+from labelwise.uncertainty.outputs import Columns, Outputs, join_batches
+
+Item = TypeVar("Item")
+OnBroken = Callable[[str], None]  # Takes the message for a picture that cannot be read
 
 
-def number_format(classifier: Classifier, runtime: Runtime) -> torch.dtype:
-    """What the backbone's products are done in, when it predicts."""
-    if runtime.half_precision_inference:
-        return torch.float16
-    return torch.bfloat16 if runtime.cpu_bfloat16 and classifier.source.takes_bfloat16 else torch.float32
+def refuse(problem: str) -> None:
+    raise BrokenImageError(problem)
 
 
-def for_inference(classifier: Classifier, runtime: Runtime) -> Classifier:
-    """A copy that only predicts, as quickly as the device can."""
-    fast = _frozen_copy(classifier, runtime)
-    if has_x86_kernels(runtime.device):
-        pack(fast, number_format(classifier, runtime))
-    return fast
+class Passed(NamedTuple):
+    columns: Columns  # Of the pictures that could be read
+    problems: list[str | None]  # For every picture, why it could not
+
+    def read(self, on_broken: OnBroken) -> list[bool]:
+        """Which pictures were."""
+        for problem in filter(None, self.problems):
+            on_broken(problem)
+        return [problem is None for problem in self.problems]
+
+    def whole(self) -> Columns:
+        self.read(refuse)
+        return self.columns
 
 
-def for_input_gradients(classifier: Classifier, runtime: Runtime) -> Classifier:
-    """In float32: half precision would round small steps away, and the gradients would underflow."""
-    return _frozen_copy(classifier, replace(runtime, precision="32-true"))
+def passes(
+    work: Callable[[Tensor], Columns],
+    pictures: Iterable[Picture],
+    count: int,
+    fast: Classifier,
+    runtime: Runtime,
+    title: str,
+) -> Iterator[Passed]:
+    """`work` on the pixels of `count` pictures, a batch at a time, in order. It runs the network `fast`."""
+
+    @torch.no_grad()
+    def passed(batch: Decoded) -> Passed:
+        problems = [batch.broken.get(place) for place in range(len(batch.pixels) + len(batch.broken))]
+        return Passed(work(batch.pixels) if len(batch.pixels) else {}, problems)
+
+    size, steps, packed = runtime.inference_batch_size, fast.preprocessing, is_packed(fast)
+    batches = math.ceil(count / size)
+    if runtime.device.type != "cpu" or (batches == 1 and not packed):
+        return map(passed, decode_batches(batched(pictures, size), batches, steps, runtime, title))
+    # Rounding to eight bits magnifies the least difference, as from another batch or number of threads.
+    unit = 1 if packed else size
+    units = map_on_cores(lambda some: passed(Decoder(steps)[some]), batched(pictures, unit))
+    joined = map(_joined, batched(units, size // unit))
+    return console.progress(joined, title, batches) if batches > 1 else joined
 
 
-def _frozen_copy(classifier: Classifier, runtime: Runtime) -> Classifier:
-    """On the device, with batch norm folded into the convolutions."""
-    # The memo keeps the copy from holding the unfolded network too.
-    fast = copy.deepcopy(classifier, {id(classifier.source): classifier.source}).eval().requires_grad_(False)
-    fast.backbone, fast.precision = _folded(fast.backbone), runtime.inference_precision
-    return on_device(fast, runtime.device)
+def _joined(parts: Sequence[Passed]) -> Passed:
+    read = [part.columns for part in parts if part.columns]
+    columns = {name: torch.cat([each[name] for each in read]) for name in (read[0] if read else ())}
+    return Passed(columns, [problem for part in parts for problem in part.problems])
 
 
-def on_device(classifier: Classifier, device: torch.device) -> Classifier:
-    classifier.to(device, memory_format=memory_format(device, classifier))  # type: ignore[call-overload]
-    return classifier
+def batched(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
+    remaining = iter(items)
+    while batch := list(islice(remaining, size)):
+        yield batch
 
 
-def _folded(backbone: nn.Module) -> nn.Module:
-    if any(type(module) is nn.BatchNorm2d for module in backbone.modules()):
-        # Tracing fails in many ways on data-dependent control flow; such a network runs unfolded.
-        with suppress(Exception):
-            return fuse(backbone).eval().requires_grad_(False)
-    return backbone
-
-
-@torch.no_grad()
-def forward_pass(classifier: Classifier, manifest: Manifest, runtime: Runtime) -> Outputs:
+def forward_pass(fast: Classifier, manifest: Manifest, runtime: Runtime) -> Outputs:
     """Every image's outputs, in order. The ranks share the work, and each gets all of it."""
     slices = ranks.own_batches(len(manifest), runtime.inference_batch_size)
-    batches = load_slices(manifest, slices, classifier.preprocessing, runtime, "Predicting")
-    passed = (classifier(pixels).tensors() for pixels in batches)
-    own = join_batches(passed, sum(rows.stop - rows.start for rows in slices), spilling_tensor)
+    paths = (path for rows in slices for path in manifest.take(rows).paths())
+    count = sum(rows.stop - rows.start for rows in slices)
+    passed = passes(lambda pixels: fast(pixels).tensors(), paths, count, fast, runtime, "Predicting")
+    own = join_batches(map(Passed.whole, passed), count, spilling_tensor)
     parts = [part for part in ranks.gather({name: value.numpy() for name, value in own.items()}) if part]
     if len(parts) > 1:
         parts = [{name: np.concatenate([part[name] for part in parts]) for name in parts[0]}]

@@ -7,7 +7,7 @@ it, and are streamed from there. So a subset, a new split or a few more images c
 import os
 import shutil
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import asdict, replace
 from itertools import accumulate, islice, pairwise
 from pathlib import Path
@@ -15,18 +15,20 @@ from pathlib import Path
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from torch import Tensor
 
 from labelwise import atomic, console
 from labelwise.data import cache, spill
 from labelwise.data.manifest import Manifest
 from labelwise.errors import LabelwiseError
-from labelwise.features.decoding import load_slices
-from labelwise.features.passes import for_inference, number_format
+from labelwise.features.formats import for_inference, number_format
+from labelwise.features.passes import OnBroken, Passed, passes, refuse
 from labelwise.features.patch_files import PatchReader, checksum, packed, record_type
 from labelwise.model.classifier import Classifier
-from labelwise.model.features import Features, FeatureTable, Rows
+from labelwise.model.features import FeatureTable, Rows
 from labelwise.runtime import ranks
 from labelwise.runtime.devices import Runtime
+from labelwise.uncertainty.outputs import Columns
 
 # An interruption loses at most one entry's work.
 _POOLED_AN_ENTRY, _PATCHED_AN_ENTRY = 16_384, 256
@@ -44,15 +46,15 @@ class FeatureStore:
     ) -> None:
         """`fast` is the classifier's copy `for_inference`, if the caller has one."""
         self.classifier, self._images, self._runtime, self._fast = classifier, images, runtime, fast
-        steps, numbers = classifier.preprocessing, str(number_format(classifier, runtime))
+        steps, self._shape = classifier.preprocessing, classifier.patch_shape
+        products, self._bits = number_format(classifier.source, runtime)
+        numbers = str(products) if self._bits == 8 else [str(products), self._bits]
         steps = replace(steps, decoding=steps.decoding.earliest_for(images.paths()))
         self._model = cache.key_of(classifier.source.digest, asdict(steps), numbers)
         self._identities = cache.file_identities(images.paths())
         self._pooled = spill.empty((len(images), classifier.source.features))
-        self._patches = PatchReader.empty(classifier.patch_shape, len(images))
-        self.table = FeatureTable(
-            torch.from_numpy(self._pooled), self._patches if self._patches.shape else None
-        )
+        self._patches = PatchReader.empty(record_type(self._shape or (0, 0, 0), self._bits), len(images))
+        self.table = FeatureTable(torch.from_numpy(self._pooled), self._patches if self._shape else None)
         self.ready = np.zeros(len(images), bool)
         self._look_up("identities", self._identities)
 
@@ -66,15 +68,17 @@ class FeatureStore:
         bounds = pairwise(accumulate(map(len, manifests.values()), initial=0))
         return {name: table.take(slice(*rows)) for name, rows in zip(manifests, bounds, strict=True)}
 
-    def filled(self) -> FeatureTable:
-        """With every row ready. Call it on every rank."""
+    def filled(self, on_broken: OnBroken = refuse) -> FeatureTable:
+        """With every row ready, but those that `on_broken` lets pass. Call it on every rank."""
         self.find_moved(np.flatnonzero(~self.ready))
         if len(lacking := np.flatnonzero(~np.all(ranks.gather(self.ready), axis=0))):
             self.require_room(len(lacking))
-            self.compute(np.array_split(lacking, ranks.count())[ranks.rank()])
-            ranks.wait_for_all()
-            self._look_up("identities", self._identities)
-            self.compute(np.flatnonzero(~self.ready))  # What a rank on another machine stored there
+            if ranks.count() > 1:
+                self.compute(np.array_split(lacking, ranks.count())[ranks.rank()], on_broken)
+                ranks.wait_for_all()
+                self._look_up("identities", self._identities)
+            # Among ranks, this is what one on another machine stored there.
+            self.compute(np.flatnonzero(~self.ready), on_broken)
         return self.table
 
     def find_moved(self, rows: Rows) -> None:
@@ -86,7 +90,7 @@ class FeatureStore:
 
     def require_room(self, images: int) -> None:
         """Say what the patches of so many more images take, and refuse if the disk lacks it."""
-        if not (self._patches.shape and images):
+        if not (self._shape and images):
             return
         folder, needed, free = cache.cache_root(), self._bytes_for(images), _free_bytes()
         cost = f"The patch features of {images:,} images take {console.size(needed)} in {folder}"
@@ -107,44 +111,54 @@ class FeatureStore:
         return False
 
     def _bytes_for(self, images: int) -> int:
-        return int(images * (record_type(self._patches.shape).itemsize + self._pooled[0].nbytes))
+        return int(images * (self._patches.record.itemsize + self._pooled[0].nbytes))
 
-    @torch.no_grad()
-    def compute(self, rows: Rows) -> None:
+    def compute(self, rows: Rows, on_broken: OnBroken = refuse) -> None:
         if not len(rows):
             return
-        fast, size = (
-            self._fast or for_inference(self.classifier, self._runtime),
-            self._runtime.inference_batch_size,
-        )
-        slices = ranks.batches(len(rows), size)
-        pixels = load_slices(self._images.take(rows), slices, fast.preprocessing, self._runtime, "Features")
-        batches = max(1, (_PATCHED_AN_ENTRY if self._patches.shape else _POOLED_AN_ENTRY) // size)
-        for part in ranks.batches(len(rows), batches * size):
-            self._store(rows[part], map(fast.features, islice(pixels, batches)))
-        next(pixels, None)  # Ends the progress bar and the workers
+        fast = self._fast or for_inference(self.classifier, self._runtime)
 
-    def _store(self, rows: Rows, batches: Iterator[Features]) -> None:
-        key = f"{self._model}/{cache.key_of(self._patches.shape, self._identities[rows].tolist())}"
-        entry = {"identities": self._identities[rows], "contents": self._contents(rows)}
-        if self._patches.shape:
-            pooled = []
-            with atomic.replacing(_patches_of(key)) as partial, partial.open("wb") as file:
-                for features in batches:
-                    assert features.patches is not None
-                    pooled.append(features.pooled.cpu())
-                    file.write(packed(features.patches).data)
+        def stored(pixels: Tensor) -> Columns:
+            pooled, patches = fast.features(pixels)
+            if patches is None:
+                return {"pooled": pooled.cpu()}
+            records = packed(patches, self._bits).view(np.uint8).reshape(len(patches), -1)
+            return {"pooled": pooled.cpu(), "records": torch.from_numpy(records)}
+
+        paths, size = self._images.take(rows).paths(), self._runtime.inference_batch_size
+        passed = passes(stored, paths, len(rows), fast, self._runtime, "Features")
+        batches = max(1, (_PATCHED_AN_ENTRY if self._shape else _POOLED_AN_ENTRY) // size)
+        for part in ranks.batches(len(rows), batches * size):
+            self._store(rows[part], islice(passed, batches), on_broken)
+        next(passed, None)  # Ends the progress bar and the workers
+
+    def _store(self, rows: Rows, batches: Iterator[Passed], on_broken: OnBroken) -> None:
+        key = f"{self._model}/{cache.key_of(self._shape, self._identities[rows].tolist())}"
+        contents, were_read, pooled = self._contents(rows), [], []
+        with ExitStack() as opened:
+            if self._shape:
+                partial = opened.enter_context(atomic.replacing(_patches_of(key)))
+                file = opened.enter_context(partial.open("wb"))
+            for batch in batches:
+                were_read += batch.read(on_broken)
+                if "pooled" in batch.columns:
+                    pooled.append(batch.columns["pooled"])
+                if "records" in batch.columns:
+                    file.write(batch.columns["records"].numpy().data)
+        if not pooled:
+            _patches_of(key).unlink(missing_ok=True)
+            return
+        rows, features = rows[were_read], torch.cat(pooled).numpy()
+        entry = {"identities": self._identities[rows], "contents": contents[were_read], "features": features}
+        if self._shape:
             entry["checksum"] = np.array(checksum(_patches_of(key)))
-        else:
-            pooled = [features.pooled.cpu() for features in batches]
-        entry["features"] = torch.cat(pooled).numpy()
         cache.write("features", key, entry)
         self._found(rows, key, entry, np.arange(len(rows)))
 
     def _look_up(self, known_by: str, keys: NDArray[np.uint64]) -> None:
         lacking = ~self.ready
         for key, entry, rows, places in cache.entries_with("features", self._model, keys, lacking, known_by):
-            if not self._patches.shape or _has_whole_patches(key, entry):
+            if not self._shape or _has_whole_patches(key, entry):
                 self._found(rows, key, entry, places)
                 lacking[rows] = False
 

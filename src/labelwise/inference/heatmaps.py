@@ -6,13 +6,15 @@ import torch
 from torch import Tensor
 from torch.nn.functional import interpolate
 
-from labelwise.features.passes import on_device
+from labelwise.features.formats import on_device
 from labelwise.model.classifier import Classifier
 from labelwise.model.features import Features
 from labelwise.model.patches import WithPatches
 from labelwise.model.scaling import Scaling
-from labelwise.uncertainty.outputs import Outputs
+from labelwise.uncertainty.outputs import Columns
 from labelwise.uncertainty.spatial import SpatialHead
+
+MAPS = "maps"  # Their column, (N, K, h, w)
 
 
 class HeatMaps:
@@ -29,23 +31,23 @@ class HeatMaps:
             self.classifier = on_device(own, fast.device)
 
     @torch.no_grad()
-    def __call__(self, pixels: Tensor) -> Tensor:
-        """From squashed images to (N, K, h, w). A model that crops is shown the whole image here."""
+    def __call__(self, pixels: Tensor) -> Columns:
+        """From squashed images to their `MAPS`. A model that crops is shown the whole image here."""
         size = self.classifier.preprocessing.size
         if pixels.shape[-1] != size:
             pixels = interpolate(pixels / 255, size, mode="bilinear", antialias=True)
-        return self.of_patches(self.classifier.crop_features(pixels).patches)
+        return {MAPS: self.of_patches(self.classifier.crop_features(pixels).patches)}
 
     @torch.no_grad()
-    def with_outputs(self, pixels: Tensor) -> tuple[Outputs, Tensor]:
+    def with_outputs(self, pixels: Tensor) -> Columns:
         """The model's outputs too, from the same pass unless it crops."""
         classifier = self.classifier
         if pixels.shape[-1] != classifier.preprocessing.size:
-            return self.fast.outputs_on_cpu(pixels), self(pixels)
+            return self.fast.outputs_on_cpu(pixels).tensors() | self(pixels)
         pooled, patches = classifier.crop_features(pixels)
         hidden = classifier.neck(pooled) if classifier.hidden_width else None
-        outputs = classifier.read(Features(pooled, patches if classifier.patch_shape else None), hidden)
-        return outputs.on_cpu(), self.of_patches(patches)
+        outputs = classifier.read_fresh(Features(pooled, patches if classifier.patch_shape else None), hidden)
+        return outputs.on_cpu().tensors() | {MAPS: self.of_patches(patches)}
 
     def of_patches(self, patches: Tensor | None) -> Tensor:
         classifier = self.classifier

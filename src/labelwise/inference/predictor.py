@@ -1,22 +1,19 @@
 """A trained model, ready for new images. `labelwise.load` returns one."""
 
-import math
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
-from itertools import islice
-from pathlib import Path
-from typing import Any, TypeVar
+from itertools import compress, islice, tee
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from labelwise import console
-from labelwise.features.decoding import Decoded, decode_batches
-from labelwise.features.passes import for_inference, number_format
+from labelwise.features.formats import for_inference, number_format
+from labelwise.features.passes import OnBroken, Passed, passes
 from labelwise.heads.posthoc import PostHoc
-from labelwise.inference.heatmaps import HeatMaps
+from labelwise.inference.heatmaps import MAPS, HeatMaps
 from labelwise.inference.image_files import ImageFile, ImageFiles
 from labelwise.inference.model import Model
 from labelwise.inference.pictures import named_pictures
@@ -25,10 +22,13 @@ from labelwise.model.assessment import Assessment, Floats
 from labelwise.model.classifier import Classifier
 from labelwise.model.preprocessing import Picture
 from labelwise.runtime.devices import Runtime
-from labelwise.uncertainty.outputs import Outputs, join_batches
+from labelwise.uncertainty.outputs import Columns, Outputs, join_batches
 
-Item = TypeVar("Item")
-Passed = tuple[Outputs, Tensor | None]  # A batch's outputs, and its heat maps if they were asked for
+Batches = Iterator[tuple[list[ImageFile], Columns]]  # With the files' outputs, and any heat maps
+
+
+def _skip(problem: str) -> None:
+    console.warn(f"Skipped: {problem}", on_every_rank=True)
 
 
 class Predictor(Model):
@@ -91,9 +91,7 @@ class Predictor(Model):
             (2, 8)
         """
         pictures = [picture for _, picture in named_pictures(images, self._classifier.preprocessing)]
-        batches = self._decoded(self._batched(pictures), len(pictures))
-        maps = ({"maps": self._heat_maps(batch.whole())} for batch in batches)
-        return join_batches(maps, len(pictures))["maps"].numpy()
+        return self._whole(self._heat_maps, pictures)[MAPS].numpy()
 
     @cached_property
     def _heat_maps(self) -> HeatMaps:
@@ -102,8 +100,8 @@ class Predictor(Model):
     @torch.no_grad()
     def outputs(self, files: ImageFiles) -> Iterator[tuple[list[ImageFile], Outputs]]:
         """The network's outputs, a batch at a time. A broken image is named and left out."""
-        for batch, (outputs, _) in self._passes(files, with_maps=False):
-            yield batch, outputs
+        for batch, columns in self._batches(files, with_maps=False, on_broken=_skip):
+            yield batch, Outputs(**columns)
 
     @torch.no_grad()
     def results(
@@ -114,54 +112,43 @@ class Predictor(Model):
         take_maps: Callable[[Assessment, Floats], None] | None = None,
     ) -> Iterator[Assessment]:
         """As `outputs`, with each batch assessed. `take_maps` is handed each result with its heat maps."""
-        for batch, (outputs, maps) in self._passes(files, with_maps=take_maps is not None):
+        for batch, columns in self._batches(files, with_maps=take_maps is not None, on_broken=_skip):
+            maps = columns.pop(MAPS, None)
             names, paths = [file.name for file in batch], [file.path for file in batch]
-            result = self._assessed(names, outputs, false_alarm_rate, grant)
+            result = self._assessed(names, Outputs(**columns), false_alarm_rate, grant)
             result = replace(result, sources=paths, decoding=self._decoding)
             if take_maps and maps is not None:
                 take_maps(result, maps.numpy())
             yield result
 
     @property
-    def number_format(self) -> torch.dtype:
-        return number_format(self._trained, self._runtime)
+    def number_format(self) -> str:
+        """A name that differs where results would."""
+        products, bits = number_format(self._trained.source, self._runtime)
+        is_rounded_alone = products == torch.float32 and bits == 4 and self._trained.patch_shape
+        return f"{products} with 4-bit patches" if is_rounded_alone else str(products)
 
     def _outputs_of(self, pictures: Sequence[Picture]) -> Outputs:
-        batches = self._decoded(self._batched(pictures), len(pictures))
-        passed = (self._passed(batch.whole(), with_maps=False)[0].tensors() for batch in batches)
-        return Outputs(**join_batches(passed, len(pictures)))
+        return Outputs(**self._whole(self._columns, pictures))
 
-    def _passed(self, pixels: Tensor, with_maps: bool) -> Passed:
-        if with_maps:
-            return self._heat_maps.with_outputs(pixels)
-        return self._classifier.outputs_on_cpu(pixels), None
+    def _columns(self, pixels: Tensor) -> Columns:
+        return self._classifier.outputs_on_cpu(pixels).tensors()
+
+    def _whole(self, work: Callable[[Tensor], Columns], pictures: Sequence[Picture]) -> Columns:
+        return join_batches(map(Passed.whole, self._passes(work, pictures, len(pictures))), len(pictures))
+
+    def _batches(self, files: ImageFiles | list[ImageFile], with_maps: bool, on_broken: OnBroken) -> Batches:
+        work = self._heat_maps.with_outputs if with_maps else self._columns
+        ahead, behind = tee(files)
+        for passed in self._passes(work, (file.path for file in ahead), len(files)):
+            batch = list(islice(behind, len(passed.problems)))
+            if read := list(compress(batch, passed.read(on_broken))):
+                yield read, passed.columns
 
     def _passes(
-        self, files: ImageFiles | list[ImageFile], with_maps: bool
-    ) -> Iterator[tuple[list[ImageFile], Passed]]:
-        in_flight: deque[list[ImageFile]] = deque()
-
-        def paths() -> Iterator[list[Path]]:
-            for batch in self._batched(files):
-                in_flight.append(batch)
-                yield [file.path for file in batch]
-
-        for pixels, broken in self._decoded(paths(), len(files)):
-            batch = in_flight.popleft()
-            for message in broken.values():
-                console.warn(f"Skipped: {message}", on_every_rank=True)
-            if len(pixels):
-                read = [file for place, file in enumerate(batch) if place not in broken]
-                yield read, self._passed(pixels, with_maps)
-
-    def _batched(self, items: Iterable[Item]) -> Iterator[list[Item]]:
-        remaining = iter(items)
-        while batch := list(islice(remaining, self._runtime.inference_batch_size)):
-            yield batch
-
-    def _decoded(self, batches: Iterable[Sequence[Picture]], images: int) -> Iterator[Decoded]:
-        count = math.ceil(images / self._runtime.inference_batch_size)
-        return decode_batches(batches, count, self._classifier.preprocessing, self._runtime, "Predicting")
+        self, work: Callable[[Tensor], Columns], pictures: Iterable[Picture], count: int
+    ) -> Iterator[Passed]:
+        return passes(work, pictures, count, self._classifier, self._runtime, "Predicting")
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}(labels={len(self.labels)}, device={self._runtime.device})"

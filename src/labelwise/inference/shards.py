@@ -23,6 +23,7 @@ from labelwise.inference.image_files import ImageFile
 from labelwise.runs.folder import read_json
 
 FORMAT_VERSION = 1
+NUMBER_FORMAT = "number format"  # One of the settings
 
 # The rank and the number of processes, from torchrun and from srun. A batch script alone has no step.
 _LAUNCHERS = (("RANK", "WORLD_SIZE"), ("SLURM_PROCID", "SLURM_STEP_NUM_TASKS"))
@@ -145,6 +146,9 @@ class Shards:
 
     def _differences(self) -> list[str]:
         stored = read_json(self.folder / _JOB, FORMAT_VERSION)
+        # CPUs once predicted in bfloat16. Such a job keeps its shards, and goes on in eight bits.
+        if (stored.get(NUMBER_FORMAT), self._job.get(NUMBER_FORMAT)) == ("torch.bfloat16", "torch.int8"):
+            self._job[NUMBER_FORMAT] = stored[NUMBER_FORMAT]
         return [key for key, value in self._job.items() if stored.get(key) != value]
 
 

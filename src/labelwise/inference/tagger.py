@@ -1,24 +1,27 @@
 """A model that is made of its labels' names alone. `labelwise.from_names` returns one."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import islice
+from collections.abc import Mapping, Sequence
+from functools import partial
+from itertools import compress, islice
 from pathlib import Path
 from typing import Self
 
 import torch
-from torch import Tensor
 
 from labelwise import console
 from labelwise.config import BackboneSettings, HeadSettings
 from labelwise.data.cache import key_of
-from labelwise.data.images import BrokenImageError, Decoding, image_problems
+from labelwise.data.images import Decoding
 from labelwise.data.manifest import Manifest
 from labelwise.errors import LabelwiseError
-from labelwise.features.patch_files import packed, unpacked
+from labelwise.features.formats import patch_bits
+from labelwise.features.passes import OnBroken, batched, refuse
+from labelwise.features.patch_files import as_stored
 from labelwise.features.store import FeatureStore
 from labelwise.heads.posthoc import PostHoc
+from labelwise.inference.heatmaps import MAPS
 from labelwise.inference.image_files import ImageFile, ImageFiles
-from labelwise.inference.predictor import Passed, Predictor
+from labelwise.inference.predictor import Batches, Predictor
 from labelwise.model import backbones, siglip
 from labelwise.model.classifier import Classifier
 from labelwise.model.features import Features
@@ -27,7 +30,7 @@ from labelwise.model.preprocessing import Picture, Preprocessing
 from labelwise.model.words import Words
 from labelwise.runs.models import claimed_for_model, load_model, save_model
 from labelwise.runtime.devices import Runtime
-from labelwise.uncertainty.outputs import Outputs, join_batches
+from labelwise.uncertainty.outputs import Columns, Outputs, join_batches
 
 _FILES_AT_ONCE = 16_384
 # The cache only saves time here, so it stops well before the disk is full.
@@ -44,25 +47,19 @@ class Tagger(Predictor):
         ('c07',)
     """
 
-    keeps_features = False
+    def __init__(
+        self, classifier: Classifier, posthoc: PostHoc, runtime: Runtime, *, keeps_features: bool = False
+    ) -> None:
+        super().__init__(classifier, posthoc, runtime)
+        self.keeps_features = keeps_features
+        bits = patch_bits(classifier.source, may_round=runtime.may_round)
+        self._classifier.rounded = partial(as_stored, bits=bits)
 
     @classmethod
     def of(cls, words: Mapping[str, str], weights: str, decoding: Decoding, runtime: Runtime) -> Self:
         """`words` are by label."""
-        settings = BackboneSettings(model=siglip.MODEL, weights=weights)
-        if not settings.reads_words:
-            raise LabelwiseError(f"{weights} is not a folder. Name one that holds a copy of {siglip.MODEL}.")
-        encoder = Words.of(settings)
-        prior = NamePrior(encoder.directions(list(words.values())))
-        size = siglip.SiglipShape.published(encoder.folder, "vision").image_size
-        backbone = backbones.create_frozen(settings, size)
-        steps = Preprocessing(size, size, False, backbone.mean, backbone.std, decoding)
-        with torch.random.fork_rng(devices=[]):
-            classifier = Classifier(backbone, list(words), "logit", steps, head=HeadSettings.spatial())
-        classifier.head = prior.head()
-        tagger = cls(classifier.eval(), PostHoc.of_names(len(words), prior.variance), runtime)
-        tagger.keeps_features = True
-        return tagger
+        classifier, prior = names_classifier(words, weights, decoding)
+        return cls(classifier, PostHoc.of_names(len(words), prior.variance), runtime, keeps_features=True)
 
     def save(self, folder: str | Path, *, overwrite: bool = False) -> None:
         """Write the image network and the head, for `labelwise.load`, `predict` and `export`.
@@ -84,50 +81,48 @@ class Tagger(Predictor):
         # A server's single images would only litter the cache.
         if not self.keeps_features or len(paths) < max(2, len(pictures)):
             return super()._outputs_of(pictures)
-        for row, reason in self._problems(paths).items():
-            raise BrokenImageError(paths[row], reason)
-        passes = self._passes([ImageFile.at(path) for path in paths], with_maps=False)
-        return Outputs(**join_batches((outputs.tensors() for _, (outputs, _) in passes), len(paths)))
+        batches = self._batches([ImageFile.at(path) for path in paths], with_maps=False, on_broken=refuse)
+        return Outputs(**join_batches((columns for _, columns in batches), len(paths)))
 
-    def _passes(
-        self, files: ImageFiles | list[ImageFile], with_maps: bool
-    ) -> Iterator[tuple[list[ImageFile], Passed]]:
+    def _batches(self, files: ImageFiles | list[ImageFile], with_maps: bool, on_broken: OnBroken) -> Batches:
         if not self.keeps_features:
-            yield from super()._passes(files, with_maps)
+            yield from super()._batches(files, with_maps, on_broken)
             return
-        remaining = iter(files)
-        while some := list(islice(remaining, _FILES_AT_ONCE)):
-            problems = self._problems([file.path for file in some])
-            for row, reason in problems.items():
-                console.warn(f"Skipped: {BrokenImageError(some[row].path, reason)}", on_every_rank=True)
-            some = [file for row, file in enumerate(some) if row not in problems]
-            if not some:
-                continue
+        for some in batched(files, _FILES_AT_ONCE):
             images = Manifest.of("", [str(file.path) for file in some])
             store = FeatureStore(self._trained, images, self._runtime, self._classifier)
             if not store.has_room(_SPARE_BYTES):
                 console.warn(
                     "The cache is nearly full or cannot be written, so these images' features are not kept."
                 )
-                yield from super()._passes(some, with_maps)
+                yield from super()._batches(some, with_maps, on_broken)
                 continue
-            rows = iter(some)
-            for features in store.filled().batches():
-                yield list(islice(rows, len(features.pooled))), self._judged(features, with_maps)
+            table = store.filled(on_broken).take(torch.from_numpy(store.ready))
+            read = compress(some, store.ready)
+            for features in table.batches() if len(table) else ():
+                yield list(islice(read, len(features.pooled))), self._judged(features, with_maps)
 
-    def _passed(self, pixels: Tensor, with_maps: bool) -> Passed:
-        """Rounded as the cache rounds them, so that an image's result is the same either way."""
-        pooled, patches = self._classifier.features(pixels)
-        assert patches is not None
-        return self._judged(Features(pooled, unpacked(packed(patches))), with_maps)
-
-    def _judged(self, features: Features, with_maps: bool) -> Passed:
+    def _judged(self, features: Features, with_maps: bool) -> Columns:
         features = features.to(self._runtime.device)
-        maps = self._heat_maps.of_patches(features.patches) if with_maps else None
-        return self._classifier.read(features).on_cpu(), maps
+        maps = {MAPS: self._heat_maps.of_patches(features.patches)} if with_maps else {}
+        return self._classifier.read(features).on_cpu().tensors() | maps
 
-    def _problems(self, paths: Sequence[Path]) -> dict[int, str]:
-        return image_problems(Manifest.of("", list(map(str, paths))), self._decoding)
+
+def names_classifier(
+    words: Mapping[str, str], weights: str, decoding: Decoding
+) -> tuple[Classifier, NamePrior]:
+    settings = BackboneSettings(model=siglip.MODEL, weights=weights)
+    if not settings.reads_words:
+        raise LabelwiseError(f"{weights} is not a folder. Name one that holds a copy of {siglip.MODEL}.")
+    encoder = Words.of(settings)
+    prior = NamePrior(encoder.directions(list(words.values())))
+    size = siglip.SiglipShape.published(encoder.folder, "vision").image_size
+    backbone = backbones.create_frozen(settings, size)
+    steps = Preprocessing(size, size, False, backbone.mean, backbone.std, decoding)
+    with torch.random.fork_rng(devices=[]):
+        classifier = Classifier(backbone, list(words), "logit", steps, head=HeadSettings.spatial())
+    classifier.head = prior.head()
+    return classifier.eval(), prior
 
 
 def load_predictor(folder: Path, runtime: Runtime) -> Predictor:

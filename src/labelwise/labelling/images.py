@@ -15,7 +15,7 @@ from labelwise import console
 from labelwise.config import Settings
 from labelwise.data.images import BrokenImageError, Decoding, image_problems, learnt_from, open_image
 from labelwise.data.manifest import Manifest
-from labelwise.features.passes import for_inference
+from labelwise.features.formats import for_inference
 from labelwise.features.store import FeatureStore
 from labelwise.labelling.answers import Answers
 from labelwise.labelling.groups import Mask, draws

@@ -18,7 +18,7 @@ class Names:
     def __init__(self, settings: Settings) -> None:
         self._listed = listed_words(settings.data)
         self._encoder = Words.of(settings.backbone) if settings.learns_from_names else None
-        self._dtype = torch.bfloat16 if Runtime.of(settings.trainer).cpu_bfloat16 else torch.float32
+        self._may_round = Runtime.of(settings.trainer).may_round
         self._quick: Callable[[str], Tensor] | None = None
         self._directions: dict[str, Tensor] = {}
         self._encoding = threading.Lock()  # Or two threads might each load the encoder.
@@ -54,7 +54,7 @@ class Names:
         """Ahead of the first search."""
         with self._encoding:
             if self._encoder and not self._quick:
-                self._quick = self._encoder.quick_directions(self._dtype)
+                self._quick = self._encoder.quick_directions(self._may_round)
 
     def sought(self, words: str) -> Tensor:
         """The direction of a search."""

@@ -10,7 +10,7 @@ from labelwise.labelling.images import Images
 from labelwise.model.features import Rows
 from labelwise.model.named_head import NamePrior
 
-_LOOKED_INTO = 96  # Reading every image's patches would take seconds.
+_LOOKED_INTO = 200  # Reading every image's patches would take seconds.
 
 
 @torch.no_grad()

@@ -20,6 +20,7 @@ from labelwise.model.tiny import TinyNet
 from labelwise.model.weights import load_whole
 
 TINY = "tiny"
+_BEARS_ROUNDING = "bfloat16"  # Its key in model.json
 _IMAGENET_MEAN, _IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
 
@@ -32,9 +33,9 @@ class Backbone:
     std: tuple[float, ...]
 
     @property
-    def takes_bfloat16(self) -> bool:
-        """On a CPU that has it. The first release's models do not say so, and predict as they did."""
-        return bool(self.architecture.get("bfloat16"))
+    def bears_rounding(self) -> bool:
+        """To eight bits, or four. The first release's models do not say so, and predict as they did."""
+        return bool(self.architecture.get(_BEARS_ROUNDING))
 
     def as_heat(self, scores: Tensor, patches: Tensor) -> Tensor:
         """The patches' scores, (N, h, w, K), as maps to show, (N, K, h, w)."""
@@ -120,8 +121,8 @@ def _build(architecture: dict[str, Any], weights: str | None, size: int) -> Back
         else:
             network, mean, std = siglip.build(model, weights, options), siglip.MEAN, siglip.STD
         options = network.network.shape.model_dump()
-        if weights and network.network.shape.gains_from_bfloat16:
-            architecture = architecture | {"bfloat16": True}
+        if weights and network.network.shape.bears_rounding:
+            architecture = architecture | {_BEARS_ROUNDING: True}
     else:
         from labelwise.model import timm_networks
 

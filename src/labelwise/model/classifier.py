@@ -39,6 +39,7 @@ class Classifier(nn.Module):
         self.hidden_width, self.head_settings = hidden, head or HeadSettings.pooled()
         # For inference; training leaves precision to Lightning.
         self.precision: Callable[[], AbstractContextManager[object]] = nullcontext
+        self.rounded: Callable[[Tensor], Tensor] = _unchanged  # Fresh patches, on their way to the head
         self.backbone = backbone.network
         self.patch_shape: tuple[int, ...] = ()  # h, w and C, if the head takes patches
         if takes_patches(self.head_settings):
@@ -95,11 +96,20 @@ class Classifier(nn.Module):
     def forward(self, pixels: Tensor) -> Outputs:
         each = [self.crop_features(crop) for crop in self.preprocessing.crops(pixels)]
         hidden = torch.stack([self.neck(crop.pooled) for crop in each]).mean(0) if self.hidden_width else None
-        return self.read(_joined(each), hidden)
+        return self.read_fresh(_joined(each), hidden)
+
+    def read_fresh(self, features: Features, hidden: Tensor | None) -> Outputs:
+        """As `read`, for features that did not come through the cache."""
+        pooled, patches = features
+        return self.read(Features(pooled, None if patches is None else self.rounded(patches)), hidden)
 
     def outputs_on_cpu(self, pixels: Tensor) -> Outputs:
         outputs: Outputs = self(pixels)
         return outputs.on_cpu()
+
+
+def _unchanged(patches: Tensor) -> Tensor:
+    return patches
 
 
 def _joined(crops: list[Features]) -> Features:

@@ -1,98 +1,92 @@
-"""The transformer's blocks, rearranged to predict on an x86 CPU. They take no gradient.
-
-Torch hands a float32 `Linear` to MKL, which leaves most of an AMD core idle, and packs a bfloat16 one's
-weights anew in every pass. Here oneDNN does the products, on weights that are packed once.
-"""
-
-from typing import Any, Literal, Self
+"""The transformer's blocks, rearranged around the quick `products` of an x86 CPU."""
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import scaled_dot_product_attention
 
+from labelwise.model.products import EightBitProduct, Product
 from labelwise.model.siglip import Pooling
 from labelwise.model.transformer import Block, Mlp
 
-Gelu = Literal["none", "tanh"]  # oneDNN's names for the exact one and its approximation
+_Kind = type[Product] | type[EightBitProduct]
+
+_MOST_SCORES_AT_ONCE = 2**21  # Of attention. More would not stay in the cache.
 
 
 def pack(network: nn.Module, dtype: torch.dtype) -> None:
-    """In place. The products run in `dtype`; the norms, and the tokens between blocks, stay in float32."""
+    """In place. The products with the blocks' weights run in `dtype`, float32 or int8."""
+    product = EightBitProduct if dtype == torch.int8 else Product
     for name, part in network.named_children():
         if isinstance(part, Block) and part.shape.has_usual_blocks:
-            setattr(network, name, _PackedBlock(part, dtype))
+            setattr(network, name, _PackedBlock(part, product))
         elif isinstance(part, Pooling):
-            layers = {key: _Product.of(getattr(part, key), dtype) for key in ("v_proj", "o_proj")}
-            for key, layer in (layers | {"mlp": _packed_mlp(part.mlp, dtype)}).items():
+            layers = {key: Product(*_scaled(getattr(part, key))) for key in ("v_proj", "o_proj")}
+            for key, layer in (layers | {"mlp": _PackedMlp(part.mlp, product)}).items():
                 setattr(part, key, layer)
         else:
             pack(part, dtype)
 
 
-class _Product(nn.Module):
-    """A linear layer and its activation, through the operators that `torch.compile` emits for them."""
+def is_packed(network: nn.Module) -> bool:
+    return any(isinstance(part, _PackedBlock) for part in network.modules())
 
-    def __init__(self, weight: Tensor, bias: Tensor, gelu: Gelu | None = None) -> None:
+
+def _scaled(layer: nn.Linear, scale: Tensor | None = None) -> tuple[Tensor, Tensor]:
+    if scale is None or bool((scale == 1).all()):
+        return layer.weight, layer.bias
+    return layer.weight * scale[:, None], layer.bias * scale
+
+
+class _PackedMlp(nn.Module):
+    def __init__(self, mlp: Mlp, product: _Kind, scale: Tensor | None = None) -> None:
         super().__init__()
-        self.weight = torch.ops.mkldnn._reorder_linear_weight(weight)
-        self.bias, self.gelu = bias, gelu
+        self.widen = product(*_scaled(mlp.fc1), "none" if mlp.activation == "gelu" else "tanh")
+        self.narrow = product(*_scaled(mlp.fc2, scale))
 
-    @classmethod
-    def of(
-        cls, layer: nn.Linear, dtype: torch.dtype, scale: Tensor | None = None, gelu: Gelu | None = None
-    ) -> Self:
-        return cls(*_scaled(layer, torch.ones(1) if scale is None else scale, dtype), gelu)
+    def forward(self, images: Tensor) -> Tensor:
+        mixed = torch.zeros_like(images)
+        for sums, tokens in zip(mixed, images, strict=True):
+            self.add_to(sums, tokens)
+        return mixed
 
-    def forward(self, tokens: Tensor) -> Tensor:
-        given, activation = tokens.to(self.weight.dtype), "gelu" if self.gelu else "none"
-        result: Tensor = torch.ops.mkldnn._linear_pointwise(
-            given, self.weight, self.bias, activation, [], self.gelu or "none"
-        )
-        return result
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        """Packed weights cannot be copied or pickled."""
-        return _Product, (self.weight.to_dense(), self.bias, self.gelu)
-
-
-def _scaled(layer: nn.Linear, scale: Tensor, dtype: torch.dtype) -> tuple[Tensor, Tensor]:
-    return (layer.weight * scale[:, None]).to(dtype), (layer.bias * scale).to(dtype)
-
-
-def _packed_mlp(mlp: Mlp, dtype: torch.dtype, scale: Tensor | None = None) -> nn.Module:
-    widen = _Product.of(mlp.fc1, dtype, gelu="none" if mlp.activation == "gelu" else "tanh")
-    return nn.Sequential(widen, _Product.of(mlp.fc2, dtype, scale))
+    def add_to(self, sums: Tensor, tokens: Tensor) -> None:
+        self.narrow.add_to(sums, self.widen(tokens))
 
 
 class _PackedBlock(nn.Module):
-    def __init__(self, block: Block, dtype: torch.dtype) -> None:
+    def __init__(self, block: Block, product: _Kind) -> None:
         super().__init__()
-        attention, mlp = block.attention, block.mlp
-        assert isinstance(mlp, Mlp)
+        attention = block.attention
+        assert isinstance(block.mlp, Mlp)
         self.norm1, self.norm2, self.heads = block.norm1, block.norm2, attention.heads
-        one = torch.ones(1)
-        parts = [_scaled(attention.q_proj, one * self.heads[1] ** -0.5, dtype)]
-        parts += [_scaled(attention.k_proj, one, dtype), _scaled(attention.v_proj, one, dtype)]
-        weights, biases = zip(*parts, strict=True)
-        self.project = _Product(torch.cat(weights), torch.cat(biases))
-        self.merge = _Product.of(attention.o_proj, dtype, block.layer_scale1.lambda1)
-        self.mlp = _packed_mlp(mlp, dtype, block.layer_scale2.lambda1)
+        layers = attention.q_proj, attention.k_proj, attention.v_proj
+        self.project = product(torch.cat([it.weight for it in layers]), torch.cat([it.bias for it in layers]))
+        self.merge = product(*_scaled(attention.o_proj, block.layer_scale1.lambda1))
+        self.mlp = _PackedMlp(block.mlp, product, block.layer_scale2.lambda1)
 
-    def forward(self, tokens: Tensor) -> Tensor:
-        projected = self.project(self.norm1(tokens)).unflatten(2, (3, *self.heads))
-        attended = _attended(*projected.permute(2, 0, 3, 1, 4))
-        tokens = tokens + self.merge(attended.transpose(1, 2).flatten(2))
-        mixed: Tensor = tokens.add_(self.mlp(self.norm2(tokens)))
-        return mixed
+    def forward(self, images: Tensor) -> Tensor:
+        images = images.clone()
+        for tokens in images:
+            projected = self.project(self.norm1(tokens)).unflatten(1, (3, *self.heads))
+            self.merge.add_to(tokens, _attended(*projected.unbind(1)))
+            self.mlp.add_to(tokens, self.norm2(tokens))
+        return images
 
 
 def _attended(queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
-    """All are (N, heads, tokens, C), and the queries are already scaled."""
-    if queries.dtype == torch.float32:
-        return scaled_dot_product_attention(queries, keys, values, scale=1.0)
-    # Torch's kernel is no quicker in bfloat16 without AMX. The softmax ignores a shift of all the keys, and
-    # centring them keeps the scores small, which halves the error of rounding those to eight bits.
-    keys, attended = keys - keys.mean(2, keepdim=True), torch.empty_like(values)
-    for image, (query, key, value) in enumerate(zip(queries, keys, values, strict=True)):
-        attended[image] = (query @ key.mT).softmax(-1) @ value
-    return attended
+    """From three of (tokens, heads, C) to (tokens, heads·C)."""
+    tokens, heads, width = queries.shape
+    if heads * tokens**2 > _MOST_SCORES_AT_ONCE:
+        by_head = (each.transpose(0, 1)[None] for each in (queries, keys, values))
+        return scaled_dot_product_attention(*by_head)[0].transpose(0, 1).flatten(1)
+    scores = _by_head(queries * width**-0.5, keys.transpose(0, 1))
+    return _by_head(scores.softmax(2), values.permute(1, 2, 0)).flatten(1)
+
+
+def _by_head(rows: Tensor, weights: Tensor) -> Tensor:
+    """(tokens, heads, in) by (heads, out, in). As a grouped convolution, it goes to oneDNN and not to MKL."""
+    picture, kernels = rows.reshape(1, len(rows), 1, -1).permute(0, 3, 1, 2), weights.flatten(0, 1)
+    result = torch.mkldnn_convolution(
+        picture, kernels[..., None, None], None, [0, 0], [1, 1], [1, 1], len(weights)
+    )
+    return result.permute(0, 2, 3, 1).reshape(len(rows), len(weights), -1)

@@ -89,8 +89,12 @@ class Pooling(nn.Module):
         wanted = query @ self.k_proj.weight.unflatten(0, (self.heads, -1)) * query.shape[-1] ** -0.5
         attention, values = (tokens @ wanted[:, 0].T).softmax(1), self.v_proj(tokens)
         whole = (attention[..., None] * values.unflatten(2, (self.heads, -1))).sum(1, keepdim=True).flatten(2)
-        mixed = self.o_proj(torch.cat([whole, values], 1) if with_patches else whole).float()
-        return normalize(mixed + self.mlp(self.layernorm(mixed)), dim=-1) * math.sqrt(tokens.shape[-1])
+        # Apart, so that the patches do not set the scale at which the whole image is rounded.
+        return torch.cat([self._embedded(each) for each in [whole, values][: 1 + with_patches]], 1)
+
+    def _embedded(self, values: Tensor) -> Tensor:
+        mixed = self.o_proj(values).float()
+        return normalize(mixed + self.mlp(self.layernorm(mixed)), dim=-1) * math.sqrt(values.shape[-1])
 
 
 def build(model: str, source: str | None, options: dict[str, Any]) -> Siglip:

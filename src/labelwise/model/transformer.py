@@ -54,9 +54,10 @@ class Shape(BaseModel):
         return self.hidden_act.startswith("gelu") and self.qkv_bias and not self.use_swiglu_ffn
 
     @property
-    def gains_from_bfloat16(self) -> bool:
-        """In a narrower network than the smallest published one, the products are not the cost."""
-        return self.has_usual_blocks and self.hidden_size >= _NARROWEST_PUBLISHED
+    def bears_rounding(self) -> bool:
+        """A narrower network than the smallest published one has too few channels to average it out."""
+        is_wide = self.hidden_size >= _NARROWEST_PUBLISHED
+        return self.has_usual_blocks and is_wide and self.hidden_size % 64 == 0
 
 
 class VisionTransformer(nn.Module):
@@ -103,7 +104,9 @@ class _Embeddings(nn.Module):
     def forward(self, images: Tensor) -> Tensor:
         patches = self.patch_embeddings["projection"](images)
         learnt = self.position_embeddings[:, self.leading :].mT.unflatten(2, (self.side, self.side))
-        tokens = (patches + functional.interpolate(learnt, patches.shape[2:], mode="bicubic")).flatten(2).mT
+        if learnt.shape[2:] != patches.shape[2:]:
+            learnt = functional.interpolate(learnt, patches.shape[2:], mode="bicubic")
+        tokens = (patches + learnt).flatten(2).mT
         if self.cls_token is not None:
             leading = (self.cls_token + self.position_embeddings[:, :1]).expand(images.shape[0], -1, -1)
             tokens = torch.cat([leading, tokens], dim=1)

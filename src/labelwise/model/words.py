@@ -21,6 +21,7 @@ from labelwise.config import BackboneSettings
 from labelwise.data import cache
 from labelwise.errors import LabelwiseError, listed
 from labelwise.model.packed_transformer import pack
+from labelwise.model.products import has_eight_bit_products
 from labelwise.model.siglip import FILES, SiglipShape, folder_of, tower_weights
 from labelwise.model.transformer import Block, Linear
 from labelwise.runtime.devices import has_x86_kernels
@@ -66,10 +67,11 @@ class Words:
         common = self._common
         return torch.stack([self._mean(it) - common for it in console.progress(groups, "Reading the names")])
 
-    def quick_directions(self, dtype: torch.dtype) -> Callable[[str], Tensor]:
+    def quick_directions(self, may_round: bool) -> Callable[[str], Tensor]:
         """From a search's words to a direction, (C,). It takes one sentence, and caches nothing."""
+        is_coarse = may_round and has_eight_bit_products(torch.device("cpu"))
         with atomic.named_damage(self.folder, Exception):
-            encoder = self._encoder if dtype == torch.float32 else _Encoder(self.folder, dtype)
+            encoder = _Encoder(self.folder, torch.int8) if is_coarse else self._encoder
         common = self._common
         return lambda words: encoder([TEMPLATES[0].format(_spoken(words))])[0] - common
 

@@ -6,13 +6,12 @@ import torch
 from torch import Tensor
 
 from labelwise.data.manifest import Manifest
-from labelwise.features.decoding import load_slices
-from labelwise.features.passes import for_inference
+from labelwise.features.formats import for_inference
+from labelwise.features.passes import passes
 from labelwise.features.store import FeatureStore
-from labelwise.inference.heatmaps import HeatMaps
+from labelwise.inference.heatmaps import MAPS, HeatMaps
 from labelwise.model.assessment import Floats
 from labelwise.model.classifier import Classifier
-from labelwise.runtime import ranks
 from labelwise.runtime.devices import Runtime
 
 
@@ -34,7 +33,7 @@ def heat_maps(
         table = FeatureStore(classifier, images, runtime).filled()
         batches = (draw.of_patches(features.to(runtime.device).patches) for features in table.batches())
     else:
-        slices = ranks.batches(len(images), runtime.inference_batch_size)
-        batches = map(draw, load_slices(images, slices, classifier.preprocessing, runtime, "Heat maps"))
+        passed = passes(draw, images.paths(), len(images), draw.fast, runtime, "Heat maps")
+        batches = (batch.whole()[MAPS] for batch in passed)
     for batch in batches:
         yield from batch.numpy()

@@ -59,7 +59,8 @@ class Runtime:
     device: torch.device
     precision: Precision  # Never auto
     workers: int
-    cpu_bfloat16: bool = False  # The CPU has instructions for it, and nobody asked for float32
+    may_round: bool = False  # Nobody asked for float32
+    cpu_bfloat16: bool = False  # And the CPU has instructions for it
 
     @classmethod
     def choose(cls, device: str = "auto", precision: Precision = "auto", workers: int | str = "auto") -> Self:
@@ -71,11 +72,10 @@ class Runtime:
             # On a CPU the network needs the cores more than decoding does.
             workers = min(cores - 1 if chosen.type == "cuda" else cores // 4, _MOST_WORKERS)
         torch.set_num_threads(min(torch.get_num_threads(), cores))
+        may_round = precision != "32-true"
         # Torch's other checks also pass where bfloat16 is emulated, several times slower than float32.
-        bfloat16 = (
-            precision != "32-true" and has_x86_kernels(chosen) and torch.cpu._is_avx512_bf16_supported()
-        )
-        return cls(chosen, "32-true" if precision == "auto" else precision, int(workers), bfloat16)
+        bfloat16 = may_round and has_x86_kernels(chosen) and torch.cpu._is_avx512_bf16_supported()
+        return cls(chosen, "32-true" if precision == "auto" else precision, int(workers), may_round, bfloat16)
 
     @classmethod
     def of(cls, trainer: TrainerSettings) -> Self:

@@ -17,8 +17,8 @@ from labelwise.data.images import Decoding
 from labelwise.data.manifest import Manifest
 from labelwise.data.sources import Sources
 from labelwise.errors import LabelwiseError, require_choice
+from labelwise.features.formats import number_format, on_device
 from labelwise.features.outputs import head_pass, predict_splits
-from labelwise.features.passes import number_format, on_device
 from labelwise.features.store import FeatureStore
 from labelwise.heads.cross_fitted import with_cross_fit
 from labelwise.heads.fitting import fit_head
@@ -122,8 +122,9 @@ class Training:
         """The backbone's number format while the run trains."""
         if not self.settings.recipe.frozen:
             return self.runtime.precision
-        mixed = {torch.bfloat16: "bf16-mixed", torch.float16: "16-mixed"}
-        return mixed.get(number_format(self.classifier, self.runtime), "32-true")
+        products, bits = number_format(self.classifier.source, self.runtime)
+        name = {torch.int8: "int8", torch.float16: "16-mixed"}.get(products, "32-true")
+        return f"{name}, {bits}-bit patches" if self.classifier.patch_shape else name
 
     def fit(self, run: RunFolder, logger: Logger) -> History:
         recipe, classifier, splits = self.plan.recipe, self.classifier, self.splits

@@ -21,7 +21,7 @@ from labelwise.inference.predictor import Predictor
 from labelwise.inference.promise_messages import ASSUMPTION
 from labelwise.inference.promises import Grant, Promise
 from labelwise.inference.result_files import Writer, writer_for
-from labelwise.inference.shards import Receipt, Shard, Shards
+from labelwise.inference.shards import NUMBER_FORMAT, Receipt, Shard, Shards
 from labelwise.inference.tagger import Tagger, load_predictor
 from labelwise.model.assessment import NO_BETA, Assessment, Floats
 from labelwise.runs.folder import RunFolder
@@ -114,7 +114,7 @@ def write_results(
                 "model": digest,
                 "promise": list(astuple(promise)) if promise else [None, None, False],
                 "false-alarm rate": false_alarm_rate,
-                "number format": str(predictor.number_format),
+                NUMBER_FORMAT: predictor.number_format,
             }
             derived: list[object] = [grant.yes.tolist(), grant.no.tolist()] if grant else []
             derived += [label_studio.served_folder(files).name] if is_for_label_studio else []

@@ -12,6 +12,7 @@ from labelwise.data.prepare import prepare
 from labelwise.data.sources import DataSet, read_ood_sets, require_learnable
 from labelwise.errors import LabelwiseError
 from labelwise.evaluation.results import check_evaluation
+from labelwise.features.formats import patch_bits
 from labelwise.features.patch_files import record_type
 from labelwise.model import backbones
 from labelwise.model.heads import takes_patches
@@ -88,7 +89,8 @@ def _network(job: Settings, size: int) -> Network:
     backbone, patches = backbones.create_frozen(job.backbone, size), 0
     if _caches_patches(job):
         rows, *rest = WithPatches(backbone.network, job.backbone.model, size).shape
-        patches = record_type((rows * (5 if job.recipe.five_crop else 1), *rest)).itemsize
+        bits = patch_bits(backbone, may_round=job.trainer.precision != "32-true")
+        patches = record_type((rows * (5 if job.recipe.five_crop else 1), *rest), bits).itemsize
     weights = sum(tensor.nbytes for tensor in backbone.network.state_dict().values())
     return Network(weights, backbone.features, patches)
 
