@@ -13,7 +13,7 @@ from tempfile import mkdtemp
 from typing import NamedTuple
 
 import torch
-from harness import Row, Setting, against, apart, command, linked, repeated_images, trained_run
+from harness import Row, Setting, against, apart, linked, python, repeated_images, trained_run
 from photos import write_photos
 from PIL import Image
 
@@ -42,9 +42,9 @@ def _rate(work: Callable[[Manifest], object], images: Manifest) -> Rate:
     """With the start taken out, which a first and a second call on two images show."""
     took = []
     for some in (images.take(slice(2)), images.take(slice(2, 4)), images.take(slice(4, None))):
-        wall, cpu = time.perf_counter(), time.process_time()
+        wall, cpu = time.perf_counter(), sum(os.times()[:4])
         work(some)
-        took.append((time.perf_counter() - wall, time.process_time() - cpu))
+        took.append((time.perf_counter() - wall, sum(os.times()[:4]) - cpu))
     return Rate(*((len(images) - 6) / (whole - start) for start, whole in zip(*took[1:], strict=True)))
 
 
@@ -54,7 +54,7 @@ def _ours(setting: Setting, images: Manifest, verb: str, *flags: str) -> Rate:
 
     def work(some: Manifest) -> None:
         folder = linked(setting, some)
-        command(verb, *model, folder, "--out", f"{folder}.csv", *flags)
+        python("-m", "labelwise", verb, *model, folder, "--out", f"{folder}.csv", *flags)
 
     return _rate(work, images)
 

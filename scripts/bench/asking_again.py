@@ -2,15 +2,13 @@
 
 import os
 import statistics
-import subprocess
-import sys
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 from archive import tag_rate
-from harness import Row, Setting, apart, seconds
+from harness import Row, Setting, apart, python, seconds
 from labelling import images_with_noise
 
 from labelwise.data.cache import cache_root
@@ -49,7 +47,7 @@ def new_word(setting: Setting) -> Iterator[Row]:
         "--out",
         folder / "tags.csv",
     ]
-    again = seconds(partial(subprocess.run, [sys.executable, *words], capture_output=True, check=True))
+    again = seconds(partial(python, *words))
     os.environ["LABELWISE_CACHE"] = usual
     work = f"One new word on {IMAGES:,} cached images"
     yield Row(f"{work}: `tag`", f"{again:.1f} s", f"first pass: {first:,.0f} s", 100 * again / first, "%")

@@ -4,6 +4,8 @@ import multiprocessing
 import os
 import re
 import statistics
+import subprocess
+import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
@@ -90,7 +92,7 @@ def trained_run(setting: Setting, backbone: str) -> Path:
         images = repeated_images(setting.table, _TRAINING_IMAGES)
         frame = pd.DataFrame(images.targets, pd.Index(images.paths(), name="image"), list(images.labels))
         frame.to_csv(table)
-        probe = ["data=table", "recipe=probe", f"backbone={backbone}", "recipe.size=224"]
+        probe = ["data=table", "recipe=probe", f"backbone.model={backbone}", "recipe.size=224"]
         model = ["experiment=tagger"] if backbone == MODEL else probe
         weights = f"backbone.weights={setting.weights}"
         apart(command, "train", *model, weights, f"data.train={table}", f"hydra.run.dir={run}")
@@ -112,6 +114,10 @@ def seconds(work: Callable[[], Any]) -> float:
     started = now()
     work()
     return now() - started
+
+
+def python(*arguments: object) -> None:
+    subprocess.run([sys.executable, *map(str, arguments)], capture_output=True, check=True)
 
 
 def command(*arguments: object) -> None:

@@ -2,8 +2,6 @@
 
 import os
 import statistics
-import subprocess
-import sys
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
@@ -19,6 +17,7 @@ from harness import (
     apart,
     linked,
     medians,
+    python,
     repeated_images,
     seconds,
     trained_run,
@@ -45,8 +44,7 @@ def _run(setting: Setting) -> Path:
 
 
 def _python_seconds(*arguments: object) -> float:
-    words = [sys.executable, *map(str, arguments)]
-    return seconds(partial(subprocess.run, words, capture_output=True, check=True))
+    return seconds(partial(python, *arguments))
 
 
 def _command_seconds(setting: Setting, images: Manifest) -> float:

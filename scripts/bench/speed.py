@@ -1,8 +1,6 @@
 """labelwise's side of each timing, and the rows that set it beside its baseline."""
 
 import statistics
-import subprocess
-import sys
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
@@ -13,7 +11,7 @@ import plain
 import pytorch_lightning as pl
 import torch
 import yaml
-from harness import Row, Setting, against, apart, command, medians, now, repeated_images, seconds
+from harness import Row, Setting, against, apart, command, medians, now, python, repeated_images, seconds
 from photos import write_photos
 
 from labelwise import BCELoss, TypeIILoss
@@ -163,8 +161,7 @@ def losses(setting: Setting) -> Iterator[Row]:
 
 def start_up(setting: Setting) -> Iterator[Row]:
     def took(*arguments: object) -> float:
-        run = partial(subprocess.run, [sys.executable, *map(str, arguments)], capture_output=True, check=True)
-        return statistics.median(seconds(run) for _ in range(7))
+        return statistics.median(seconds(partial(python, *arguments)) for _ in range(7))
 
     small, baseline = (
         write_photos(setting.scratch / "small", 40, (300, 224)),

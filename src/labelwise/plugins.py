@@ -19,6 +19,8 @@ Built = TypeVar("Built")
 # In the environment, so that ranks and a cluster's jobs inherit it.
 _FOLDERS = "_LABELWISE_CONFIG_DIRS"
 
+_packages: set[str] = set()
+
 
 def config_folders() -> list[str]:
     """The folders that `--config-dir` named."""
@@ -43,7 +45,13 @@ def importing_from(config_dir: str | None = None, *, working_folder: bool = True
             del os.environ[_FOLDERS]
 
 
+def has_located_own_code() -> bool:
+    """Whether this process has looked for anything that is not labelwise's."""
+    return bool(_packages - {"labelwise"})
+
+
 def locate(option: str, target: str) -> Any:
+    _packages.add(target.partition(".")[0])
     try:
         return resolve_name(target)
     except (ImportError, AttributeError, ValueError) as error:

@@ -11,7 +11,7 @@ from importlib import import_module
 
 from labelwise import plugins
 from labelwise.errors import LabelwiseError
-from labelwise.runtime.host import keep_freed_memory
+from labelwise.runtime.host import keep_freed_memory, spin_briefly
 
 # Each has a module here with `main(parser, arguments) -> exit status`.
 VERBS = {
@@ -53,9 +53,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
         own_code.add_argument("--config-dir", "-cd", metavar="DIR", help="a folder with code of your own")
     parser = argparse.ArgumentParser(f"labelwise {verb}", description=VERBS[verb], parents=[own_code])
     keep_freed_memory()
+    spin_briefly()
     gc.set_threshold(50_000)  # Or the collector walks torch's objects again and again during imports.
-    if verb not in _MAY_NEED_OWN_CODE:  # A user's object may count on the last collection to flush its file.
+    # The last collections take most of a second, but a user's object may count on them to flush its file.
+    if verb not in _MAY_NEED_OWN_CODE:
         atexit.register(gc.freeze)
+    elif verb == "predict":
+        atexit.register(lambda: plugins.has_located_own_code() or gc.freeze())
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # On Windows a pipe would refuse most label names.
     try:

@@ -51,8 +51,11 @@ def for_input_gradients(classifier: Classifier, runtime: Runtime) -> Classifier:
 
 def _frozen_copy(classifier: Classifier, runtime: Runtime) -> Classifier:
     """On the device, with batch norm folded into the convolutions."""
-    # The memo keeps the copy from holding the unfolded network too.
-    fast = copy.deepcopy(classifier, {id(classifier.source): classifier.source}).eval().requires_grad_(False)
+    # The copy shares the backbone's numbers, which nothing here writes to, and holds no unfolded network.
+    weights = classifier.backbone.parameters()
+    shared: dict[int, object] = {id(it): nn.Parameter(it.detach(), False) for it in weights}
+    shared[id(classifier.source)] = classifier.source
+    fast = copy.deepcopy(classifier, shared).eval().requires_grad_(False)
     fast.backbone, fast.precision = _folded(fast.backbone), runtime.inference_precision
     return on_device(fast, runtime.device)
 

@@ -60,14 +60,13 @@ def passes(
         problems = [batch.broken.get(place) for place in range(len(batch.pixels) + len(batch.broken))]
         return Passed(work(batch.pixels) if len(batch.pixels) else {}, problems)
 
-    size, steps, packed = runtime.inference_batch_size, fast.preprocessing, is_packed(fast)
+    size, steps = runtime.inference_batch_size, fast.preprocessing
     batches = math.ceil(count / size)
-    if runtime.device.type != "cpu" or (batches == 1 and not packed):
+    if not is_packed(fast):
         return map(passed, decode_batches(batched(pictures, size), batches, steps, runtime, title))
-    # Rounding to eight bits magnifies the least difference, as from another batch or number of threads.
-    unit = 1 if packed else size
-    units = map_on_cores(lambda some: passed(Decoder(steps)[some]), batched(pictures, unit))
-    joined = map(_joined, batched(units, size // unit))
+    # Each alone, also since eight bits magnify the least difference that a batch or a thread makes.
+    alone = map_on_cores(lambda picture: passed(Decoder(steps)[[picture]]), pictures)
+    joined = map(_joined, batched(alone, size))
     return console.progress(joined, title, batches) if batches > 1 else joined
 
 

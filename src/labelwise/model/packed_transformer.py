@@ -1,5 +1,7 @@
 """The transformer's blocks, rearranged around the quick `products` of an x86 CPU."""
 
+from functools import partial
+
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import scaled_dot_product_attention
@@ -7,6 +9,7 @@ from torch.nn.functional import scaled_dot_product_attention
 from labelwise.model.products import EightBitProduct, Product
 from labelwise.model.siglip import Pooling
 from labelwise.model.transformer import Block, Mlp
+from labelwise.runtime.threads import map_on_cores
 
 _Kind = type[Product] | type[EightBitProduct]
 
@@ -16,15 +19,15 @@ _MOST_SCORES_AT_ONCE = 2**21  # Of attention. More would not stay in the cache.
 def pack(network: nn.Module, dtype: torch.dtype) -> None:
     """In place. The products with the blocks' weights run in `dtype`, float32 or int8."""
     product = EightBitProduct if dtype == torch.int8 else Product
-    for name, part in network.named_children():
-        if isinstance(part, Block) and part.shape.has_usual_blocks:
-            setattr(network, name, _PackedBlock(part, product))
-        elif isinstance(part, Pooling):
-            layers = {key: Product(*_scaled(getattr(part, key))) for key in ("v_proj", "o_proj")}
-            for key, layer in (layers | {"mlp": _PackedMlp(part.mlp, product)}).items():
-                setattr(part, key, layer)
-        else:
-            pack(part, dtype)
+    parts = dict(network.named_modules())
+    blocks = {name: it for name, it in parts.items() if isinstance(it, Block) and it.shape.has_usual_blocks}
+    packed = map_on_cores(partial(_PackedBlock, product=product), blocks.values())
+    for name, block in zip(blocks, packed, strict=True):
+        network.set_submodule(name, block)
+    for pooling in (part for part in parts.values() if isinstance(part, Pooling)):
+        layers = {key: Product(*_scaled(getattr(pooling, key))) for key in ("v_proj", "o_proj")}
+        for key, layer in (layers | {"mlp": _PackedMlp(pooling.mlp, product)}).items():
+            setattr(pooling, key, layer)
 
 
 def is_packed(network: nn.Module) -> bool:

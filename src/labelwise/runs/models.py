@@ -114,7 +114,8 @@ def _classifier(folder: Path, description: dict[str, Any], tensors: dict[str, Te
             description["hidden"],
             head,
         )
-    classifier.load_state_dict({key: tensors[key] for key in tensors if not key.startswith(_POSTHOC)})
+    state = {key: tensors[key] for key in tensors if not key.startswith(_POSTHOC)}
+    classifier.load_state_dict(state, assign=True)
     return classifier.eval()
 
 

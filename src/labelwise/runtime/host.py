@@ -38,6 +38,15 @@ class RaisedLimit:
                 self._write(self._before)
 
 
+def spin_briefly() -> None:
+    """Have torch's waiting threads soon give their cores up, which a busy machine needs for the others.
+
+    GNU OpenMP reads this when torch is imported. Its own 300,000 turns halve the work of a CPU second there.
+    """
+    if "OMP_WAIT_POLICY" not in os.environ:
+        os.environ.setdefault("GOMP_SPINCOUNT", "10000")
+
+
 def keep_freed_memory() -> None:
     """Have glibc reuse large blocks, where it would fault in every activation afresh.
 
