@@ -35,6 +35,7 @@ page-types:
 	npx tsc --project .
 
 bench: install
+	$(BIN)/pip install --quiet --editable '.[bench]'
 	$(BIN)/python scripts/bench $(ARGS)
 
 # Overrides go in ARGS: make table2 ARGS='data.download=true trainer=ddp'

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from functools import partial
-from itertools import compress, islice
+from itertools import compress
 from pathlib import Path
 from typing import Self
 
@@ -24,15 +24,18 @@ from labelwise.inference.image_files import ImageFile, ImageFiles
 from labelwise.inference.predictor import Batches, Predictor
 from labelwise.model import backbones, siglip
 from labelwise.model.classifier import Classifier
-from labelwise.model.features import Features
+from labelwise.model.features import Features, FeatureTable
+from labelwise.model.heads import read_raw
 from labelwise.model.named_head import NamePrior
 from labelwise.model.preprocessing import Picture, Preprocessing
 from labelwise.model.words import Words
 from labelwise.runs.models import claimed_for_model, load_model, save_model
+from labelwise.runtime import ranks
 from labelwise.runtime.devices import Runtime
+from labelwise.runtime.threads import map_on_cores
 from labelwise.uncertainty.outputs import Columns, Outputs, join_batches
 
-_FILES_AT_ONCE = 16_384
+_FILES_AT_ONCE, _RESULTS_AT_ONCE = 16_384, 128
 # The cache only saves time here, so it stops well before the disk is full.
 _SPARE_BYTES = 2_000_000_000
 
@@ -98,14 +101,21 @@ class Tagger(Predictor):
                 yield from super()._batches(some, with_maps, on_broken)
                 continue
             table = store.filled(on_broken).take(torch.from_numpy(store.ready))
-            read = compress(some, store.ready)
-            for features in table.batches() if len(table) else ():
-                yield list(islice(read, len(features.pooled))), self._judged(features, with_maps)
+            parts = (table.take(rows) for rows in ranks.batches(len(table), _RESULTS_AT_ONCE))
+            judged = map_on_cores(partial(self._judged, with_maps=with_maps), parts)
+            yield from zip(batched(compress(some, store.ready), _RESULTS_AT_ONCE), judged, strict=True)
 
-    def _judged(self, features: Features, with_maps: bool) -> Columns:
-        features = features.to(self._runtime.device)
-        maps = {MAPS: self._heat_maps.of_patches(features.patches)} if with_maps else {}
-        return self._classifier.read(features).on_cpu().tensors() | maps
+    @torch.no_grad()
+    def _judged(self, table: FeatureTable, with_maps: bool) -> Columns:
+        """The names' head takes features as they are, which spares three passes over the patches."""
+        head = self._classifier.head
+
+        def columns(features: Features) -> Columns:
+            features = features.to(self._runtime.device)
+            maps = {MAPS: self._heat_maps.of_patches(features.patches)} if with_maps else {}
+            return read_raw(head(*features), head, features.pooled).tensors() | maps
+
+        return join_batches(map(columns, table.batches()), len(table))
 
 
 def names_classifier(
