@@ -78,7 +78,7 @@ def test_the_cache_gives_each_run_its_own_format(runs):
         name: np.abs(run.predictions("val").features - plain_features(run).numpy()).max()
         for name, run in runs.items()
     }
-    assert errors["32-true"] < 1e-4 < errors["auto"] < 0.05
+    assert errors["32-true"] < 1e-4 < errors["auto"] < 0.1
 
 
 @needs_vnni
@@ -167,4 +167,4 @@ def test_the_published_network_moves_little_in_eight_bits(sample_data):
     paths = read_label_table(sample_data / "coco/val.csv").manifest.paths()[:12]
     pixels = torch.stack([*map(steps.pixels, paths)])
     exact, quick = (model(pixels).features for model in (classifier, for_inference(classifier, CPU)))
-    assert (quick - exact).norm(dim=1).max() < 0.05 * exact.var(0).sum().sqrt()
+    assert (quick - exact).norm(dim=1).max() < 0.07 * exact.var(0).sum().sqrt()

@@ -29,7 +29,7 @@ def add_images_and_results(parser: ArgumentParser) -> None:
     answers = "a person's answers, which take the model's place and are not asked again"
     parser.add_argument("--answers", metavar="FILE", type=Path, help=answers)
     parser.add_argument("--device", default="auto", help="auto (default), cpu, mps, cuda or cuda:N")
-    parser.add_argument("--float32", action="store_true", help="do not predict in float16 or bfloat16")
+    parser.add_argument("--float32", action="store_true", help="do not round to quicker number formats")
     where = "also write a picture of where each predicted label is, into this folder"
     few_or_many = parser.add_mutually_exclusive_group()
     few_or_many.add_argument("--heatmaps", metavar="DIR", type=Path, help=where)

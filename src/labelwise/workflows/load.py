@@ -19,7 +19,7 @@ def load(run: str | PathLike[str], device: str | torch.device = "auto", *, float
         run: A run folder, any folder with its `model.json` and `model.safetensors`, or the folder
             that a model of `labelwise.fit` or `labelwise.from_names` was saved in.
         device: Where the network runs: auto, cpu, mps, cuda or cuda:N.
-        float32: Predict in full precision, and not in CUDA's float16 or a CPU's bfloat16.
+        float32: Predict in full precision, and not in CUDA's float16 or a CPU's eight bits.
 
     Returns:
         A `Predictor`, which takes images, or the `FittedModel`, which takes features.
