@@ -17,9 +17,10 @@ from tiny_siglip import SIDE
 
 import labelwise
 from labelwise.cli.main import main
-from labelwise.inference.image_files import ImageFiles
+from labelwise.inference.image_files import ImageFile, ImageFiles
 from labelwise.model import words
 from labelwise.model.assessment import COLUMNS
+from labelwise.model.preprocessing import Preprocessing
 from labelwise.model.siglip import Siglip
 from labelwise.runs.names import StoredNames
 
@@ -143,6 +144,44 @@ def test_a_broken_image_is_skipped_by_tag_and_refused_in_python(tag, photos, mod
     assert json.loads(Path("tags.jsonl").read_text())["image"] == str(photos / "00.png")
     with pytest.raises(labelwise.LabelwiseError, match=r"broken\.jpg"):
         model.predict([photos, broken])
+
+
+@pytest.fixture
+def archive(photos, tmp_path, monkeypatch):
+    """Too many images to be checked ahead of their pass. Every ninth is broken, and so is a whole batch."""
+    monkeypatch.setattr("labelwise.inference.tagger._RESULTS_AT_ONCE", 7)
+    monkeypatch.setenv("LABELWISE_CACHE", str(tmp_path / "cache"))
+    folder = shutil.copytree(photos, tmp_path / "archive")
+    for number in {*range(0, IMAGES, 9), *range(16, 24)}:
+        (folder / f"{number:02}.png").write_bytes(b"no picture")
+    return folder
+
+
+def test_broken_images_shift_no_row_and_cost_no_room(tag, archive, model, cores, monkeypatch, capsys):
+    whole = [path for path in sorted(archive.iterdir()) if path.stat().st_size > 10]
+    for is_first in (True, False):
+        assert main(tag(archive, "--labels", "dog", "--out", "tags.csv", "--overwrite")) == 1
+        said, tags = capsys.readouterr().err, pd.read_csv("tags.csv")
+        assert said.count("Skipped: Cannot read") == IMAGES - len(whole)
+        assert ("patch features" in said, "not kept" in said) == (is_first, False)
+        assert tags.image.tolist() == list(map(str, whole))
+        alone = model.predict([Image.open(path) for path in whole]).probability[:, 0]
+        np.testing.assert_allclose(tags.probability, alone, atol=1e-4)
+        monkeypatch.setattr("labelwise.features.store._free_bytes", lambda: 0)
+
+
+def test_a_file_that_arrives_during_the_pass_does_not_stand_for_missing_ones(model, archive, monkeypatch):
+    paths, pixels = [*sorted(archive.iterdir())[1:9], archive / "late.png"], Preprocessing.pixels
+
+    def arriving(steps, path):
+        shutil.copy(paths[0], paths[-1])
+        return pixels(steps, path)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Preprocessing, "pixels", arriving)
+        assert sum(map(len, model.results(list(map(ImageFile.at, paths))))) == len(paths)
+    (result,) = model.results([ImageFile.at(paths[0]), ImageFile.at(archive / "gone.png")])
+    assert result.images.tolist() == [str(paths[0])]
 
 
 def test_a_promise_is_refused_since_it_needs_answers(tag, photos, model, capsys):

@@ -1,13 +1,16 @@
 """A run that was trained in one number format, and is used in the other."""
 
 import json
+import pickle
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 import torch
+from commands import refusal
 from PIL import Image
 from safetensors.torch import save_file
 
@@ -21,6 +24,7 @@ from labelwise.model import backbones, dinov2
 from labelwise.model.classifier import Classifier
 from labelwise.model.preprocessing import Preprocessing
 from labelwise.model.products import has_eight_bit_products
+from labelwise.review.heat import heat_maps
 from labelwise.review.judge import Judge
 from labelwise.runs.models import load_classifier
 from labelwise.runtime.devices import Runtime
@@ -96,6 +100,8 @@ def test_one_option_gives_float32(runs, tmp_path):
 def test_a_model_of_the_first_release_stays_in_float32(runs):
     released = load_classifier(Path(__file__).parents[1] / "released/v1/runs/dinov2")
     assert number_format(released.source, CPU) == (torch.float32, 8)
+    of_the_second = replace(released.source, architecture=released.source.architecture | {"bfloat16": True})
+    assert number_format(of_the_second, CPU).patch_bits == 4
     assert number_format(load_classifier(runs["32-true"].path).source, CPU).patch_bits == 4
 
 
@@ -116,7 +122,7 @@ def test_an_image_has_one_result_in_any_batch_on_any_cores_and_from_the_cache(sp
 
 
 @needs_vnni
-def test_shards_that_were_begun_in_bfloat16_are_kept(runs, table, tmp_path, monkeypatch):
+def test_shards_that_were_begun_in_bfloat16_are_kept(runs, table, tmp_path, monkeypatch, capsys):
     command = ["predict", str(runs["auto"].path), str(table), "--out", str(out := tmp_path / "tags.parquet")]
     command += ["--shard-size", "40", "--device", "cpu"]
     with monkeypatch.context() as released:
@@ -125,9 +131,26 @@ def test_shards_that_were_begun_in_bfloat16_are_kept(runs, table, tmp_path, monk
     first, second = sorted(out.glob("part-*"))
     written = first.stat().st_ino
     second.unlink()
-    assert main([*command, "--float32"]) == 2
+    assert "number format" in refusal(capsys, *command, "--float32")
     assert main(command) == 0
     assert (first.stat().st_ino, len(pd.read_parquet(out))) == (written, 60 * 3)
+    assert main([*command, "--shard-size", "30", "--overwrite"]) == 0
+    assert json.loads((out / "_job.json").read_bytes())["number format"] == "torch.int8"
+
+
+def test_a_pickled_model_takes_the_format_of_the_cpu_that_opens_it(runs, monkeypatch):
+    model, paths = labelwise.load(runs["auto"], "cpu"), runs["auto"].predictions("val").manifest.paths()
+    pickled = pickle.dumps(model)
+    np.testing.assert_array_equal(pickle.loads(pickled).predict(paths).logits, model.predict(paths).logits)
+    monkeypatch.setattr("labelwise.features.formats.has_eight_bit_products", lambda device: False)
+    exact = labelwise.load(runs["auto"], "cpu", float32=True).predict(paths).logits
+    np.testing.assert_array_equal(pickle.loads(pickled).predict(paths).logits, exact)
+
+
+def test_heat_maps_from_the_cache_are_the_models_own(spatial_run):
+    images, classifier = spatial_run.predictions("val").manifest, load_classifier(spatial_run.path)
+    cached = np.stack([*heat_maps(classifier, images, CPU, cached=True)])
+    np.testing.assert_allclose(labelwise.load(spatial_run, "cpu").heatmaps(images.paths()), cached, atol=1e-4)
 
 
 def test_gradients_reach_the_pixels_for_odin(runs):

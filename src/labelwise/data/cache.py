@@ -27,6 +27,8 @@ SIGNATURE = b"labelwise cache"
 _TIFF_REVISION = b"2"
 _NO_TIFF = (".avif", ".bmp", ".dcm", ".gif", ".jpeg", ".jpg", ".png", ".webp")
 
+UNREADABLE = 1  # As an identity. It tells no file from another, and nor does 0, which a missing one has.
+
 Arrays = dict[str, NDArray[Any]]
 
 
@@ -60,7 +62,7 @@ def _identity(path: str) -> int:
     except (FileNotFoundError, NotADirectoryError, ValueError):
         return 0
     except OSError:
-        return 1  # Decoding fails too, and names the cause
+        return UNREADABLE  # Decoding fails too, and names the cause
     stamp += b"" if path.lower().endswith(_NO_TIFF) else b"\0" + _TIFF_REVISION
     return int.from_bytes(hashlib.blake2b(stamp, digest_size=8).digest()) if is_file else 0
 

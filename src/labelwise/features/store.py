@@ -55,7 +55,7 @@ class FeatureStore:
         self._pooled = spill.empty((len(images), classifier.source.features))
         self._patches = PatchReader.empty(record_type(self._shape or (0, 0, 0), self._bits), len(images))
         self.table = FeatureTable(torch.from_numpy(self._pooled), self._patches if self._shape else None)
-        self.ready = np.zeros(len(images), bool)
+        self.ready, self.left_out = np.zeros((2, len(images)), bool)
         self._look_up("identities", self._identities)
 
     @classmethod
@@ -68,17 +68,22 @@ class FeatureStore:
         bounds = pairwise(accumulate(map(len, manifests.values()), initial=0))
         return {name: table.take(slice(*rows)) for name, rows in zip(manifests, bounds, strict=True)}
 
+    @property
+    def lacking(self) -> Rows:
+        """The rows that are not ready, and that the caller has not marked as `left_out`."""
+        return np.flatnonzero(~self.ready & ~self.left_out)
+
     def filled(self, on_broken: OnBroken = refuse) -> FeatureTable:
         """With every row ready, but those that `on_broken` lets pass. Call it on every rank."""
-        self.find_moved(np.flatnonzero(~self.ready))
-        if len(lacking := np.flatnonzero(~np.all(ranks.gather(self.ready), axis=0))):
+        self.find_moved(self.lacking)
+        if len(lacking := np.unique(np.concatenate(ranks.gather(self.lacking)))):
             self.require_room(len(lacking))
             if ranks.count() > 1:
                 self.compute(np.array_split(lacking, ranks.count())[ranks.rank()], on_broken)
                 ranks.wait_for_all()
                 self._look_up("identities", self._identities)
             # Among ranks, this is what one on another machine stored there.
-            self.compute(np.flatnonzero(~self.ready), on_broken)
+            self.compute(self.lacking, on_broken)
         return self.table
 
     def find_moved(self, rows: Rows) -> None:
@@ -102,8 +107,8 @@ class FeatureStore:
         console.note(f"{cost}. Later runs reuse them, and `labelwise cache --clear` removes them.")
 
     def has_room(self, spare_bytes: int) -> bool:
-        """For the images that are not ready."""
-        if not (lacking := int((~self.ready).sum())):
+        """For the `lacking` images."""
+        if not (lacking := len(self.lacking)):
             return True
         with suppress(LabelwiseError):
             is_large_enough = self._bytes_for(lacking) + spare_bytes <= _free_bytes()
@@ -156,7 +161,7 @@ class FeatureStore:
         self._found(rows, key, entry, np.arange(len(rows)))
 
     def _look_up(self, known_by: str, keys: NDArray[np.uint64]) -> None:
-        lacking = ~self.ready
+        lacking = ~self.ready & (keys > cache.UNREADABLE)
         for key, entry, rows, places in cache.entries_with("features", self._model, keys, lacking, known_by):
             if not self._shape or _has_whole_patches(key, entry):
                 self._found(rows, key, entry, places)

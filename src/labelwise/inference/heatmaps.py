@@ -36,7 +36,7 @@ class HeatMaps:
         size = self.classifier.preprocessing.size
         if pixels.shape[-1] != size:
             pixels = interpolate(pixels / 255, size, mode="bilinear", antialias=True)
-        return {MAPS: self.of_patches(self.classifier.crop_features(pixels).patches)}
+        return {MAPS: self.of_patches(self._features(pixels).patches)}
 
     @torch.no_grad()
     def with_outputs(self, pixels: Tensor) -> Columns:
@@ -44,10 +44,14 @@ class HeatMaps:
         classifier = self.classifier
         if pixels.shape[-1] != classifier.preprocessing.size:
             return self.fast.outputs_on_cpu(pixels).tensors() | self(pixels)
-        pooled, patches = classifier.crop_features(pixels)
+        pooled, patches = self._features(pixels)
         hidden = classifier.neck(pooled) if classifier.hidden_width else None
-        outputs = classifier.read_fresh(Features(pooled, patches if classifier.patch_shape else None), hidden)
+        outputs = classifier.read(Features(pooled, patches if classifier.patch_shape else None), hidden)
         return outputs.on_cpu().tensors() | {MAPS: self.of_patches(patches)}
+
+    def _features(self, pixels: Tensor) -> Features:
+        features = self.classifier.crop_features(pixels)
+        return self.classifier.as_cached(features) if self.classifier.patch_shape else features
 
     def of_patches(self, patches: Tensor | None) -> Tensor:
         classifier = self.classifier

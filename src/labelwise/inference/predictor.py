@@ -41,7 +41,19 @@ class Predictor(Model):
     def __init__(self, classifier: Classifier, posthoc: PostHoc, runtime: Runtime | None = None) -> None:
         super().__init__(classifier.labels, posthoc)
         self._runtime, self._decoding = runtime or Runtime.choose(), classifier.preprocessing.decoding
-        self._trained, self._classifier = classifier, for_inference(classifier, self._runtime)
+        self._trained = classifier
+        self._classifier = self._quick_copy()
+
+    def _quick_copy(self) -> Classifier:
+        return for_inference(self._trained, self._runtime)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The quick copy suits this CPU, and a pickle may be opened on another."""
+        return {name: it for name, it in vars(self).items() if name not in ("_classifier", "_heat_maps")}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._classifier = self._quick_copy()
 
     @torch.no_grad()
     def predict(
@@ -123,7 +135,7 @@ class Predictor(Model):
 
     @property
     def number_format(self) -> str:
-        """A name that differs where results would."""
+        """A name that tells the default from `--float32`, where their results differ."""
         products, bits = number_format(self._trained.source, self._runtime)
         is_rounded_alone = products == torch.float32 and bits == 4 and self._trained.patch_shape
         return f"{products} with 4-bit patches" if is_rounded_alone else str(products)

@@ -99,9 +99,12 @@ class Shards:
             with FileLock(folder / _LOCK):
                 if (folder / _JOB).exists() and (differences := self._differences()):
                     if not overwrite:
+                        hint = " If it was begun in float32, pass --float32 to go on."
                         raise LabelwiseError(
                             f"{folder} holds the results of a job that differs in its {listed(differences)}. "
                             "Choose another name, or pass --overwrite to start again."
+                            + hint
+                            * (differences == [NUMBER_FORMAT])
                         )
                     ours = re.compile(rf"_part-\d{{6,}}\.json|part-\d{{6,}}{re.escape(folder.suffix)}")
                     atomic.remove(path for path in folder.iterdir() if ours.fullmatch(path.name))
@@ -146,10 +149,13 @@ class Shards:
 
     def _differences(self) -> list[str]:
         stored = read_json(self.folder / _JOB, FORMAT_VERSION)
+        differences = [key for key, value in self._job.items() if stored.get(key) != value]
         # CPUs once predicted in bfloat16. Such a job keeps its shards, and goes on in eight bits.
-        if (stored.get(NUMBER_FORMAT), self._job.get(NUMBER_FORMAT)) == ("torch.bfloat16", "torch.int8"):
+        formats = stored.get(NUMBER_FORMAT), self._job.get(NUMBER_FORMAT)
+        if differences == [NUMBER_FORMAT] and formats == ("torch.bfloat16", "torch.int8"):
             self._job[NUMBER_FORMAT] = stored[NUMBER_FORMAT]
-        return [key for key, value in self._job.items() if stored.get(key) != value]
+            return []
+        return differences
 
 
 def _place() -> tuple[int, int]:

@@ -11,7 +11,7 @@ import torch
 from labelwise import console
 from labelwise.config import BackboneSettings, HeadSettings
 from labelwise.data.cache import key_of
-from labelwise.data.images import Decoding
+from labelwise.data.images import BrokenImageError, Decoding, image_problems
 from labelwise.data.manifest import Manifest
 from labelwise.errors import LabelwiseError
 from labelwise.features.formats import patch_bits
@@ -55,8 +55,14 @@ class Tagger(Predictor):
     ) -> None:
         super().__init__(classifier, posthoc, runtime)
         self.keeps_features = keeps_features
-        bits = patch_bits(classifier.source, may_round=runtime.may_round)
-        self._classifier.rounded = partial(as_stored, bits=bits)
+
+    def _quick_copy(self) -> Classifier:
+        fast, bits = (
+            super()._quick_copy(),
+            patch_bits(self._trained.source, may_round=self._runtime.may_round),
+        )
+        fast.rounded = partial(as_stored, bits=bits)
+        return fast
 
     @classmethod
     def of(cls, words: Mapping[str, str], weights: str, decoding: Decoding, runtime: Runtime) -> Self:
@@ -92,18 +98,28 @@ class Tagger(Predictor):
             yield from super()._batches(files, with_maps, on_broken)
             return
         for some in batched(files, _FILES_AT_ONCE):
-            images = Manifest.of("", [str(file.path) for file in some])
-            store = FeatureStore(self._trained, images, self._runtime, self._classifier)
+            store = self._store_of(some, on_broken)
             if not store.has_room(_SPARE_BYTES):
                 console.warn(
                     "The cache is nearly full or cannot be written, so these images' features are not kept."
                 )
-                yield from super()._batches(some, with_maps, on_broken)
+                yield from super()._batches(list(compress(some, ~store.left_out)), with_maps, on_broken)
                 continue
             table = store.filled(on_broken).take(torch.from_numpy(store.ready))
-            parts = (table.take(rows) for rows in ranks.batches(len(table), _RESULTS_AT_ONCE))
+            size = self._runtime.inference_batch_size if with_maps else _RESULTS_AT_ONCE
+            parts = (table.take(rows) for rows in ranks.batches(len(table), size))
             judged = map_on_cores(partial(self._judged, with_maps=with_maps), parts)
-            yield from zip(batched(compress(some, store.ready), _RESULTS_AT_ONCE), judged, strict=True)
+            yield from zip(batched(compress(some, store.ready), size), judged, strict=True)
+
+    def _store_of(self, files: list[ImageFile], on_broken: OnBroken) -> FeatureStore:
+        images = Manifest.of("", [str(file.path) for file in files])
+        store = FeatureStore(self._trained, images, self._runtime, self._classifier)
+        # Among cached images, the few others may be broken, and need no room. A first pass decodes only once.
+        if len(lacking := store.lacking) <= max(_RESULTS_AT_ONCE, len(files) // 2):
+            for place, reason in image_problems(images.take(lacking), self._decoding).items():
+                on_broken(str(BrokenImageError(files[lacking[place]].path, reason)))
+                store.left_out[lacking[place]] = True
+        return store
 
     @torch.no_grad()
     def _judged(self, table: FeatureTable, with_maps: bool) -> Columns:

@@ -96,12 +96,10 @@ class Classifier(nn.Module):
     def forward(self, pixels: Tensor) -> Outputs:
         each = [self.crop_features(crop) for crop in self.preprocessing.crops(pixels)]
         hidden = torch.stack([self.neck(crop.pooled) for crop in each]).mean(0) if self.hidden_width else None
-        return self.read_fresh(_joined(each), hidden)
+        return self.read(self.as_cached(_joined(each)), hidden)
 
-    def read_fresh(self, features: Features, hidden: Tensor | None) -> Outputs:
-        """As `read`, for features that did not come through the cache."""
-        pooled, patches = features
-        return self.read(Features(pooled, None if patches is None else self.rounded(patches)), hidden)
+    def as_cached(self, features: Features) -> Features:
+        return Features(features.pooled, None if features.patches is None else self.rounded(features.patches))
 
     def outputs_on_cpu(self, pixels: Tensor) -> Outputs:
         outputs: Outputs = self(pixels)

@@ -21,7 +21,9 @@ _changing_threads = threading.Lock()
 
 def map_on_cores(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """As `map`, on as many cores as torch would use. Torch's modes, such as `no_grad`, do not carry over."""
-    if (cores := torch.get_num_threads()) == 1:
+    with _changing_threads:
+        cores = torch.get_num_threads()
+    if cores == 1:
         yield from map(work, items)
         return
     pool = ThreadPoolExecutor(cores, initializer=_work_alone)
