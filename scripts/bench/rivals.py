@@ -1,12 +1,14 @@
 """The tagger's network in ONNX Runtime and in OpenVINO, each as its manual has it for throughput.
 
 All sides decode the same files in the same way, on every core, and give each image's and each patch's
-features. A rival counts only if it keeps mAP within 0.005 of float32's and its features are about as exact.
+features. A rival is as accurate if it keeps mAP within 0.005 of float32's, or errs at most twice as much.
 """
 
 import os
+import sys
 import threading
 from collections.abc import Callable, Iterator
+from contextlib import redirect_stdout
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -30,7 +32,7 @@ from labelwise.runtime.threads import map_on_cores
 os.environ["CI"] = "true"  # Or OpenVINO and NNCF would report their use to Intel.
 
 _IMAGES_A_STEP, _CALIBRATION_IMAGES = 32, 32
-_MOST_MAP_CHANGE, _MOST_TIMES_OUR_ERROR = 0.005, 3
+_MOST_MAP_CHANGE, _MOST_TIMES_OUR_ERROR = 0.005, 2
 
 Network = Callable[[Tensor], tuple[Tensor, Tensor]]  # From one normalised image to its features
 
@@ -110,7 +112,8 @@ def _openvino(file: Path, numbers: str, calibration: Manifest, classifier: Class
 
 def _measured(opened: Callable[[Classifier], Network], images: Manifest) -> Measured:
     keep_freed_memory()
-    network, found = opened(classifier := _classifier(images)), []
+    with redirect_stdout(sys.stderr):  # NNCF's progress is no part of the table.
+        network, found = opened(classifier := _classifier(images)), []
 
     @torch.no_grad()
     def outputs(path: str) -> tuple[Tensor, Tensor]:
@@ -143,12 +146,13 @@ def runtimes(setting: Setting) -> Iterator[Row]:
         name: np.sqrt(np.square(each.features - exact.features).sum(1).mean()) / spread
         for name, each in found.items()
     }
-    ours, accurate = found["labelwise"], {}
+    ours, our_error, accurate = found.pop("labelwise"), errors["labelwise"], {}
+    own = f"{ours.rate:.1f} images/s (mAP {ours.mean_ap - exact.mean_ap:+.3f}, error {our_error:.2f})"
     for name, each in found.items():
         change = each.mean_ap - exact.mean_ap
-        yield against(f"{name} (mAP {change:+.3f}, error {errors[name]:.2f})", ours.rate, each.rate, "it")
-        is_exact = errors[name] <= max(_MOST_TIMES_OUR_ERROR * errors["labelwise"], 0.1)
-        if name != "labelwise" and abs(change) < _MOST_MAP_CHANGE and is_exact:
+        theirs = f"{each.rate:.1f} (mAP {change:+.3f}, error {errors[name]:.2f})"
+        yield Row(f"The network beside {name}", own, theirs, ours.rate / each.rate, "×")
+        if abs(change) < _MOST_MAP_CHANGE or errors[name] <= _MOST_TIMES_OUR_ERROR * our_error:
             accurate[name] = each.rate
     best = max(accurate, key=accurate.__getitem__)
     yield against("The best of those that are as accurate", ours.rate, accurate[best], best)

@@ -45,6 +45,12 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _skip_last_collections(verb: str) -> None:
+    """They take most of a second. But a user's object may count on them to flush its file."""
+    if verb not in _MAY_NEED_OWN_CODE or (verb == "predict" and not plugins.has_located_own_code()):
+        gc.freeze()
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     arguments = list(sys.argv[1:] if arguments is None else arguments)
     verb = _parser().parse_args(arguments[:1]).verb
@@ -55,11 +61,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     keep_freed_memory()
     spin_briefly()
     gc.set_threshold(50_000)  # Or the collector walks torch's objects again and again during imports.
-    # The last collections take most of a second, but a user's object may count on them to flush its file.
-    if verb not in _MAY_NEED_OWN_CODE:
-        atexit.register(gc.freeze)
-    elif verb == "predict":
-        atexit.register(lambda: plugins.has_located_own_code() or gc.freeze())
+    atexit.register(_skip_last_collections, verb)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # On Windows a pipe would refuse most label names.
     try:

@@ -48,7 +48,7 @@ def packed(patches: Tensor, bits: int) -> NDArray[np.void]:
 
 
 def unpacked(records: NDArray[Any]) -> Tensor:
-    if "pairs" in records.dtype.names:
+    if "pairs" in (records.dtype.names or ()):
         pairs, (low, step) = torch.from_numpy(records["pairs"]), _low_and_step(records["ends"])
         codes = torch.cat([pairs & 15, pairs >> 4], -1)
     else:
@@ -67,7 +67,7 @@ def _low_and_step(ends: NDArray[Any]) -> tuple[Tensor, Tensor]:
 
 
 def _step(low: Tensor, high: Tensor, bits: int) -> Tensor:
-    return ((high - low) / (2**bits - 1)).clamp(min=1e-30)
+    return torch.clamp((high - low) / (2**bits - 1), min=1e-30)
 
 
 def checksum(path: Path) -> int:

@@ -57,10 +57,9 @@ class Tagger(Predictor):
         self.keeps_features = keeps_features
 
     def _quick_copy(self) -> Classifier:
-        fast, bits = (
-            super()._quick_copy(),
-            patch_bits(self._trained.source, may_round=self._runtime.may_round),
-        )
+        """It rounds its patches as the cache does, in any format."""
+        fast = super()._quick_copy()
+        bits = patch_bits(self._trained.source, may_round=self._runtime.may_round)
         fast.rounded = partial(as_stored, bits=bits)
         return fast
 

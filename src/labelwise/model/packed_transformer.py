@@ -80,8 +80,8 @@ def _attended(queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
     """From three of (tokens, heads, C) to (tokens, heads·C)."""
     tokens, heads, width = queries.shape
     if heads * tokens**2 > _MOST_SCORES_AT_ONCE:
-        by_head = (each.transpose(0, 1)[None] for each in (queries, keys, values))
-        return scaled_dot_product_attention(*by_head)[0].transpose(0, 1).flatten(1)
+        query, key, value = (each.transpose(0, 1)[None] for each in (queries, keys, values))
+        return scaled_dot_product_attention(query, key, value)[0].transpose(0, 1).flatten(1)
     scores = _by_head(queries * width**-0.5, keys.transpose(0, 1))
     return _by_head(scores.softmax(2), values.permute(1, 2, 0)).flatten(1)
 
