@@ -24,6 +24,7 @@ from labelwise.cli.main import main
 from labelwise.data.manifest import Manifest
 from labelwise.data.table.label_table import read_label_table
 from labelwise.model.siglip import MODEL
+from labelwise.runtime.host import tune_torch
 
 _TRAINING_IMAGES = 24
 
@@ -60,6 +61,13 @@ def apart(function: Callable[..., Any], *arguments: Any, environment: dict[str, 
     start = multiprocessing.get_context("fork" if environment is None else "spawn")
     with patch.dict(os.environ, environment or {}), ProcessPoolExecutor(1, start) as pool:
         return pool.submit(function, *arguments).result()
+
+
+def as_in_a_command() -> dict[str, str]:
+    """The environment that the commands give torch."""
+    with patch.dict(os.environ):
+        tune_torch()
+        return dict(os.environ)
 
 
 def medians(setting: Setting, *sides: Callable[[], float]) -> list[float]:

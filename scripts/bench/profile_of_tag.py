@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import torch
-from harness import Row, Setting, apart, command, linked, repeated_images, seconds
+from harness import Row, Setting, apart, as_in_a_command, command, linked, repeated_images, seconds
 
 _IMAGES = 64
 _KINDS = {
@@ -41,7 +41,8 @@ def _milliseconds(setting: Setting) -> Counter[str]:
 
 
 def profile(setting: Setting) -> Iterator[Row]:
-    spent = apart(_milliseconds, setting, environment={"LABELWISE_CACHE": str(setting.scratch / "profile")})
+    environment = as_in_a_command() | {"LABELWISE_CACHE": str(setting.scratch / "profile")}
+    spent = apart(_milliseconds, setting, environment=environment)
     for kind, time in spent.most_common():
         whole = f"an image: {spent.total():.0f} ms"
         yield Row(f"Profile of `tag`: {kind}", f"{time:.1f} ms", whole, 100 * time / spent.total(), "%")

@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from harness import Row, Setting, against, apart, repeated_images, seconds
+from harness import Row, Setting, against, apart, as_in_a_command, repeated_images, seconds
 from torch import Tensor
 
 from labelwise.data.images import DEFAULT_DECODING
@@ -139,7 +139,9 @@ def runtimes(setting: Setting) -> Iterator[Row]:
         "OpenVINO, `compress_weights`": partial(_openvino, file, "dynamic", calibration),
         "OpenVINO, `quantize`": partial(_openvino, file, "static", calibration),
     }
-    found = {name: apart(_measured, side, images) for name, side in sides.items()}
+    found = {
+        name: apart(_measured, side, images, environment=as_in_a_command()) for name, side in sides.items()
+    }
     exact = found["ONNX Runtime, float32"]
     spread = np.sqrt(exact.features.var(0).sum())
     errors = {

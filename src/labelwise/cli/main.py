@@ -11,7 +11,7 @@ from importlib import import_module
 
 from labelwise import plugins
 from labelwise.errors import LabelwiseError
-from labelwise.runtime.host import keep_freed_memory, spin_briefly
+from labelwise.runtime.host import keep_freed_memory, tune_torch
 
 # Each has a module here with `main(parser, arguments) -> exit status`.
 VERBS = {
@@ -59,7 +59,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         own_code.add_argument("--config-dir", "-cd", metavar="DIR", help="a folder with code of your own")
     parser = argparse.ArgumentParser(f"labelwise {verb}", description=VERBS[verb], parents=[own_code])
     keep_freed_memory()
-    spin_briefly()
+    tune_torch()
     gc.set_threshold(50_000)  # Or the collector walks torch's objects again and again during imports.
     atexit.register(_skip_last_collections, verb)
     if isinstance(sys.stdout, io.TextIOWrapper):

@@ -62,8 +62,9 @@ class _PackedBlock(nn.Module):
         attention = block.attention
         assert isinstance(block.mlp, Mlp)
         self.norm1, self.norm2, self.heads = block.norm1, block.norm2, attention.heads
-        layers = attention.q_proj, attention.k_proj, attention.v_proj
-        self.project = product(torch.cat([it.weight for it in layers]), torch.cat([it.bias for it in layers]))
+        queries = _scaled(attention.q_proj, torch.tensor([self.heads[1] ** -0.5]))
+        weights, biases = zip(queries, _scaled(attention.k_proj), _scaled(attention.v_proj), strict=True)
+        self.project = product(torch.cat(weights), torch.cat(biases))
         self.merge = product(*_scaled(attention.o_proj, block.layer_scale1.lambda1))
         self.mlp = _PackedMlp(block.mlp, product, block.layer_scale2.lambda1)
 
@@ -77,12 +78,12 @@ class _PackedBlock(nn.Module):
 
 
 def _attended(queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
-    """From three of (tokens, heads, C) to (tokens, heads·C)."""
-    tokens, heads, width = queries.shape
+    """From three of (tokens, heads, C) to (tokens, heads·C). The queries are already scaled."""
+    tokens, heads, _ = queries.shape
     if heads * tokens**2 > _MOST_SCORES_AT_ONCE:
         query, key, value = (each.transpose(0, 1)[None] for each in (queries, keys, values))
-        return scaled_dot_product_attention(query, key, value)[0].transpose(0, 1).flatten(1)
-    scores = _by_head(queries * width**-0.5, keys.transpose(0, 1))
+        return scaled_dot_product_attention(query, key, value, scale=1.0)[0].transpose(0, 1).flatten(1)
+    scores = _by_head(queries, keys.transpose(0, 1))
     return _by_head(scores.softmax(2), values.permute(1, 2, 0)).flatten(1)
 
 

@@ -5,6 +5,7 @@ import os
 import sys
 import threading
 from collections.abc import Callable
+from pathlib import Path
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_MMAP_MAX = -1, -3, -4
 
@@ -38,11 +39,12 @@ class RaisedLimit:
                 self._write(self._before)
 
 
-def spin_briefly() -> None:
-    """Have torch's waiting threads soon give their cores up, which a busy machine needs for the others.
-
-    GNU OpenMP reads this when torch is imported. Its own 300,000 turns halve the work of a CPU second there.
-    """
+def tune_torch() -> None:
+    """Before torch is imported. It changes the whole process, and leaves the user's own settings."""
+    # Weights that are read anew for each image miss the page tables' cache less in large pages.
+    if Path("/sys/kernel/mm/transparent_hugepage").exists():
+        os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
+    # A waiting thread spins 300,000 times by default, which on a busy machine halves a CPU second's work.
     if "OMP_WAIT_POLICY" not in os.environ:
         os.environ.setdefault("GOMP_SPINCOUNT", "10000")
 
