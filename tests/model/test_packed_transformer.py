@@ -19,6 +19,12 @@ needs_vnni = pytest.mark.skipif(not has_eight_bit_products(torch.device("cpu")),
 FORMATS = [torch.float32, pytest.param(torch.int8, marks=needs_vnni)]
 
 
+@pytest.fixture(autouse=True, params=["as this CPU is", "without bfloat16"])
+def cpu(request, monkeypatch):
+    if request.param == "without bfloat16":
+        monkeypatch.setattr("labelwise.model.products.has_bfloat16", lambda device: False)
+
+
 def plain_and_packed(dtype, seed=0):
     torch.manual_seed(seed)
     heads = 1 + seed % 3
@@ -60,7 +66,7 @@ def test_eight_bits_keep_a_product_at_any_width_and_scale(width):
     torch.manual_seed(width)
     weight, bias, rows = torch.randn(40, width), torch.randn(40), torch.randn(9, width)
     product = EightBitProduct(weight, bias)
-    torch.testing.assert_close(product(0 * rows), bias.expand(9, -1))
+    torch.testing.assert_close(product(0 * rows), bias.to(product.carrier).expand(9, -1))
     assert (product(rows) - bias - rows @ weight.T).norm() < 0.02 * (rows @ weight.T).norm()
     rows *= 10 ** torch.linspace(-2, 6, 9)[:, None]
     product.add_to(sums := torch.ones(9, 40), rows)

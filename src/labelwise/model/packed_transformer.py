@@ -63,7 +63,9 @@ class _PackedBlock(nn.Module):
         assert isinstance(block.mlp, Mlp)
         self.norm1, self.norm2, self.heads = block.norm1, block.norm2, attention.heads
         queries = _scaled(attention.q_proj, torch.tensor([self.heads[1] ** -0.5]))
-        weights, biases = zip(queries, _scaled(attention.k_proj), _scaled(attention.v_proj), strict=True)
+        # The softmax ignores a shift of all the keys, and without it the scores lose less to rounding.
+        keys = attention.k_proj.weight, torch.zeros_like(attention.k_proj.bias)
+        weights, biases = zip(queries, keys, _scaled(attention.v_proj), strict=True)
         self.project = product(torch.cat(weights), torch.cat(biases))
         self.merge = product(*_scaled(attention.o_proj, block.layer_scale1.lambda1))
         self.mlp = _PackedMlp(block.mlp, product, block.layer_scale2.lambda1)

@@ -11,7 +11,7 @@ from typing import Any, Literal
 import torch
 from torch import Tensor, nn
 
-from labelwise.runtime.devices import has_x86_kernels
+from labelwise.runtime.devices import has_bfloat16, has_x86_kernels
 
 Gelu = Literal["none", "tanh"]  # oneDNN's names for the exact one and its approximation
 
@@ -44,6 +44,8 @@ class EightBitProduct(nn.Module):
     A few of a transformer's channels are far larger than the rest, and would leave those few levels. So
     inputs and weights both go through one rotation, which spreads every channel over its neighbours and
     leaves their product as it was (Ashkboos et al. 2024, QuaRot). Nothing is calibrated on any images.
+
+    The inputs are rotated, and `forward` answers, in bfloat16 on a CPU that has it.
     """
 
     def __init__(self, weight: Tensor, bias: Tensor, gelu: Gelu | None = None) -> None:
@@ -53,20 +55,21 @@ class EightBitProduct(nn.Module):
 
     def forward(self, rows: Tensor) -> Tensor:
         """With one scale for all the tokens, which suits a norm's outputs and lets oneDNN do the rest."""
-        mixed = _mixed(rows)
+        mixed = _mixed(rows.to(self.carrier))
         step = max(float(mixed.amax()), -float(mixed.amin()), _LEAST_STEP) / _LARGEST
-        return self._of_codes(_codes(mixed.mul_(1 / step)), step, self.bias)
+        return self._of_codes(_codes(mixed.mul_(1 / step)), step, self.bias, self.carrier)
 
     def add_to(self, sums: Tensor, rows: Tensor) -> None:
         """With a scale for each token: after attention or an activation, some are far larger than others."""
-        mixed = _mixed(rows)
+        mixed = _mixed(rows.to(self.carrier))
         steps = _steps(mixed)
-        sums.addcmul_(self._of_codes(_codes(mixed.mul_(1 / steps)), 1, None), steps).add_(self.bias)
+        unscaled = self._of_codes(_codes(mixed.mul_(1 / steps)), 1, None, sums.dtype)
+        sums.addcmul_(unscaled, steps).add_(self.bias)
 
-    def _of_codes(self, codes: Tensor, step: float, bias: Tensor | None) -> Tensor:
+    def _of_codes(self, codes: Tensor, step: float, bias: Tensor | None, dtype: torch.dtype) -> Tensor:
         weights = self.weight, self.steps, self.zeros
         result: Tensor = torch.ops.onednn.qlinear_pointwise(
-            codes, step, _ZERO, *weights, bias, 1.0, 0, torch.float32, *_fused(self.gelu)
+            codes, step, _ZERO, *weights, bias, 1.0, 0, dtype, *_fused(self.gelu)
         )
         return result
 
@@ -78,6 +81,7 @@ class EightBitProduct(nn.Module):
         codes, self.steps, self.bias, self.gelu = state
         self.weight = torch.ops.onednn.qlinear_prepack(codes, None)
         self.zeros = torch.zeros(len(codes), dtype=torch.long)
+        self.carrier = torch.bfloat16 if has_bfloat16(codes.device) else torch.float32
 
 
 @cache
@@ -87,7 +91,7 @@ def has_eight_bit_products(device: torch.device) -> bool:
         return False
     largest = _mixed(torch.ones(64, 64))
     product = EightBitProduct(largest, torch.zeros(len(largest)))
-    return torch.allclose(product(largest), largest @ largest.T, rtol=0.01)
+    return torch.allclose(product(largest).float(), largest @ largest.T, rtol=0.01)
 
 
 def _fused(gelu: Gelu | None) -> tuple[str, list[float], str]:
@@ -95,17 +99,17 @@ def _fused(gelu: Gelu | None) -> tuple[str, list[float], str]:
 
 
 @cache
-def _rotation(width: int) -> Product:
+def _rotation(width: int, dtype: torch.dtype) -> Product:
     """A Hadamard matrix for up to 64 neighbours. Its rows have one sum, so what they share stays spread."""
     four = torch.full((4, 4), 0.5) - torch.eye(4)
     factors = [four for size in (4, 16, 64) if width % size == 0]
-    return Product(reduce(torch.kron, factors, torch.ones(1, 1)))
+    return Product(reduce(torch.kron, factors, torch.ones(1, 1)).to(dtype))
 
 
 def _mixed(rows: Tensor) -> Tensor:
-    rotation = _rotation(rows.shape[-1])
+    rotation = _rotation(rows.shape[-1], rows.dtype)
     mixed: Tensor = rotation(rows.reshape(-1, rotation.weight.shape[0]))
-    return mixed.view(rows.shape)
+    return mixed.view(rows.shape).float()
 
 
 def _steps(rows: Tensor) -> Tensor:

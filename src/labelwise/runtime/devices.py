@@ -54,6 +54,12 @@ def has_x86_kernels(device: torch.device) -> bool:
     return device.type == "cpu" and is_x86 and torch.backends.mkldnn.is_available()
 
 
+def has_bfloat16(device: torch.device) -> bool:
+    """Of a CPU. oneDNN's own check also passes where it emulates it, several times slower than float32."""
+    is_allowed = has_x86_kernels(device) and torch.ops.mkldnn._is_mkldnn_bf16_supported()
+    return bool(is_allowed and torch.cpu._is_avx512_bf16_supported())
+
+
 @dataclass(frozen=True)
 class Runtime:
     device: torch.device
@@ -66,15 +72,14 @@ class Runtime:
     def choose(cls, device: str = "auto", precision: Precision = "auto", workers: int | str = "auto") -> Self:
         chosen, cores = choose_device(device), usable_cores()
         if precision == "auto" and chosen.type == "cuda":
-            has_bfloat16 = torch.cuda.is_bf16_supported(including_emulation=False)
-            precision = "bf16-mixed" if has_bfloat16 else "16-mixed"
+            is_recent = torch.cuda.is_bf16_supported(including_emulation=False)
+            precision = "bf16-mixed" if is_recent else "16-mixed"
         if workers == "auto":
             # On a CPU the network needs the cores more than decoding does.
             workers = min(cores - 1 if chosen.type == "cuda" else cores // 4, _MOST_WORKERS)
         torch.set_num_threads(min(torch.get_num_threads(), cores))
         may_round = precision != "32-true"
-        # Torch's other checks also pass where bfloat16 is emulated, several times slower than float32.
-        bfloat16 = may_round and has_x86_kernels(chosen) and torch.cpu._is_avx512_bf16_supported()
+        bfloat16 = may_round and has_bfloat16(chosen)
         return cls(chosen, "32-true" if precision == "auto" else precision, int(workers), may_round, bfloat16)
 
     @classmethod
