@@ -61,7 +61,7 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=3, help="rates are medians over this many turns")
     parser.add_argument("--weights", choices=("pretrained", "random"), default="pretrained")
     parser.add_argument(
-        "--steps", type=int, help="batches in a turn of training; prediction takes twice as many"
+        "--steps", type=int, help="batches in a turn of training or tagging; prediction takes twice as many"
     )
     options = parser.parse_args()
     wanted = set(options.only) | ({"probes"} if "scores" in options.only else set())

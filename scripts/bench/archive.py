@@ -9,11 +9,20 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
-from tempfile import mkdtemp
 from typing import NamedTuple
 
 import torch
-from harness import Row, Setting, against, apart, linked, python, repeated_images, trained_run
+from harness import (
+    Row,
+    Setting,
+    against,
+    apart,
+    forget_features,
+    linked,
+    python,
+    repeated_images,
+    trained_run,
+)
 from photos import write_photos
 from PIL import Image
 
@@ -49,7 +58,7 @@ def _rate(work: Callable[[Manifest], object], images: Manifest) -> Rate:
 
 
 def _ours(setting: Setting, images: Manifest, verb: str, *flags: str) -> Rate:
-    os.environ["LABELWISE_CACHE"] = mkdtemp(dir=setting.scratch)  # A cache knows images by their content.
+    forget_features()
     model = ["--labels", ",".join(images.labels)] if verb == "tag" else [trained_run(setting, MODEL)]
 
     def work(some: Manifest) -> None:

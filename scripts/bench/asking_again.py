@@ -21,7 +21,7 @@ _WORDS = ("red kite", "a child on a swing", "harbour at night", "snow", "two hor
 
 def _search_seconds(folder: Path) -> float:
     """In the app, which has the text encoder and the whole images' features at hand."""
-    images, settings = images_with_noise(folder, IMAGES)
+    images, settings = images_with_noise(folder, IMAGES, (8, 8))
     names, among = Names(settings), np.ones(IMAGES, bool)
     names.load_encoder()
 

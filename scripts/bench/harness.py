@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 import re
+import shutil
 import statistics
 import subprocess
 import sys
@@ -21,6 +22,7 @@ import pandas as pd
 import torch
 
 from labelwise.cli.main import main
+from labelwise.data.cache import cache_root
 from labelwise.data.manifest import Manifest
 from labelwise.data.table.label_table import read_label_table
 from labelwise.model.siglip import MODEL
@@ -91,6 +93,11 @@ def linked(setting: Setting, images: Manifest) -> Path:
     for row, path in enumerate(map(Path, images.paths())):
         (folder / f"{row}{path.suffix}").symlink_to(path.absolute())
     return folder
+
+
+def forget_features() -> None:
+    """The cache knows images by their content, under any name."""
+    shutil.rmtree(cache_root() / "features", ignore_errors=True)
 
 
 def trained_run(setting: Setting, backbone: str) -> Path:

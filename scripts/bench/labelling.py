@@ -29,14 +29,14 @@ TURNS = 100
 CARDS = 40  # That a window shows
 
 
-def images_with_noise(folder: Path, count: int) -> tuple[Images, Settings]:
+def images_with_noise(folder: Path, count: int, size: tuple[int, int]) -> tuple[Images, Settings]:
     """SigLIP 2 would take hours, so the cache is filled with noise of its features' size."""
     (folder / "images").mkdir(parents=True)
     names = [f"images/{number}.jpg" for number in range(count)]
     for name, pixels in zip(
         names, np.random.default_rng(0).integers(0, 256, (count, 4, 4, 3), np.uint8), strict=True
     ):
-        Image.fromarray(pixels).resize((300, 224), Image.Resampling.BILINEAR).save(folder / name)
+        Image.fromarray(pixels).resize(size, Image.Resampling.BILINEAR).save(folder / name)
     settings = Settings.parse(plain(composed("config", ["experiment=tagger", "data.train=labels.csv"])))
     images = Images(folder.resolve(), names, settings)
     classifier = images.features.classifier
@@ -55,7 +55,7 @@ def images_with_noise(folder: Path, count: int) -> tuple[Images, Settings]:
 
 
 def _write_images_and_features(folder: Path) -> None:
-    images_with_noise(folder, IMAGES)
+    images_with_noise(folder, IMAGES, (300, 224))
 
 
 @contextmanager

@@ -5,12 +5,22 @@ from collections.abc import Iterator
 from typing import Any
 
 import torch
-from harness import Row, Setting, apart, as_in_a_command, command, linked, repeated_images, seconds
+from harness import (
+    Row,
+    Setting,
+    apart,
+    as_in_a_command,
+    command,
+    forget_features,
+    linked,
+    repeated_images,
+    seconds,
+)
 
-_IMAGES = 64
+_IMAGES = 32
 _KINDS = {
     "onednn::qlinear_pointwise": "Products in eight bits, with their activations",
-    "mkldnn::_linear_pointwise": "Products in float32",
+    "mkldnn::_linear_pointwise": "The pooling head's products in float32",
     "aten::mkldnn_convolution": "Attention's products, and the patches' embedding",
     "aten::_softmax": "Attention's softmax",
     "aten::native_layer_norm": "Norms",
@@ -27,6 +37,7 @@ def _kind(event: Any) -> str:
 def _milliseconds(setting: Setting) -> Counter[str]:
     """An image. A call on two images shows what the start takes."""
     torch.set_num_threads(1)
+    forget_features()
     images, calls = repeated_images(setting.val or setting.table, _IMAGES + 6), []
     for rows in (slice(2), slice(2, 4), slice(4, None)):
         folder, spent = linked(setting, images.take(rows)), Counter[str]()
@@ -41,8 +52,7 @@ def _milliseconds(setting: Setting) -> Counter[str]:
 
 
 def profile(setting: Setting) -> Iterator[Row]:
-    environment = as_in_a_command() | {"LABELWISE_CACHE": str(setting.scratch / "profile")}
-    spent = apart(_milliseconds, setting, environment=environment)
+    spent = apart(_milliseconds, setting, environment=as_in_a_command())
     for kind, time in spent.most_common():
         whole = f"an image: {spent.total():.0f} ms"
         yield Row(f"Profile of `tag`: {kind}", f"{time:.1f} ms", whole, 100 * time / spent.total(), "%")

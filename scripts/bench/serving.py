@@ -1,12 +1,10 @@
 """Predicting as users do: the whole command, its start, and one image through a loaded model."""
 
-import os
 import statistics
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from tempfile import mkdtemp
 
 import plain
 import torch
@@ -15,6 +13,7 @@ from harness import (
     Setting,
     against,
     apart,
+    forget_features,
     linked,
     medians,
     python,
@@ -64,7 +63,7 @@ def _extraction_rate(setting: Setting, images: Manifest) -> float:
     classifier, runtime = load_classifier(_run(setting)), Runtime.choose()
 
     def took(some: Manifest) -> float:
-        os.environ["LABELWISE_CACHE"] = mkdtemp(dir=setting.scratch)  # A cache knows images by their content.
+        forget_features()
         return seconds(lambda: FeatureStore.tables(classifier, {"": some}, runtime))
 
     took(images.take(slice(runtime.inference_batch_size)))
@@ -107,6 +106,6 @@ def one_image(setting: Setting) -> Iterator[Row]:
         work = f"{_name(model)}: one image, loaded"
         yield Row(work, f"{1e3 * loaded:.0f} ms", f"bare: {1e3 * bare:.0f} ms", loaded / bare, "×")
         sides = partial(_command_seconds, model, image), partial(_python_seconds, "-c", "import torch")
-        cold, importing = medians(model, *sides)
+        cold, importing = medians(replace(model, repeats=max(model.repeats, 5)), *sides)
         work, least = f"{_name(model)}: one image, from a cold process", importing + bare
         yield Row(work, f"{cold:.1f} s", f"torch and a pass: {least:.1f} s", cold / least, "×")
