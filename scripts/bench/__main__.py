@@ -2,7 +2,6 @@
 
 import argparse
 import os
-import re
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -17,7 +16,7 @@ import scale
 import serving
 import speed
 import torch
-from harness import Setting, apart
+from harness import Setting, apart, cpu_facts
 from photos import write_photos
 
 from labelwise.runtime.host import usable_cores
@@ -46,10 +45,8 @@ def gpu_name() -> str | None:
 
 
 def cpu_name() -> str:
-    facts = dict(re.findall(r"(.+?)\s*: (.*)", Path("/proc/cpuinfo").read_text()))
-    has = [
-        flag for flag in ("avx2", "avx_vnni", "avx512_vnni", "avx512_bf16") if flag in facts.get("flags", "")
-    ]
+    facts = cpu_facts()
+    has = [flag for flag in ("avx2", "avx_vnni", "avx512_vnni", "avx512_bf16") if flag in facts["flags"]]
     return f"{facts.get('model name', 'CPU')} (family {facts.get('cpu family')}; {', '.join(has)})"
 
 

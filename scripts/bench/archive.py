@@ -17,6 +17,7 @@ from harness import (
     Setting,
     against,
     apart,
+    cpu_facts,
     forget_features,
     linked,
     python,
@@ -31,12 +32,15 @@ from labelwise.model.siglip import MODEL
 
 _IMAGES_A_STEP, _PLAIN_SHARE = 16, 4
 
-# The libraries are held to an older CPU's instructions. Its caches and clock stay this one's.
+# These hold the libraries to an older CPU's instructions. Its caches and clock stay this one's.
 _AVX2 = {"ONEDNN_MAX_CPU_ISA": "AVX2", "MKL_ENABLE_INSTRUCTIONS": "AVX2", "ATEN_CPU_CAPABILITY": "avx2"}
-CPUS = {
-    "this CPU": {},
-    "held to AVX2 with VNNI and no bfloat16": _AVX2 | {"ONEDNN_MAX_CPU_ISA": "AVX2_VNNI"},
-    "held to AVX2 alone": _AVX2,
+_HELD_BY_FLAG = {
+    "with bfloat16": {"avx512_bf16": {}},
+    "with VNNI and no bfloat16": {
+        "avx_vnni": _AVX2 | {"ONEDNN_MAX_CPU_ISA": "AVX2_VNNI"},
+        "avx512_vnni": {"ONEDNN_MAX_CPU_ISA": "AVX512_CORE_VNNI"},
+    },
+    "with AVX2 alone": {"avx2": _AVX2},
 }
 
 
@@ -115,11 +119,13 @@ def tagging(setting: Setting) -> Iterator[Row]:
     trained_run(setting, MODEL)
     images = _images(setting, setting.table)
     sides = {f"`{verb}`": partial(_ours, setting, images, verb) for verb in ("tag", "predict")}
-    for cpu, environment in CPUS.items():
-        exact = {} if environment else {"`tag --float32`": partial(sides["`tag`"], "--float32")}
-        loop = partial(_plain, setting, images)
-        plain, *ours = _medians(setting, loop, *(sides | exact).values(), environment=environment)
-        for name, rate in zip(sides | exact, ours, strict=True):
+    for cpu, ways in _HELD_BY_FLAG.items():
+        held = next((ways[flag] for flag in ways if flag in cpu_facts()["flags"].split()), None)
+        if held is None:
+            yield Row(f"`tag` and `predict`, {cpu}", "This CPU lacks it", "", None, "")
+            continue
+        plain, *ours = _medians(setting, partial(_plain, setting, images), *sides.values(), environment=held)
+        for name, rate in zip(sides, ours, strict=True):
             yield against(f"{name}, {cpu}", rate.a_second, plain.a_second, "plain")
 
 

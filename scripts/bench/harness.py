@@ -48,11 +48,16 @@ class Row(NamedTuple):
     work: str
     ours: str
     baseline: str
-    figure: float
+    figure: float | None
     unit: str
 
     def __str__(self) -> str:
-        return f"| {self.work} | {self.ours} | {self.baseline} | {self.figure:.2f} {self.unit} |"
+        result = "" if self.figure is None else f"{self.figure:.2f} {self.unit}"
+        return f"| {self.work} | {self.ours} | {self.baseline} | {result} |"
+
+
+def cpu_facts() -> dict[str, str]:
+    return {"flags": ""} | dict(re.findall(r"(.+?)\s*: (.*)", Path("/proc/cpuinfo").read_text()))
 
 
 def apart(function: Callable[..., Any], *arguments: Any, environment: dict[str, str] | None = None) -> Any:
