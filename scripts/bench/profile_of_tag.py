@@ -1,7 +1,8 @@
 """Where `tag`'s time goes, by torch's profiler, on one core."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import torch
@@ -20,12 +21,12 @@ from harness import (
 _IMAGES = 32
 _KINDS = {
     "onednn::qlinear_pointwise": "Products in eight bits, with their activations",
-    "mkldnn::_linear_pointwise": "The pooling head's products in float32",
+    "mkldnn::_linear_pointwise": "Products in float32, with their activations",
     "aten::mkldnn_convolution": "Attention's products, and the patches' embedding",
     "aten::_softmax": "Attention's softmax",
     "aten::native_layer_norm": "Norms",
 }
-_ROTATIONS, _SMALL = "Rotations before rounding", "Scales, rounding, sums and copies"
+_ROTATIONS, _SMALL = "Rotations before rounding", "Sums, scales, rounding and copies"
 _OUTSIDE = "Outside torch: decoding, hashing, writing and Python"
 
 
@@ -35,20 +36,28 @@ def _kind(event: Any) -> str:
 
 
 def _milliseconds(setting: Setting) -> Counter[str]:
-    """An image. A call on two images shows what the start takes."""
+    """An image. One call fills the names' cache, and another on two images shows what the start takes."""
     torch.set_num_threads(1)
     forget_features()
-    images, calls = repeated_images(setting.val or setting.table, _IMAGES + 6), []
-    for rows in (slice(2), slice(2, 4), slice(4, None)):
-        folder, spent = linked(setting, images.take(rows)), Counter[str]()
-        words = "tag", folder, "--labels", ",".join(images.labels), "--out", f"{folder}.csv"
-        with torch.profiler.profile(record_shapes=True) as profile:
-            whole = 1e3 * seconds(lambda words=words: command(*words))
-        for event in profile.key_averages(group_by_input_shape=True):
-            spent[_kind(event)] += event.self_cpu_time_total / 1e3
-        spent[_OUTSIDE] = whole - spent.total()
-        calls.append(spent)
-    return Counter({kind: time / _IMAGES for kind, time in (calls[2] - calls[1]).items()})
+    images = repeated_images(setting.val or setting.table, _IMAGES + 6)
+
+    def tag(rows: slice) -> None:
+        folder = linked(setting, images.take(rows))
+        command("tag", folder, "--labels", ",".join(images.labels), "--out", f"{folder}.csv")
+
+    tag(slice(2))
+    start, whole = (_profiled(partial(tag, rows)) for rows in (slice(2, 4), slice(4, None)))
+    return Counter({kind: time / _IMAGES for kind, time in (whole - start).items()})
+
+
+def _profiled(work: Callable[[], None]) -> Counter[str]:
+    with torch.profiler.profile(record_shapes=True) as profiler:
+        whole = 1e3 * seconds(work)
+    spent = Counter[str]()
+    for event in profiler.key_averages(group_by_input_shape=True):
+        spent[_kind(event)] += event.self_cpu_time_total / 1e3
+    spent[_OUTSIDE] = whole - spent.total()
+    return spent
 
 
 def profile(setting: Setting) -> Iterator[Row]:
