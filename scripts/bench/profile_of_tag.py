@@ -21,12 +21,12 @@ from harness import (
 _IMAGES = 32
 _KINDS = {
     "onednn::qlinear_pointwise": "Products in eight bits, with their activations",
-    "mkldnn::_linear_pointwise": "Products in float32, with their activations",
+    "mkldnn::_linear_pointwise": "Products in float32",
     "aten::mkldnn_convolution": "Attention's products, and the patches' embedding",
     "aten::_softmax": "Attention's softmax",
     "aten::native_layer_norm": "Norms",
 }
-_ROTATIONS, _SMALL = "Rotations before rounding", "Sums, scales, rounding and copies"
+_ROTATIONS, _SMALL = "Rotations before rounding", "Other activations, sums, scales, rounding and copies"
 _OUTSIDE = "Outside torch: decoding, hashing, writing and Python"
 
 

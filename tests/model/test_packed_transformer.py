@@ -10,7 +10,7 @@ import pytest
 import torch
 
 from labelwise.model.packed_transformer import pack
-from labelwise.model.products import EightBitProduct, has_eight_bit_products
+from labelwise.model.products import EightBitProduct, Product, has_eight_bit_products
 from labelwise.model.transformer import Shape, VisionTransformer
 from labelwise.runtime.devices import has_x86_kernels
 
@@ -58,6 +58,13 @@ def test_attention_among_many_tokens_agrees():
     plain, packed = plain_and_packed(torch.float32, seed=2)
     images = torch.randn(1, 3, 120, 120)
     torch.testing.assert_close(packed(images), plain(images), atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize("gelu", ["none", "tanh"])
+def test_the_activations_are_torchs_at_any_size(gelu):
+    rows = torch.cat([torch.linspace(-8, 8, 999), torch.tensor([-1e15, -200, 200, 1e15])])[:, None]
+    exact = torch.nn.functional.gelu(rows, approximate=gelu)
+    torch.testing.assert_close(Product(torch.ones(1, 1), None, gelu)(rows), exact)
 
 
 @needs_vnni

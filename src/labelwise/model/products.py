@@ -5,6 +5,7 @@ on weights that are packed once, through the operators that `torch.compile` emit
 pyproject.toml bounds torch's version.
 """
 
+import math
 from functools import cache, reduce
 from typing import Any, Literal
 
@@ -17,6 +18,8 @@ Gelu = Literal["none", "tanh"]  # oneDNN's names for the exact one and its appro
 
 _LARGEST, _ZERO = 127, 128  # Of the eight-bit codes. oneDNN is quick only on inputs with no sign.
 _LEAST_STEP = 1e-30
+# The approximate GELU is x·sigmoid(slope·(x + cubic·x³)).
+_SLOPE, _CUBIC = math.sqrt(8 / math.pi), 0.044715
 
 
 class Product(nn.Module):
@@ -27,8 +30,8 @@ class Product(nn.Module):
         self.weight, self.bias, self.gelu = torch.ops.mkldnn._reorder_linear_weight(weight), bias, gelu
 
     def forward(self, rows: Tensor) -> Tensor:
-        result: Tensor = torch.ops.mkldnn._linear_pointwise(rows, self.weight, self.bias, *_fused(self.gelu))
-        return result
+        result: Tensor = torch.ops.mkldnn._linear_pointwise(rows, self.weight, self.bias, *_fused(None))
+        return _activated(result, self.gelu) if self.gelu else result
 
     def add_to(self, sums: Tensor, rows: Tensor) -> None:
         sums.add_(self(rows))
@@ -96,6 +99,14 @@ def has_eight_bit_products(device: torch.device) -> bool:
 
 def _fused(gelu: Gelu | None) -> tuple[str, list[float], str]:
     return "gelu" if gelu else "none", [], gelu or "none"
+
+
+def _activated(rows: Tensor, gelu: Gelu) -> Tensor:
+    """With AVX2 alone, oneDNN's fused GELUs and torch's approximate one take twice as long or more."""
+    if gelu == "none":
+        return nn.functional.gelu(rows)
+    slope = torch.addcmul(torch.tensor(_SLOPE), rows, rows, value=_SLOPE * _CUBIC)
+    return slope.mul_(rows).sigmoid_().mul_(rows)
 
 
 @cache
