@@ -61,13 +61,13 @@ def _rate(work: Callable[[Manifest], object], images: Manifest) -> Rate:
     return Rate(*((len(images) - 6) / (whole - start) for start, whole in zip(*took[1:], strict=True)))
 
 
-def _ours(setting: Setting, images: Manifest, verb: str, *flags: str) -> Rate:
+def _ours(setting: Setting, images: Manifest, verb: str) -> Rate:
     forget_features()
     model = ["--labels", ",".join(images.labels)] if verb == "tag" else [trained_run(setting, MODEL)]
 
     def work(some: Manifest) -> None:
         folder = linked(setting, some)
-        python("-m", "labelwise", verb, *model, folder, "--out", f"{folder}.csv", *flags)
+        python("-m", "labelwise", verb, *model, folder, "--out", f"{folder}.csv")
 
     return _rate(work, images)
 
