@@ -102,7 +102,7 @@ def _fused(gelu: Gelu | None) -> tuple[str, list[float], str]:
 
 
 def _activated(rows: Tensor, gelu: Gelu) -> Tensor:
-    """With AVX2 alone, oneDNN's fused GELUs and torch's approximate one take twice as long or more."""
+    """On a Zen 1, oneDNN's fused GELUs and torch's approximate one take two to three times as long."""
     if gelu == "none":
         return nn.functional.gelu(rows)
     slope = torch.addcmul(torch.tensor(_SLOPE), rows, rows, value=_SLOPE * _CUBIC)
