@@ -16,7 +16,7 @@ import numpy as np
 import pytest
 import requests
 import tifffile
-from commands import REPOSITORY, free_port
+from commands import REPOSITORY, free_port, train
 from PIL import Image
 
 import labelwise
@@ -66,17 +66,32 @@ def test_threads_that_share_a_model_get_their_own_answers(digits_run, model, pat
     assert together == [answer(model, number) for number in range(len(paths))]
 
 
-@pytest.mark.parametrize(("name", "needed"), [("dinov2", set()), ("plug_ins", {"torch._dynamo"})])
+def slow_imports_of_predict(run, image, out, *words):
+    code = "import sys; from labelwise.cli.main import main; main(sys.argv[1:]); print(*sys.modules)"
+    words = ["predict", run, image, "--out", out, "--recall", "0.8", *words]
+    printed = subprocess.run([sys.executable, "-c", code, *words], capture_output=True, text=True, check=True)
+    assert out.exists()
+    slow = {"pytorch_lightning", "hydra", "omegaconf", "wandb", "matplotlib", "sklearn", "transformers"}
+    return (slow | {"timm", "torch._dynamo", "sympy"}) & set(printed.stdout.split())
+
+
+@pytest.mark.parametrize(
+    ("name", "needed"), [("dinov2", set()), ("plug_ins", {"timm", "torch._dynamo", "sympy"})]
+)
 def test_predict_imports_nothing_that_only_training_or_drawing_needs(paths, tmp_path, name, needed):
     """The second is a network of timm's, which imports torchvision and so torch's compiler."""
     run = REPOSITORY / "tests/released/v1/runs" / name
-    code = "import sys; from labelwise.cli.main import main; main(sys.argv[1:]); print(*sys.modules)"
-    words = ["predict", run, paths[0], "--out", tmp_path / "out.csv", "--recall", "0.8"]
-    words += ["--config-dir", run.parent.parent / "mine"]
-    printed = subprocess.run([sys.executable, "-c", code, *words], capture_output=True, text=True, check=True)
-    assert (tmp_path / "out.csv").exists()
-    slow = {"pytorch_lightning", "hydra", "wandb", "matplotlib", "sklearn", "transformers", "torch._dynamo"}
-    assert slow & set(printed.stdout.split()) <= needed
+    own_code = "--config-dir", run.parent.parent / "mine"
+    assert slow_imports_of_predict(run, paths[0], tmp_path / "out.csv", *own_code) <= needed
+
+
+def test_a_saved_resnet_predicts_as_its_run_did_and_draws_maps_without_timm(tmp_path):
+    train(run := tmp_path / "run", "backbone=resnet18", "backbone.weights=random", "trainer.max_epochs=1")
+    stored = RunFolder(run).predictions("val")
+    images, opened = stored.manifest.paths(), labelwise.load(run, "cpu")
+    np.testing.assert_allclose(opened.predict(images).logits, stored.logits, atol=1e-4)
+    assert np.isfinite(opened.heatmaps(images[0])).all()
+    assert not slow_imports_of_predict(run, images[0], tmp_path / "out.csv")
 
 
 def example_with(text):

@@ -5,7 +5,6 @@ from importlib.resources import files
 from typing import Any
 
 import yaml
-from omegaconf import OmegaConf
 
 from labelwise.config import Recipe, flat
 
@@ -15,6 +14,8 @@ _CONF = files("labelwise.conf")
 @cache
 def packaged_recipe(name: str) -> tuple[Recipe, int]:
     """The recipe and its epochs."""
+    from omegaconf import OmegaConf  # Predicting does without it.
+
     values: Any = OmegaConf.to_container(OmegaConf.merge(*_layers(name)))
     return Recipe.parse(values["recipe"]), values["trainer"]["max_epochs"]
 

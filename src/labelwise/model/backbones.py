@@ -8,12 +8,13 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
 
 from labelwise import plugins
 from labelwise.config import DINOV2, SIGLIP2, BackboneSettings
 from labelwise.data.cache import files_identity
 from labelwise.errors import LabelwiseError, listed
-from labelwise.model import dinov2, siglip
+from labelwise.model import convnets, dinov2, siglip
 from labelwise.model.patches import blank_batch
 from labelwise.model.stray_patches import without_strays
 from labelwise.model.tiny import TinyNet
@@ -103,7 +104,20 @@ def rebuild(architecture: dict[str, Any], size: int) -> Backbone:
             f"The saved backbone has options that labelwise does not pass on: {listed(unknown)}. Remove them "
             "from model.json. A network that needs them can be registered with timm, in a module of your own."
         )
-    return _build(architecture, None, size)
+    with _NoDraws():
+        return _build(architecture, None, size)
+
+
+class _NoDraws(TorchFunctionMode):
+    """Zeroes the parameters that would be drawn at random. The meta device would lose unsaved buffers."""
+
+    def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        kwargs = kwargs or {}
+        if function.__name__ in ("normal_", "uniform_", "kaiming_uniform_"):
+            tensor = args[0] if args else kwargs["tensor"]
+            if isinstance(tensor, nn.Parameter):
+                return nn.init.zeros_(tensor)
+        return function(*args, **kwargs)
 
 
 def _build(architecture: dict[str, Any], weights: str | None, size: int) -> Backbone:
@@ -123,6 +137,8 @@ def _build(architecture: dict[str, Any], weights: str | None, size: int) -> Back
         options = network.network.shape.model_dump()
         if weights and network.network.shape.bears_rounding:
             architecture = architecture | {_BEARS_ROUNDING: True}
+    elif not (weights or architecture["module"]) and (own := convnets.NETWORKS.get(model.partition(".")[0])):
+        network = own()
     else:
         from labelwise.model import timm_networks
 

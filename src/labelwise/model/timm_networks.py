@@ -9,7 +9,6 @@ import timm
 import torch
 from torch import nn
 from torch.nn.modules.module import register_module_module_registration_hook
-from torch.overrides import TorchFunctionMode
 
 from labelwise.errors import LabelwiseError, did_you_mean
 from labelwise.model.weights import State, cached_file, load_whole
@@ -40,33 +39,18 @@ def published_config(model: str) -> Any:
 def build_network(model: str, published: Any, weights: str | None, options: dict[str, Any]) -> nn.Module:
     """With no `weights`, the caller will fill them in."""
     build: Callable[..., nn.Module] = partial(timm.create_model, model, num_classes=0, **options)
-    if weights is None:
-        with _NoDraws():
-            return build(pretrained=False)
     if weights == "pretrained":
         # Asking the hub for news first would stall a node with no network.
         file = cached_file(published.hf_hub_id, "model.safetensors")
         overlay = {"file": file, "custom_load": False} if file else None
         return build(pretrained=True, pretrained_cfg_overlay=overlay)
-    if weights == "random":
+    if weights in ("random", None):
         return build(pretrained=False)
     network = build(pretrained=False, pretrained_cfg_overlay={"file": weights})
     # A user's function that drops the overlay would answer `pretrained=True` with other weights.
     takes_overlay = getattr(network, "pretrained_cfg", {}).get("file") == weights
     load_whole(network, weights, partial(_converted_by_timm, build) if takes_overlay else dict)
     return network
-
-
-class _NoDraws(TorchFunctionMode):
-    """Zeroes the parameters that would be drawn at random. The meta device would lose unsaved buffers."""
-
-    def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        kwargs = kwargs or {}
-        if function.__name__ in ("normal_", "uniform_", "kaiming_uniform_"):
-            tensor = args[0] if args else kwargs["tensor"]
-            if isinstance(tensor, nn.Parameter):
-                return nn.init.zeros_(tensor)
-        return function(*args, **kwargs)
 
 
 def _converted_by_timm(build: Callable[..., nn.Module], state: State) -> State:
