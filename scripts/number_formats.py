@@ -4,7 +4,8 @@
 
 Each FOLDER holds `train.csv` and `val.csv`. As in `promises.py`, a quarter of their groups are new images, on
 which all is measured. The tagger is trained on the rest in float32 and in this machine's default format. The
-float32 one then also predicts in the default format, as a model from another machine would.
+float32 one then also predicts in the default format, as a model from another machine would. On an x86
+CPU without VNNI, the default is that of a CPU with VNNI and bfloat16, by `simulated_kernels.py`.
 """
 
 import argparse
@@ -14,6 +15,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import promises
+from simulated_kernels import eight_bit_kernels
 
 from labelwise.data.label_files.splits import read_table_splits
 from labelwise.features.outputs import head_pass
@@ -57,29 +59,31 @@ def measured(run: RunFolder, precision: str) -> dict[str, float]:
     return maps | {name: np.mean(found[name]) for name in SHOWN if name in found}
 
 
+def compared(folder: Path, out: Path, overrides: list[str]) -> pd.DataFrame:
+    splits = read_table_splits(folder / "train.csv", folder / "val.csv")
+    images = splits.train.followed_by(splits.val)
+    exact, quick = (
+        promises.trained(images, 0, out / it, [*overrides, f"trainer.precision={it}"])
+        for it in ("32-true", "auto")
+    )
+    columns = {
+        "float32": measured(exact, "32-true"),
+        "Default": measured(quick, "auto"),
+        "Trained in float32": measured(exact, "auto"),
+    }
+    return pd.DataFrame(columns)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("words", metavar="FOLDER or KEY=VALUE", nargs="+")
     parser.add_argument("--out", metavar="DIR", type=Path, required=True)
     options = parser.parse_intermixed_args()
     overrides = [word for word in options.words if "=" in word]
-    for folder in (Path(word) for word in options.words if word not in overrides):
-        splits = read_table_splits(folder / "train.csv", folder / "val.csv")
-        images = splits.train.followed_by(splits.val)
-        exact, quick = (
-            promises.trained(
-                images, 0, options.out / folder.name / it, [*overrides, f"trainer.precision={it}"]
-            )
-            for it in ("32-true", "auto")
-        )
-        columns = {
-            "float32": measured(exact, "32-true"),
-            "Default": measured(quick, "auto"),
-            "Trained in float32": measured(exact, "auto"),
-        }
-        print(
-            folder.name, pd.DataFrame(columns).to_string(float_format="{:.2f}".format), sep="\n", flush=True
-        )
+    with eight_bit_kernels():
+        for folder in (Path(word) for word in options.words if word not in overrides):
+            table = compared(folder, options.out / folder.name, overrides)
+            print(folder.name, table.to_string(float_format="{:.2f}".format), sep="\n", flush=True)
 
 
 if __name__ == "__main__":

@@ -50,6 +50,15 @@ def sample_data():
     return Path(SAMPLE_DATA).resolve()
 
 
+@pytest.fixture(scope="module")
+def eight_bits():
+    """The real kernels, on a CPU that has them."""
+    from simulated_kernels import eight_bit_kernels
+
+    with eight_bit_kernels():
+        yield
+
+
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
     os.environ["LABELWISE_CACHE"] = str(tmp_path_factory.mktemp("cache"))

@@ -1,11 +1,6 @@
 """The pieces in which `scripts/gpu_runs.py` works."""
 
-import importlib.util
-from pathlib import Path
-
-spec = importlib.util.spec_from_file_location("gpu_runs", Path(__file__).parents[1] / "scripts/gpu_runs.py")
-gpu_runs = importlib.util.module_from_spec(spec)
-spec.loader.exec_module(gpu_runs)
+import gpu_runs
 
 ENDLESS = ["-c", "import signal; signal.pause()"]
 

@@ -10,13 +10,15 @@ import pytest
 import torch
 
 from labelwise.model.packed_transformer import pack
-from labelwise.model.products import EightBitProduct, Product, has_eight_bit_products
+from labelwise.model.products import EightBitProduct, Product
 from labelwise.model.transformer import Shape, VisionTransformer
 from labelwise.runtime.devices import has_x86_kernels
 
-pytestmark = pytest.mark.skipif(not has_x86_kernels(torch.device("cpu")), reason="not an x86 CPU")
-needs_vnni = pytest.mark.skipif(not has_eight_bit_products(torch.device("cpu")), reason="no VNNI on this CPU")
-FORMATS = [torch.float32, pytest.param(torch.int8, marks=needs_vnni)]
+pytestmark = [
+    pytest.mark.skipif(not has_x86_kernels(torch.device("cpu")), reason="not an x86 CPU"),
+    pytest.mark.usefixtures("eight_bits"),
+]
+FORMATS = [torch.float32, torch.int8]
 
 
 @pytest.fixture(autouse=True, params=["as this CPU is", "without bfloat16"])
@@ -67,7 +69,6 @@ def test_the_activations_are_torchs_at_any_size(gelu):
     torch.testing.assert_close(Product(torch.ones(1, 1), None, gelu)(rows), exact)
 
 
-@needs_vnni
 @pytest.mark.parametrize("width", [768, 80, 7])
 def test_eight_bits_keep_a_product_at_any_width_and_scale(width):
     torch.manual_seed(width)
@@ -80,7 +81,6 @@ def test_eight_bits_keep_a_product_at_any_width_and_scale(width):
     assert ((sums - 1 - bias - rows @ weight.T).norm(dim=1) < 0.02 * (rows @ weight.T).norm(dim=1)).all()
 
 
-@needs_vnni
 def test_one_large_channel_does_not_drown_the_others():
     torch.manual_seed(0)
     weight, rows = torch.randn(64, 768), torch.randn(50, 768)

@@ -23,14 +23,14 @@ from labelwise.inference.predictor import Predictor
 from labelwise.model import backbones, dinov2
 from labelwise.model.classifier import Classifier
 from labelwise.model.preprocessing import Preprocessing
-from labelwise.model.products import has_eight_bit_products
 from labelwise.review.heat import heat_maps
 from labelwise.review.judge import Judge
 from labelwise.runs.models import load_classifier
-from labelwise.runtime.devices import Runtime
+from labelwise.runtime.devices import Runtime, has_x86_kernels
 
 CPU = Runtime.choose("cpu")
-needs_vnni = pytest.mark.skipif(not has_eight_bit_products(CPU.device), reason="no VNNI on this CPU")
+pytestmark = pytest.mark.usefixtures("eight_bits")
+needs_x86 = pytest.mark.skipif(not has_x86_kernels(CPU.device), reason="not an x86 CPU")
 ONE_BLOCK = {"hidden_size": 384, "num_attention_heads": 6, "num_hidden_layers": 1}
 
 
@@ -76,7 +76,7 @@ def plain_features(run):
         return classifier(torch.stack([*map(classifier.preprocessing.pixels, images.paths())])).features
 
 
-@needs_vnni
+@needs_x86
 def test_the_cache_gives_each_run_its_own_format(runs):
     errors = {
         name: np.abs(run.predictions("val").features - plain_features(run).numpy()).max()
@@ -85,7 +85,7 @@ def test_the_cache_gives_each_run_its_own_format(runs):
     assert errors["32-true"] < 1e-4 < errors["auto"] < 0.1
 
 
-@needs_vnni
+@needs_x86
 def test_one_option_gives_float32(runs, tmp_path):
     run, out = runs["32-true"], tmp_path / "out.csv"
     val = run.predictions("val")
@@ -105,7 +105,7 @@ def test_a_model_of_the_first_release_stays_in_float32(runs):
     assert number_format(load_classifier(runs["32-true"].path).source, CPU).patch_bits == 4
 
 
-@needs_vnni
+@needs_x86
 def test_a_run_records_the_format_that_it_used(runs, spatial_run):
     recorded = [
         json.loads((run.path / "run.json").read_bytes())["device"] for run in (*runs.values(), spatial_run)
@@ -119,9 +119,11 @@ def test_an_image_has_one_result_in_any_batch_on_any_cores_and_from_the_cache(sp
     together = model.predict(paths[::-1]).logits[::-1]
     np.testing.assert_array_equal(together, [model.predict(path).logits[0] for path in paths])
     np.testing.assert_allclose(together, val.logits, atol=1e-4)
+    exact = labelwise.load(spatial_run, "cpu", float32=True)
+    np.testing.assert_array_equal(exact.predict(paths).logits, [exact.predict(it).logits[0] for it in paths])
 
 
-@needs_vnni
+@needs_x86
 def test_shards_that_were_begun_in_bfloat16_are_kept(runs, table, tmp_path, monkeypatch, capsys):
     command = ["predict", str(runs["auto"].path), str(table), "--out", str(out := tmp_path / "tags.parquet")]
     command += ["--shard-size", "40", "--device", "cpu"]
@@ -170,7 +172,7 @@ def test_heat_maps_agree(runs):
     assert np.abs(quick - exact).max() < 0.05 * exact.std()
 
 
-@needs_vnni
+@needs_x86
 def test_a_training_image_is_recognised_in_the_other_format(runs, table, tmp_path):
     run = runs["auto"]
     judge, moved = Judge(run), shutil.copytree(table.parent, tmp_path / "moved") / table.name
@@ -180,7 +182,7 @@ def test_a_training_image_is_recognised_in_the_other_format(runs, table, tmp_pat
     assert sorted(trained_on) == sorted(run.predictions("train").images)
 
 
-@needs_vnni
+@needs_x86
 @pytest.mark.sample
 @torch.no_grad()
 def test_the_published_network_moves_little_in_eight_bits(sample_data):
