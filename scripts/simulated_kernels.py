@@ -33,7 +33,6 @@ def simulated() -> Iterator[None]:
         (torch.ops.onednn, "qlinear_pointwise", _eight_bit_linear),
         (mkldnn, "_reorder_linear_weight", lambda weight: reorder(weight.float())),
         (mkldnn, "_linear_pointwise", _widened(mkldnn._linear_pointwise)),
-        (torch, "mkldnn_convolution", _widened(torch.mkldnn_convolution)),
         (products, "has_bfloat16", lambda device: True),
     ]
     with ExitStack() as stack:

@@ -56,10 +56,14 @@ def test_a_packed_network_can_be_copied_and_pickled(dtype):
         assert torch.equal(twin(images), packed(images))
 
 
-def test_attention_among_many_tokens_agrees():
-    plain, packed = plain_and_packed(torch.float32, seed=2)
-    images = torch.randn(1, 3, 120, 120)
-    torch.testing.assert_close(packed(images), plain(images), atol=1e-4, rtol=0)
+@pytest.mark.parametrize("dtype", FORMATS)
+@pytest.mark.parametrize("size", [(120, 120), (102, 99), (7, 18)])
+def test_many_tokens_agree_and_so_do_sides_that_the_patches_do_not_fill(dtype, size):
+    plain, packed = plain_and_packed(dtype, seed=2)
+    exact, quick = plain(images := torch.randn(1, 3, *size)), packed(images)
+    if dtype == torch.float32:
+        torch.testing.assert_close(quick, exact, atol=1e-4, rtol=0)
+    assert (quick - exact).norm() / exact.norm() < 0.02
 
 
 @pytest.mark.parametrize("gelu", ["none", "tanh"])

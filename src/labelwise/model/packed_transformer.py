@@ -4,16 +4,15 @@ from functools import partial
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import scaled_dot_product_attention
 
 from labelwise.model.products import EightBitProduct, Product
 from labelwise.model.siglip import Pooling
-from labelwise.model.transformer import Block, Mlp
+from labelwise.model.transformer import Block, Mlp, VisionTransformer
 from labelwise.runtime.threads import map_on_cores
 
 _Kind = type[Product] | type[EightBitProduct]
 
-_MOST_SCORES_AT_ONCE = 2**21  # Of attention. More would not stay in the cache.
+_MOST_SCORES_AT_ONCE = 2**20  # Of attention. More would not stay in the cache.
 
 
 def pack(network: nn.Module, dtype: torch.dtype) -> None:
@@ -24,6 +23,9 @@ def pack(network: nn.Module, dtype: torch.dtype) -> None:
     packed = map_on_cores(partial(_PackedBlock, product=product), blocks.values())
     for name, block in zip(blocks, packed, strict=True):
         network.set_submodule(name, block)
+    for transformer in (part for part in parts.values() if isinstance(part, VisionTransformer)):
+        embedding = transformer.embeddings.patch_embeddings
+        embedding["projection"] = _PackedPatches(embedding["projection"])
     for pooling in (part for part in parts.values() if isinstance(part, Pooling)):
         layers = {key: Product(*_scaled(getattr(pooling, key))) for key in ("v_proj", "o_proj")}
         for key, layer in (layers | {"mlp": _PackedMlp(pooling.mlp, product)}).items():
@@ -38,6 +40,21 @@ def _scaled(layer: nn.Linear, scale: Tensor | None = None) -> tuple[Tensor, Tens
     if scale is None or bool((scale == 1).all()):
         return layer.weight, layer.bias
     return layer.weight * scale[:, None], layer.bias * scale
+
+
+class _PackedPatches(nn.Module):
+    """A convolution whose patches do not overlap. As a product, its weights are packed only once."""
+
+    def __init__(self, convolution: nn.Module) -> None:
+        super().__init__()
+        assert isinstance(convolution, nn.Conv2d)
+        self.side = convolution.kernel_size[0]
+        self.product = Product(convolution.weight.permute(0, 2, 3, 1).flatten(1), convolution.bias)
+
+    def forward(self, images: Tensor) -> Tensor:
+        patches = images.unfold(2, self.side, self.side).unfold(3, self.side, self.side)
+        embedded: Tensor = self.product(patches.movedim(1, -1).flatten(3))
+        return embedded.movedim(-1, 1)
 
 
 class _PackedMlp(nn.Module):
@@ -74,19 +91,28 @@ class _PackedBlock(nn.Module):
         images = images.clone()
         for tokens in images:
             projected = self.project(self.norm1(tokens)).unflatten(1, (3, *self.heads))
-            self.merge.add_to(tokens, _attended(*projected.unbind(1)))
+            self.merge.add_to(tokens, _attended(projected))
             self.mlp.add_to(tokens, self.norm2(tokens))
         return images
 
 
-def _attended(queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
-    """From three of (tokens, heads, C) to (tokens, heads·C). The queries are already scaled."""
-    tokens, heads, _ = queries.shape
-    if heads * tokens**2 > _MOST_SCORES_AT_ONCE:
-        query, key, value = (each.transpose(0, 1)[None] for each in (queries, keys, values))
-        return scaled_dot_product_attention(query, key, value, scale=1.0)[0].transpose(0, 1).flatten(1)
-    scores = _by_head(queries, keys.transpose(0, 1))
-    return _by_head(scores.softmax(2), values.permute(1, 2, 0)).flatten(1)
+def _attended(projected: Tensor) -> Tensor:
+    """From scaled queries, keys and values, (tokens, 3, heads, C), to (tokens, heads·C)."""
+    attend = _in_bfloat16 if projected.dtype == torch.bfloat16 else _in_float32
+    heads_at_once = max(1, _MOST_SCORES_AT_ONCE // len(projected) ** 2)
+    return torch.cat([attend(some) for some in projected.split(heads_at_once, 2)], 1).flatten(1)
+
+
+def _in_bfloat16(projected: Tensor) -> Tensor:
+    """Torch hands these products to oneDNN by itself. Its fused attention takes twice as long."""
+    queries, keys, values = projected.movedim(0, 2).contiguous()
+    attended: Tensor = (queries @ keys.mT).softmax(2) @ values
+    return attended.transpose(0, 1)
+
+
+def _in_float32(projected: Tensor) -> Tensor:
+    queries, keys, values = projected.unbind(1)
+    return _by_head(_by_head(queries, keys.transpose(0, 1)).softmax(2), values.permute(1, 2, 0))
 
 
 def _by_head(rows: Tensor, weights: Tensor) -> Tensor:
