@@ -54,6 +54,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--table", type=Path, help="a label table; by default, generated photos")
     parser.add_argument("--val", type=Path, help="its validation table")
+    parser.add_argument(
+        "--others", type=Path, nargs="+", default=[], help="more tables, to judge the runtimes' accuracy on"
+    )
     parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))
     parser.add_argument("--repeats", type=int, default=3, help="rates are medians over this many turns")
     parser.add_argument("--weights", choices=("pretrained", "random"), default="pretrained")
@@ -76,6 +79,7 @@ def main() -> None:
         setting = Setting(
             table,
             options.val,
+            options.others,
             backbone,
             batch_size,
             steps,

@@ -35,6 +35,7 @@ _TRAINING_IMAGES = 24
 class Setting:
     table: Path
     val: Path | None
+    others: list[Path]  # Tables of other kinds of images
     backbone: str
     batch_size: int
     steps: int

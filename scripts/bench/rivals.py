@@ -1,7 +1,8 @@
 """The tagger's network in ONNX Runtime and in OpenVINO, each as its manual has it for throughput.
 
 All sides decode the same files in the same way, on every core, and give each image's and each patch's
-features. A rival is as accurate if it keeps mAP within 0.005 of float32's, or errs at most twice as much.
+features. A rival is as accurate if it keeps mAP within 0.005 of float32's on every set of images, or if it
+errs at most twice as much on the first.
 """
 
 import os
@@ -20,6 +21,7 @@ from torch import Tensor
 
 from labelwise.data.images import DEFAULT_DECODING
 from labelwise.data.manifest import Manifest
+from labelwise.data.table.label_table import read_label_table
 from labelwise.features.formats import for_inference
 from labelwise.inference.tagger import names_classifier
 from labelwise.metrics.ranking import average_precisions
@@ -39,8 +41,8 @@ Network = Callable[[Tensor], tuple[Tensor, Tensor]]  # From one normalised image
 
 class Measured(NamedTuple):
     rate: float
-    mean_ap: float
-    features: np.ndarray
+    mean_aps: np.ndarray  # From names alone, on each set
+    features: np.ndarray  # Of the first set
 
 
 def _classifier(images: Manifest) -> Classifier:
@@ -110,10 +112,9 @@ def _openvino(file: Path, numbers: str, calibration: Manifest, classifier: Class
     return network
 
 
-def _measured(opened: Callable[[Classifier], Network], images: Manifest) -> Measured:
-    keep_freed_memory()
-    with redirect_stdout(sys.stderr):  # NNCF's progress is no part of the table.
-        network, found = opened(classifier := _classifier(images)), []
+def _on_set(network: Network, images: Manifest) -> tuple[float, float, np.ndarray]:
+    """The seconds, the mAP and the features."""
+    classifier, found = _classifier(images), []
 
     @torch.no_grad()
     def outputs(path: str) -> tuple[Tensor, Tensor]:
@@ -121,13 +122,22 @@ def _measured(opened: Callable[[Classifier], Network], images: Manifest) -> Meas
         return classifier.read(features).logits, features.pooled
 
     list(map_on_cores(outputs, images.paths()[:8]))
-    rate = len(images) / seconds(lambda: found.extend(map_on_cores(outputs, images.paths())))
+    took = seconds(lambda: found.extend(map_on_cores(outputs, images.paths())))
     logits, pooled = (torch.cat(each).numpy() for each in zip(*found, strict=True))
-    return Measured(rate, average_precisions(logits, images.targets)["map"], pooled)
+    return took, average_precisions(logits, images.targets)["map"], pooled
+
+
+def _measured(opened: Callable[[Classifier], Network], sets: list[Manifest]) -> Measured:
+    keep_freed_memory()
+    with redirect_stdout(sys.stderr):  # NNCF's progress is no part of the table.
+        network = opened(_classifier(sets[0]))
+    took, mean_aps, features = zip(*(_on_set(network, images) for images in sets), strict=True)
+    return Measured(sum(map(len, sets)) / sum(took), np.array(mean_aps), features[0])
 
 
 def runtimes(setting: Setting) -> Iterator[Row]:
     images = repeated_images(setting.val or setting.table, _IMAGES_A_STEP * setting.steps)
+    sets = [images, *(read_label_table(table).manifest for table in setting.others)]
     calibration = repeated_images(setting.table, _CALIBRATION_IMAGES)
     apart(_export, images, file := setting.scratch / "siglip.onnx")
     sides = {
@@ -140,7 +150,7 @@ def runtimes(setting: Setting) -> Iterator[Row]:
         "OpenVINO, `quantize`": partial(_openvino, file, "static", calibration),
     }
     found = {
-        name: apart(_measured, side, images, environment=as_in_a_command()) for name, side in sides.items()
+        name: apart(_measured, side, sets, environment=as_in_a_command()) for name, side in sides.items()
     }
     exact = found["ONNX Runtime, float32"]
     spread = np.sqrt(exact.features.var(0).sum())
@@ -148,13 +158,19 @@ def runtimes(setting: Setting) -> Iterator[Row]:
         name: np.sqrt(np.square(each.features - exact.features).sum(1).mean()) / spread
         for name, each in found.items()
     }
-    ours, our_error, accurate = found.pop("labelwise"), errors["labelwise"], {}
-    own = f"{ours.rate:.1f} images/s (mAP {ours.mean_ap - exact.mean_ap:+.3f}, error {our_error:.2f})"
-    for name, each in found.items():
-        change = each.mean_ap - exact.mean_ap
-        theirs = f"{each.rate:.1f} (mAP {change:+.3f}, error {errors[name]:.2f})"
-        yield Row(f"The network beside {name}", own, theirs, ours.rate / each.rate, "×")
-        if abs(change) < _MOST_MAP_CHANGE or errors[name] <= _MOST_TIMES_OUR_ERROR * our_error:
-            accurate[name] = each.rate
+    changes = {name: each.mean_aps - exact.mean_aps for name, each in found.items()}
+
+    def described(name: str) -> str:
+        change = ", ".join(f"{each:+.4f}" for each in changes[name])
+        return f"{found[name].rate:.1f} images/s (mAP {change}; error {errors[name]:.2f})"
+
+    ours, accurate = found["labelwise"], {}
+    for name in (name for name in found if name != "labelwise"):
+        rate, is_close = found[name].rate, errors[name] <= _MOST_TIMES_OUR_ERROR * errors["labelwise"]
+        yield Row(
+            f"The network beside {name}", described("labelwise"), described(name), ours.rate / rate, "×"
+        )
+        if is_close or np.abs(changes[name]).max() < _MOST_MAP_CHANGE:
+            accurate[name] = rate
     best = max(accurate, key=accurate.__getitem__)
     yield against("The best of those that are as accurate", ours.rate, accurate[best], best)
