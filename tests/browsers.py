@@ -179,7 +179,7 @@ class Tab:
         is_new = "document.readyState === 'complete' && !document.documentElement.dataset.left"
         if arguments != ("about:blank",):
             is_new += " && document.URL !== 'about:blank'"
-        self.wait_until(lambda: self.value(is_new))
+        self.wait_until(lambda: self.value(is_new) and not self.each("main[aria-busy=true]"))
 
     def _in_view(self, selector, nth):
         if not self.reachable(selector)[nth]:

@@ -205,6 +205,22 @@ def test_decisions_and_their_undoing_survive_a_reload(errors):
     assert decisions(errors) == "aruuuuu"
 
 
+@chromium_alone
+def test_the_storage_is_left_alone_until_the_browser_has_answered(tab, usual_page):
+    """Or Chromium cuts a few loads in a hundred off from it, and their decisions are lost."""
+    watch = tab.driver.script.pin("""() => {
+      window.steps = [];
+      const query = navigator.locks.query.bind(navigator.locks);
+      navigator.locks.query = () => query().then(() => steps.push("answer"));
+      Storage.prototype.getItem = () => (steps.push("read"), null);
+    }""")
+    try:
+        tab.open(usual_page)
+    finally:
+        tab.driver.script.unpin(watch)
+    assert tab.value("steps")[:2] == ["answer", "read"]
+
+
 def test_a_double_click_accepts(errors):
     errors.click("#cards .actions .accepted", times=2)
     assert decisions(errors) == "auuuuuu"
@@ -261,10 +277,10 @@ def test_the_decisions_of_format_1_are_kept(tab, tmp_path, run):
     for key, value in left.items():
         tab.value("localStorage.setItem(...arguments)", key, json.dumps(value))
     tab.reload()
-    tab.wait_until(lambda: decisions(tab) == "uaruuuu")
+    assert decisions(tab) == "uaruuuu"
     tab.press("u")
     tab.reload()
-    tab.wait_until(lambda: decisions(tab) == "uuruuuu")
+    assert decisions(tab) == "uuruuuu"
 
 
 @pytest.mark.parametrize("window", [DESK, PHONE], ids=["desk", "phone"])

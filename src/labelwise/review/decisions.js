@@ -3,6 +3,12 @@
 const UNDOS_KEPT = 1000;
 const KEY_OF_FILE = `labelwise-review-at-${location.pathname}`; // Holds the key of the page that was last here
 
+/**
+ * Chromium may give a local file that asks for its storage too soon an empty one, which keeps nothing.
+ * Once the browser has answered any other question, it knows the page.
+ */
+const storageIsReady = () => Promise.allSettled([navigator.locks?.query()]);
+
 /** Storage that is blocked or damaged holds nothing. */
 function stored(key, storage = "localStorage") {
   try {

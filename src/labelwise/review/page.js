@@ -6,6 +6,7 @@ const alphabetically = new Intl.Collator(undefined, { numeric: true }).compare;
 
 const DECISIONS = ["accepted", "rejected", "undecided"];
 const data = JSON.parse(byId("data").textContent);
+await storageIsReady();
 await migrateDecisions(data.storageKey);
 const decisions = new Decisions(data.storageKey);
 
@@ -254,3 +255,4 @@ addEventListener("storage", () => (decisions.refresh(), showDecisions()));
 
 address.start();
 showDropped(byId("dropped"), decisions, fixes, data);
+byId("list").removeAttribute("aria-busy");
