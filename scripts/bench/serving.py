@@ -4,6 +4,7 @@ import statistics
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from importlib.resources import files
 from pathlib import Path
 
 import plain
@@ -21,8 +22,10 @@ from harness import (
     seconds,
     trained_run,
 )
+from omegaconf import OmegaConf
 
 import labelwise
+from labelwise import conf
 from labelwise.data.manifest import Manifest
 from labelwise.features.store import FeatureStore
 from labelwise.model.siglip import MODEL
@@ -30,12 +33,14 @@ from labelwise.runs.models import load_classifier
 from labelwise.runtime.devices import Runtime
 from labelwise.runtime.host import keep_freed_memory
 
-DINOV2 = "facebook/dinov2-small"
-_NAMES = {MODEL: "The tagger", DINOV2: "DINOv2-small"}
-
 
 def _name(setting: Setting) -> str:
-    return _NAMES.get(setting.backbone, "ResNet")
+    return "The tagger" if setting.backbone == MODEL else setting.backbone
+
+
+def _pretrained_backbones() -> list[str]:
+    configs = (OmegaConf.create(file.read_text()) for file in (files(conf) / "backbone").iterdir())
+    return sorted(config.model for config in configs if config.weights == "pretrained")
 
 
 def _run(setting: Setting) -> Path:
@@ -70,8 +75,8 @@ def _extraction_rate(setting: Setting, images: Manifest) -> float:
     return len(images) / took(images)
 
 
-def _models(setting: Setting, *others: str) -> list[Setting]:
-    settings = [replace(setting, backbone=each) for each in (setting.backbone, *others)]
+def _models(setting: Setting, *backbones: str) -> list[Setting]:
+    settings = [replace(setting, backbone=each) for each in backbones]
     for each in settings:
         _run(each)
     return settings
@@ -79,7 +84,7 @@ def _models(setting: Setting, *others: str) -> list[Setting]:
 
 def prediction(setting: Setting) -> Iterator[Row]:
     """On a CPU the tagger outruns its bare network, and `archive` has its figures."""
-    for model in _models(setting, *[MODEL] * setting.has_gpu):
+    for model in _models(setting, setting.backbone, *[MODEL] * setting.has_gpu):
         images = repeated_images(model.table, 2 * model.steps * model.batch_size)
         ours = [partial(rate, model, images) for rate in (_extraction_rate, _command_rate)]
         baselines = [partial(plain.rate, model, images, False, limit) for limit in (False, True)]
@@ -101,7 +106,7 @@ def _one_image_seconds(setting: Setting, image: Path) -> list[float]:
 
 def one_image(setting: Setting) -> Iterator[Row]:
     image = repeated_images(setting.table, 1)
-    for model in _models(setting, MODEL, DINOV2):
+    for model in _models(setting, *_pretrained_backbones()):
         loaded, bare = apart(_one_image_seconds, model, image.path(0))
         work = f"{_name(model)}: one image, loaded"
         yield Row(work, f"{1e3 * loaded:.0f} ms", f"bare: {1e3 * bare:.0f} ms", loaded / bare, "×")
