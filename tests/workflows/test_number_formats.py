@@ -19,8 +19,9 @@ from labelwise.cli.main import main
 from labelwise.config import BackboneSettings
 from labelwise.data.table.label_table import read_label_table
 from labelwise.features.formats import for_inference, for_input_gradients, number_format
+from labelwise.features.store import FeatureStore
 from labelwise.inference.predictor import Predictor
-from labelwise.model import backbones, dinov2
+from labelwise.model import backbones, dinov2, products
 from labelwise.model.classifier import Classifier
 from labelwise.model.preprocessing import Preprocessing
 from labelwise.review.heat import heat_maps
@@ -99,7 +100,7 @@ def test_one_option_gives_float32(runs, tmp_path):
 
 def test_a_model_of_the_first_release_stays_in_float32(runs):
     released = load_classifier(Path(__file__).parents[1] / "released/v1/runs/dinov2")
-    assert number_format(released.source, CPU) == (torch.float32, 8)
+    assert number_format(released.source, CPU) == (torch.float32, 8, "32-true")
     of_the_second = replace(released.source, architecture=released.source.architecture | {"bfloat16": True})
     assert number_format(of_the_second, CPU).patch_bits == 4
     assert number_format(load_classifier(runs["32-true"].path).source, CPU).patch_bits == 4
@@ -110,7 +111,17 @@ def test_a_run_records_the_format_that_it_used(runs, spatial_run):
     recorded = [
         json.loads((run.path / "run.json").read_bytes())["device"] for run in (*runs.values(), spatial_run)
     ]
-    assert recorded == ["1 × cpu, 32-true", "1 × cpu, int8", "1 × cpu, int8, 4-bit patches"]
+    quick = "1 × cpu, int8 with bf16" if products.has_bfloat16(CPU.device) else "1 × cpu, int8"
+    assert recorded == ["1 × cpu, 32-true", quick, f"{quick}, 4-bit patches"]
+
+
+@needs_x86
+def test_cpus_with_and_without_bfloat16_keep_their_features_apart(runs, monkeypatch):
+    classifier, images = load_classifier(runs["auto"].path), runs["auto"].predictions("val").manifest
+    assert FeatureStore(classifier, images, CPU).ready.all()
+    has_it = products.has_bfloat16(CPU.device)
+    monkeypatch.setattr(products, "has_bfloat16", lambda device: not has_it)
+    assert not FeatureStore(classifier, images, CPU).ready.any()
 
 
 def test_an_image_has_one_result_in_any_batch_on_any_cores_and_from_the_cache(spatial_run, cores):

@@ -13,21 +13,24 @@ from labelwise.features.patch_files import as_stored
 from labelwise.model.backbones import Backbone
 from labelwise.model.classifier import Classifier
 from labelwise.model.packed_transformer import pack
-from labelwise.model.products import has_eight_bit_products
+from labelwise.model.products import carrier, has_eight_bit_products
 from labelwise.runtime.devices import Runtime, has_x86_kernels, memory_format
 
 
 class NumberFormat(NamedTuple):
     products: torch.dtype
     patch_bits: int  # Of a patch's features in the cache
+    name: str  # Of the products and of the values between them, in Lightning's words where it has any
 
 
 def number_format(backbone: Backbone, runtime: Runtime) -> NumberFormat:
     bits = patch_bits(backbone, may_round=runtime.may_round)
     if runtime.half_precision_inference:
-        return NumberFormat(torch.float16, bits)
-    is_coarse = runtime.may_round and backbone.bears_rounding and has_eight_bit_products(runtime.device)
-    return NumberFormat(torch.int8 if is_coarse else torch.float32, bits)
+        return NumberFormat(torch.float16, bits, "16-mixed")
+    if runtime.may_round and backbone.bears_rounding and has_eight_bit_products(runtime.device):
+        is_mixed = carrier(runtime.device) == torch.bfloat16
+        return NumberFormat(torch.int8, bits, "int8 with bf16" if is_mixed else "int8")
+    return NumberFormat(torch.float32, bits, "32-true")
 
 
 def patch_bits(backbone: Backbone, *, may_round: bool) -> int:

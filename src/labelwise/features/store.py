@@ -47,8 +47,8 @@ class FeatureStore:
         """`fast` is the classifier's copy `for_inference`, if the caller has one."""
         self.classifier, self._images, self._runtime, self._fast = classifier, images, runtime, fast
         steps, self._shape = classifier.preprocessing, classifier.patch_shape
-        products, self._bits = number_format(classifier.source, runtime)
-        numbers = str(products) if self._bits == 8 else [str(products), self._bits]
+        products, self._bits, name = number_format(classifier.source, runtime)
+        numbers = str(products) if self._bits == 8 else [name, self._bits]
         steps = replace(steps, decoding=steps.decoding.earliest_for(images.paths()))
         self._model = cache.key_of(classifier.source.digest, asdict(steps), numbers)
         self._identities = cache.file_identities(images.paths())

@@ -136,7 +136,7 @@ class Predictor(Model):
     @property
     def number_format(self) -> str:
         """A name that tells the default from `--float32`, where their results differ."""
-        products, bits = number_format(self._trained.source, self._runtime)
+        products, bits, _ = number_format(self._trained.source, self._runtime)
         is_rounded_alone = products == torch.float32 and bits == 4 and self._trained.patch_shape
         return f"{products} with 4-bit patches" if is_rounded_alone else str(products)
 

@@ -84,7 +84,12 @@ class EightBitProduct(nn.Module):
         codes, self.steps, self.bias, self.gelu = state
         self.weight = torch.ops.onednn.qlinear_prepack(codes, None)
         self.zeros = torch.zeros(len(codes), dtype=torch.long)
-        self.carrier = torch.bfloat16 if has_bfloat16(codes.device) else torch.float32
+        self.carrier = carrier(codes.device)
+
+
+def carrier(device: torch.device) -> torch.dtype:
+    """Of the values between eight-bit products."""
+    return torch.bfloat16 if has_bfloat16(device) else torch.float32
 
 
 @cache

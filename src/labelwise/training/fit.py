@@ -122,8 +122,7 @@ class Training:
         """The backbone's number format while the run trains."""
         if not self.settings.recipe.frozen:
             return self.runtime.precision
-        products, bits = number_format(self.classifier.source, self.runtime)
-        name = {torch.int8: "int8", torch.float16: "16-mixed"}.get(products, "32-true")
+        _, bits, name = number_format(self.classifier.source, self.runtime)
         return f"{name}, {bits}-bit patches" if self.classifier.patch_shape else name
 
     def fit(self, run: RunFolder, logger: Logger) -> History:
