@@ -38,7 +38,9 @@ _HELD_BY_FLAG = {
     "with bfloat16": {"avx512_bf16": {}},
     "with VNNI and no bfloat16": {
         "avx_vnni": _AVX2 | {"ONEDNN_MAX_CPU_ISA": "AVX2_VNNI"},
-        "avx512_vnni": {"ONEDNN_MAX_CPU_ISA": "AVX512_CORE_VNNI"},
+        # Held by itself, oneDNN would emulate bfloat16.
+        "avx512_bf16": {"ONEDNN_MAX_CPU_ISA": "AVX512_CORE_VNNI", "ATEN_CPU_CAPABILITY": "avx2"},
+        "avx512_vnni": {},
     },
     "with AVX2 alone": {"avx2": _AVX2},
 }

@@ -94,7 +94,15 @@ def test_one_large_channel_does_not_drown_the_others():
     assert (EightBitProduct(weight, torch.zeros(64))(rows) - exact).norm() < (unrotated - exact).norm() / 3
 
 
+def answer(question, **held):
+    asked = f"from labelwise.model.products import *; print({question}(torch.device('cpu')))"
+    return subprocess.check_output([sys.executable, "-c", asked], env=os.environ | held, text=True).strip()
+
+
 def test_a_cpu_without_vnni_is_told_by_its_products():
-    asked = "from labelwise.model.products import *; print(has_eight_bit_products(torch.device('cpu')))"
-    held = os.environ | {"ONEDNN_MAX_CPU_ISA": "AVX2"}
-    assert subprocess.check_output([sys.executable, "-c", asked], env=held, text=True).strip() == "False"
+    assert answer("has_eight_bit_products", ONEDNN_MAX_CPU_ISA="AVX2") == "False"
+
+
+def test_a_cpu_that_is_held_to_vnni_does_not_emulate_bfloat16():
+    held = {"ONEDNN_MAX_CPU_ISA": "AVX512_CORE_VNNI", "ATEN_CPU_CAPABILITY": "avx2"}
+    assert answer("carrier", **held) == "torch.float32"

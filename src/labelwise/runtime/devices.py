@@ -57,7 +57,8 @@ def has_x86_kernels(device: torch.device) -> bool:
 def has_bfloat16(device: torch.device) -> bool:
     """Of a CPU. oneDNN's own check also passes where it emulates it, several times slower than float32."""
     is_allowed = has_x86_kernels(device) and torch.ops.mkldnn._is_mkldnn_bf16_supported()
-    return bool(is_allowed and torch.cpu._is_avx512_bf16_supported())
+    is_wide = torch.backends.cpu.get_cpu_capability() == "AVX512"  # Unless torch is held to AVX2
+    return bool(is_allowed and is_wide and torch.cpu._is_avx512_bf16_supported())
 
 
 @dataclass(frozen=True)
